@@ -2,7 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
-#include "kube/reply.h"
+#include "kube/parse.h"
 #include "net/json_scan.h"
 
 bool texts_read(struct texts *texts, json_object *array, const char *path)

@@ -30,19 +30,14 @@ static struct json_span take_value(struct json_span *rest)
     return value;
 }
 
-static bool span_is(struct json_span span, const char *text)
-{
-    return span.len == strlen(text) && memcmp(span.start, text, span.len) == 0;
-}
-
 static void note_field(struct list_reader *reader, struct json_span key, struct json_span text)
 {
     json_object *value = json_parse(text.start, text.len, NULL);
 
     /* Kubernetes 1.30 leaves `items` out of some empty lists. */
-    if (span_is(key, "\"kind\""))
+    if (json_scan_is_text(key, "kind"))
         reader->is_list |= text_ends_with(json_text_or_empty(value, ""), "List");
-    if (span_is(key, "\"metadata\"") && !reader->metadata)
+    if (json_scan_is_text(key, "metadata") && !reader->metadata)
         reader->metadata = json_hold(value);
     json_free(value);
 }
@@ -56,7 +51,7 @@ static bool read_field(struct list_reader *reader, struct json_span *rest)
 
     if (!key.start || !skip_separators(&ahead))
         return false;
-    if (span_is(key, "\"items\"") && *ahead.start == '[') {
+    if (json_scan_is_text(key, "items") && *ahead.start == '[') {
         reader->place = LIST_AMONG_ITEMS;
         reader->is_list = true;
         move_to(rest, ahead.start + 1);

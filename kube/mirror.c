@@ -7,8 +7,8 @@
 #include "kube/client.h"
 #include "kube/decode.h"
 #include "kube/driver.h"
+#include "kube/parse.h"
 #include "kube/recorder.h"
-#include "kube/reply.h"
 
 #define OUTAGE_CHECK_MS 500
 
@@ -173,9 +173,10 @@ static const struct watched {
     const char *path;
     void (*changed)(void *context, json_object *object);
     void (*deleted)(void *context, const struct object_ref *ref, json_object *last);
+    json_object *(*parse)(const char *text, size_t len, struct error *err);
 } watched[WATCH_COUNT] = {
-    [WATCH_NODES] = {"/api/v1/nodes", on_node, on_node_deleted},
-    [WATCH_PODS] = {"/api/v1/pods", mirror_on_pod, mirror_on_pod_deleted},
+    [WATCH_NODES] = {"/api/v1/nodes", on_node, on_node_deleted, kube_parse_node},
+    [WATCH_PODS] = {"/api/v1/pods", mirror_on_pod, mirror_on_pod_deleted, kube_parse_pod},
     [WATCH_NAMESPACES] = {"/api/v1/namespaces", on_namespace, on_namespace_deleted},
     [WATCH_QUOTAS] = {"/api/v1/resourcequotas", on_quota, on_quota_deleted},
     [WATCH_VOLUMES] = {"/api/v1/persistentvolumes", on_volume, on_volume_deleted},
@@ -205,7 +206,7 @@ struct mirror *mirror_create(struct kube_client *client, struct driver *driver)
     for (size_t i = 0; i < WATCH_COUNT; i++) {
         struct informer_spec spec = {
             .path = watched[i].path,
-            .parse = i == WATCH_PODS ? kube_parse_pod : NULL,
+            .parse = watched[i].parse,
             .changed = watched[i].changed,
             .deleted = watched[i].deleted,
             .synced = on_synced,

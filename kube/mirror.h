@@ -25,7 +25,7 @@ bool mirror_is_synced(const struct mirror *mirror);
 /* Why some list or watch is failing, or NULL. */
 const char *mirror_problem(const struct mirror *mirror);
 
-/* Any callback may be NULL. JSON is lent for the call; pods are as kube_parse_pod() gives them. */
+/* Any callback may be NULL. JSON is lent for the call; pods and nodes are pruned as in parse.h. */
 struct mirror_listener {
     /* Called before each pod goes to the core, and for pods that the extender is asked about, so
      * it must change nothing. For a member of one of its gangs it sets `gang`, `role`, `index` and

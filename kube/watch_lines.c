@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* A buffer up to this size serves the next line too, which saves growing it again. */
+#define KEPT_BYTES ((size_t)256 * 1024)
+
 bool watch_lines_feed(struct watch_lines *lines, const char *bytes, size_t len,
                       watch_line_handler *handle, void *context)
 {
@@ -20,7 +23,9 @@ bool watch_lines_feed(struct watch_lines *lines, const char *bytes, size_t len,
         bool blank = line_len == 0 || (line_len == 1 && *line == '\r');
         bool ok = blank || (line_len <= WATCH_LINE_MAX && handle(context, line, line_len));
 
-        watch_lines_clear(lines);
+        if (lines->partial.cap > KEPT_BYTES)
+            buffer_clear(&lines->partial);
+        buffer_truncate(&lines->partial, 0);
         if (!ok)
             return false;
     }

@@ -15,11 +15,14 @@ static const char *skip_space(const char *at, const char *end)
 
 static const char *skip_string(const char *at, const char *end)
 {
-    for (at++; at < end; at++) {
-        if (*at == '"')
+    for (at++; (at = memchr(at, '"', (size_t)(end - at))); at++) {
+        const char *escapes = at;
+
+        /* The opening quote ends this at the latest. */
+        while (escapes[-1] == '\\')
+            escapes--;
+        if ((at - escapes) % 2 == 0)
             return at + 1;
-        if (*at == '\\' && ++at == end)
-            break;
     }
     return NULL;
 }
@@ -71,36 +74,54 @@ struct json_span json_scan_value(struct json_span text)
     return stop ? (struct json_span){start, (size_t)(stop - start)} : not_found;
 }
 
-/* The value after `mark` at the start of `*rest`, which then moves past both. */
-static struct json_span value_after(struct json_span *rest, char mark)
+static void move_to(struct json_span *rest, const char *at)
+{
+    rest->len -= (size_t)(at - rest->start);
+    rest->start = at;
+}
+
+struct json_span json_scan_take_value(struct json_span *rest)
+{
+    struct json_span value = json_scan_value(*rest);
+
+    if (value.start)
+        move_to(rest, value.start + value.len);
+    return value;
+}
+
+bool json_scan_take_mark(struct json_span *rest, char mark)
 {
     if (!rest->start)
-        return not_found;
+        return false;
 
     const char *end = rest->start + rest->len;
     const char *at = skip_space(rest->start, end);
 
     if (at == end || *at != mark)
-        return not_found;
+        return false;
+    move_to(rest, at + 1);
+    return true;
+}
 
-    struct json_span value = json_scan_value((struct json_span){at + 1, (size_t)(end - at - 1)});
+bool json_scan_is_text(struct json_span value, const char *text)
+{
+    size_t len = strlen(text);
 
-    if (value.start) {
-        rest->start = value.start + value.len;
-        rest->len = (size_t)(end - rest->start);
-    }
-    return value;
+    return value.len == len + 2 && *value.start == '"' && memcmp(value.start + 1, text, len) == 0;
+}
+
+static struct json_span value_after(struct json_span *rest, char mark)
+{
+    return json_scan_take_mark(rest, mark) ? json_scan_take_value(rest) : not_found;
 }
 
 struct json_span json_scan_key(struct json_span text, const char *key)
 {
-    size_t len = strlen(key);
-
     for (struct json_span name = value_after(&text, '{'); name.start;
          name = value_after(&text, ',')) {
         struct json_span value = value_after(&text, ':');
 
-        if (name.len == len + 2 && *name.start == '"' && memcmp(name.start + 1, key, len) == 0)
+        if (json_scan_is_text(name, key))
             return value;
     }
     return not_found;

@@ -15,6 +15,15 @@ struct json_span {
 /* The value that `text` starts with, after any space. */
 struct json_span json_scan_value(struct json_span text);
 
+/* Likewise, and `rest` moves past it. */
+struct json_span json_scan_take_value(struct json_span *rest);
+
+/* If `rest` starts with the bracket, comma or colon `mark`, after any space, it moves past that. */
+bool json_scan_take_mark(struct json_span *rest, char mark);
+
+/* Whether `value` is `text` in quotes. */
+bool json_scan_is_text(struct json_span value, const char *text);
+
 /* The value of `key` in the map `text`. Reads no further than that value. */
 struct json_span json_scan_key(struct json_span text, const char *key);
 

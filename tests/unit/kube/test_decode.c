@@ -1,6 +1,6 @@
 #include "base/buffer.h"
 #include "kube/decode.h"
-#include "kube/reply.h"
+#include "kube/parse.h"
 #include "kube/watch_lines.h"
 #include "tests/unit/check.h"
 #include "tests/unit/kube/quoted.h"
@@ -71,26 +71,47 @@ static void test_managed_fields_are_left_out(void **state)
     free(text);
 }
 
-static void test_a_pod_loses_only_lists_that_nothing_reads(void **state)
-{
-    char *text = quoted_text("{'metadata':{'labels':{'a':'b','env':'prod'},'managedFields':[{}]},"
-                             "'spec':{'containers':[{'name':'a','args':['[',']]'],'env':[{}],"
-                             "'ports':[1]},{'name':'b','my-env':[2],'env':[]}],"
-                             "'volumes':[{'sources':[{}],'mode':1},{'sources':[]}]}}");
-    json_object *pod = kube_parse_pod(text, strlen(text), NULL);
-    json_object *job = kube_parse_object(text, strlen(text), NULL);
-    json_object *want = quoted_json("{'metadata':{'labels':{'a':'b','env':'prod'}},'spec':{"
-                                    "'containers':[{'name':'a','ports':[1]},"
-                                    "{'name':'b','my-env':[2]}],'volumes':[{'mode':1},{}]}}");
+#define POD_AS_SENT                                                                      \
+    "{'metadata':{'labels':{'image':'b','env':'prod'},'managedFields':[{}]},'spec':{"    \
+    "'containers':[{'args':['[',']]'],'name':'a','env':[{}],'ports':[1]},"               \
+    "{'name':'b','my-env':[2],'image':'c'}],'volumes':[{'projected':{}},{'name':'v'}]}," \
+    "'status':{'conditions':[{'type':'Ready','lastProbeTime':null}]}}"
+#define POD_AS_READ                                                      \
+    "{'metadata':{'labels':{'image':'b','env':'prod'}},'spec':{"         \
+    "'containers':[{'name':'a','ports':[1]},{'name':'b','my-env':[2]}]," \
+    "'volumes':[{},{'name':'v'}]},'status':{'conditions':[{'type':'Ready'}]}}"
 
-    (void)state;
-    assert_true(json_object_equal(pod, want));
-    assert_int_equal(json_len(json_array(json_item(json_at(job, "spec.containers"), 0), "env")), 1);
+static const struct pruning_case {
+    const char *name;
+    json_object *(*parse)(const char *text, size_t len, struct error *err);
+    const char *text;
+    const char *want;
+} prunings[] = {
+    {"a pod", kube_parse_pod, POD_AS_SENT, POD_AS_READ},
+    {"a pod's watch event", kube_parse_pod, "{'type':'ADDED','object':" POD_AS_SENT "}",
+     "{'type':'ADDED','object':" POD_AS_READ "}"},
+    {"a call to the extender", kube_parse_pod, "{'Pod':" POD_AS_SENT "}",
+     "{'Pod':" POD_AS_READ "}"},
+    {"a list of objects that may be written back", kube_parse_object,
+     "{'items':[{'metadata':{'managedFields':[]},'spec':{'containers':[{'env':[1]}]}}]}",
+     "{'items':[{'metadata':{},'spec':{'containers':[{'env':[1]}]}}]}"},
+    {"a node", kube_parse_node,
+     "{'object':{'status':{'images':[{}],'allocatable':{'images':'1'}}}}",
+     "{'object':{'status':{'allocatable':{'images':'1'}}}}"},
+};
+
+static void test_only_fields_that_nothing_reads_are_left_out(void **state)
+{
+    const struct pruning_case *c = *state;
+    char *text = quoted_text(c->text);
+    json_object *object = c->parse(text, strlen(text), NULL);
+    json_object *want = quoted_json(c->want);
+
+    assert_string_equal(json_dump(object, NULL), json_dump(want, NULL));
     for (size_t len = 0; len < strlen(text); len++)
-        assert_null(kube_parse_pod(text, len, NULL));
+        assert_null(c->parse(text, len, NULL));
     json_free(want);
-    json_free(job);
-    json_free(pod);
+    json_free(object);
     free(text);
 }
 
@@ -136,10 +157,10 @@ int main(void)
         cmocka_unit_test(test_quota_keys),
         cmocka_unit_test(test_a_bad_namespace_annotation_spoils_no_other),
         cmocka_unit_test(test_managed_fields_are_left_out),
-        cmocka_unit_test(test_a_pod_loses_only_lists_that_nothing_reads),
         cmocka_unit_test(test_lines_survive_any_split),
         cmocka_unit_test(test_a_line_has_a_limit),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, NULL, NULL) +
+           RUN_TABLE(test_only_fields_that_nothing_reads_are_left_out, prunings);
 }

@@ -2,7 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "net/json.h"
+#include "net/json_prune.h"
 #include "net/json_scan.h"
 #include "net/timestamp.h"
 #include "tests/unit/check.h"
@@ -134,6 +134,45 @@ static void test_scanning_stops_at_any_cut(void **state)
     }
 }
 
+static const struct json_prune_rule inner[] = {{.key = "x"}, {0}};
+static const struct json_prune_rule outer[] = {{"in", inner}, {.key = "out"}, {0}};
+
+static const struct pruning_case {
+    const char *name;
+    const char *text;
+    const char *want; /* NULL if it is not JSON */
+} prunings[] = {
+    {"first, middle and last", "{\"out\":1,\"a\":2,\"out\":[],\"b\":3,\"out\":{}}",
+     "{\"a\":2,\"b\":3}"},
+    {"only where the rules say", "{\"x\":{\"out\":1},\"in\":{\"x\":1,\"out\":2,\"xx\":3}}",
+     "{\"x\":{\"out\":1},\"in\":{\"out\":2,\"xx\":3}}"},
+    {"each map of a list", "{\"in\":[{\"x\":1},7,{},[{\"x\":1}]]}",
+     "{\"in\":[{},7,{},[{\"x\":1}]]}"},
+    {"neither map nor list", "{\"in\":null}", "{\"in\":null}"},
+    {"spaces", " { \"out\" : 1 ,\n\"in\" : [ ] } ", "{\"in\":[]}"},
+    {"escapes", "{\"out\":\"\\\\\\\"}\\\\\",\"\":1}", "{\"\":1}"},
+    {"a comma too many", "{\"out\":1,}", NULL},
+    {"no comma", "{\"out\":1 \"a\":2}", NULL},
+    {"text after it", "{\"out\":1}}", NULL},
+    {"a bad word that is kept", "{\"out\":1,\"a\":nope}", NULL},
+};
+
+static void test_pruning(void **state)
+{
+    const struct pruning_case *c = *state;
+    struct error err = {0}, plain = {0};
+    json_object *value = json_parse_pruned(c->text, strlen(c->text), outer, &err);
+
+    if (c->want) {
+        assert_string_equal(json_dump(value, NULL), c->want);
+    } else {
+        assert_null(value);
+        assert_null(json_parse(c->text, strlen(c->text), &plain));
+        assert_string_equal(err.text, plain.text);
+    }
+    json_free(value);
+}
+
 static const struct time_case {
     const char *name;
     int64_t ms;
@@ -175,5 +214,5 @@ int main(void)
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL) + RUN_TABLE(test_refusal, refusals) +
-           RUN_TABLE(test_time, times);
+           RUN_TABLE(test_pruning, prunings) + RUN_TABLE(test_time, times);
 }
