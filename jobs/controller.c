@@ -11,8 +11,9 @@
 #define START_CHECK_MS 50
 
 /* A pass costs time for each member, and a large job's events come one by one, so it rests between
- * passes. */
-#define MEMBERS_PER_REST_MS 10
+ * passes. While it has more pods to create, a long rest could leave the API server idle. */
+#define MEMBERS_PER_REST_MS 2
+#define MEMBERS_PER_REST_MS_CREATING 10
 #define REST_MOST_MS 250
 
 /* At start-up, jobs whose dry runs are quick must not pass older ones whose dry runs are not. */
@@ -21,6 +22,19 @@
 struct job_options job_default_options(void)
 {
     return (struct job_options){.build = default_build_options, .ready_timeout = 30 * MINUTE_MS};
+}
+
+static int64_t rest_ms(const struct job *job)
+{
+    int64_t members = (int64_t)strmap_len(&job->pods);
+    int64_t rest = members / MEMBERS_PER_REST_MS;
+
+    if (job->run && kube_calls_pending(&job->run->creations) > 0) {
+        int64_t stretch = 1 + kube_client_slack_ms(job->controller->kube) / 2;
+
+        rest = members * stretch / MEMBERS_PER_REST_MS_CREATING;
+    }
+    return MIN(rest, REST_MOST_MS);
 }
 
 void job_visit(struct job *job)
@@ -41,8 +55,7 @@ void job_visit(struct job *job)
         job_wake(job); /* again, once the core has had its pass */
     } else {
         job_reconcile(job);
-        job->rest_until =
-            job_now(job) + MIN((int64_t)strmap_len(&job->pods) / MEMBERS_PER_REST_MS, REST_MOST_MS);
+        job->rest_until = job_now(job) + rest_ms(job);
     }
 }
 

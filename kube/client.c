@@ -13,6 +13,8 @@
 #define FIRST_RETRY_MS 200
 #define LONGEST_RETRY_MS (5 * SECOND_MS)
 #define LONGEST_RETRY_AFTER_MS MINUTE_MS
+#define REPLY_TIME_PER_SLACK 12
+#define MOST_SLACK_MS 10
 
 /* One per priority, lowest first. */
 static const struct lane_rule {
@@ -45,6 +47,7 @@ struct kube_client {
     void *guard_context;
     struct kube_client_stats stats;
     int64_t busy_at;
+    int64_t slack_ms;
     char *problem;
 };
 
@@ -159,6 +162,19 @@ static void note_activity(const struct call *call)
         call->client->busy_at = loop_now(call->client->loop);
 }
 
+static void note_slack(const struct call *call)
+{
+    struct kube_client *client = call->client;
+    int64_t took = loop_now(client->loop) - call->sent_at;
+
+    if (call->stream)
+        return;
+    client->slack_ms = client->stats.unfinished > MAX_CONNECTIONS
+                           ? MIN(took / REPLY_TIME_PER_SLACK, MOST_SLACK_MS)
+                           : 0;
+    http_client_set_rest(client->http, client->slack_ms);
+}
+
 static void enqueue(void *context)
 {
     struct call *call = context;
@@ -202,6 +218,7 @@ static void on_response(void *context, struct http_response *response)
     task_schedule(&call->client->dispatch);
     note_response(call, response);
     note_activity(call);
+    note_slack(call);
 
     int64_t delay = retry_delay(call, response);
 
@@ -373,6 +390,11 @@ void kube_client_guard_writes(struct kube_client *client, kube_write_guard *guar
 int64_t kube_client_busy_at(const struct kube_client *client)
 {
     return client->busy_at;
+}
+
+int64_t kube_client_slack_ms(const struct kube_client *client)
+{
+    return client->slack_ms;
 }
 
 struct kube_client_stats kube_client_stats(const struct kube_client *client)

@@ -37,6 +37,11 @@ const char *kube_client_write_refusal(const struct kube_client *client);
 /* When a write of KUBE_PRIORITY_NORMAL or KUBE_PRIORITY_BIND last left or was answered. */
 int64_t kube_client_busy_at(const struct kube_client *client);
 
+/* A delay that nobody would notice just now, and for which work may wait to be done in batches. It
+ * is 0 unless requests outnumber the connections, and then a twelfth of the time that the last
+ * reply took, up to 10 ms. */
+int64_t kube_client_slack_ms(const struct kube_client *client);
+
 struct kube_client_stats {
     uint64_t reads;     /* sent, retries included */
     uint64_t writes;    /* likewise */

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <curl/curl.h>
 #include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
 #include <uv.h>
 
 #include "base/duration.h"
@@ -13,22 +15,21 @@
 #define KEPT_CONNECTIONS 128L
 #define KEEPALIVE_SECONDS 15L
 #define READ_BUFFER_BYTES (64L * 1024)
+#define SOCKETS_PER_ROUND 64
+#define ROUNDS_PER_TURN 16
 
 struct http_client {
-    struct loop *loop;
     CURLM *multi;
     struct timer timer;
     struct task deliver;
     struct list calls;
     struct list with_news; /* calls with data or a result for their owner */
-    struct list sockets;
-};
 
-struct socket_watch {
-    uv_poll_t poll;
-    struct http_client *client;
-    curl_socket_t socket;
-    struct link link;
+    /* Sockets come and go with each request, which costs less in an epoll set than in libuv. */
+    int sockets;
+    uv_poll_t activity; /* of that set; stopped during a rest */
+    struct timer rest;
+    int64_t rest_ms;
 };
 
 struct http_call {
@@ -152,7 +153,11 @@ static void act(struct http_client *client, curl_socket_t socket, int events)
         call->result = message->data.result;
         announce(call);
     }
-    /* At once, so that what the owners defer still runs in this turn. */
+}
+
+/* At once, so that what the owners defer still runs in this turn. */
+static void deliver_now(struct http_client *client)
+{
     task_cancel(&client->deliver);
     deliver(client);
 }
@@ -160,6 +165,7 @@ static void act(struct http_client *client, curl_socket_t socket, int events)
 static void on_timer(void *context)
 {
     act(context, CURL_SOCKET_TIMEOUT, 0);
+    deliver_now(context);
 }
 
 static int set_timer(CURLM *multi, long delay_ms, void *context)
@@ -172,51 +178,67 @@ static int set_timer(CURLM *multi, long delay_ms, void *context)
     return 0;
 }
 
-static void on_socket(uv_poll_t *poll, int status, int events)
+/* Returns whether any socket was ready. */
+static bool act_on_ready_sockets(struct http_client *client)
 {
-    struct socket_watch *watch = poll->data;
-    int ready = (events & UV_READABLE ? CURL_CSELECT_IN : 0) |
-                (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0);
+    struct epoll_event ready[SOCKETS_PER_ROUND];
+    int count = epoll_wait(client->sockets, ready, SOCKETS_PER_ROUND, 0);
 
-    /* After an error, reading or writing is what tells libcurl the cause. */
-    act(watch->client, watch->socket, status < 0 ? CURL_CSELECT_IN | CURL_CSELECT_OUT : ready);
+    for (int i = 0; i < count; i++) {
+        /* After an error, reading or writing is what tells libcurl the cause. */
+        bool broken = ready[i].events & (EPOLLERR | EPOLLHUP);
+
+        act(client, ready[i].data.fd,
+            (broken || ready[i].events & EPOLLIN ? CURL_CSELECT_IN : 0) |
+                (broken || ready[i].events & EPOLLOUT ? CURL_CSELECT_OUT : 0));
+    }
+    deliver_now(client);
+    return count > 0;
 }
 
-static void free_watch(uv_handle_t *handle)
+static void on_activity(uv_poll_t *poll, int status, int events);
+
+static void serve_sockets(void *context)
 {
-    free(handle->data);
+    struct http_client *client = context;
+    int rounds = 0;
+
+    while (rounds < ROUNDS_PER_TURN && act_on_ready_sockets(client))
+        rounds++;
+
+    /* A rest helps neither when nothing has come, nor when more is there to read. */
+    bool rests = client->rest_ms > 0 && rounds > 0 && rounds < ROUNDS_PER_TURN;
+    bool listens = uv_is_active((uv_handle_t *)&client->activity);
+
+    if (rests)
+        timer_after(&client->rest, client->rest_ms);
+    if (rests && listens)
+        uv_poll_stop(&client->activity);
+    else if (!rests && !listens)
+        uv_poll_start(&client->activity, UV_READABLE, on_activity);
 }
 
-static void close_watch(struct socket_watch *watch)
+static void on_activity(uv_poll_t *poll, int status, int events)
 {
-    list_remove(&watch->link);
-    uv_close((uv_handle_t *)&watch->poll, free_watch);
+    (void)status;
+    (void)events;
+    serve_sockets(poll->data);
 }
 
 static int watch_socket(CURL *easy, curl_socket_t socket, int what, void *context, void *known)
 {
     struct http_client *client = context;
-    struct socket_watch *watch = known;
+    struct epoll_event wanted = {
+        .events = (what & CURL_POLL_IN ? EPOLLIN : 0) | (what & CURL_POLL_OUT ? EPOLLOUT : 0),
+        .data.fd = socket,
+    };
 
     (void)easy;
-    if (what == CURL_POLL_REMOVE) {
-        if (watch)
-            close_watch(watch);
-        return 0;
-    }
-    if (!watch) {
-        watch = xcalloc(1, sizeof(*watch));
-        watch->client = client;
-        watch->socket = socket;
-        if (uv_poll_init_socket(loop_uv(client->loop), &watch->poll, socket) != 0)
-            abort();
-        watch->poll.data = watch;
-        list_append(&client->sockets, &watch->link);
-        curl_multi_assign(client->multi, socket, watch);
-    }
-    int events = (what & CURL_POLL_IN ? UV_READABLE : 0) | (what & CURL_POLL_OUT ? UV_WRITABLE : 0);
-
-    uv_poll_start(&watch->poll, events, on_socket);
+    (void)known;
+    if (what == CURL_POLL_REMOVE)
+        epoll_ctl(client->sockets, EPOLL_CTL_DEL, socket, NULL);
+    else if (epoll_ctl(client->sockets, EPOLL_CTL_ADD, socket, &wanted) != 0)
+        epoll_ctl(client->sockets, EPOLL_CTL_MOD, socket, &wanted);
     return 0;
 }
 
@@ -226,7 +248,12 @@ struct http_client *http_client_create(struct loop *loop)
 
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !(client->multi = curl_multi_init()))
         abort();
-    client->loop = loop;
+    client->sockets = epoll_create1(EPOLL_CLOEXEC);
+    if (uv_poll_init(loop_uv(loop), &client->activity, client->sockets) != 0)
+        abort();
+    client->activity.data = client;
+    uv_poll_start(&client->activity, UV_READABLE, on_activity);
+    timer_init(&client->rest, loop, serve_sockets, client);
     timer_init(&client->timer, loop, on_timer, client);
     task_init(&client->deliver, loop, deliver, client);
     curl_multi_setopt(client->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
@@ -237,20 +264,29 @@ struct http_client *http_client_create(struct loop *loop)
     return client;
 }
 
+static void on_closed(uv_handle_t *activity)
+{
+    free(activity->data);
+}
+
 void http_client_destroy(struct http_client *client)
 {
     if (!client)
         return;
     LIST_EACH (call, &client->calls, struct http_call, link)
         http_call_cancel(call);
-    curl_multi_setopt(client->multi, CURLMOPT_SOCKETFUNCTION, NULL);
-    LIST_EACH (watch, &client->sockets, struct socket_watch, link)
-        close_watch(watch);
     curl_multi_cleanup(client->multi);
     curl_global_cleanup();
     timer_stop(&client->timer);
+    timer_stop(&client->rest);
     task_cancel(&client->deliver);
-    free(client);
+    uv_close((uv_handle_t *)&client->activity, on_closed);
+    close(client->sockets);
+}
+
+void http_client_set_rest(struct http_client *client, int64_t rest_ms)
+{
+    client->rest_ms = rest_ms;
 }
 
 static void set_pem(CURL *easy, CURLoption option, const char *pem)

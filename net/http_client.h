@@ -57,6 +57,10 @@ struct http_client *http_client_create(struct loop *loop);
 /* Cancels what is unfinished. Accepts NULL. Not for use from the client's own callbacks. */
 void http_client_destroy(struct http_client *client);
 
+/* Once the sockets have been served, leaves them alone for this long. Replies and watch events are
+ * then taken in batches, which costs far less than waking for each. At first it is 0. */
+void http_client_set_rest(struct http_client *client, int64_t rest_ms);
+
 struct http_call *http_client_start(struct http_client *client, const struct http_request *request);
 
 /* Frees the call without a callback. Accepts NULL, and is safe from `data` but not from `done`. */

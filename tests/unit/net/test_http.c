@@ -261,6 +261,24 @@ static void test_a_paused_stream_goes_on_and_a_broken_one_fails(void **state)
     assert_int_equal(result.status, 0);
 }
 
+static void test_a_resting_client_misses_nothing(void **state)
+{
+    struct result result;
+
+    (void)state;
+    http_client_set_rest(rig.client, 2);
+    begin(&result, (struct http_request){.path = "/follow", .data = on_data});
+    RUN_UNTIL(rig.open);
+    http_stream_write(rig.open, "abc", 3);
+    RUN_UNTIL(result.streamed == 3);
+    assert_int_equal(fetch((struct http_request){.path = "/"}).status, 200);
+    http_client_set_rest(rig.client, 0);
+    assert_int_equal(fetch((struct http_request){.path = "/"}).status, 200);
+    http_stream_end(rig.open, true);
+    RUN_UNTIL(result.done);
+    assert_int_equal(result.status, 200);
+}
+
 static void test_a_request_times_out(void **state)
 {
     (void)state;
@@ -325,6 +343,7 @@ int main(void)
         WITH_RIG(test_stopping_sends_ready_replies_and_drops_held_ones),
         WITH_RIG(test_a_large_stream_takes_many_turns),
         WITH_RIG(test_a_paused_stream_goes_on_and_a_broken_one_fails),
+        WITH_RIG(test_a_resting_client_misses_nothing),
         WITH_RIG(test_a_request_times_out),
         WITH_RIG(test_listening_fails_with_the_cause),
     };
