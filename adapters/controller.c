@@ -3,6 +3,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "jobs/shapes.h"
+#include "kube/kind_watch.h"
 #include "kube/mirror.h"
 #include "kube/scope.h"
 
@@ -14,10 +15,10 @@ struct watch {
     struct adapters *adapters;
     const struct adapter *adapter;
     const char *kind;
-    const char *api_version;
     const char *plural;
-    struct informer *informer;
-    const struct watch *preferred; /* another version of the kind, or NULL */
+    const char *api_version;
+    const char *fallback_version; /* or NULL */
+    struct kind_watch *objects;
 };
 
 static bool is_empty(const struct group *group)
@@ -142,15 +143,20 @@ static bool is_wanted(const struct watch *watch, json_object *object)
            !json_text_is(controller_ref(object), "kind", "MPIJob") && is_gated(watch, object);
 }
 
+/* Items of a list of a built-in kind name none. */
+static const char *version_of(const struct watch *watch, json_object *object)
+{
+    const char *fallback = watch->fallback_version;
+
+    return fallback && json_text_is(object, "apiVersion", fallback) ? fallback : watch->api_version;
+}
+
 static void object_changed(void *context, json_object *object)
 {
     const struct watch *watch = context;
     struct adapters *adapters = watch->adapters;
     struct object_ref ref = object_ref_of(object);
 
-    /* Of two watches on one object, the slower would take it back in time. */
-    if (watch->preferred && informer_uid(watch->preferred->informer, ref.namespace, ref.name))
-        return;
     if (!is_wanted(watch, object)) {
         object_deleted(context, &ref, NULL);
         return;
@@ -162,7 +168,7 @@ static void object_changed(void *context, json_object *object)
 
     json_free(group->object);
     group->object = json_hold(object);
-    group->api_version = watch->api_version;
+    group->api_version = version_of(watch, object);
     group->plural = watch->plural;
     group->object_changed = true;
     group_touch(group);
@@ -176,43 +182,42 @@ static void watch_synced(void *context)
 }
 
 static void follow(struct adapters *adapters, const struct adapter *adapter, const char *kind,
-                   const char *api_version, const char *plural)
+                   const char *plural, const char *api_version, const char *fallback_version)
 {
     if (scope_mode(adapters->link.scope, kind) != KIND_ADMIT_ONLY)
         return;
 
     struct watch *watch = xcalloc(1, sizeof(*watch));
     char *path = xasprintf("/apis/%s/%s", api_version, plural);
+    char *fallback = fallback_version ? xasprintf("/apis/%s/%s", fallback_version, plural) : NULL;
     const struct informer_spec spec = {
         .path = path,
-        .optional = true,
         .changed = object_changed,
         .deleted = object_deleted,
         .synced = watch_synced,
         .context = watch,
     };
 
-    *watch = (struct watch){adapters, adapter, kind, api_version, plural, NULL, NULL};
-    VEC_EACH (earlier, &adapters->watches) {
-        if ((*earlier)->adapter == adapter && text_equal((*earlier)->kind, kind))
-            watch->preferred = *earlier;
-    }
-    watch->informer = informer_create(adapters->link.client, &spec);
+    *watch = (struct watch){adapters, adapter, kind, plural, api_version, fallback_version, NULL};
+    watch->objects = kind_watch_create(adapters->link.client, &spec, fallback);
     VEC_PUSH(&adapters->watches, watch);
     adapters->lists_awaited++;
+    free(fallback);
     free(path);
 }
 
 static void follow_all(struct adapters *adapters)
 {
-    follow(adapters, &suspended_adapter, "Job", "batch/v1", "jobs");
-    follow(adapters, &suspended_adapter, "JobSet", "jobset.x-k8s.io/v1alpha2", "jobsets");
-    for (const struct job_kind *const *kind = job_kinds; *kind; kind++)
-        follow(adapters, &suspended_adapter, (*kind)->name, "kubeflow.org/v1", (*kind)->plural);
-    follow(adapters, &suspended_adapter, "MPIJob", "kubeflow.org/v2beta1", "mpijobs");
-    follow(adapters, &coscheduling_adapter, "PodGroup", "scheduling.x-k8s.io/v1alpha1",
-           "podgroups");
-    follow(adapters, &volcano_adapter, "PodGroup", "scheduling.volcano.sh/v1beta1", "podgroups");
+    follow(adapters, &suspended_adapter, "Job", "jobs", "batch/v1", NULL);
+    follow(adapters, &suspended_adapter, "JobSet", "jobsets", "jobset.x-k8s.io/v1alpha2", NULL);
+    for (const struct job_kind *const *kind = job_kinds; *kind; kind++) {
+        follow(adapters, &suspended_adapter, (*kind)->name, (*kind)->plural, "kubeflow.org/v1",
+               *kind == &mpi_kind ? "kubeflow.org/v2beta1" : NULL);
+    }
+    follow(adapters, &coscheduling_adapter, "PodGroup", "podgroups", "scheduling.x-k8s.io/v1alpha1",
+           NULL);
+    follow(adapters, &volcano_adapter, "PodGroup", "podgroups", "scheduling.volcano.sh/v1beta1",
+           NULL);
 }
 
 static void scope_changed(void *context)
@@ -220,7 +225,7 @@ static void scope_changed(void *context)
     struct adapters *adapters = context;
 
     VEC_EACH (watch, &adapters->watches)
-        informer_replay((*watch)->informer);
+        kind_watch_replay((*watch)->objects);
     mirror_replay_pods(adapters->link.mirror);
 }
 
@@ -253,7 +258,7 @@ void adapters_destroy(struct adapters *adapters)
     if (!adapters)
         return;
     VEC_EACH (watch, &adapters->watches) {
-        informer_destroy((*watch)->informer);
+        kind_watch_destroy((*watch)->objects);
         free(*watch);
     }
     VEC_CLEAR(&adapters->watches);

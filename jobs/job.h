@@ -48,7 +48,7 @@ struct job_controller {
 
     VEC(struct job_source *) sources;
     struct informer *services;
-    struct informer *workload_classes[2];
+    struct kind_watch *workload_classes;
     struct strmap workload_priorities; /* by name, each an int32_t */
 
     int lists_awaited; /* at start-up */

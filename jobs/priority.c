@@ -1,7 +1,10 @@
 /* priority.c - the priority classes that a job can name itself: Kueue's, and Kubernetes' own. */
 #include "base/error.h"
 #include "jobs/job.h"
+#include "kube/kind_watch.h"
 #include "kube/mirror.h"
+
+#define CLASSES_PATH(version) "/apis/kueue.x-k8s.io/" version "/workloadpriorityclasses"
 
 void priorities_changed(void *context)
 {
@@ -33,38 +36,28 @@ static void class_deleted(void *context, const struct object_ref *ref, json_obje
     struct job_controller *controller = context;
 
     (void)last;
-    /* Kueue may only have stopped serving one version. */
-    for (size_t i = 0; i < ARRAY_LEN(controller->workload_classes); i++) {
-        if (informer_uid(controller->workload_classes[i], "", ref->name))
-            return;
-    }
     free(strmap_remove(&controller->workload_priorities, ref->name));
     priorities_changed(controller);
 }
 
 void priority_watches_start(struct job_controller *controller)
 {
-    static const char *const paths[] = {
-        "/apis/kueue.x-k8s.io/v1beta1/workloadpriorityclasses",
-        "/apis/kueue.x-k8s.io/v1beta2/workloadpriorityclasses",
+    struct informer_spec spec = {
+        .path = CLASSES_PATH("v1beta2"),
+        .changed = class_changed,
+        .deleted = class_deleted,
+        .context = controller,
     };
 
     /* Start-up does not wait for these: they may need Kueue's conversion webhook, which may be
      * gone. A job that names a class waits until it is known. */
-    for (size_t i = 0; i < ARRAY_LEN(paths); i++) {
-        controller->workload_classes[i] =
-            informer_create(controller->kube, &(struct informer_spec){.path = paths[i],
-                                                                      .optional = true,
-                                                                      .changed = class_changed,
-                                                                      .deleted = class_deleted,
-                                                                      .context = controller});
-    }
+    controller->workload_classes =
+        kind_watch_create(controller->kube, &spec, CLASSES_PATH("v1beta1"));
 }
 
 void priority_watches_stop(struct job_controller *controller)
 {
-    for (size_t i = 0; i < ARRAY_LEN(controller->workload_classes); i++)
-        informer_destroy(controller->workload_classes[i]);
+    kind_watch_destroy(controller->workload_classes);
     strmap_clear(&controller->workload_priorities, free);
 }
 

@@ -5,18 +5,14 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "jobs/job.h"
-#include "kube/informer.h"
+#include "jobs/watch_kind.h"
 #include "kube/mirror.h"
 #include "net/timestamp.h"
 
-/* One kind in one API version. */
 struct job_source {
     struct job_controller *controller;
     const struct job_kind *kind;
-    struct informer *informer;
-
-    /* MPIJob v2beta1 is read only where v1 is not served, as under mpi-operator's CRD. */
-    const struct job_source *preferred;
+    struct kind_watch *watch;
 };
 
 static uint64_t fingerprint_of(json_object *object)
@@ -179,8 +175,6 @@ static void job_changed(void *context, json_object *object)
     const char *uid = object_ref_of(object).uid;
     struct job *job = strmap_get(&controller->jobs, uid);
 
-    if (source->preferred && job && job->source == source->preferred)
-        return;
     if (job_other_manager(object) && !controller->options.shadow)
         note_foreign(controller, uid);
     else if (job && job->is_foreign)
@@ -212,8 +206,7 @@ static void job_deleted(void *context, const struct object_ref *ref, json_object
     struct job *job = strmap_get(&source->controller->jobs, ref->uid);
 
     (void)last;
-    if (job && job->source == source)
-        let_go(job);
+    let_go(job);
     if (job && job->is_listed) {
         job->is_listed = false;
         job_wake(job);
@@ -227,25 +220,19 @@ static void source_synced(void *context)
     job_controller_list_done(source->controller);
 }
 
-static struct job_source *add_source(struct job_controller *controller, const struct job_kind *kind,
-                                     const char *version)
+static void add_source(struct job_controller *controller, const struct job_kind *kind)
 {
     struct job_source *source = xcalloc(1, sizeof(*source));
-    char *path = xasprintf("/apis/kubeflow.org/%s/%s", version, kind->plural);
+    struct informer_spec spec = {
+        .changed = job_changed,
+        .deleted = job_deleted,
+        .synced = source_synced,
+        .context = source,
+    };
 
-    source->controller = controller;
-    source->kind = kind;
-    source->informer =
-        informer_create(controller->kube, &(struct informer_spec){.path = path,
-                                                                  .optional = true,
-                                                                  .changed = job_changed,
-                                                                  .deleted = job_deleted,
-                                                                  .synced = source_synced,
-                                                                  .context = source});
+    *source = (struct job_source){controller, kind, job_kind_watch(controller->kube, kind, spec)};
     controller->lists_awaited++;
     VEC_PUSH(&controller->sources, source);
-    free(path);
-    return source;
 }
 
 static void scope_changed(void *context)
@@ -259,27 +246,22 @@ static void scope_changed(void *context)
         job_wake(job);
     }
     VEC_EACH (source, &controller->sources)
-        informer_replay((*source)->informer);
+        kind_watch_replay((*source)->watch);
 }
 
 void job_sources_start(struct job_controller *controller)
 {
     scope_listen(controller->scope, scope_changed, controller);
     for (const struct job_kind *const *kind = job_kinds; *kind; kind++) {
-        if (scope_mode(controller->scope, (*kind)->name) != KIND_MANAGED)
-            continue;
-
-        const struct job_source *source = add_source(controller, *kind, "v1");
-
-        if (*kind == &mpi_kind)
-            add_source(controller, *kind, "v2beta1")->preferred = source;
+        if (scope_mode(controller->scope, (*kind)->name) == KIND_MANAGED)
+            add_source(controller, *kind);
     }
 }
 
 void job_sources_stop(struct job_controller *controller)
 {
     VEC_EACH (source, &controller->sources) {
-        informer_destroy((*source)->informer);
+        kind_watch_destroy((*source)->watch);
         free(*source);
     }
     VEC_CLEAR(&controller->sources);
@@ -288,11 +270,9 @@ void job_sources_stop(struct job_controller *controller)
 const char *job_sources_find_mpi(const struct job_controller *controller, const char *namespace,
                                  const char *name)
 {
-    const char *uid = NULL;
-
     VEC_EACH (source, &controller->sources) {
-        if (!uid && (*source)->kind == &mpi_kind)
-            uid = informer_uid((*source)->informer, namespace, name);
+        if ((*source)->kind == &mpi_kind)
+            return kind_watch_uid((*source)->watch, namespace, name);
     }
-    return uid;
+    return NULL;
 }

@@ -2,9 +2,10 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/text.h"
 #include "kube/client.h"
 #include "kube/credentials.h"
-#include "kube/informer.h"
+#include "kube/kind_watch.h"
 #include "kube/recorder.h"
 #include "net/http_server.h"
 #include "tests/unit/check.h"
@@ -17,6 +18,7 @@ static struct {
     struct http_server *server;
     struct kube_client *client;
     struct informer *informer;
+    struct kind_watch *versions;
     VEC(struct http_exchange *) asked; /* and not yet taken by the test */
     struct buffer trace;
 } rig;
@@ -47,6 +49,7 @@ static int tear_down(void **state)
 {
     (void)state;
     informer_destroy(rig.informer);
+    kind_watch_destroy(rig.versions);
     kube_client_destroy(rig.client);
     http_server_destroy(rig.server);
     loop_destroy(rig.loop);
@@ -128,6 +131,33 @@ static void test_urgent_requests_pass_a_full_pool(void **state)
     post("/lease", (struct kube_request){.priority = KUBE_PRIORITY_LEASE});
     assert_string_equal(http_path(next_request()), "/lease");
     assert_int_equal(kube_client_stats(rig.client).writes, POOL + 2);
+}
+
+static void do_nothing(void *context)
+{
+    (void)context;
+}
+
+static void test_there_is_slack_only_while_requests_queue_behind_slow_replies(void **state)
+{
+    struct timer slow;
+
+    (void)state;
+    for (int i = 0; i < POOL + 1; i++)
+        post("/pod", (struct kube_request){0});
+    while (rig.asked.len < POOL)
+        loop_turn(rig.loop);
+    assert_int_equal(kube_client_slack_ms(rig.client), 0);
+    timer_init(&slow, rig.loop, do_nothing, NULL);
+    timer_after(&slow, 150);
+    while (timer_is_running(&slow))
+        loop_turn(rig.loop);
+    reply(next_request(), 201, "{}");
+    expect_trace("201 ;");
+    assert_int_equal(kube_client_slack_ms(rig.client), 10);
+    reply(next_request(), 201, "{}");
+    expect_trace("201 ;");
+    assert_int_equal(kube_client_slack_ms(rig.client), 0);
 }
 
 static void test_throttling_is_waited_out(void **state)
@@ -389,12 +419,88 @@ static void test_an_optional_resource_comes_and_goes(void **state)
     assert_false(informer_is_served(rig.informer));
 }
 
+static struct http_exchange *next_at(const char *path)
+{
+    for (;; loop_turn(rig.loop)) {
+        for (size_t i = 0; i < rig.asked.len; i++) {
+            struct http_exchange *exchange = rig.asked.items[i];
+
+            if (text_equal(http_path(exchange), path)) {
+                VEC_REMOVE(&rig.asked, i);
+                return exchange;
+            }
+        }
+    }
+}
+
+/* Answers the version's list or watch, and returns once it has been read: the next is then asked.
+ */
+static void tell(const char *path, const char *quoted)
+{
+    reply(next_at(path), 200, quoted);
+
+    struct http_exchange *next = next_at(path);
+
+    VEC_PUSH(&rig.asked, next);
+}
+
+static void follow_two_versions(void)
+{
+    struct informer_spec spec = {"/new", .changed = on_changed, on_deleted, on_synced};
+
+    rig.versions = kind_watch_create(rig.client, &spec, "/old");
+    tell("/old", LIST("5", "", OBJECT("a", "a1", "1")));
+    expect_trace("+a1 ");
+    tell("/new", LIST("5", "", OBJECT("a", "a1", "1")));
+    expect_trace("+a1 synced ");
+}
+
+static void test_a_slow_fallback_takes_nothing_back_in_time(void **state)
+{
+    (void)state;
+    follow_two_versions();
+    tell("/new", EVENT("MODIFIED", OBJECT("a", "a1", "7")));
+    tell("/old", EVENT("MODIFIED", OBJECT("a", "a1", "6")));
+    expect_trace("+a1 ");
+    tell("/new", EVENT("DELETED", OBJECT("a", "a1", "8")));
+    tell("/old",
+         EVENT("MODIFIED", OBJECT("a", "a1", "7")) EVENT("DELETED", OBJECT("a", "a1", "8")));
+    expect_trace("-a1 ");
+}
+
+static void test_a_quick_fallback_reports_only_what_the_preferred_version_lacks(void **state)
+{
+    (void)state;
+    follow_two_versions();
+    tell("/old", EVENT("DELETED", OBJECT("a", "a1", "6")) EVENT("ADDED", OBJECT("b", "b1", "7")));
+    expect_trace("+b1 ");
+    assert_string_equal(kind_watch_uid(rig.versions, "", "b"), "b1");
+    tell("/old", EVENT("DELETED", OBJECT("b", "b1", "8")));
+    tell("/new", EVENT("DELETED", OBJECT("a", "a1", "6")));
+    expect_trace("-b1 -a1 ");
+}
+
+static void test_an_object_outlives_its_preferred_version(void **state)
+{
+    (void)state;
+    follow_two_versions();
+    next_at("/old"); /* the watch, which is given up for a new list */
+    reply(next_at("/new"), 404, "404 page not found");
+    tell("/old", LIST("6", "", OBJECT("a", "a1", "1")));
+    expect_trace("+a1 ");
+    assert_false(kind_watch_serves_preferred(rig.versions));
+    assert_true(kind_watch_serves_fallback(rig.versions));
+    reply(next_at("/old"), 404, "404 page not found");
+    expect_trace("-a1? ");
+}
+
 #define WITH_RIG(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         WITH_RIG(test_urgent_requests_pass_a_full_pool),
+        WITH_RIG(test_there_is_slack_only_while_requests_queue_behind_slow_replies),
         WITH_RIG(test_throttling_is_waited_out),
         WITH_RIG(test_only_a_repeatable_write_is_repeated),
         WITH_RIG(test_cancelled_requests_stay_silent),
@@ -407,6 +513,9 @@ int main(void)
         WITH_RIG(test_a_new_list_reports_only_differences),
         WITH_RIG(test_a_broken_list_deletes_nothing),
         WITH_RIG(test_an_optional_resource_comes_and_goes),
+        WITH_RIG(test_a_slow_fallback_takes_nothing_back_in_time),
+        WITH_RIG(test_a_quick_fallback_reports_only_what_the_preferred_version_lacks),
+        WITH_RIG(test_an_object_outlives_its_preferred_version),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,13 @@
+/* watch_kind.h - follows the jobs of one Kubeflow kind, in whichever version is served. */
+#ifndef MUSTER_JOBS_WATCH_KIND_H
+#define MUSTER_JOBS_WATCH_KIND_H
+
+#include "kube/kind_watch.h"
+
+struct job_kind;
+
+/* `spec` needs no path. MPIJob falls back on v2beta1, which is all that mpi-operator's CRD has. */
+struct kind_watch *job_kind_watch(struct kube_client *client, const struct job_kind *kind,
+                                  struct informer_spec spec);
+
+#endif
