@@ -74,7 +74,7 @@ static void show_restarting(struct job *job, const char *story)
 {
     const struct job_spec *spec = &job->spec;
 
-    job_enter(job, JOB_RESTARTING, NULL, AT_ONCE, "%s %s is restarting because %s.",
+    job_enter(job, JOB_RESTARTING, NULL, SAVE_AT_ONCE, "%s %s is restarting because %s.",
               spec->kind->name, spec->name, story);
     job_event(job, true, "+Restarting", "%s", VEC_LAST(&job->status.conditions).message);
 }

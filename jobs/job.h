@@ -261,13 +261,14 @@ void job_reconcile(struct job *job);
 
 /* A status write costs the API server about four pod creations, so a change that the next one may
  * overtake waits a little. */
-#define AT_ONCE 0
-#define SOON_MS 100
-#define LATER_MS 1000
-#define LATER_IN_BURST_MS 10000 /* in its place, while launches wait for their turn */
+enum urgency {
+    SAVE_AT_ONCE,
+    SAVE_SOON,
+    SAVE_LATER, /* and much later while launches wait for their turn */
+};
 
-/* job_status_enter(), with the status to be written `within_ms`. */
-void job_enter(struct job *job, enum job_stage stage, const char *reason, int64_t within_ms,
+/* job_status_enter(), and the status is to be written. */
+void job_enter(struct job *job, enum job_stage stage, const char *reason, enum urgency urgency,
                const char *format, ...) PRINTF_LIKE(5, 6);
 
 /* Ends the job for good, with `reason` after the kind's name. */
@@ -312,7 +313,7 @@ void launch_line_creation_ended(struct launch_line *line);
 bool launch_lines_are_busy(const struct job_controller *controller);
 
 /* Whether the launch may begin. If not, the job is visited when it may, and its deadline waits. */
-bool job_take_turn(struct job *job);
+bool job_take_turn(struct job *job, struct launch_line *line);
 void job_leave_line(struct job *job);
 
 /* extras.c */
@@ -337,7 +338,7 @@ json_object *delete_options(const char *uid);
 
 /* save.c: writes to the job itself, one at a time. */
 
-void job_save_status(struct job *job, int64_t within_ms);
+void job_save_status(struct job *job, enum urgency urgency);
 void job_save_state(struct job *job);
 bool job_status_is_saved(const struct job *job);
 bool job_state_is_saved(const struct job *job);

@@ -119,6 +119,11 @@ static void compare_with_shape(const struct job *job, int role, json_object *pod
     shape_release(real);
 }
 
+static bool is_current(const struct job_pod *pod)
+{
+    return pod && !pod->gone && !pod->dismissed;
+}
+
 static void creation_succeeded(const struct creation *creation, struct kube_reply *reply)
 {
     struct job *job = creation->job;
@@ -134,6 +139,9 @@ static void creation_succeeded(const struct creation *creation, struct kube_repl
     bitset_remove(&run->creating, slot_of(creation->role, creation->index));
     run->pod_retry.failures = 0;
     run->blocked_since = 0;
+    /* The watch has often shown it first. */
+    if (creation->index > 0 && is_current(strmap_get(&job->pods, name.text)))
+        return;
 
     json_object *pod = kube_reply_pod(reply);
     if (pod)
@@ -282,8 +290,8 @@ static void launch_member(const struct creation *member, struct job_build *build
     struct job_run *run = job->run;
     struct member_name name = job_member_name(&job->spec, member->role, member->index);
     const struct job_pod *pod = strmap_get(&job->pods, name.text);
-    bool has_pod = (pod && !pod->gone && !pod->dismissed) ||
-                   bitset_has(&run->creating, slot_of(member->role, member->index));
+    bool has_pod =
+        is_current(pod) || bitset_has(&run->creating, slot_of(member->role, member->index));
     const char *node = has_pod ? NULL
                                : sched_member_node(driver_sched(controller->driver), job->uid,
                                                    job->spec.kind->roles[member->role].lower,
@@ -336,7 +344,8 @@ void job_launch(struct job *job, const struct gang_status *gang)
     /* A gang that runs has no deadline, so it could hold up a line for ever. */
     struct launch_line *line = gang->phase == GANG_LAUNCHING ? job_line(job) : NULL;
 
-    if (!confirm_shapes(job, gang) || !job_extras_ensure(job) || (line && !job_take_turn(job)))
+    if (!confirm_shapes(job, gang) || !job_extras_ensure(job) ||
+        (line && !job_take_turn(job, line)))
         return;
     for (int role = 0; role < JOB_MAX_ROLES; role++) {
         const struct job_role *members = &job->spec.roles[role];

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "jobs/job.h"
 
-void job_enter(struct job *job, enum job_stage stage, const char *reason, int64_t within_ms,
+void job_enter(struct job *job, enum job_stage stage, const char *reason, enum urgency urgency,
                const char *format, ...)
 {
     va_list args;
@@ -17,7 +17,7 @@ void job_enter(struct job *job, enum job_stage stage, const char *reason, int64_
     char *message = xvasprintf(format, args);
     va_end(args);
     job_status_enter(&job->status, &job->spec, stage, reason, message, job_now(job));
-    job_save_status(job, within_ms);
+    job_save_status(job, urgency);
     free(message);
 }
 
@@ -26,7 +26,7 @@ static void finish(struct job *job, enum job_stage stage, const char *what, cons
     const struct job_spec *spec = &job->spec;
     char *reason = xasprintf("%s%s", spec->kind->name, what);
 
-    job_enter(job, stage, reason, AT_ONCE, "%s", message);
+    job_enter(job, stage, reason, SAVE_AT_ONCE, "%s", message);
     job_event(job, stage == JOB_FAILED, reason, "%s", message);
     log_info("%s %s/%s ended as %s: %s", spec->kind->name, spec->namespace, spec->name,
              job_stage_name(stage), message);
@@ -83,7 +83,7 @@ static void show_admitted(struct job *job, const struct gang_status *gang)
 
     if (job_status_holds(&job->status, JOB_ADMITTED))
         return;
-    job_enter(job, JOB_ADMITTED, NULL, job->status.conditions.len > 0 ? AT_ONCE : LATER_MS,
+    job_enter(job, JOB_ADMITTED, NULL, job->status.conditions.len > 0 ? SAVE_AT_ONCE : SAVE_LATER,
               "%s %s is %s %s.", spec->kind->name, spec->name, how, queue);
     log_info("%s %s/%s is %s %s", spec->kind->name, spec->namespace, spec->name, how, queue);
     /* Adopted pods do not say which queue they are in. */
@@ -100,12 +100,12 @@ static void show_progress(struct job *job, const struct verdict *verdict)
 
     if (memcmp(status->counts, verdict->counts, sizeof(status->counts)) != 0) {
         memcpy(status->counts, verdict->counts, sizeof(status->counts));
-        job_save_status(job, verdict->whole ? SOON_MS : LATER_MS);
+        job_save_status(job, verdict->whole ? SAVE_SOON : SAVE_LATER);
     }
     if (verdict->outcome == OUTCOME_NONE && verdict->running &&
         !job_status_is_at(status, JOB_RUNNING, NULL) &&
         (verdict->whole || !job_status_holds(status, JOB_RESTARTING))) {
-        job_enter(job, JOB_RUNNING, NULL, verdict->whole ? SOON_MS : LATER_MS,
+        job_enter(job, JOB_RUNNING, NULL, verdict->whole ? SAVE_SOON : SAVE_LATER,
                   "%s %s/%s is running.", spec->kind->name, spec->namespace, spec->name);
     }
 }
@@ -151,7 +151,7 @@ static void show_queued(struct job *job, const struct gang_status *gang)
         return;
     reason = reason_name(sched_explain(driver_sched(job->controller->driver), job->uid, &why));
     if (!is_current || !text_equal(VEC_LAST(&job->status.conditions).message, buffer_text(&why)))
-        job_enter(job, JOB_QUEUED, reason, SOON_MS, "%s", buffer_text(&why));
+        job_enter(job, JOB_QUEUED, reason, SAVE_SOON, "%s", buffer_text(&why));
     buffer_clear(&why);
 
     if (job->queued_at % SECOND_MS != 0 && job->state.queued_at != job->queued_at) {
@@ -167,7 +167,7 @@ static void show_suspended(struct job *job)
     job_extras_stop_autoscaler(job);
     if (job_status_is_at(&job->status, JOB_SUSPENDED, NULL))
         return;
-    job_enter(job, JOB_SUSPENDED, NULL, AT_ONCE, "%s %s is suspended.", spec->kind->name,
+    job_enter(job, JOB_SUSPENDED, NULL, SAVE_AT_ONCE, "%s %s is suspended.", spec->kind->name,
               spec->name);
     job_event(job, false, "+Suspended", "%s", VEC_LAST(&job->status.conditions).message);
     /* As upstream, the deadline starts afresh on resuming. */
@@ -208,7 +208,7 @@ static void take_setback(struct job *job, const struct gang_status *gang)
     run->launched = false;
     job_enter(job, JOB_QUEUED,
               reason_name(gang->setback == SETBACK_PREEMPTED ? REASON_PREEMPTED : REASON_BACKOFF),
-              SOON_MS, "%s", text);
+              SAVE_SOON, "%s", text);
 }
 
 /* Once an attempt is over, nothing more is created for it and its pods no longer count. */

@@ -3,10 +3,20 @@
 #include "base/log.h"
 #include "jobs/job.h"
 
-void job_save_status(struct job *job, int64_t within_ms)
+#define SOON_MS 100
+#define LATER_MS 1000
+#define LATER_IN_BURST_MS 10000
+
+static int64_t delay_ms(const struct job *job, enum urgency urgency)
 {
-    bool yields = within_ms == LATER_MS && launch_lines_are_busy(job->controller);
-    int64_t due = job_now(job) + (yields ? LATER_IN_BURST_MS : within_ms);
+    if (urgency == SAVE_LATER)
+        return launch_lines_are_busy(job->controller) ? LATER_IN_BURST_MS : LATER_MS;
+    return urgency == SAVE_SOON ? SOON_MS : 0;
+}
+
+void job_save_status(struct job *job, enum urgency urgency)
+{
+    int64_t due = job_now(job) + delay_ms(job, urgency);
 
     job->status_due = job->status_due ? MIN(job->status_due, due) : due;
 }
@@ -40,7 +50,7 @@ static void write_done(void *context, struct kube_reply *reply)
             retry_later(job, &job->save_retry);
     } else {
         if (what == SAVING_STATUS)
-            job_save_status(job, 0);
+            job_save_status(job, SAVE_AT_ONCE);
         job->state_due |= what == SAVING_STATE;
         retry_later(job, &job->save_retry);
         /* The first refusal may only mean that the job has just been deleted or edited. */

@@ -56,10 +56,8 @@ bool launch_lines_are_busy(const struct job_controller *controller)
     return false;
 }
 
-bool job_take_turn(struct job *job)
+bool job_take_turn(struct job *job, struct launch_line *line)
 {
-    struct launch_line *line = job_line(job);
-
     if (job->run->has_turn || job->in_line.list)
         return job->run->has_turn;
     job->run->has_turn = !line->waiting.first && line->creations < CREATIONS_PER_LINE;

@@ -246,8 +246,7 @@ static int64_t launch_allowance(const struct sched *sched, const struct gang *ga
 static void watch_launch(struct sched *sched, struct gang *gang)
 {
     const struct member *late = laggard(gang);
-    int64_t deadline =
-        gang->deferred ? TIME_NEVER : gang->launch_began + launch_allowance(sched, gang);
+    int64_t deadline = gang->launch_began + launch_allowance(sched, gang);
 
     if (!late) {
         gang->phase = GANG_RUNNING;
@@ -255,9 +254,11 @@ static void watch_launch(struct sched *sched, struct gang *gang)
         gang->vain_claims = 0;
         attempt_count(sched, gang);
         gang_announce(sched, gang);
+    } else if (gang->deferred) {
+        return;
     } else if (sched->now >= deadline) {
         time_out(sched, gang, late);
-    } else if (!gang->deferred) {
+    } else {
         gang_wake_at(sched, gang, deadline);
     }
 }
