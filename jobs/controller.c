@@ -11,7 +11,7 @@
 #define START_CHECK_MS 50
 
 /* A pass costs time for each member, and a large job's events come one by one, so it rests between
- * passes. While it has more pods to create, a long rest could leave the API server idle. */
+ * passes. While its pods are being created, it must come back before the API server runs out. */
 #define MEMBERS_PER_REST_MS 2
 #define MEMBERS_PER_REST_MS_CREATING 10
 #define REST_MOST_MS 250

@@ -3,64 +3,107 @@
 #include "base/strmap.h"
 #include "base/text.h"
 
+/* Far more than one watch trails the other by. */
+#define DELETIONS_REMEMBERED 1024
+
 struct kind_watch {
     struct informer_spec owner; /* only its callbacks */
     struct informer *preferred;
     struct informer *fallback; /* may be NULL */
-    struct strmap deleted;     /* the UIDs of objects that only the fallback still has */
+    struct strmap reported;    /* "namespace/name" to the UID that the owner knows */
+    struct strmap deleted;     /* UIDs, oldest first */
 };
 
-static bool has(const struct informer *informer, const struct object_ref *ref)
+static char *key_of(const struct object_ref *ref)
 {
-    return informer && text_equal(informer_uid(informer, ref->namespace, ref->name), ref->uid);
+    return xasprintf("%s/%s", ref->namespace, ref->name);
+}
+
+static void report_deletion(struct kind_watch *watch, const struct object_ref *ref,
+                            json_object *last)
+{
+    char *key = key_of(ref);
+
+    if (text_equal(strmap_get(&watch->reported, key), ref->uid)) {
+        char *uid = strmap_remove(&watch->reported, key);
+
+        if (watch->owner.deleted)
+            watch->owner.deleted(watch->owner.context, ref, last);
+        free(uid);
+    }
+    free(key);
 }
 
 static void report_change(void *context, json_object *object)
 {
-    const struct kind_watch *watch = context;
+    struct kind_watch *watch = context;
+    struct object_ref ref = object_ref_of(object);
 
+    if (strmap_get(&watch->deleted, ref.uid))
+        return;
+
+    char *key = key_of(&ref);
+    const char *known = strmap_get(&watch->reported, key);
+
+    if (!text_equal(known, ref.uid)) {
+        if (known)
+            report_deletion(watch, &(struct object_ref){ref.namespace, ref.name, known}, NULL);
+        strmap_put(&watch->reported, key, xstrdup(ref.uid));
+    }
+    free(key);
     if (watch->owner.changed)
         watch->owner.changed(watch->owner.context, object);
 }
 
-static void report_deletion(const struct kind_watch *watch, const struct object_ref *ref,
-                            json_object *last)
+/* A deletion that a watch has shown holds for both versions. */
+static void bury(struct kind_watch *watch, const struct object_ref *ref, json_object *last)
 {
-    if (watch->owner.deleted)
-        watch->owner.deleted(watch->owner.context, ref, last);
+    strmap_put(&watch->deleted, ref->uid, watch);
+    STRMAP_EACH (each, &watch->deleted) {
+        if (strmap_len(&watch->deleted) <= DELETIONS_REMEMBERED)
+            break;
+        strmap_remove(&watch->deleted, each.key);
+    }
+    report_deletion(watch, ref, last);
 }
 
 static void on_preferred_deleted(void *context, const struct object_ref *ref, json_object *last)
 {
     struct kind_watch *watch = context;
-    bool lingers = has(watch->fallback, ref);
+    const char *in_fallback = informer_uid(watch->fallback, ref->namespace, ref->name);
+    bool version_has_gone = in_fallback && !informer_is_served(watch->preferred);
 
-    /* It may be only the version that has gone. */
-    if (lingers && !informer_is_served(watch->preferred)) {
+    if (version_has_gone)
         informer_replay(watch->fallback);
-        return;
-    }
-    if (lingers)
-        strmap_put(&watch->deleted, ref->uid, watch);
-    report_deletion(watch, ref, last);
+    if (last)
+        bury(watch, ref, last);
+    else if (!version_has_gone || !text_equal(in_fallback, ref->uid))
+        report_deletion(watch, ref, NULL);
+}
+
+/* A preferred version that fails, as for want of a conversion webhook, speaks for nothing. */
+static bool preferred_speaks_for(const struct kind_watch *watch, const struct object_ref *ref)
+{
+    return informer_uid(watch->preferred, ref->namespace, ref->name) &&
+           !informer_problem(watch->preferred);
 }
 
 static void on_fallback_changed(void *context, json_object *object)
 {
-    struct kind_watch *watch = context;
     struct object_ref ref = object_ref_of(object);
 
-    if (!informer_uid(watch->preferred, ref.namespace, ref.name) &&
-        !strmap_get(&watch->deleted, ref.uid))
-        report_change(watch, object);
+    if (!preferred_speaks_for(context, &ref))
+        report_change(context, object);
 }
 
 static void on_fallback_deleted(void *context, const struct object_ref *ref, json_object *last)
 {
     struct kind_watch *watch = context;
 
-    if (!strmap_remove(&watch->deleted, ref->uid) && !has(watch->preferred, ref))
-        report_deletion(watch, ref, last);
+    if (last)
+        bury(watch, ref, last);
+    else if (!text_equal(informer_uid(watch->preferred, ref->namespace, ref->name), ref->uid))
+        report_deletion(watch, ref, NULL);
 }
 
 static void on_synced(void *context)
@@ -79,17 +122,18 @@ struct kind_watch *kind_watch_create(struct kube_client *client, const struct in
 
     watch->owner = *spec;
     own.optional = true;
-    own.changed = report_change;
-    own.deleted = on_preferred_deleted;
-    own.synced = on_synced;
-    own.context = watch;
-    watch->preferred = informer_create(client, &own);
     if (fallback_path) {
         own.path = fallback_path;
         own.changed = on_fallback_changed;
         own.deleted = on_fallback_deleted;
+        own.synced = on_synced;
+        own.context = watch;
         watch->fallback = informer_create(client, &own);
+        own.path = spec->path;
+        own.changed = report_change;
+        own.deleted = on_preferred_deleted;
     }
+    watch->preferred = informer_create(client, &own);
     return watch;
 }
 
@@ -99,6 +143,7 @@ void kind_watch_destroy(struct kind_watch *watch)
         return;
     informer_destroy(watch->preferred);
     informer_destroy(watch->fallback);
+    strmap_clear(&watch->reported, free);
     strmap_clear(&watch->deleted, NULL);
     free(watch);
 }

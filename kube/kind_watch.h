@@ -1,6 +1,6 @@
 /* kind_watch.h - an informer for a kind that the server may offer in either of two API versions,
- * or in both. An object is reported in the preferred version once that has shown it, and in the
- * fallback only otherwise, so the slower of the two watches never takes it back in time. */
+ * or in both. The fallback reports an object only while the preferred version lacks it or fails.
+ * A deletion is reported once, and before any newer object of that name. */
 #ifndef MUSTER_KUBE_KIND_WATCH_H
 #define MUSTER_KUBE_KIND_WATCH_H
 
@@ -9,7 +9,7 @@
 struct kind_watch;
 
 /* `spec->path` is the preferred version's, and `fallback_path` may be NULL. Both are optional,
- * whatever `spec` says. `synced` is called once both have been listed. */
+ * whatever `spec` says, and it must have no selector. `synced` is called once both are listed. */
 struct kind_watch *kind_watch_create(struct kube_client *client, const struct informer_spec *spec,
                                      const char *fallback_path);
 

@@ -86,8 +86,13 @@ static const struct json_prune_rule pod[] = {
 };
 
 static const struct json_prune_rule pod_text[] = {
-    {"metadata", metadata}, {"spec", pod_spec}, {"status", pod_status},
-    {"object", pod},        {"Pod", pod},       {0},
+    {"metadata", metadata},
+    {"spec", pod_spec},
+    {"status", pod_status},
+    {"object", pod},
+    {"Pod", pod},
+    {"Nodes", object_text},
+    {0},
 };
 
 static const struct json_prune_rule node_status[] = {

@@ -444,6 +444,10 @@ static void tell(const char *path, const char *quoted)
     VEC_PUSH(&rig.asked, next);
 }
 
+#define REUSED_NAME                        \
+    EVENT("ADDED", OBJECT("b", "b1", "6")) \
+    EVENT("DELETED", OBJECT("b", "b1", "7")) EVENT("ADDED", OBJECT("b", "b2", "8"))
+
 static void follow_two_versions(void)
 {
     struct informer_spec spec = {"/new", .changed = on_changed, on_deleted, on_synced};
@@ -468,16 +472,48 @@ static void test_a_slow_fallback_takes_nothing_back_in_time(void **state)
     expect_trace("-a1 ");
 }
 
-static void test_a_quick_fallback_reports_only_what_the_preferred_version_lacks(void **state)
+static void test_a_slow_fallback_does_not_delete_a_newer_namesake(void **state)
 {
     (void)state;
     follow_two_versions();
-    tell("/old", EVENT("DELETED", OBJECT("a", "a1", "6")) EVENT("ADDED", OBJECT("b", "b1", "7")));
-    expect_trace("+b1 ");
-    assert_string_equal(kind_watch_uid(rig.versions, "", "b"), "b1");
-    tell("/old", EVENT("DELETED", OBJECT("b", "b1", "8")));
-    tell("/new", EVENT("DELETED", OBJECT("a", "a1", "6")));
-    expect_trace("-b1 -a1 ");
+    tell("/new", REUSED_NAME);
+    expect_trace("+b1 -b1 +b2 ");
+    tell("/old", REUSED_NAME);
+    expect_trace("");
+}
+
+static void test_a_slow_preferred_version_brings_nothing_back(void **state)
+{
+    (void)state;
+    follow_two_versions();
+    tell("/old", REUSED_NAME);
+    expect_trace("+b1 -b1 +b2 ");
+    assert_string_equal(kind_watch_uid(rig.versions, "", "b"), "b2");
+    tell("/new", REUSED_NAME);
+    expect_trace("+b2 ");
+}
+
+static void test_the_fallback_speaks_while_the_preferred_version_fails(void **state)
+{
+    (void)state;
+    follow_two_versions();
+    reply(next_at("/new"), 500, "{'message':'the conversion webhook is gone'}");
+    while (!kind_watch_problem(rig.versions))
+        loop_turn(rig.loop);
+    tell("/old", EVENT("MODIFIED", OBJECT("a", "a1", "6")) EVENT("ADDED", OBJECT("a", "a2", "8")));
+    expect_trace("+a1 -a1? +a2 ");
+}
+
+static void test_a_namesake_is_found_when_the_preferred_version_goes(void **state)
+{
+    (void)state;
+    follow_two_versions();
+    tell("/old", EVENT("DELETED", OBJECT("a", "a1", "6")) EVENT("ADDED", OBJECT("a", "a2", "7")));
+    expect_trace("-a1 ");
+    next_at("/old"); /* the watch, which is given up for a new list */
+    reply(next_at("/new"), 404, "404 page not found");
+    tell("/old", LIST("7", "", OBJECT("a", "a2", "7")));
+    expect_trace("+a2 ");
 }
 
 static void test_an_object_outlives_its_preferred_version(void **state)
@@ -514,7 +550,10 @@ int main(void)
         WITH_RIG(test_a_broken_list_deletes_nothing),
         WITH_RIG(test_an_optional_resource_comes_and_goes),
         WITH_RIG(test_a_slow_fallback_takes_nothing_back_in_time),
-        WITH_RIG(test_a_quick_fallback_reports_only_what_the_preferred_version_lacks),
+        WITH_RIG(test_a_slow_fallback_does_not_delete_a_newer_namesake),
+        WITH_RIG(test_a_slow_preferred_version_brings_nothing_back),
+        WITH_RIG(test_the_fallback_speaks_while_the_preferred_version_fails),
+        WITH_RIG(test_a_namesake_is_found_when_the_preferred_version_goes),
         WITH_RIG(test_an_object_outlives_its_preferred_version),
     };
 

@@ -279,6 +279,28 @@ static void test_a_resting_client_misses_nothing(void **state)
     assert_int_equal(result.status, 200);
 }
 
+static void test_a_resting_client_leaves_its_sockets_alone(void **state)
+{
+    struct result result;
+
+    (void)state;
+    begin(&result, (struct http_request){.path = "/follow", .data = on_data});
+    RUN_UNTIL(rig.open);
+    http_stream_write(rig.open, "a", 1);
+    RUN_UNTIL(result.streamed == 1);
+    http_client_set_rest(rig.client, 3600 * 1000);
+    http_stream_write(rig.open, "b", 1);
+    RUN_UNTIL(result.streamed == 2);
+    http_stream_write(rig.open, "c", 1);
+
+    struct http_client *resting = rig.client;
+
+    rig.client = http_client_create(rig.loop);
+    fetch((struct http_request){.path = "/"});
+    assert_int_equal(result.streamed, 2);
+    http_client_destroy(resting);
+}
+
 static void test_a_request_times_out(void **state)
 {
     (void)state;
@@ -344,6 +366,7 @@ int main(void)
         WITH_RIG(test_a_large_stream_takes_many_turns),
         WITH_RIG(test_a_paused_stream_goes_on_and_a_broken_one_fails),
         WITH_RIG(test_a_resting_client_misses_nothing),
+        WITH_RIG(test_a_resting_client_leaves_its_sockets_alone),
         WITH_RIG(test_a_request_times_out),
         WITH_RIG(test_listening_fails_with_the_cause),
     };
