@@ -177,12 +177,12 @@ static const struct watched {
 } watched[WATCH_COUNT] = {
     [WATCH_NODES] = {"/api/v1/nodes", on_node, on_node_deleted, kube_parse_node},
     [WATCH_PODS] = {"/api/v1/pods", mirror_on_pod, mirror_on_pod_deleted, kube_parse_pod},
-    [WATCH_NAMESPACES] = {"/api/v1/namespaces", on_namespace, on_namespace_deleted},
-    [WATCH_QUOTAS] = {"/api/v1/resourcequotas", on_quota, on_quota_deleted},
-    [WATCH_VOLUMES] = {"/api/v1/persistentvolumes", on_volume, on_volume_deleted},
-    [WATCH_CLAIMS] = {"/api/v1/persistentvolumeclaims", on_claim, on_claim_deleted},
+    [WATCH_NAMESPACES] = {"/api/v1/namespaces", on_namespace, on_namespace_deleted, NULL},
+    [WATCH_QUOTAS] = {"/api/v1/resourcequotas", on_quota, on_quota_deleted, NULL},
+    [WATCH_VOLUMES] = {"/api/v1/persistentvolumes", on_volume, on_volume_deleted, NULL},
+    [WATCH_CLAIMS] = {"/api/v1/persistentvolumeclaims", on_claim, on_claim_deleted, NULL},
     [WATCH_PRIORITIES] = {"/apis/scheduling.k8s.io/v1/priorityclasses", on_priority,
-                          on_priority_deleted},
+                          on_priority_deleted, NULL},
 };
 
 static void check_for_outage(void *context)

@@ -105,7 +105,7 @@ static void test_only_fields_that_nothing_reads_are_left_out(void **state)
     const struct pruning_case *c = *state;
     char *text = quoted_text(c->text);
     json_object *object = c->parse(text, strlen(text), NULL);
-    json_object *want = quoted_json(c->want);
+    json_object *want = quoted_json("%s", c->want);
 
     assert_string_equal(json_dump(object, NULL), json_dump(want, NULL));
     for (size_t len = 0; len < strlen(text); len++)
