@@ -44,7 +44,7 @@ def parse() -> argparse.Namespace:
         ("--pods", 5000, "in a throughput run, or one gang if that is more"),
         ("--launches", 300, "for latency"),
         ("--running-pods", 50000, "for memory and restarts"),
-        ("--runs", 3, "of throughput, memory and restarts"),
+        ("--runs", 3, "of each measure but wholeness"),
         ("--seed", 1, "of the first run"),
         ("--time-limit", 600, "seconds after which a run is reported as it stands"),
         ("--settle", 60, "seconds at most to count a run's work after its last binding"),

@@ -37,18 +37,35 @@ def by_system(samples: Iterable[Json], measure: str) -> dict[str, list[Json]]:
     return groups
 
 
+def _load(run: Json) -> tuple[int, int]:
+    return run["gang"], run["pods"]
+
+
 def _by_load(samples: list[Json], cell: Callable[[list[Json]], str]) -> Table:
     groups = by_system(samples, "throughput")
-    loads = sorted({(run["gang"], run["pods"]) for runs in groups.values() for run in runs})
+    loads = sorted({_load(run) for runs in groups.values() for run in runs})
     table = [["System", *(f"{pods:,} pods in gangs of {gang:,}" for gang, pods in loads)]]
     for system, runs in groups.items():
-        cells = ([run for run in runs if (run["gang"], run["pods"]) == load] for load in loads)
+        cells = ([run for run in runs if _load(run) == load] for load in loads)
         table.append([system, *(cell(runs) if runs else "" for runs in cells)])
     return table
 
 
 def _rates(runs: list[Json]) -> str:
     return spread(map(rate, runs)) + ("" if all(run["complete"] for run in runs) else " *")
+
+
+def _against_muster(samples: list[Json]) -> Table:
+    """Each run is set against muster's of the same number, which was taken beside it."""
+    ours = by_system(samples, "throughput").get("muster", [])
+
+    def ratios(runs: list[Json]) -> str:
+        alike = [run for run in ours if _load(run) == _load(runs[0])]
+        pairs = zip(alike, runs, strict=False)
+        found = [rate(a) / rate(b) for a, b in pairs if a["complete"] and b["complete"]]
+        return spread(found) if found and runs[0]["system"] != "muster" else ""
+
+    return _by_load(samples, ratios)
 
 
 def _unsettled(runs: list[Json]) -> str:
@@ -70,10 +87,10 @@ def _writes(runs: list[Json]) -> str:
 def _latency(samples: list[Json]) -> Table:
     table = [["System", "Launches", "Median", "99th percentile"]]
     for system, runs in by_system(samples, "latency").items():
-        times = [1000 * seconds for run in runs for seconds in run["seconds"]]
-        table.append(
-            [system, str(len(times)), number(median(times)), number(percentile(times, 0.99))]
-        )
+        times = [run["seconds"] for run in runs]
+        medians = (1000 * median(each) for each in times)
+        tails = (1000 * percentile(each, 0.99) for each in times)
+        table.append([system, str(sum(map(len, times))), spread(medians), spread(tails)])
     return table
 
 
@@ -107,6 +124,7 @@ def render(samples: list[Json]) -> str:
         "Pods bound per second (* stopped at the time limit: the rate so far)": _by_load(
             samples, _rates
         ),
+        "muster's rate, as a multiple of each other system's": _against_muster(samples),
         "muster's CPU time, % of the API server's (+ still busy when counted)": _by_load(
             samples, _cpu_share
         ),

@@ -52,7 +52,7 @@ class Session:
 
     def _measure_empty(self, name: str, run: int) -> None:
         bed, flags = self._bed, self._flags
-        wanted = set(flags.measures) & set(ON_EMPTY if run == 0 else ["throughput"])
+        wanted = set(flags.measures) & set(ON_EMPTY if run == 0 else ["throughput", "latency"])
         if not wanted:
             return
         say(f"{name}: run {run + 1} of {flags.runs}")

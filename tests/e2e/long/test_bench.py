@@ -40,6 +40,24 @@ def test_every_measure_of_every_built_in_system(tmp_path):
     assert bench("report", "--json", file).stdout == result.stdout
 
 
+def test_a_report_gives_the_median_of_runs_and_pairs_them_in_order(tmp_path):
+    def throughput(system, seconds):
+        run = {"system": system, "measure": "throughput", "gang": 2, "pods": 12, "bound": 12}
+        costs = {"cpu_seconds": {}, "writes_per_job": {}, "settled": True}
+        return run | costs | {"seconds": seconds, "complete": True}
+
+    samples = [throughput("muster", seconds) for seconds in (1, 2, 4)]
+    samples += [throughput("ceiling", seconds) for seconds in (3, 2, 2)]
+    for seconds in ([0.01, 0.02, 0.09], [0.03, 0.04, 0.05]):
+        samples.append({"system": "muster", "measure": "latency", "seconds": seconds})
+    file = tmp_path / "samples.json"
+    file.write_text("\n".join(map(json.dumps, samples)))
+    lines = bench("report", "--json", file).stdout.replace("\N{EN DASH}", "-").splitlines()
+    assert "| muster | 6.00 (3.00-12.0) |" in lines
+    assert "| ceiling | 1.00 (0.50-3.00) |" in lines
+    assert "| muster | 6 | 30.0 (20.0-40.0) | 70.0 (50.0-90.0) |" in lines
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
