@@ -22,7 +22,7 @@ struct object_ref object_ref_of(json_object *object)
     };
 }
 
-static char *key_of(const char *namespace, const char *name)
+char *inventory_key(const char *namespace, const char *name)
 {
     struct buffer key = {0};
 
@@ -61,7 +61,7 @@ void inventory_take(struct inventory *inventory, json_object *object, bool delet
 {
     struct object_ref ref = object_ref_of(object);
     const char *version = json_text_or_empty(object, "metadata.resourceVersion");
-    char *key = key_of(ref.namespace, ref.name);
+    char *key = inventory_key(ref.namespace, ref.name);
     struct entry *entry = strmap_get(&inventory->entries, key);
     bool same = entry && text_equal(entry->text, ref.uid);
 
@@ -95,7 +95,7 @@ void inventory_end_list(struct inventory *inventory)
 const char *inventory_uid(const struct inventory *inventory, const char *namespace,
                           const char *name)
 {
-    char *key = key_of(namespace, name);
+    char *key = inventory_key(namespace, name);
     const struct entry *entry = strmap_get(&inventory->entries, key);
 
     free(key);

@@ -2,6 +2,7 @@
 
 #include "base/strmap.h"
 #include "base/text.h"
+#include "kube/inventory.h"
 
 /* Far more than one watch trails the other by. */
 #define DELETIONS_REMEMBERED 1024
@@ -14,15 +15,10 @@ struct kind_watch {
     struct strmap deleted;     /* UIDs, oldest first */
 };
 
-static char *key_of(const struct object_ref *ref)
-{
-    return xasprintf("%s/%s", ref->namespace, ref->name);
-}
-
 static void report_deletion(struct kind_watch *watch, const struct object_ref *ref,
                             json_object *last)
 {
-    char *key = key_of(ref);
+    char *key = inventory_key(ref->namespace, ref->name);
 
     if (text_equal(strmap_get(&watch->reported, key), ref->uid)) {
         char *uid = strmap_remove(&watch->reported, key);
@@ -42,7 +38,7 @@ static void report_change(void *context, json_object *object)
     if (strmap_get(&watch->deleted, ref.uid))
         return;
 
-    char *key = key_of(&ref);
+    char *key = inventory_key(ref.namespace, ref.name);
     const char *known = strmap_get(&watch->reported, key);
 
     if (!text_equal(known, ref.uid)) {

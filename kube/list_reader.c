@@ -6,16 +6,10 @@
 #include "kube/watch_lines.h"
 #include "net/json_scan.h"
 
-static void move_to(struct json_span *rest, const char *at)
-{
-    rest->len -= (size_t)(at - rest->start);
-    rest->start = at;
-}
-
 /* Returns whether anything follows. The text ends in a NUL. */
 static bool skip_separators(struct json_span *rest)
 {
-    move_to(rest, rest->start + strspn(rest->start, ",: \t\r\n"));
+    json_scan_move_to(rest, rest->start + strspn(rest->start, ",: \t\r\n"));
     return rest->len > 0;
 }
 
@@ -26,7 +20,7 @@ static struct json_span take_value(struct json_span *rest)
 
     if (!value.start || value.len == rest->len)
         return (struct json_span){0};
-    move_to(rest, value.start + value.len);
+    json_scan_move_to(rest, value.start + value.len);
     return value;
 }
 
@@ -54,7 +48,7 @@ static bool read_field(struct list_reader *reader, struct json_span *rest)
     if (json_scan_is_text(key, "items") && *ahead.start == '[') {
         reader->place = LIST_AMONG_ITEMS;
         reader->is_list = true;
-        move_to(rest, ahead.start + 1);
+        json_scan_move_to(rest, ahead.start + 1);
         return true;
     }
 
@@ -81,7 +75,7 @@ static bool read_bracket(struct list_reader *reader, struct json_span *rest)
     if (reader->place == LIST_CLOSED || *rest->start != exits[reader->place].bracket)
         return false;
     reader->place = exits[reader->place].next;
-    move_to(rest, rest->start + 1);
+    json_scan_move_to(rest, rest->start + 1);
     return true;
 }
 

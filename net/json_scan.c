@@ -74,7 +74,7 @@ struct json_span json_scan_value(struct json_span text)
     return stop ? (struct json_span){start, (size_t)(stop - start)} : not_found;
 }
 
-static void move_to(struct json_span *rest, const char *at)
+void json_scan_move_to(struct json_span *rest, const char *at)
 {
     rest->len -= (size_t)(at - rest->start);
     rest->start = at;
@@ -85,7 +85,7 @@ struct json_span json_scan_take_value(struct json_span *rest)
     struct json_span value = json_scan_value(*rest);
 
     if (value.start)
-        move_to(rest, value.start + value.len);
+        json_scan_move_to(rest, value.start + value.len);
     return value;
 }
 
@@ -99,7 +99,7 @@ bool json_scan_take_mark(struct json_span *rest, char mark)
 
     if (at == end || *at != mark)
         return false;
-    move_to(rest, at + 1);
+    json_scan_move_to(rest, at + 1);
     return true;
 }
 

@@ -18,6 +18,9 @@ struct json_span json_scan_value(struct json_span text);
 /* Likewise, and `rest` moves past it. */
 struct json_span json_scan_take_value(struct json_span *rest);
 
+/* Makes `rest` start at `at`, which is within it or at its end. */
+void json_scan_move_to(struct json_span *rest, const char *at);
+
 /* If `rest` starts with the bracket, comma or colon `mark`, after any space, it moves past that. */
 bool json_scan_take_mark(struct json_span *rest, char mark);
 
