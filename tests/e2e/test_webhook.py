@@ -65,7 +65,6 @@ def test_stamps_decide_access_and_cannot_be_forged(cluster, muster, admission):
     queues = queue_file(team={"submitacl": " lab"})
     queues["partitions"][0]["queues"][0]["submitacl"] = ""
     admission.start(queues)
-    # The policy is enforced a moment after it is created.
     ada, bob = admission.api_of("ada", "lab"), admission.api_of("bob", "cn=x,lab")
 
     def create(user, manifest):

@@ -148,6 +148,7 @@ class Admission:
         self.port = cluster.sandbox.settings.ports["webhook"]
         self._cluster = cluster
         self._muster = muster
+        self._forger = self.api_of("forger")
         self._paths = []
         for manifest in yaml.safe_load_all((DEPLOY / "admission.yaml").read_text()):
             cluster.api.post(cluster.path(manifest["kind"]), manifest)
@@ -156,6 +157,8 @@ class Admission:
     def start(self, file=None, flags=()):
         self._muster.start(file, [f"--webhook-listen=127.0.0.1:{self.port}", *flags])
         eventually(self.answers, "the API server to call the webhook")
+        # The API server reloads its policies only once a second.
+        eventually(self._refuses_forgery, "the API server to enforce the policy")
 
     def dry_run(self, manifest):
         path = self._cluster.path(manifest["kind"], None, manifest["metadata"].get("namespace"))
@@ -164,6 +167,15 @@ class Admission:
     def answers(self):
         with suppress(ApiError):
             return self.dry_run(batch_job("probe"))["spec"]["suspend"]
+        return False
+
+    def _refuses_forgery(self):
+        """With no queue, the Job is not sent to the webhook, which would correct its stamp."""
+        forged = batch_job("probe", queue=None, annotations={"muster/user": "ada"})
+        try:
+            self._forger.post(f"{self._cluster.path('Job')}?dryRun=All", forged)
+        except ApiError as error:
+            return "may name only whoever submits" in str(error)
         return False
 
     def api_of(self, user, group="users"):
@@ -195,3 +207,4 @@ class Admission:
             return None
 
         eventually(is_gone, "the API server to forget the webhook")
+        eventually(lambda: not self._refuses_forgery(), "the API server to forget the policy")
