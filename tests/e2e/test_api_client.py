@@ -105,7 +105,8 @@ def test_throttled_writes_wait_as_long_as_they_are_told(cluster, muster, proxy):
     cluster.submit(tfjob("j")).wait("Running")
     for pattern in (CREATIONS, BINDINGS):
         first, second = proxy.seen(pattern)
-        assert second.time - first.time >= 1
+        # muster's timers count whole milliseconds.
+        assert second.time - first.time >= 0.999
 
 
 def test_a_kind_is_picked_up_when_its_crd_appears(cluster, muster, proxy):

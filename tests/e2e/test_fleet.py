@@ -155,9 +155,8 @@ def test_a_hung_member_and_bad_kubeconfigs_mark_only_themselves(fleet, tmp_path)
         fleet.wait_state(name, "Unhealthy", cause)
     assert not ran.exists()
     fleet.wait_state("a", "Unhealthy", "its watches have been silent for 6s")
-    assert "Unhealthy: its watches" in fleet.cluster.kubectl(
-        "describe", "-nmuster-system", "secret/a"
-    )
+    describe = ("describe", "-nmuster-system", "secret/a")
+    eventually(lambda: "Unhealthy: its watches" in fleet.cluster.kubectl(*describe))
 
     hang.lift()
     fleet.wait_ready(fleet.a)

@@ -142,7 +142,7 @@ def test_a_gang_that_loses_a_node_in_mid_launch_starts_elsewhere(
     assert sorted(watcher.bind_order()) == ["j-worker-0", "j-worker-1"]
 
 
-def test_deleting_a_job_in_mid_launch_frees_its_room(cluster, muster, proxy, watcher):
+def test_deleting_a_job_in_mid_launch_frees_its_room(cluster, muster, api, proxy, watcher):
     cluster.add_node("a", gpus=2)
     late = proxy.hold(CREATIONS, body='"j-worker-1"')
     muster.start(via=proxy)
@@ -151,6 +151,7 @@ def test_deleting_a_job_in_mid_launch_frees_its_room(cluster, muster, proxy, wat
     behind = cluster.submit(tfjob("behind", 2, gpus=1))
     behind.wait("Queued")
     job.delete()
+    eventually(lambda: "j" not in api.names("jobs"))
     late.lift()
     behind.wait_pods(2)
     assert sorted(watcher.bind_order()) == ["behind-worker-0", "behind-worker-1"]

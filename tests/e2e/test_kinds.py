@@ -201,5 +201,6 @@ def test_a_kind_is_picked_up_when_its_crd_appears(cluster, muster):
         cluster.submit(tfjob("other")).wait("Running")
     finally:
         cluster.kubectl("create", "-f", str(DEPLOY / "crds/paddlejob.yaml"))
-        cluster.kubectl("wait", "--for=condition=Established", "crd/paddlejobs.kubeflow.org")
-    cluster.submit(sample("PaddleJob")).wait("Running")
+        eventually(lambda: cluster.api.find("/apis/kubeflow.org/v1/paddlejobs"))
+    # The API server may take 30 s to allow the kind as a pod's owner.
+    cluster.submit(sample("PaddleJob")).wait("Running", seconds=120)

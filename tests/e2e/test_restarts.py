@@ -142,6 +142,8 @@ def test_a_pod_on_a_silent_node_is_forced_out_only_once_that_is_out_of_service(c
         "Node", node, {"metadata": {"annotations": {"muster/sandbox-kubelet": "stopped"}}}
     )
     running.wait("Running")
+    # The kubelet watches nodes and pods apart, so it may see the deletion before the annotation.
+    cluster.script_pod("a-worker-0", stop_seconds=60)
     cluster.delete("Pod", "a-worker-0")
     running.wait("Restarting")
     stays(lambda: uids(running.pods()) == before)
