@@ -42,7 +42,8 @@ struct informer {
 
     struct list_reader list;
     enum list_step step;
-    bool needs_pages; /* the server has failed to give this list whole */
+    bool needs_pages;    /* the server has failed to give this list whole */
+    int64_t relisted_at; /* when a list other than the first last ended, or INT64_MIN */
 
     char *version; /* where the watch resumes; NULL if a list is needed first */
     struct watch_lines lines;
@@ -99,11 +100,13 @@ static void end_listing(struct informer *informer)
 {
     inventory_end_list(&informer->inventory);
     replace(&informer->problem, NULL);
-    if (!informer->synced) {
-        informer->synced = true;
-        if (informer->spec.synced)
-            informer->spec.synced(informer->spec.context);
+    if (informer->synced) {
+        informer->relisted_at = loop_now(kube_client_loop(informer->client));
+        return;
     }
+    informer->synced = true;
+    if (informer->spec.synced)
+        informer->spec.synced(informer->spec.context);
 }
 
 static void become_absent(struct informer *informer)
@@ -325,6 +328,7 @@ struct informer *informer_create(struct kube_client *client, const struct inform
     add_selector(&query, "labelSelector", spec->label_selector);
     add_selector(&query, "fieldSelector", spec->field_selector);
     informer->client = client;
+    informer->relisted_at = INT64_MIN;
     informer->spec = *spec;
     informer->spec.parse = spec->parse ? spec->parse : kube_parse_object;
     informer->inventory.spec = &informer->spec;
@@ -356,6 +360,11 @@ bool informer_is_synced(const struct informer *informer)
 bool informer_is_served(const struct informer *informer)
 {
     return informer->served;
+}
+
+bool informer_relisted_since(const struct informer *informer, int64_t time)
+{
+    return informer->relisted_at >= time;
 }
 
 const char *informer_problem(const struct informer *informer)

@@ -54,6 +54,10 @@ bool informer_is_synced(const struct informer *informer);
 /* False while an optional resource is not served. */
 bool informer_is_served(const struct informer *informer);
 
+/* Whether a list other than the first has ended since then, by the loop's clock. If not, the watch
+ * has skipped nothing since, however far behind it is. */
+bool informer_relisted_since(const struct informer *informer, int64_t time);
+
 /* Why the last list or watch failed, or NULL while all is well. */
 const char *informer_problem(const struct informer *informer);
 

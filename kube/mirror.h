@@ -58,8 +58,8 @@ struct mirror_listener {
 void mirror_listen(struct mirror *mirror, const struct mirror_listener *listener);
 
 /* Reports a pod from the reply to its creation, as if the watch had shown it, listeners included.
- * Does nothing if the watch has been quicker, even with its deletion. If the watch then never shows
- * the pod, the mirror looks it up and reports it deleted. */
+ * Does nothing if the watch has been quicker, even with its deletion. If a new list may have
+ * skipped the pod, the mirror looks it up, and reports it deleted if it is gone. */
 void mirror_pod_created(struct mirror *mirror, json_object *pod);
 
 /* Tells the core of the pod again, for when `identify` would now answer differently. */

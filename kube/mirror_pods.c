@@ -12,7 +12,7 @@
 #include "kube/driver.h"
 
 /* Longer than any creation can stay unanswered. */
-#define REMEMBER_DELETED_MS MINUTE_MS
+#define CREATION_MOST_MS MINUTE_MS
 #define CONFIRM_WITHIN_MS (10 * SECOND_MS)
 
 struct unconfirmed_pod {
@@ -20,6 +20,7 @@ struct unconfirmed_pod {
     char *namespace;
     char *name;
     char *uid;
+    int64_t replied_at;
     struct timer timer;
     struct kube_calls calls;
 };
@@ -155,7 +156,7 @@ static void remember_deleted(struct mirror *mirror, const char *uid)
     int64_t now = loop_now(kube_client_loop(mirror->client));
 
     STRMAP_EACH (each, &mirror->deleted) {
-        if (now - *(const int64_t *)each.value < REMEMBER_DELETED_MS)
+        if (now - *(const int64_t *)each.value < CREATION_MOST_MS)
             break;
         free(strmap_remove(&mirror->deleted, each.key));
     }
@@ -186,7 +187,8 @@ static void on_looked_up(void *context, struct kube_reply *reply)
         timer_after(&pod->timer, CONFIRM_WITHIN_MS);
 }
 
-/* A pod that came and went while the watch was down is in no list and no event. */
+/* A pod that came and went just before a new list is in no list and no event. With no such list the
+ * watch is only behind, and asking would add to the load that holds it up. */
 static void look_up(void *context)
 {
     struct unconfirmed_pod *pod = context;
@@ -197,8 +199,12 @@ static void look_up(void *context)
         .owner = &pod->calls,
     };
 
-    kube_send(pod->mirror->client, &request, "/api/v1/namespaces/%s/pods/%s", pod->namespace,
-              pod->name);
+    if (informer_relisted_since(pod->mirror->informers[WATCH_PODS],
+                                pod->replied_at - CREATION_MOST_MS))
+        kube_send(pod->mirror->client, &request, "/api/v1/namespaces/%s/pods/%s", pod->namespace,
+                  pod->name);
+    else
+        timer_after(&pod->timer, CONFIRM_WITHIN_MS);
 }
 
 void mirror_pod_created(struct mirror *mirror, json_object *pod)
@@ -216,6 +222,7 @@ void mirror_pod_created(struct mirror *mirror, json_object *pod)
     unconfirmed->namespace = xstrdup(ref.namespace);
     unconfirmed->name = xstrdup(ref.name);
     unconfirmed->uid = xstrdup(ref.uid);
+    unconfirmed->replied_at = loop_now(kube_client_loop(mirror->client));
     timer_init(&unconfirmed->timer, kube_client_loop(mirror->client), look_up, unconfirmed);
     timer_after(&unconfirmed->timer, CONFIRM_WITHIN_MS);
     strmap_put(&mirror->unconfirmed, ref.uid, unconfirmed);

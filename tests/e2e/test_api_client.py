@@ -53,6 +53,18 @@ def test_a_member_that_came_and_went_unseen_is_made_again(cluster, muster, proxy
     assert first["metadata"]["uid"] != second["metadata"]["uid"]
 
 
+def test_members_are_not_looked_up_while_the_watch_is_only_behind(cluster, muster, proxy):
+    cluster.add_node("a")
+    muster.start(via=proxy)
+    gap = interrupt_pod_watch(proxy)
+    job = cluster.submit(tfjob("j"))
+    job.wait_pods(1)
+    # One that a list may have skipped is looked up after 10 s.
+    stays(lambda: not proxy.seen("GET .*/pods/j-worker-0"), seconds=11)
+    gap.lift()
+    job.wait("Running")
+
+
 def test_an_outage_in_mid_run_is_logged_once_and_so_is_its_end(cluster, muster, proxy):
     cluster.add_node("a")
     muster.start(via=proxy)
