@@ -3,6 +3,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "jobs/shapes.h"
+#include "jobs/watch_kind.h"
 #include "kube/kind_watch.h"
 #include "kube/mirror.h"
 #include "kube/scope.h"
@@ -212,7 +213,7 @@ static void follow_all(struct adapters *adapters)
     follow(adapters, &suspended_adapter, "JobSet", "jobsets", "jobset.x-k8s.io/v1alpha2", NULL);
     for (const struct job_kind *const *kind = job_kinds; *kind; kind++) {
         follow(adapters, &suspended_adapter, (*kind)->name, (*kind)->plural, "kubeflow.org/v1",
-               *kind == &mpi_kind ? "kubeflow.org/v2beta1" : NULL);
+               job_kind_fallback_version(*kind));
     }
     follow(adapters, &coscheduling_adapter, "PodGroup", "podgroups", "scheduling.x-k8s.io/v1alpha1",
            NULL);

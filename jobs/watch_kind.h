@@ -6,7 +6,10 @@
 
 struct job_kind;
 
-/* `spec` needs no path. MPIJob falls back on v2beta1, which is all that mpi-operator's CRD has. */
+/* MPIJob falls back on v2beta1, which is all that mpi-operator's CRD has. NULL for other kinds. */
+const char *job_kind_fallback_version(const struct job_kind *kind);
+
+/* `spec` needs no path. */
 struct kind_watch *job_kind_watch(struct kube_client *client, const struct job_kind *kind,
                                   struct informer_spec spec);
 

@@ -114,22 +114,28 @@ struct kind_watch *kind_watch_create(struct kube_client *client, const struct in
                                      const char *fallback_path)
 {
     struct kind_watch *watch = xcalloc(1, sizeof(*watch));
-    struct informer_spec own = *spec;
+    struct informer_spec preferred = *spec;
 
     watch->owner = *spec;
-    own.optional = true;
+    preferred.optional = true;
     if (fallback_path) {
-        own.path = fallback_path;
-        own.changed = on_fallback_changed;
-        own.deleted = on_fallback_deleted;
-        own.synced = on_synced;
-        own.context = watch;
-        watch->fallback = informer_create(client, &own);
-        own.path = spec->path;
-        own.changed = report_change;
-        own.deleted = on_preferred_deleted;
+        const struct informer_spec fallback = {
+            .path = fallback_path,
+            .optional = true,
+            .parse = spec->parse,
+            .changed = on_fallback_changed,
+            .deleted = on_fallback_deleted,
+            .synced = on_synced,
+            .context = watch,
+        };
+
+        watch->fallback = informer_create(client, &fallback);
+        preferred.changed = report_change;
+        preferred.deleted = on_preferred_deleted;
+        preferred.synced = on_synced;
+        preferred.context = watch;
     }
-    watch->preferred = informer_create(client, &own);
+    watch->preferred = informer_create(client, &preferred);
     return watch;
 }
 
