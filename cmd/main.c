@@ -6,6 +6,10 @@
 #include "cmd/commands.h"
 #include "cmd/flags.h"
 
+/* jemalloc reads this. It is then quick with blocks of up to 128 KiB, of which libcurl takes two
+ * for each request. */
+const char *malloc_conf = "lg_tcache_max:17";
+
 static const struct command commands[] = {
     {"queues", cmd_queues, "Show the queue tree, and who is using the GPUs"},
     {"jobs", cmd_jobs, "List jobs"},

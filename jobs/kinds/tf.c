@@ -1,4 +1,6 @@
 /* tf.c - TFJob: TF_CONFIG describes the cluster. */
+#include <string.h>
+
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -56,14 +58,16 @@ static void put_addresses(struct buffer *out, const struct pod_draft *pod, int r
     char *head = xasprintf("\"%s-%s-", job->name, job->kind->roles[role].lower);
     char *tail = xasprintf(".%s.svc%s%s:%d\"", job->namespace, text_is_empty(domain) ? "" : ".",
                            domain ? domain : "", job->roles[role].port);
+    size_t head_len = strlen(head);
+    size_t tail_len = strlen(tail);
 
     /* Every pod lists every member, so a printf here would be most of the cost of a large job. */
     for (int32_t i = first; i < first + count; i++) {
         if (i > first)
-            buffer_puts(out, ",");
-        buffer_puts(out, head);
+            buffer_append(out, ",", 1);
+        buffer_append(out, head, head_len);
         put_digits(out, i);
-        buffer_puts(out, tail);
+        buffer_append(out, tail, tail_len);
     }
     free(head);
     free(tail);

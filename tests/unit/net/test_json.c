@@ -134,6 +134,31 @@ static void test_scanning_stops_at_any_cut(void **state)
     }
 }
 
+/* Runs of escaped quotes are passed in blocks, so each ending is tried at every offset. */
+static void test_a_string_full_of_escaped_quotes_ends_where_it_should(void **state)
+{
+    static const char *const endings[] = {"\"", "\\\"\"", "\\\\\"", "\\\\\\\"\""};
+
+    (void)state;
+    for (size_t i = 0; i < 200 * ARRAY_LEN(endings); i++) {
+        struct buffer text = {0};
+
+        buffer_puts(&text, "\"\\\"");
+        for (size_t step = 0; step < i / ARRAY_LEN(endings); step++)
+            buffer_puts(&text, step % 70 == 69 ? "\\\"" : "x");
+        buffer_puts(&text, endings[i % ARRAY_LEN(endings)]);
+
+        size_t len = text.len;
+        char *cut = xmemdup(text.data, len - 1);
+
+        buffer_printf(&text, "%200s\"", "");
+        assert_int_equal(json_scan_value((struct json_span){text.data, text.len}).len, len);
+        assert_null(json_scan_value((struct json_span){cut, len - 1}).start);
+        buffer_clear(&text);
+        free(cut);
+    }
+}
+
 static const struct json_prune_rule inner[] = {{.key = "x"}, {0}};
 static const struct json_prune_rule outer[] = {{"in", inner}, {.key = "out"}, {0}};
 
@@ -210,6 +235,7 @@ int main(void)
         cmocka_unit_test(test_written_text_reads_back),
         cmocka_unit_test(test_scanning_ignores_what_strings_hold),
         cmocka_unit_test(test_scanning_stops_at_any_cut),
+        cmocka_unit_test(test_a_string_full_of_escaped_quotes_ends_where_it_should),
         cmocka_unit_test(test_times_are_written_in_utc),
     };
 
