@@ -5,6 +5,7 @@ import json
 import socket
 import ssl
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from typing import Any
@@ -14,6 +15,7 @@ Json = dict[str, Any]
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 NETWORK_ERRORS = (OSError, http.client.HTTPException)
+BUSY_RETRIES = 100
 
 
 class ApiError(Exception):
@@ -71,6 +73,14 @@ class Api:
         return reply
 
     def get(self, path: str) -> Json:
+        # The server answers a list with 429 while its cache fills, as for a new CRD.
+        for _ in range(BUSY_RETRIES):
+            try:
+                return self._call("GET", path)
+            except ApiError as error:
+                if error.status != 429:
+                    raise
+            time.sleep(0.1)
         return self._call("GET", path)
 
     def find(self, path: str) -> Json | None:

@@ -78,6 +78,12 @@ def test_musters_account_has_only_its_own_rights(as_muster):
         as_muster.post("/api/v1/nodes", {"metadata": {"name": "a"}})
 
 
+def test_a_read_is_repeated_while_the_server_is_busy(proxy, as_muster):
+    busy = proxy.fail("GET /api/v1/nodes", 429, times=2)
+    assert as_muster.items("/api/v1/nodes") == []
+    assert busy.hits == 2
+
+
 def test_the_proxy_fails_holds_and_loses_requests(cluster, proxy, as_muster):
     pods = cluster.path("Pod")
     proxy.fail("POST .*/pods", 429, skip=1, times=1)
