@@ -337,16 +337,41 @@ static bool others_are_ready(const struct job *job, int role)
     return missing <= 0;
 }
 
+/* Adds the slots of members that have a pod and a service, or are getting them. That is most of
+ * them in most passes, and costs less than looking each up by name. */
+static void find_launched(const struct job *job, struct bitset *launched)
+{
+    struct bitset with_pod = {0};
+
+    STRMAP_EACH (each, &job->pods) {
+        const struct job_pod *pod = each.value;
+
+        if (is_current(pod) && !pod->in_batch_job)
+            bitset_add(job->spec.kind->port_name ? &with_pod : launched,
+                       slot_of(pod->role, pod->index));
+    }
+    STRMAP_EACH (each, &job->services) {
+        const struct job_service *service = each.value;
+        size_t slot = slot_of(service->role, service->index);
+
+        if (bitset_has(&with_pod, slot) || bitset_has(&job->run->creating, slot))
+            bitset_add(launched, slot);
+    }
+    bitset_clear(&with_pod);
+}
+
 void job_launch(struct job *job, const struct gang_status *gang)
 {
     struct job_run *run = job_run(job);
     struct job_build build = {0};
+    struct bitset launched = {0};
     /* A gang that runs has no deadline, so it could hold up a line for ever. */
     struct launch_line *line = gang->phase == GANG_LAUNCHING ? job_line(job) : NULL;
 
     if (!confirm_shapes(job, gang) || !job_extras_ensure(job) ||
         (line && !job_take_turn(job, line)))
         return;
+    find_launched(job, &launched);
     for (int role = 0; role < JOB_MAX_ROLES; role++) {
         const struct job_role *members = &job->spec.roles[role];
         bool may_start = !members->starts_last || others_are_ready(job, role);
@@ -355,9 +380,11 @@ void job_launch(struct job *job, const struct gang_status *gang)
             if (kube_calls_pending(&run->creations) + kube_calls_pending(&job->calls) >=
                 CREATIONS_AT_ONCE)
                 break;
-            launch_member(&(struct creation){job, role, index, false, line}, &build, gang,
-                          may_start);
+            if (!bitset_has(&launched, slot_of(role, index)))
+                launch_member(&(struct creation){job, role, index, false, line}, &build, gang,
+                              may_start);
         }
     }
+    bitset_clear(&launched);
     job_build_close(&build);
 }

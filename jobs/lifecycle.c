@@ -216,6 +216,7 @@ static void follow_attempt(struct job *job, const struct gang_status *gang)
 {
     const struct sched *sched = driver_sched(job->controller->driver);
     bool active = gang->phase == GANG_LAUNCHING || gang->phase == GANG_RUNNING;
+    bool all_wanted = sched_all_pods_wanted(sched, job->uid);
     struct job_run *run = active ? job_run(job) : job->run;
 
     if (run && (!active || run->attempt != gang->attempt)) {
@@ -232,7 +233,7 @@ static void follow_attempt(struct job *job, const struct gang_status *gang)
         struct job_pod *pod = each.value;
 
         if (!pod->gone)
-            pod->dismissed |= !sched_pod_wanted(sched, pod->uid);
+            pod->dismissed |= !all_wanted && !sched_pod_wanted(sched, pod->uid);
         else if (!active || pod->attempt != gang->attempt)
             pod->dismissed = true;
     }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "jobs/job.h"
 #include "kube/mirror.h"
+#include "kube/parse.h"
 
 static bool find_member(const struct job_controller *controller, json_object *object,
                         struct membership *member, const char **job_uid)
@@ -252,6 +253,7 @@ void member_watches_start(struct job_controller *controller)
         informer_create(controller->kube, &(struct informer_spec){
                                               .path = "/api/v1/services",
                                               .label_selector = KUBEFLOW_LABEL("operator-name"),
+                                              .parse = kube_parse_metadata,
                                               .changed = service_changed,
                                               .deleted = service_deleted,
                                               .synced = job_controller_list_done,

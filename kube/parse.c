@@ -19,6 +19,17 @@ static const struct json_prune_rule object_text[] = {
     {0},
 };
 
+static const struct json_prune_rule only_metadata[] = {
+    {"metadata", metadata},
+    {.key = "spec"},
+    {.key = "status"},
+    {0},
+};
+
+static const struct json_prune_rule only_metadata_text[] = {
+    {"metadata", metadata}, {.key = "spec"}, {.key = "status"}, {"object", only_metadata}, {0},
+};
+
 static const struct json_prune_rule container[] = {
     {.key = "args"},
     {.key = "command"},
@@ -118,6 +129,11 @@ static const struct json_prune_rule node_text[] = {
 json_object *kube_parse_object(const char *text, size_t len, struct error *err)
 {
     return json_parse_pruned(text, len, object_text, err);
+}
+
+json_object *kube_parse_metadata(const char *text, size_t len, struct error *err)
+{
+    return json_parse_pruned(text, len, only_metadata_text, err);
 }
 
 json_object *kube_parse_pod(const char *text, size_t len, struct error *err)

@@ -15,4 +15,7 @@ json_object *kube_parse_object(const char *text, size_t len, struct error *err);
 json_object *kube_parse_pod(const char *text, size_t len, struct error *err);
 json_object *kube_parse_node(const char *text, size_t len, struct error *err);
 
+/* Leaves out the spec and the status too. */
+json_object *kube_parse_metadata(const char *text, size_t len, struct error *err);
+
 #endif

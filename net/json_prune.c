@@ -5,6 +5,9 @@
 #include "base/buffer.h"
 #include "net/json_scan.h"
 
+/* Enough for what is kept of most pods. */
+#define FIRST_BYTES 4096
+
 struct pruner {
     struct json_span rest;
     struct buffer kept;
@@ -99,6 +102,7 @@ json_object *json_parse_pruned(const char *text, size_t len, const struct json_p
     struct pruner pruner = {.rest = {text, len}};
     json_object *value = NULL;
 
+    buffer_room(&pruner.kept, MIN(len, FIRST_BYTES));
     if (prune_value(&pruner, rules)) {
         keep(&pruner, pruner.rest);
         value = json_parse(pruner.kept.data, pruner.kept.len, NULL);

@@ -183,3 +183,16 @@ bool sched_pod_wanted(const struct sched *sched, const char *uid)
 
     return !pod || pod_is_wanted(pod);
 }
+
+bool sched_all_pods_wanted(const struct sched *sched, const char *gang_uid)
+{
+    const struct gang *gang = strmap_get(&sched->gangs, gang_uid);
+
+    if (!gang)
+        return true;
+    LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
+        if (!pod_is_wanted(pod))
+            return false;
+    }
+    return true;
+}

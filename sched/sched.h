@@ -199,6 +199,9 @@ const char *sched_pod_node(const struct sched *sched, const char *uid);
  * other pod, among them failed ones of the current attempt, and those of a finished gang. */
 bool sched_pod_wanted(const struct sched *sched, const char *uid);
 
+/* Whether that is true of each of the gang's pods. It costs much less than asking for each. */
+bool sched_all_pods_wanted(const struct sched *sched, const char *gang_uid);
+
 /* Appends a sentence with numbers on why the gang waits, worked out now, and returns its code. For
  * a gang that is not waiting, appends nothing and returns REASON_NONE. It can cost a pass over
  * the nodes, so call it when the code has changed or somebody asks. */

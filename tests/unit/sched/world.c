@@ -157,10 +157,12 @@ struct world_pod *world_find_pod(const struct world *world, const struct job *jo
 static bool delete_unwanted(struct world *world, const struct job *job)
 {
     bool acted = false;
+    bool all_wanted = true;
 
     VEC_EACH (each, &world->pods) {
         struct world_pod *pod = *each;
 
+        all_wanted &= pod->job != job || sched_pod_wanted(world->sched, pod->uid);
         if (pod->job != job || pod->facts.terminating)
             continue;
         if (job->deleted || !sched_pod_wanted(world->sched, pod->uid) ||
@@ -169,6 +171,7 @@ static bool delete_unwanted(struct world *world, const struct job *job)
             (job->intent == GANG_FINISH && pod->told.state == POD_LIVE))
             acted = pod->facts.terminating = true;
     }
+    assert_int_equal(sched_all_pods_wanted(world->sched, job->name), all_wanted);
     return acted;
 }
 
