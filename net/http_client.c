@@ -79,6 +79,9 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context)
         call->body = call->client->spare;
         call->client->spare = (struct buffer){0};
     }
+    /* Room that is never written to costs less than growing step by step. */
+    if (!call->body.data)
+        buffer_room(&call->body, READ_BUFFER_BYTES);
     buffer_append(&call->body, bytes, size * count);
     if (has_data_to_stream(call))
         announce(call);
