@@ -5,6 +5,7 @@
 
 #include "api/state.h"
 #include "base/duration.h"
+#include "base/log.h"
 #include "base/text.h"
 
 #define TOKEN_REVIEWS "/apis/authentication.k8s.io/v1/tokenreviews"
@@ -73,7 +74,7 @@ static struct digest digest_of(json_object *question)
     const char *text = json_dump(question, &len);
 
     if (gnutls_hash_fast(GNUTLS_DIG_SHA256, text, len, hash) != 0)
-        abort();
+        log_fatal("GnuTLS cannot compute SHA-256");
     for (size_t i = 0; i < sizeof(hash); i++)
         snprintf(&digest.text[2 * i], 3, "%02x", hash[i]);
     return digest;

@@ -151,8 +151,7 @@ static void follow(struct call *call, pid_t pid, int result_fd)
 
     *copy = (struct copy){.api = api, .call = call, .pid = pid, .result_fd = result_fd};
     api->snapshots.running = copy;
-    if (uv_poll_init(loop_uv(api->loop), &copy->poll, result_fd) != 0)
-        abort();
+    loop_init_poll(api->loop, &copy->poll, result_fd);
     copy->poll.data = copy;
     uv_poll_start(&copy->poll, UV_READABLE, on_readable);
     timer_init(&copy->limit, api->loop, kill_copy, copy);

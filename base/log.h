@@ -27,4 +27,7 @@ void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 #define log_warn(...) log_write(LOG_LEVEL_WARN, __VA_ARGS__)
 #define log_error(...) log_write(LOG_LEVEL_ERROR, __VA_ARGS__)
 
+/* For a failure of the machine that no caller could work around. */
+#define log_fatal(...) (log_error(__VA_ARGS__), _Exit(EXIT_FAILURE))
+
 #endif

@@ -306,7 +306,7 @@ struct yaml_file *yaml_parse_at(const char *text, size_t len, int first_line, st
         return NULL;
     }
     if (!yaml_parser_initialize(&b.parser))
-        abort();
+        out_of_memory();
     yaml_parser_set_input_string(&b.parser, (const unsigned char *)b.text, len);
     b.file = xcalloc(1, sizeof(*b.file));
     if (!read_documents(&b)) {

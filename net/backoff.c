@@ -3,6 +3,7 @@
 #include <uv.h>
 
 #include "base/alloc.h"
+#include "base/log.h"
 
 int64_t backoff_delay(int failures, int64_t first_ms, int64_t most_ms)
 {
@@ -16,6 +17,6 @@ int64_t random_below(int64_t limit)
     uint64_t bits = 0;
 
     if (uv_random(NULL, NULL, &bits, sizeof(bits), 0, NULL) != 0)
-        abort();
+        log_fatal("the system gives no random numbers");
     return (int64_t)(bits % (uint64_t)limit);
 }

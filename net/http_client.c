@@ -8,6 +8,7 @@
 #include <uv.h>
 
 #include "base/duration.h"
+#include "base/log.h"
 #include "net/address.h"
 #include "net/loop.h"
 
@@ -268,10 +269,9 @@ struct http_client *http_client_create(struct loop *loop)
     struct http_client *client = xcalloc(1, sizeof(*client));
 
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !(client->multi = curl_multi_init()))
-        abort();
-    client->sockets = epoll_create1(EPOLL_CLOEXEC);
-    if (uv_poll_init(loop_uv(loop), &client->activity, client->sockets) != 0)
-        abort();
+        log_fatal("cannot start libcurl");
+    client->sockets = loop_new_epoll();
+    loop_init_poll(loop, &client->activity, client->sockets);
     client->activity.data = client;
     uv_poll_start(&client->activity, UV_READABLE, on_activity);
     timer_init(&client->rest, loop, serve_sockets, client);
@@ -408,7 +408,7 @@ struct http_call *http_client_start(struct http_client *client, const struct htt
     call->request = *request;
     call->easy = curl_easy_init();
     if (!call->easy)
-        abort();
+        out_of_memory();
     curl_easy_setopt(call->easy, CURLOPT_PRIVATE, call);
     curl_easy_setopt(call->easy, CURLOPT_ERRORBUFFER, call->error);
     curl_easy_setopt(call->easy, CURLOPT_WRITEFUNCTION, on_body);

@@ -106,7 +106,7 @@ static void respond(struct http_exchange *exchange, int status, const char *cont
                     struct MHD_Response *response)
 {
     if (!response)
-        abort();
+        out_of_memory();
     MHD_add_response_header(response, "Content-Type", content_type);
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
     VEC_EACH (header, &exchange->headers)

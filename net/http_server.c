@@ -177,8 +177,7 @@ static struct MHD_Daemon *start_daemon(struct http_server *server, int socket)
 
 static void watch(struct http_server *server, uv_poll_t *poll, int fd, uv_poll_cb callback)
 {
-    if (uv_poll_init(loop_uv(server->run.loop), poll, fd) != 0)
-        abort();
+    loop_init_poll(server->run.loop, poll, fd);
     poll->data = server;
     uv_poll_start(poll, UV_READABLE, callback);
     server->open_handles++;
@@ -199,7 +198,7 @@ static bool start(struct http_server *server, struct error *err)
     server->daemon = start_daemon(server, socket);
     if (!server->daemon)
         return error_set(err, "cannot start an HTTP server on %s", options->listen);
-    server->hangups = epoll_create1(EPOLL_CLOEXEC);
+    server->hangups = loop_new_epoll();
     watch(server, &server->hangup_activity, server->hangups, on_hangup);
     watch(server, &server->activity,
           MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, on_activity);

@@ -81,7 +81,7 @@ json_object *json_copy(json_object *value)
     json_object *copy = NULL;
 
     if (value && json_object_deep_copy(value, &copy, NULL) != 0)
-        abort();
+        out_of_memory();
     return copy;
 }
 
@@ -244,7 +244,7 @@ static json_object *new_text(const char *text)
 void json_set_key(json_object *map, const char *key, json_object *value)
 {
     if (json_object_object_add(map, key, value) != 0)
-        abort();
+        out_of_memory();
 }
 
 void json_set_key_text(json_object *map, const char *key, const char *text)
@@ -310,7 +310,7 @@ json_object *json_ensure_array(json_object *root, const char *path)
 void json_push(json_object *array, json_object *value)
 {
     if (json_object_array_add(array, value) != 0)
-        abort();
+        out_of_memory();
 }
 
 void json_push_text(json_object *array, const char *text)

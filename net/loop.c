@@ -1,10 +1,14 @@
 #include "net/loop.h"
 
+#include <errno.h>
 #include <signal.h>
+#include <string.h>
+#include <sys/epoll.h>
 #include <time.h>
 #include <uv.h>
 
 #include "base/duration.h"
+#include "base/log.h"
 
 struct signal_watch {
     uv_signal_t handle;
@@ -44,12 +48,32 @@ struct loop *loop_create(void)
     struct loop *loop = xcalloc(1, sizeof(*loop));
 
     signal(SIGPIPE, SIG_IGN);
-    if (uv_loop_init(&loop->uv) != 0)
-        abort();
+
+    int status = uv_loop_init(&loop->uv);
+
+    if (status != 0)
+        log_fatal("cannot start an event loop: %s", uv_strerror(status));
     uv_timer_init(&loop->uv, &loop->alarm);
     loop->clock_offset = read_clock(CLOCK_REALTIME) - read_clock(CLOCK_MONOTONIC);
     loop->timers.before = due_before;
     return loop;
+}
+
+int loop_new_epoll(void)
+{
+    int fd = epoll_create1(EPOLL_CLOEXEC);
+
+    if (fd < 0)
+        log_fatal("cannot watch sockets: %s", strerror(errno));
+    return fd;
+}
+
+void loop_init_poll(struct loop *loop, uv_poll_t *poll, int fd)
+{
+    int status = uv_poll_init(&loop->uv, poll, fd);
+
+    if (status != 0)
+        log_fatal("cannot watch a file: %s", uv_strerror(status));
 }
 
 static void free_signal_watch(uv_handle_t *handle)

@@ -13,6 +13,7 @@
 
 struct loop;
 struct uv_loop_s;
+struct uv_poll_s;
 
 typedef void loop_callback(void *context);
 
@@ -41,6 +42,10 @@ double loop_stopwatch(void);
 
 /* For code that needs libuv's own handles. */
 struct uv_loop_s *loop_uv(struct loop *loop);
+
+/* As epoll_create1() and uv_poll_init(), but a failure ends the process and logs why. */
+int loop_new_epoll(void);
+void loop_init_poll(struct loop *loop, struct uv_poll_s *poll, int fd);
 
 struct timer {
     struct loop *loop;

@@ -46,7 +46,7 @@ struct tls_identity *tls_identity_create(const struct tls_options *options, stru
 
     identity->holds = 1;
     if (gnutls_certificate_allocate_credentials(&identity->credentials) < 0)
-        abort();
+        out_of_memory();
     if (load(identity, options, err))
         return identity;
     tls_identity_release(identity);
@@ -108,7 +108,7 @@ static char *read_name(gnutls_datum_t encoded, gnutls_x509_crt_fmt_t format,
     gnutls_x509_crt_t certificate;
 
     if (gnutls_x509_crt_init(&certificate) < 0)
-        abort();
+        out_of_memory();
 
     char *name =
         gnutls_x509_crt_import(certificate, &encoded, format) == 0 ? pick(certificate) : NULL;

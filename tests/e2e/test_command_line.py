@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -304,3 +305,20 @@ def test_mistakes(command, complaint, tmp_path):
     assert (
         f"Examples:\n  muster {command.split()[0]}" in run_muster("help", command.split()[0]).stdout
     )
+
+
+def test_too_few_open_files_is_named(tmp_path):
+    complaints = []
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        jobs = [find_muster(), "jobs", f"--server=http://127.0.0.1:{closed.getsockname()[1]}"]
+        for most in range(8, 16):
+            command = ["/bin/sh", "-c", f'ulimit -n {most} && exec "$@"', "sh", *jobs]
+            result = subprocess.run(
+                command, capture_output=True, text=True, env={"HOME": str(tmp_path)}, check=False
+            )
+            assert result.returncode in (1, UNREACHABLE), result
+            if result.returncode == 1:
+                complaints.append(result.stderr.lower())
+    assert complaints
+    assert all("too many open files" in complaint for complaint in complaints)
