@@ -1,4 +1,7 @@
-FROM debian:12-slim AS build
+# A mirror's copy will do, or a base that `./run image` makes where no registry can be reached.
+ARG BASE=docker.io/library/debian:12-slim
+
+FROM $BASE AS build
 WORKDIR /src
 COPY . .
 RUN ./run build && deploy/image-root.sh build/muster /image
