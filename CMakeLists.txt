@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(muster VERSION 0.1.0 LANGUAGES C)
+project(muster VERSION 0.2.0 LANGUAGES C)
 
 option(MUSTER_SANITIZE "Build with AddressSanitizer and UBSan, and without jemalloc" OFF)
 option(MUSTER_FUZZ "Build the libFuzzer targets; needs clang and MUSTER_SANITIZE" OFF)

@@ -20,23 +20,6 @@ bool routing_has_scheduler(const struct routing *routing, const char *name)
     return text_equal(name, routing->scheduler_name);
 }
 
-static const char *value_in(json_object *object, const char *path, const char *key)
-{
-    const char *value = json_key_text(json_map(object, path), key);
-
-    return text_is_empty(value) ? NULL : value;
-}
-
-const char *label_of(json_object *object, const char *key)
-{
-    return value_in(object, "metadata.labels", key);
-}
-
-const char *annotation_of(json_object *object, const char *key)
-{
-    return value_in(object, "metadata.annotations", key);
-}
-
 const char *mark_of(json_object *object, const char *key)
 {
     const char *label = label_of(object, key);

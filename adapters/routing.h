@@ -3,7 +3,7 @@
 #ifndef MUSTER_ADAPTERS_ROUTING_H
 #define MUSTER_ADAPTERS_ROUTING_H
 
-#include "net/json.h"
+#include "kube/decode.h"
 
 #define ADMISSION_GATE "muster/admission"
 
@@ -25,10 +25,6 @@ struct routing {
 };
 
 bool routing_has_scheduler(const struct routing *routing, const char *name);
-
-/* Both give NULL for an empty value. */
-const char *label_of(json_object *object, const char *key);
-const char *annotation_of(json_object *object, const char *key);
 
 /* The label, or else the annotation. */
 const char *mark_of(json_object *object, const char *key);

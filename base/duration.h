@@ -11,6 +11,7 @@ struct error;
 #define SECOND_MS INT64_C(1000)
 #define MINUTE_MS (60 * SECOND_MS)
 #define HOUR_MS (60 * MINUTE_MS)
+#define YEAR_MS (HOUR_MS * 24 * 365)
 #define TIME_NEVER INT64_MAX
 
 /* Reads "0", "90s", "1.5h" or "1h30m", rounding up. Refuses a sign, and more than 290 years. */

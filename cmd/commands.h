@@ -19,6 +19,7 @@ int cmd_fleet(int argc, char **argv);
 int cmd_doctor(int argc, char **argv);
 int cmd_import(int argc, char **argv);
 int cmd_jobs(int argc, char **argv);
+int cmd_keygen(int argc, char **argv);
 int cmd_logs(int argc, char **argv);
 int cmd_node_agent(int argc, char **argv);
 int cmd_nodes(int argc, char **argv);

@@ -6,13 +6,13 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cmd/api_port.h"
 #include "cmd/commands.h"
 #include "cmd/flags.h"
 #include "fleet/fleet.h"
 #include "kube/credentials.h"
 #include "kube/lease.h"
 #include "net/address.h"
-#include "net/tls_files.h"
 
 #define LEASE_NAME "muster-fleet"
 #define RELEASE_MS (3 * SECOND_MS)
@@ -20,9 +20,8 @@
 struct hub {
     const char *kubeconfig;
     const char *context;
-    const char *listen;
     const char *log_level;
-    struct tls_options tls_paths;
+    struct api_port_options port_options;
     struct api_options api_options;
     struct fleet_options options;
     bool leader_elect;
@@ -31,8 +30,7 @@ struct hub {
     char *namespace;
     struct loop *loop;
     struct kube_client *client;
-    struct tls_files tls;
-    struct http_server *http;
+    struct api_port *port;
     struct api *api;
     struct lease *lease;
     struct fleet *fleet;  /* once this replica leads */
@@ -47,10 +45,7 @@ static void read_flags(struct hub *hub, int argc, char **argv)
         {"context", "NAME", "The kubeconfig's context", .text = &hub->context},
         {"namespace", "NAME", "Where the members' Secrets are; else the pod's, or muster-system",
          .text = &hub->options.namespace},
-        {"listen", "HOST:PORT", "For the UI, the API and probes", .text = &hub->listen},
-        {"tls-cert", "FILE", "Serve those over TLS with this certificate",
-         .text = &hub->tls_paths.certificate},
-        {"tls-key", "FILE", "The certificate's key", .text = &hub->tls_paths.key},
+        API_PORT_FLAGS(hub->port_options),
         {"allowed-hosts", "NAME,...", "Further host names by which people reach the UI and the API",
          .text = &hub->api_options.allowed_hosts},
         {"anonymous-read", NULL, "Allow reading without a token beyond loopback too",
@@ -82,8 +77,8 @@ static void read_flags(struct hub *hub, int argc, char **argv)
 
 static bool check_flags(const struct hub *hub, struct error *err)
 {
-    if (!hub->tls_paths.certificate != !hub->tls_paths.key)
-        return error_set(err, "--tls-cert and --tls-key go together");
+    if (!api_port_options_check(&hub->port_options, err))
+        return false;
     if (hub->options.admit_timeout < SECOND_MS || hub->options.member_timeout < SECOND_MS)
         return error_set(err, "--admit-timeout and --member-timeout must be 1s or more");
     if (hub->lease_duration_ms == 0 || hub->lease_duration_ms % SECOND_MS != 0)
@@ -130,22 +125,12 @@ static void on_request(void *context, struct http_exchange *exchange)
 
 static bool open_port(struct hub *hub)
 {
-    const struct http_server_options http = {
-        .listen = hub->listen,
-        .max_body = API_BODY_MAX,
-        .max_connections = API_CONNECTIONS_MAX,
-        .idle_timeout_ms = MINUTE_MS,
-        .handle = on_request,
-        .context = hub,
-    };
-
     hub->api_options.is_hub = true;
-    hub->api_options.on_loopback = address_is_loopback(hub->listen);
+    hub->api_options.on_loopback = address_is_loopback(hub->port_options.listen);
     hub->api = api_create(hub->client, &hub->api_options);
-    hub->http = tls_files_serve(&hub->tls, &hub->tls_paths, hub->loop, &http, &hub->failure);
-    if (hub->http && !hub->api_options.on_loopback && !hub->tls_paths.certificate)
-        log_warn("without --tls-cert, callers' tokens reach %s as plain text", hub->listen);
-    return hub->http != NULL;
+    hub->port = api_port_open(&hub->port_options, hub->client, hub->options.namespace, on_request,
+                              hub, &hub->failure);
+    return hub->port != NULL;
 }
 
 static bool start(struct hub *hub)
@@ -163,7 +148,7 @@ static bool start(struct hub *hub)
     if (!open_port(hub))
         return false;
     log_info("muster " MUSTER_VERSION " as the hub of a fleet, for %s: listening on %s",
-             kube_client_server(hub->client), hub->listen);
+             kube_client_server(hub->client), hub->port_options.listen);
     if (hub->leader_elect)
         hub->lease =
             lease_create(hub->client, &(struct lease_options){.namespace = hub->options.namespace,
@@ -186,8 +171,7 @@ static void on_signal(void *loop)
 /* Any step may be cut short, so only the Lease's release is awaited. */
 static void stop(struct hub *hub)
 {
-    http_server_destroy(hub->http);
-    tls_files_clear(&hub->tls);
+    api_port_close(hub->port);
     api_destroy(hub->api);
     fleet_destroy(hub->fleet);
     if (hub->lease && !hub->failure.text[0]) {
@@ -203,7 +187,7 @@ static void stop(struct hub *hub)
 int cmd_fleet(int argc, char **argv)
 {
     struct hub hub = {
-        .listen = "127.0.0.1:9080",
+        .port_options.listen = "127.0.0.1:9080",
         .log_level = "info",
         .options = fleet_default_options(),
         .lease_duration_ms = 15 * SECOND_MS,

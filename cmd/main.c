@@ -24,6 +24,7 @@ static const struct command commands[] = {
     {"check", cmd_check, "Validate a queue file"},
     {"import", cmd_import, "Turn Kueue's queues into a queue file"},
     {"node-agent", cmd_node_agent, "Publish how a machine's GPUs are connected"},
+    {"keygen", cmd_keygen, "Make keys for kube-scheduler and the extender"},
     {"sandbox", cmd_sandbox, "Start or stop a local cluster"},
     {"simulate", cmd_simulate, "Try the scheduler on a trace, without a cluster"},
     {"completion", cmd_completion, "Print a shell's completion script"},

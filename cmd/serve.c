@@ -13,7 +13,6 @@
 
 #define MEMBER_RESOURCE "muster/member" /* as in deploy/own-kube-scheduler.yaml */
 #define MAX_HELD_BINDS 100000
-#define YEAR_MS (HOUR_MS * 24 * 365)
 
 /* Open files for all but held calls: the other connections of the servers, and the client's. */
 #define OTHER_FILES 896
@@ -41,10 +40,7 @@ static void read_flags(struct serve_flags *given, int argc, char **argv)
          .text = &options->namespace},
         {"queues", "FILE", "The queue file; else queues.yaml in the ConfigMap muster-config",
          .text = &options->queues},
-        {"listen", "HOST:PORT", "For the UI, the API and probes", .text = &options->listen},
-        {"tls-cert", "FILE", "Serve those over TLS with this certificate",
-         .text = &options->tls_paths.certificate},
-        {"tls-key", "FILE", "The certificate's key", .text = &options->tls_paths.key},
+        API_PORT_FLAGS(options->port),
         {"allowed-hosts", "NAME,...", "Further host names by which people reach the UI and the API",
          .text = &options->allowed_hosts},
         {"anonymous-read", NULL, "Allow reading without a token beyond loopback too",
@@ -111,6 +107,9 @@ static void read_flags(struct serve_flags *given, int argc, char **argv)
          .toggle = &options->leader_elect},
         {"advertise", "HOST:PORT", "Where other replicas reach this one's extender",
          .text = &options->advertise},
+        {"relay-tls", NULL,
+         "Listen there for them, with keys that muster keeps in the Secret muster-extender",
+         .toggle = &options->relay_tls},
         {"pod-name", "NAME",
          "This replica's pod, which gets the label muster/leader while it leads",
          .text = &options->pod_name},
@@ -150,18 +149,14 @@ static bool check_extender(const struct serve_flags *given, struct error *err)
                          "--extender-listen %s would let anyone who reaches it bind pods; pass "
                          "--extender-client-ca, or --extender-allow-anyone",
                          extender->listen);
-    if (given->options.advertise && extender->tls_paths.certificate &&
+    if (given->options.relay_tls && (!given->options.advertise || extender->client_name))
+        return error_set(err, "--relay-tls needs --advertise, and no --extender-client-name");
+    if (given->options.advertise && !given->options.relay_tls && extender->tls_paths.certificate &&
         !extender->tls_paths.client_ca)
         return error_set(err, "--advertise over TLS needs --extender-client-ca");
     if (given->max_held_binds < 1 || given->max_held_binds > MAX_HELD_BINDS)
         return error_set(err, "--max-held-binds must be from 1 to %d", MAX_HELD_BINDS);
     return true;
-}
-
-static bool check_tls(const struct tls_options *paths, struct error *err)
-{
-    return !paths->certificate == !paths->key ||
-           error_set(err, "--tls-cert and --tls-key go together");
 }
 
 static bool check_domain(const char *domain, struct error *err)
@@ -214,7 +209,7 @@ static size_t make_room_for_calls(int64_t wanted)
 int cmd_serve(int argc, char **argv)
 {
     struct serve_flags given = {
-        .options.listen = "127.0.0.1:9080",
+        .options.port.listen = "127.0.0.1:9080",
         .options.sched = sched_default_options(),
         .options.jobs = job_default_options(),
         .options.extender.listen = "127.0.0.1:8888",
@@ -232,7 +227,7 @@ int cmd_serve(int argc, char **argv)
         given.options.jobs.build.member_resource = given.options.routing.member_resource =
             MEMBER_RESOURCE;
     if (!set_log_level(given.log_level, &err) || !check_extender(&given, &err) ||
-        !check_times(&given.options, &err) || !check_tls(&given.options.tls_paths, &err) ||
+        !check_times(&given.options, &err) || !api_port_options_check(&given.options.port, &err) ||
         !settle_scope(&given.options, &err) ||
         !check_domain(given.options.jobs.build.cluster_domain, &err)) {
         command_fail("%s", err.text);

@@ -17,7 +17,6 @@
 #include "kube/queue_source.h"
 #include "kube/recorder.h"
 #include "net/address.h"
-#include "net/tls_files.h"
 
 #define DEFAULT_NAMESPACE "muster-system"
 
@@ -28,8 +27,8 @@ struct daemon {
     const struct serve_options *options;
     char *namespace;
     struct loop *loop;
-    struct http_server *http;
-    struct tls_files tls;
+    struct api_port *port;
+    char *advertised; /* the --advertise address, as in a URL; may be NULL */
     struct api *api;
     struct extender *extender;
     struct lease *lease;
@@ -91,8 +90,7 @@ static void on_lease_acquired(void *context)
 static void stop_serving(struct daemon *daemon)
 {
     leader_label_destroy(daemon->leader_label);
-    http_server_destroy(daemon->http);
-    tls_files_clear(&daemon->tls);
+    api_port_close(daemon->port);
     api_destroy(daemon->api);
     extender_destroy(daemon->extender);
     queue_source_destroy(daemon->queues);
@@ -144,6 +142,8 @@ static const char *unreadiness(const struct daemon *daemon)
     }
     if (webhook_problem(daemon->webhook))
         return webhook_problem(daemon->webhook);
+    if (extender_problem(daemon->extender))
+        return extender_problem(daemon->extender);
     /* A replica that stands by is of use only if it can relay calls. */
     if (!link->driver && lease_holder_address(daemon->lease))
         return NULL;
@@ -203,21 +203,21 @@ static bool connect_cluster(struct daemon *daemon, struct error *err)
 
 static bool open_ports(struct daemon *daemon, struct error *err)
 {
-    struct http_server_options http = {
-        .listen = daemon->options->listen,
-        .max_body = API_BODY_MAX,
-        .max_connections = API_CONNECTIONS_MAX,
-        .idle_timeout_ms = MINUTE_MS,
-        .handle = on_request,
-        .context = daemon,
-    };
+    const struct serve_options *options = daemon->options;
+    struct kube_client *client = daemon->link.client;
 
-    daemon->http =
-        tls_files_serve(&daemon->tls, &daemon->options->tls_paths, daemon->loop, &http, err);
-    if (!daemon->http)
+    daemon->port =
+        api_port_open(&options->port, client, daemon->namespace, on_request, daemon, err);
+    if (!daemon->port)
         return false;
-    daemon->extender = extender_create(daemon->loop, &daemon->options->extender, err);
-    return daemon->extender || error_wrap(err, "extender");
+    daemon->advertised = options->advertise ? address_for_url(options->advertise) : NULL;
+    daemon->extender = extender_create(daemon->loop, &options->extender, err);
+    if (!daemon->extender)
+        return error_wrap(err, "extender");
+    return !options->relay_tls ||
+           extender_open_relay(daemon->extender, client, daemon->namespace, daemon->advertised,
+                               err) ||
+           error_wrap(err, "--relay-tls");
 }
 
 static const struct histogram *verb_latency(void *extender, size_t index, const char **verb)
@@ -229,7 +229,7 @@ static void create_api(struct daemon *daemon)
 {
     const struct serve_options *options = daemon->options;
     const struct api_options api = {
-        .on_loopback = address_is_loopback(options->listen),
+        .on_loopback = address_is_loopback(options->port.listen),
         .anonymous_read = options->anonymous_read,
         .allowed_hosts = options->allowed_hosts,
         .namespace = options->queues ? NULL : daemon->namespace,
@@ -239,15 +239,13 @@ static void create_api(struct daemon *daemon)
     };
 
     daemon->api = api_create(daemon->link.client, &api);
-    if (!api.on_loopback && !options->tls_paths.certificate)
-        log_warn("without --tls-cert, callers' tokens reach %s as plain text", options->listen);
 }
 
 static bool open_webhook(struct daemon *daemon, struct error *err)
 {
     const struct serve_options *options = daemon->options;
-    const struct webhook_setting setting = {
-        daemon->link.client, daemon->link.scope, daemon->namespace, options->routing, fail, daemon};
+    const struct webhook_setting setting = {daemon->link.client, daemon->link.scope,
+                                            daemon->namespace, options->routing};
 
     if (!options->webhook.listen)
         return true;
@@ -258,11 +256,10 @@ static bool open_webhook(struct daemon *daemon, struct error *err)
 static void campaign(struct daemon *daemon)
 {
     const char *pod = daemon->options->pod_name;
-    char *address = daemon->options->advertise ? address_for_url(daemon->options->advertise) : NULL;
     struct lease_options lease = {
         .namespace = daemon->namespace,
         .name = daemon->options->lease_name,
-        .address = address,
+        .address = daemon->advertised,
         .duration_ms = daemon->options->lease_duration_ms,
         .acquired = on_lease_acquired,
         .lost = on_lease_lost,
@@ -273,7 +270,6 @@ static void campaign(struct daemon *daemon)
     extender_stand_by(daemon->extender, daemon->lease);
     if (pod)
         daemon->leader_label = leader_label_create(daemon->link.client, daemon->lease, &lease, pod);
-    free(address);
 }
 
 static bool start(struct daemon *daemon, struct error *err)
@@ -287,7 +283,8 @@ static bool start(struct daemon *daemon, struct error *err)
         &(struct queue_source_options){daemon->namespace, options->queues, fail, daemon});
     create_api(daemon);
     log_info("muster " MUSTER_VERSION " for %s: listening on %s, extender on %s",
-             kube_client_server(daemon->link.client), options->listen, options->extender.listen);
+             kube_client_server(daemon->link.client), options->port.listen,
+             options->extender.listen);
     if (options->leader_elect)
         campaign(daemon);
     else
@@ -330,6 +327,7 @@ bool serve_daemon(const struct serve_options *options, struct error *err)
     lease_destroy(daemon.lease);
     kube_client_destroy(daemon.link.client);
     loop_destroy(daemon.loop);
+    free(daemon.advertised);
     free(daemon.namespace);
     *err = daemon.failure;
     return !err->text[0];

@@ -2,6 +2,7 @@
 #ifndef MUSTER_CMD_SERVE_DAEMON_H
 #define MUSTER_CMD_SERVE_DAEMON_H
 
+#include "cmd/api_port.h"
 #include "extender/extender.h"
 #include "jobs/controller.h"
 #include "kube/scope.h"
@@ -13,8 +14,7 @@ struct serve_options {
     const char *context;
     const char *namespace; /* muster's own; NULL for the default */
     const char *queues;    /* a file; NULL for the ConfigMap */
-    const char *listen;
-    struct tls_options tls_paths;
+    struct api_port_options port;
     const char *allowed_hosts;
     bool anonymous_read;
     struct sched_options sched;
@@ -26,6 +26,7 @@ struct serve_options {
 
     bool leader_elect;
     const char *advertise; /* where the other replicas reach this one's extender; may be NULL */
+    bool relay_tls;        /* it has a port there for them alone */
     const char *pod_name;  /* this replica's, to label while it leads; may be NULL */
     const char *lease_name;
     int64_t lease_duration_ms;

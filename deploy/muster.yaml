@@ -1,4 +1,4 @@
-# Made from the chart by deploy/render.sh. Set the two images; docs/install.md has the steps.
+# Made from the chart by deploy/render.sh. Set the images; docs/install.md has the steps.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -25,13 +25,19 @@ data:
       qps: 1000
     extenders:
     - bindVerb: bind
+      enableHTTPS: true
       filterVerb: filter
       httpTimeout: 30s
       ignorable: false
       nodeCacheCapable: true
       preemptVerb: preempt
       prioritizeVerb: prioritize
-      urlPrefix: http://127.0.0.1:8888
+      tlsConfig:
+        caFile: /etc/muster/extender/ca.crt
+        certFile: /etc/muster/extender/tls.crt
+        keyFile: /etc/muster/extender/tls.key
+        serverName: muster-extender
+      urlPrefix: https://127.0.0.1:8888
       weight: 10
     kind: KubeSchedulerConfiguration
     leaderElection:
@@ -172,7 +178,7 @@ rules:
   - nonResourceURLs: [/muster]
     verbs: [get]
 ---
-# These extend Kubernetes' own roles. admin includes edit, and edit includes view.
+# These extend Kubernetes' own roles to Kubeflow's jobs. admin includes edit, and edit includes view.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -181,7 +187,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [kubeflow.org]
-    resources: ["jaxjobs","mpijobs","mxjobs","paddlejobs","pytorchjobs","tfjobs","xgboostjobs"]
+    resources: [tfjobs, pytorchjobs, jaxjobs, mxjobs, xgboostjobs, paddlejobs, mpijobs]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -193,7 +199,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [kubeflow.org]
-    resources: ["jaxjobs","mpijobs","mxjobs","paddlejobs","pytorchjobs","tfjobs","xgboostjobs"]
+    resources: [tfjobs, pytorchjobs, jaxjobs, mxjobs, xgboostjobs, paddlejobs, mpijobs]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -237,10 +243,10 @@ rules:
     resources: [configmaps]
     resourceNames: [muster-last-good-queues]
     verbs: [update]
-  # The webhook's certificate.
+  # The certificates that muster makes.
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [muster-webhook]
+    resourceNames: [muster-api, muster-extender, muster-webhook]
     verbs: [list, watch, create, update]
   # Leader election. RBAC cannot limit a create to one name.
   - apiGroups: [coordination.k8s.io]
@@ -299,18 +305,6 @@ roleRef:
 subjects:
   - {kind: ServiceAccount, name: muster, namespace: "muster-system"}
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: muster-proxy
-  namespace: "muster-system"
-  labels:
-    app.kubernetes.io/name: muster-proxy
-    app.kubernetes.io/part-of: muster
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster-proxy}
-subjects:
-  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
----
 apiVersion: v1
 kind: Service
 metadata:
@@ -323,7 +317,7 @@ spec:
   # Only the leader knows the cluster, and it puts this label on its pod.
   selector: {app.kubernetes.io/name: muster, muster/leader: muster-controller}
   ports:
-    - {name: api, port: 9080, targetPort: api}
+    - {name: api, port: 9080, targetPort: api, appProtocol: https}
 ---
 apiVersion: v1
 kind: Service
@@ -358,13 +352,15 @@ spec:
       labels: {app.kubernetes.io/name: muster, app.kubernetes.io/part-of: muster}
       annotations:
         kubectl.kubernetes.io/default-container: muster
-        muster/scheduler-config: "2614c8c8b49f7fe9"
+        muster/scheduler-config: "b47623e7dec9410b"
     spec:
       serviceAccountName: muster
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
         seccompProfile: {type: RuntimeDefault}
+        sysctls:
+          - {name: net.ipv4.ip_unprivileged_port_start, value: "443"}
       enableServiceLinks: false
       affinity:
         podAntiAffinity:
@@ -374,9 +370,22 @@ spec:
                 topologyKey: kubernetes.io/hostname
                 labelSelector:
                   matchLabels: {app.kubernetes.io/name: muster}
+      # Keys for this pod alone. Without them, whoever may forward a port could bind pods.
+      initContainers:
+        - name: keygen
+          image: "muster:0.2.0"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          command: [muster, keygen, /etc/muster/extender]
+          resources: {"requests":{"cpu":"200m","memory":"256Mi"}}
+          volumeMounts:
+            - {name: extender-tls, mountPath: /etc/muster/extender}
       containers:
         - name: muster
-          image: "muster:0.1.0"
+          image: "muster:0.2.0"
           imagePullPolicy: IfNotPresent
           securityContext:
             allowPrivilegeEscalation: false
@@ -384,28 +393,34 @@ spec:
             capabilities: {drop: [ALL]}
           command: [muster, serve]
           args:
-            - --listen=:9080
+            - --listen=:443
             - --leader-elect
             - --pod-name=$(POD_NAME)
-            - --webhook-listen=:9443
+            - --extender-cert=/etc/muster/extender/tls.crt
+            - --extender-key=/etc/muster/extender/tls.key
+            - --extender-client-ca=/etc/muster/extender/ca.crt
+            - --webhook-listen=:10250
             - --webhook-service=muster-webhook
+            - --tls-auto
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: POD_IP
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
           ports:
-            - {name: api, containerPort: 9080}
-            - {name: webhook, containerPort: 9443}
+            - {name: api, containerPort: 443}
+            - {name: webhook, containerPort: 10250}
           livenessProbe:
-            httpGet: {path: /healthz, port: api, scheme: HTTP}
+            httpGet: {path: /healthz, port: api, scheme: HTTPS}
             timeoutSeconds: 10
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: api, scheme: HTTP}
+            httpGet: {path: /readyz, port: api, scheme: HTTPS}
             periodSeconds: 2
             timeoutSeconds: 5
           resources: {"requests":{"cpu":"200m","memory":"256Mi"}}
+          volumeMounts:
+            - {name: extender-tls, mountPath: /etc/muster/extender, readOnly: true}
         - name: kube-scheduler
           image: "registry.k8s.io/kube-scheduler:v1.34.3"
           securityContext:
@@ -420,9 +435,12 @@ spec:
           resources: {"requests":{"cpu":"200m","memory":"256Mi"}}
           volumeMounts:
             - {name: scheduler, mountPath: /etc/muster/scheduler, readOnly: true}
+            - {name: extender-tls, mountPath: /etc/muster/extender, readOnly: true}
       volumes:
         - name: scheduler
           configMap: {name: muster-scheduler}
+        - name: extender-tls
+          emptyDir: {medium: Memory}
 ---
 # What `muster serve --webhook-listen` needs. muster fills in the two configurations itself.
 apiVersion: admissionregistration.k8s.io/v1

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Prints deploy/muster.yaml: the chart with one replica, which needs no keys, and without its CRDs.
+# Prints deploy/muster.yaml: the chart with one replica, and without its CRDs.
 set -euo pipefail
 cd "$(dirname "$0")"
 
 cat <<END
-# Made from the chart by deploy/render.sh. Set the two images; docs/install.md has the steps.
+# Made from the chart by deploy/render.sh. Set the images; docs/install.md has the steps.
 apiVersion: v1
 kind: Namespace
 metadata:

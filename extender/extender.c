@@ -8,6 +8,7 @@
 #include "extender/verbs.h"
 #include "kube/driver.h"
 #include "kube/lease.h"
+#include "kube/tls_secret.h"
 #include "net/tls_files.h"
 
 /* Longer than kube-scheduler keeps an idle connection, so that it never reuses a closing one. */
@@ -23,7 +24,9 @@ struct extender {
     struct tls_files tls;
     struct http_server *server;
     struct relay *relay;
-    const struct lease *lease; /* NULL without leader election */
+    struct tls_secret *relay_keys;    /* NULL unless replicas have a port of their own */
+    struct http_server *relay_server; /* likewise */
+    const struct lease *lease;        /* NULL without leader election */
     struct cluster_link link;
     struct binder *binder; /* NULL until attached */
     bool draining;
@@ -99,9 +102,11 @@ static void relay_or_put_off(struct extender *extender, struct http_exchange *ex
 {
     bool stands_by = extender->lease && !extender->binder && !extender->draining;
     const char *leader = stands_by ? lease_holder_address(extender->lease) : NULL;
+    const struct tls_options *keys =
+        extender->relay_keys ? tls_secret_pem(extender->relay_keys) : &extender->tls.pem;
 
     if (leader && !http_header(exchange, RELAYED_HEADER))
-        relay_pass(extender->relay, exchange, leader, &extender->tls.pem,
+        relay_pass(extender->relay, exchange, leader, keys,
                    extender->options.binder.hold_ms + RELAY_MARGIN_MS);
     else
         put_off(exchange, why);
@@ -163,26 +168,54 @@ static void on_call(void *context, struct http_exchange *exchange)
     }
 }
 
-struct extender *extender_create(struct loop *loop, const struct extender_options *options,
-                                 struct error *err)
+static struct http_server_options server_options(struct extender *extender, const char *listen)
 {
-    struct extender *extender = xcalloc(1, sizeof(*extender));
-    struct http_server_options server = {
-        .listen = options->listen,
+    return (struct http_server_options){
+        .listen = listen,
         .max_body = EXTENDER_BODY_MAX,
-        .max_connections = (unsigned)options->binder.max_held + EXTENDER_SPARE_CONNECTIONS,
+        .max_connections = (unsigned)extender->options.binder.max_held + EXTENDER_SPARE_CONNECTIONS,
         .idle_timeout_ms = IDLE_TIMEOUT_MS,
         .handle = on_call,
         .context = extender,
     };
+}
+
+struct extender *extender_create(struct loop *loop, const struct extender_options *options,
+                                 struct error *err)
+{
+    struct extender *extender = xcalloc(1, sizeof(*extender));
 
     extender->options = *options;
+
+    const struct http_server_options server = server_options(extender, options->listen);
+
     extender->relay = relay_create(loop, put_off);
     extender->server = tls_files_serve(&extender->tls, &options->tls_paths, loop, &server, err);
     if (extender->server)
         return extender;
     extender_destroy(extender);
     return NULL;
+}
+
+bool extender_open_relay(struct extender *extender, struct kube_client *client,
+                         const char *namespace, const char *address, struct error *err)
+{
+    const struct http_server_options server = server_options(extender, address);
+    const struct tls_secret_options keys = {
+        .namespace = namespace,
+        .name = "muster-extender",
+        .certificate = {EXTENDER_HOST, {EXTENDER_HOST}, .is_mutual = true, .lifetime_ms = YEAR_MS},
+    };
+
+    extender->relay_keys = tls_secret_create(client, &keys, err);
+    if (extender->relay_keys)
+        extender->relay_server = tls_secret_serve(extender->relay_keys, &server, err);
+    return extender->relay_server != NULL;
+}
+
+const char *extender_problem(const struct extender *extender)
+{
+    return tls_secret_problem(extender->relay_keys);
 }
 
 void extender_stand_by(struct extender *extender, const struct lease *lease)
@@ -218,5 +251,7 @@ void extender_destroy(struct extender *extender)
     relay_destroy(extender->relay);
     http_server_destroy(extender->server);
     tls_files_clear(&extender->tls);
+    http_server_destroy(extender->relay_server);
+    tls_secret_destroy(extender->relay_keys);
     free(extender);
 }

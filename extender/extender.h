@@ -14,6 +14,9 @@ struct lease;
 /* Connections beyond the held bind calls, so that the other verbs always get in. */
 #define EXTENDER_SPARE_CONNECTIONS 256
 
+/* The name in the certificates that muster makes for the extender. */
+#define EXTENDER_HOST "muster-extender"
+
 struct extender_options {
     const char *listen;
     struct tls_options tls_paths;
@@ -24,6 +27,15 @@ struct extender_options {
 /* Starts listening. The strings in `options` must outlive the result. */
 struct extender *extender_create(struct loop *loop, const struct extender_options *options,
                                  struct error *err);
+
+/* Also listens at `address` for other replicas, and relays to them, over mutual TLS with keys that
+ * they share in a Secret of `namespace`. Without this, replicas use the port and the certificate
+ * that kube-scheduler does. The strings must outlive the extender. */
+bool extender_open_relay(struct extender *extender, struct kube_client *client,
+                         const char *namespace, const char *address, struct error *err);
+
+/* Why it does not have those keys yet, or NULL. */
+const char *extender_problem(const struct extender *extender);
 
 /* Until it is attached, it relays calls to the HOST:PORT that the Lease's holder has published. */
 void extender_stand_by(struct extender *extender, const struct lease *lease);

@@ -278,7 +278,7 @@ static const char *write_refusal(const struct call *call)
 {
     const struct kube_client *client = call->client;
     bool guarded = client->guard && call->request.method != KUBE_GET && !call->request.dry_run &&
-                   call->request.priority != KUBE_PRIORITY_LEASE;
+                   !call->request.unguarded && call->request.priority != KUBE_PRIORITY_LEASE;
 
     return guarded ? client->guard(client->guard_context) : NULL;
 }

@@ -26,8 +26,9 @@ const char *kube_client_server(const struct kube_client *client);
 /* Why the server cannot be used just now, or NULL. Borrowed until the next loop turn. */
 const char *kube_client_problem(const struct kube_client *client);
 
-/* `guard` is asked just before each write leaves, dry runs and KUBE_PRIORITY_LEASE aside. It
- * returns NULL to allow it, or why not: the request then fails with the reason "WriteRefused". */
+/* `guard` is asked just before each write leaves, dry runs, unguarded ones and KUBE_PRIORITY_LEASE
+ * aside. It returns NULL to allow it, or why not: the request then fails with the reason
+ * "WriteRefused". */
 typedef const char *kube_write_guard(void *context);
 void kube_client_guard_writes(struct kube_client *client, kube_write_guard *guard, void *context);
 
@@ -103,6 +104,7 @@ struct kube_request {
     enum kube_priority priority;
     json_object *body;   /* taken over; may be NULL */
     bool dry_run;        /* adds dryRun=All */
+    bool unguarded;      /* a write that a replica may make without leading */
     bool repeatable;     /* harmless to apply twice, so also retried after a lost reply or a 5xx */
     bool once;           /* no retries, as for an Eviction, whose 429 is an answer */
     int64_t timeout_ms;  /* per try; 0 means 30 s */

@@ -120,6 +120,23 @@ enum taint_effect decode_taint_effect(json_object *taint_or_toleration)
     return text_equal(effect, "NoExecute") ? TAINT_NO_EXECUTE : TAINT_PREFER_NO_SCHEDULE;
 }
 
+static const char *value_in(json_object *object, const char *path, const char *key)
+{
+    const char *value = json_key_text(json_map(object, path), key);
+
+    return text_is_empty(value) ? NULL : value;
+}
+
+const char *label_of(json_object *object, const char *key)
+{
+    return value_in(object, "metadata.labels", key);
+}
+
+const char *annotation_of(json_object *object, const char *key)
+{
+    return value_in(object, "metadata.annotations", key);
+}
+
 const char *decode_atom(json_object *root, const char *path)
 {
     const char *text = json_text(root, path);

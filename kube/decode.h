@@ -9,6 +9,10 @@
 
 struct error;
 
+/* Both give NULL for an empty value. */
+const char *label_of(json_object *object, const char *key);
+const char *annotation_of(json_object *object, const char *key);
+
 /* The text at `path` as an atom for the caller to release, or NULL if it is absent or empty. */
 const char *decode_atom(json_object *root, const char *path);
 

@@ -36,7 +36,7 @@ struct queue_source {
     void (*failed)(void *context, const struct error *err);
     void *context;
 
-    struct informer *informer; /* NULL for a file */
+    struct queue_configmap *configmap; /* NULL for a file */
     char *configmap_uid;
 
     struct timer poll;
@@ -49,7 +49,7 @@ static struct event make_event(const struct queue_source *source, const char *re
     return (struct event){
         .api_version = "v1",
         .kind = "ConfigMap",
-        .object = {source->namespace, source->informer ? QUEUE_CONFIGMAP_NAME : QUEUE_BACKUP_NAME,
+        .object = {source->namespace, source->configmap ? QUEUE_CONFIGMAP_NAME : QUEUE_BACKUP_NAME,
                    source->configmap_uid ? source->configmap_uid : ""},
         .warning = warning,
         .reason = reason,
@@ -197,7 +197,7 @@ static void on_recalled(void *context, const char *text, bool is_sure)
         log_warn("using the last good queue file, from the ConfigMap %s/" QUEUE_BACKUP_NAME,
                  source->namespace);
         put_in_force(source, config);
-    } else if (!source->informer) {
+    } else if (!source->configmap) {
         error_set(&err, "%s", source->status.problem);
         source->failed(source->context, &err);
     } else if (!is_sure) {
@@ -274,15 +274,17 @@ static const char *stray_key(json_object *configmap)
     return NULL;
 }
 
-static void on_configmap(void *context, json_object *configmap)
+static void on_configmap(void *context, json_object *configmap, const char *chart_problem)
 {
     struct queue_source *source = context;
     json_object *value = json_key(json_map(configmap, "data"), QUEUES_KEY);
     const char *text = json_text(value, "");
     struct error err;
 
-    free(source->configmap_uid);
-    source->configmap_uid = xstrdup(object_ref_of(configmap).uid);
+    if (configmap) {
+        free(source->configmap_uid);
+        source->configmap_uid = xstrdup(object_ref_of(configmap).uid);
+    }
     free(source->status.version);
     source->status.version = xstrdup(json_text(configmap, "metadata.resourceVersion"));
     if (!text_is_empty(text)) {
@@ -291,44 +293,22 @@ static void on_configmap(void *context, json_object *configmap)
         error_set(&err, "%s: the queue file must be plain text under data." QUEUES_KEY ", not %s",
                   source->status.origin, stray_key(configmap));
         refuse(source, err.text);
-    } else {
+    } else if (!chart_problem) {
         refuse(source, NULL);
     }
+    if (chart_problem)
+        refuse(source, chart_problem);
 }
 
-static void on_configmap_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_replaced_edit(void *context)
 {
+    static const char message[] = "The chart's new queues have replaced an edit, which is saved in "
+                                  "the ConfigMap " QUEUE_CONFIGMAP_NAME " as " REPLACED_QUEUES_KEY;
     struct queue_source *source = context;
+    const struct event event = make_event(source, "QueuesReplaced", true);
 
-    (void)ref;
-    (void)last;
-    free(source->status.version);
-    source->status.version = NULL;
-    refuse(source, NULL);
-}
-
-static void on_configmap_synced(void *context)
-{
-    struct queue_source *source = context;
-
-    if (!source->configmap_uid)
-        refuse(source, NULL);
-}
-
-static void watch_configmap(struct queue_source *source, struct kube_client *client)
-{
-    char *path = xasprintf("/api/v1/namespaces/%s/configmaps", source->namespace);
-    const struct informer_spec spec = {
-        .path = path,
-        .field_selector = "metadata.name=" QUEUE_CONFIGMAP_NAME,
-        .changed = on_configmap,
-        .deleted = on_configmap_deleted,
-        .synced = on_configmap_synced,
-        .context = source,
-    };
-
-    source->informer = informer_create(client, &spec);
-    free(path);
+    log_warn("%s", message);
+    recorder_emit(source->link ? source->link->recorder : NULL, &event, "%s", message);
 }
 
 static void read_file(struct queue_source *source)
@@ -399,7 +379,9 @@ struct queue_source *queue_source_create(struct kube_client *client,
         read_file(source);
         timer_after(&source->poll, POLL_MS);
     } else {
-        watch_configmap(source, client);
+        const struct queue_configmap_listener listener = {on_configmap, on_replaced_edit, source};
+
+        source->configmap = queue_configmap_create(client, source->namespace, &listener);
     }
     return source;
 }
@@ -425,7 +407,7 @@ void queue_source_destroy(struct queue_source *source)
         return;
     timer_stop(&source->poll);
     timer_stop(&source->recall_retry);
-    informer_destroy(source->informer);
+    queue_configmap_destroy(source->configmap);
     queue_backup_destroy(source->backup);
     queue_config_destroy(source->config);
     names_clear(&source->status.warnings);

@@ -8,9 +8,8 @@
 #include <stdint.h>
 
 #include "kube/link.h"
+#include "kube/queue_configmap.h"
 #include "queue/acl.h"
-
-#define QUEUE_CONFIGMAP_NAME "muster-config"
 
 struct queue_source;
 

@@ -19,6 +19,14 @@ static gnutls_datum_t datum(const char *text)
     return (gnutls_datum_t){(unsigned char *)text, (unsigned)strlen(text)};
 }
 
+void tls_options_clear(struct tls_options *options)
+{
+    free((char *)options->certificate);
+    free((char *)options->key);
+    free((char *)options->client_ca);
+    *options = (struct tls_options){0};
+}
+
 static bool load(struct tls_identity *identity, const struct tls_options *options,
                  struct error *err)
 {

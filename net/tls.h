@@ -12,6 +12,9 @@ struct tls_options {
     const char *client_ca; /* if set, a client needs a certificate from one of these */
 };
 
+/* For options that own their text. */
+void tls_options_clear(struct tls_options *options);
+
 /* Copies what it needs. Returns NULL if the parts cannot be read or do not belong together. */
 struct tls_identity *tls_identity_create(const struct tls_options *options, struct error *err);
 

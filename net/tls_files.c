@@ -28,14 +28,6 @@ static bool read_all(const struct tls_options *paths, struct tls_options *pem, s
            read_pem(paths->key, &pem->key, err) && read_pem(paths->client_ca, &pem->client_ca, err);
 }
 
-static void free_pem(struct tls_options *pem)
-{
-    free((char *)pem->certificate);
-    free((char *)pem->key);
-    free((char *)pem->client_ca);
-    *pem = (struct tls_options){0};
-}
-
 static void recheck(void *context)
 {
     struct tls_files *files = context;
@@ -46,10 +38,10 @@ static void recheck(void *context)
     if (!read_all(&files->paths, &pem, NULL) ||
         (text_equal(pem.certificate, files->pem.certificate) &&
          text_equal(pem.key, files->pem.key) && text_equal(pem.client_ca, files->pem.client_ca))) {
-        free_pem(&pem);
+        tls_options_clear(&pem);
         return;
     }
-    free_pem(&files->pem);
+    tls_options_clear(&files->pem);
     files->pem = pem;
     if (http_server_renew(files->server, &pem, &err))
         log_info("loaded the certificate %s again", files->paths.certificate);
@@ -77,5 +69,5 @@ struct http_server *tls_files_serve(struct tls_files *files, const struct tls_op
 void tls_files_clear(struct tls_files *files)
 {
     timer_stop(&files->recheck);
-    free_pem(&files->pem);
+    tls_options_clear(&files->pem);
 }

@@ -276,3 +276,11 @@ json_object *review_validate(const struct review_policy *policy, json_object *re
     names_clear(&warnings);
     return reply;
 }
+
+json_object *review_probe(const struct review_policy *policy, json_object *review)
+{
+    json_object *request = json_map(review, "request");
+
+    (void)policy;
+    return json_text(request, "uid") ? reply_to(request, &(struct error){PROBE_ANSWER}) : NULL;
+}

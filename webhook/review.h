@@ -1,4 +1,4 @@
-/* review.h - answers to the API server's AdmissionReviews. Neither has a side effect. */
+/* review.h - answers to the API server's AdmissionReviews. None has a side effect. */
 #ifndef MUSTER_WEBHOOK_REVIEW_H
 #define MUSTER_WEBHOOK_REVIEW_H
 
@@ -11,13 +11,19 @@ struct review_policy {
     struct routing routing;
 };
 
-/* Each takes an AdmissionReview and gives the one to reply with, which the caller frees; or NULL
- * if it has no request. */
+/* Takes an AdmissionReview and gives the one to reply with, which the caller frees; or NULL if it
+ * has no request. */
+typedef json_object *reviewer(const struct review_policy *policy, json_object *review);
 
 /* Suspends jobs, gates pods, and stamps both with their submitter. */
-json_object *review_mutate(const struct review_policy *policy, json_object *review);
+reviewer review_mutate;
 
 /* Refuses invalid Kubeflow jobs and queue files. */
-json_object *review_validate(const struct review_policy *policy, json_object *review);
+reviewer review_validate;
+
+/* Refuses anything with PROBE_ANSWER, by which `muster doctor` knows that the call came through. */
+reviewer review_probe;
+
+#define PROBE_ANSWER "muster's webhook answers"
 
 #endif

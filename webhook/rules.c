@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 #include "jobs/member.h"
-#include "kube/queue_source.h"
+#include "kube/queue_configmap.h"
 #include "kube/scope.h"
 
 #define TIMEOUT_SECONDS 10
@@ -14,6 +14,7 @@
 #define HAS(map, key) "'" key "' in " map ".orValue({})"
 #define HAS_LABEL(object, key) HAS(object ".?metadata.?labels", key)
 #define HAS_ANNOTATION(key) HAS("object.metadata.?annotations", key)
+#define IS_NAMED(name) "object.metadata.?name.orValue('') == '" name "'"
 #define NAMES_A_QUEUE(object) \
     "(" HAS_LABEL(object, QUEUE_LABEL) " || " HAS_LABEL(object, KUEUE_QUEUE_LABEL) ")"
 
@@ -158,6 +159,21 @@ static void add_pod_groups(json_object *list, const struct rules *rules)
     add_rule(entry, &owners, "batch", "jobs");
 }
 
+/* For ConfigMaps of muster's own namespace. */
+static void add_configmaps(json_object *list, const struct rules *rules, const struct hook *hook)
+{
+    json_object *entry = add_hook(list, rules, hook);
+    json_object *own = json_object_new_object();
+
+    json_set_key_text(json_ensure_map(own, "matchLabels"), "kubernetes.io/metadata.name",
+                      rules->namespace);
+    json_set(entry, "namespaceSelector", own);
+    add_rule(entry, hook, "", "configmaps");
+}
+
+#define PROBE_HOOK(name) \
+    (&(struct hook){"probe", PROBE_PATH, .must_answer = true, .condition = IS_NAMED(name)})
+
 json_object *rules_mutating(const struct rules *rules)
 {
     json_object *list = json_object_new_array();
@@ -168,21 +184,19 @@ json_object *rules_mutating(const struct rules *rules)
         add_pods(list, rules);
     if (is_on(rules, "PodGroup"))
         add_pod_groups(list, rules);
+    add_configmaps(list, rules, PROBE_HOOK(MUTATING_PROBE));
     return list;
 }
 
 json_object *rules_validating(const struct rules *rules)
 {
-    const struct hook queues = {"queues", VALIDATE_PATH, .on_update = true,
-                                .condition = "object.metadata.name == '" QUEUE_CONFIGMAP_NAME "'"};
+    const struct hook queues = {
+        "queues", VALIDATE_PATH, .on_update = true,
+        .condition = IS_NAMED(QUEUE_CONFIGMAP_NAME) " || " IS_NAMED(CHART_QUEUES_NAME)};
     json_object *list = json_object_new_array();
-    json_object *entry = add_hook(list, rules, &queues);
-    json_object *own = json_object_new_object();
 
-    json_set_key_text(json_ensure_map(own, "matchLabels"), "kubernetes.io/metadata.name",
-                      rules->namespace);
-    json_set(entry, "namespaceSelector", own);
-    add_rule(entry, &queues, "", "configmaps");
+    add_configmaps(list, rules, &queues);
+    add_configmaps(list, rules, PROBE_HOOK(VALIDATING_PROBE));
     add_kubeflow(list, rules, &(struct hook){"kubeflow", VALIDATE_PATH, .on_update = true});
     return list;
 }

@@ -7,6 +7,12 @@
 
 #define MUTATE_PATH "/mutate"
 #define VALIDATE_PATH "/validate"
+#define PROBE_PATH "/probe"
+
+/* A new ConfigMap of that name in muster's namespace is sent to PROBE_PATH, and fails if the call
+ * does. */
+#define MUTATING_PROBE "muster-mutating-probe"
+#define VALIDATING_PROBE "muster-validating-probe"
 
 struct rules {
     const struct review_policy *policy;

@@ -9,10 +9,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "kube/client.h"
-#include "kube/informer.h"
 #include "kube/scope.h"
+#include "kube/tls_secret.h"
 #include "net/tls_files.h"
-#include "webhook/certificate.h"
 #include "webhook/rules.h"
 
 #define SECRET_NAME "muster-webhook"
@@ -36,9 +35,8 @@ struct webhook {
     char *host; /* that the API server expects in the certificate */
     struct http_server *server;
     struct tls_files files;
+    struct tls_secret *secret; /* NULL if the certificate is supplied */
 
-    struct informer *secrets; /* NULL if the certificate is supplied */
-    json_object *secret;
     bool leads;
     bool registered;
     bool round_failed;
@@ -77,43 +75,36 @@ bool webhook_options_check(const struct webhook_options *options, const struct r
 static void on_request(void *context, struct http_exchange *exchange)
 {
     struct webhook *webhook = context;
-    bool mutates = text_equal(http_path(exchange), MUTATE_PATH);
+    const char *path = http_path(exchange);
+    reviewer *review = text_equal(path, MUTATE_PATH)     ? review_mutate
+                       : text_equal(path, VALIDATE_PATH) ? review_validate
+                       : text_equal(path, PROBE_PATH)    ? review_probe
+                                                         : NULL;
     struct error err = {"it has no request"};
     size_t len = 0;
     const char *body = http_body(exchange, &len);
 
-    if (!mutates && !text_equal(http_path(exchange), VALIDATE_PATH)) {
-        http_reply_error(exchange, 404, "the paths are " MUTATE_PATH " and " VALIDATE_PATH);
+    if (!review) {
+        http_reply_error(exchange, 404,
+                         "the paths are " MUTATE_PATH ", " VALIDATE_PATH " and " PROBE_PATH);
         return;
     }
 
-    json_object *review = json_parse(body, len, &err);
-    json_object *reply = (mutates ? review_mutate : review_validate)(&webhook->policy, review);
+    json_object *question = json_parse(body, len, &err);
+    json_object *reply = review(&webhook->policy, question);
 
     if (reply)
         http_reply_json(exchange, 200, reply);
     else
         http_reply_error(exchange, 400, "this is not an AdmissionReview: %s", err.text);
-    json_free(review);
+    json_free(question);
 }
 
-static struct http_server_options server_options(struct webhook *webhook)
-{
-    return (struct http_server_options){
-        .listen = webhook->options.listen,
-        .max_body = BODY_MAX,
-        .max_connections = CONNECTIONS_MAX,
-        .idle_timeout_ms = 2 * MINUTE_MS, /* longer than the API server keeps an idle connection */
-        .handle = on_request,
-        .context = webhook,
-    };
-}
-
-static void note_problem(struct webhook *webhook, const char *what, const char *cause)
+static void note_problem(struct webhook *webhook, const char *cause)
 {
     struct error problem;
 
-    error_set(&problem, "cannot %s: %s", what, cause);
+    error_set(&problem, "cannot register the webhook: %s", cause);
     if (!text_equal(problem.text, webhook->problem.text))
         log_warn("%s", problem.text);
     webhook->problem = problem;
@@ -121,48 +112,14 @@ static void note_problem(struct webhook *webhook, const char *what, const char *
     timer_after(&webhook->upkeep, RETRY_MS);
 }
 
-static void on_secret_written(void *context, struct kube_reply *reply)
-{
-    if (!reply->ok && reply->status != 409)
-        note_problem(context, "write the Secret " SECRET_NAME, reply->message);
-}
-
-static void renew(struct webhook *webhook)
-{
-    struct error err;
-    json_object *data =
-        certificate_issue(json_map(webhook->secret, "data"), webhook->host, loop_now(webhook->loop),
-                          webhook->options.lifetime_ms, &err);
-
-    if (!data) {
-        note_problem(webhook, "renew the webhook's certificate", err.text);
-        return;
-    }
-
-    struct kube_request request = {
-        .method = webhook->secret ? KUBE_PUT : KUBE_POST,
-        .body = webhook->secret
-                    ? json_copy(webhook->secret)
-                    : JSON_OF("metadata.name", SECRET_NAME, "type", "kubernetes.io/tls"),
-        .done = on_secret_written,
-        .context = webhook,
-        .owner = &webhook->calls,
-    };
-
-    json_set(request.body, "data", data);
-    log_info("making a certificate for the webhook at %s", webhook->host);
-    kube_send(webhook->setting.client, &request, "/api/v1/namespaces/%s/secrets%s",
-              webhook->setting.namespace, webhook->secret ? "/" SECRET_NAME : "");
-}
-
 static void on_registered(void *context, struct kube_reply *reply)
 {
     struct webhook *webhook = context;
 
     if (reply->status == 404)
-        note_problem(webhook, "register the webhook", "apply deploy/admission.yaml first");
+        note_problem(webhook, "apply deploy/admission.yaml first");
     else if (!reply->ok)
-        note_problem(webhook, "register the webhook", reply->message);
+        note_problem(webhook, reply->message);
     webhook->registered |= !webhook->round_failed && kube_calls_pending(&webhook->calls) == 0;
 }
 
@@ -188,12 +145,12 @@ static char *ca_bundle(struct webhook *webhook)
     struct error err;
     char *bundle = NULL;
 
-    if (webhook->secrets)
-        return xstrdup(json_key_text(json_map(webhook->secret, "data"), "ca.crt"));
+    if (webhook->secret)
+        return base64_of(tls_secret_pem(webhook->secret)->client_ca);
     if (file_read(webhook->options.ca_path, CA_BYTES_MAX, &pem, &err))
         bundle = base64_of(buffer_text(&pem));
     else
-        note_problem(webhook, "register the webhook", err.text);
+        note_problem(webhook, err.text);
     buffer_clear(&pem);
     return bundle;
 }
@@ -201,20 +158,12 @@ static char *ca_bundle(struct webhook *webhook)
 static void keep_up(void *context)
 {
     struct webhook *webhook = context;
-    int64_t now = loop_now(webhook->loop);
-    int64_t renew_at = TIME_NEVER;
 
-    if (!webhook->leads || (webhook->secrets && !informer_is_synced(webhook->secrets)))
+    if (!webhook->leads || tls_secret_problem(webhook->secret))
         return;
-    if (webhook->secrets)
-        renew_at = certificate_renew_at(json_map(webhook->secret, "data"), webhook->host);
     kube_calls_cancel(&webhook->calls);
     webhook->round_failed = false;
-    timer_at(&webhook->upkeep, renew_at <= now ? now + REPEAT_MS : MIN(renew_at, now + REPEAT_MS));
-    if (renew_at <= now) {
-        renew(webhook);
-        return;
-    }
+    timer_after(&webhook->upkeep, REPEAT_MS);
 
     char *bundle = ca_bundle(webhook);
     const struct rules rules = {&webhook->policy, webhook->setting.namespace, webhook->url,
@@ -232,56 +181,30 @@ static void keep_up_soon(void *context)
     timer_after(&((struct webhook *)context)->upkeep, 0);
 }
 
-static void on_secret(void *context, json_object *secret)
+static struct http_server *start_server(struct webhook *webhook, struct error *err)
 {
-    struct webhook *webhook = context;
-    json_object *data = json_map(secret, "data");
-    struct http_server_options options = server_options(webhook);
-    struct error err;
-
-    json_free(webhook->secret);
-    webhook->secret = json_hold(secret);
-    keep_up_soon(webhook);
-    if (!certificate_renew_at(data, webhook->host))
-        return;
-
-    char *certificate = secret_value(data, "tls.crt");
-    char *key = secret_value(data, "tls.key");
-
-    options.tls = (struct tls_options){certificate, key, NULL};
-    if (webhook->server && !http_server_renew(webhook->server, &options.tls, &err))
-        log_warn("Secret " SECRET_NAME ": %s; keeping the old certificate", err.text);
-    if (!webhook->server)
-        webhook->server = http_server_create(webhook->loop, &options, &err);
-    if (!webhook->server) {
-        error_wrap(&err, "webhook");
-        webhook->setting.failed(webhook->setting.context, &err);
-    }
-    free(certificate);
-    free(key);
-}
-
-static void on_secret_deleted(void *context, const struct object_ref *ref, json_object *last)
-{
-    (void)ref;
-    (void)last;
-    on_secret(context, NULL);
-}
-
-static void follow_secret(struct webhook *webhook)
-{
-    char *path = xasprintf("/api/v1/namespaces/%s/secrets", webhook->setting.namespace);
-    const struct informer_spec spec = {
-        .path = path,
-        .field_selector = "metadata.name=" SECRET_NAME,
-        .changed = on_secret,
-        .deleted = on_secret_deleted,
-        .synced = keep_up_soon,
+    const struct webhook_options *options = &webhook->options;
+    const struct http_server_options http = {
+        .listen = options->listen,
+        .max_body = BODY_MAX,
+        .max_connections = CONNECTIONS_MAX,
+        .idle_timeout_ms = 2 * MINUTE_MS, /* longer than the API server keeps an idle connection */
+        .handle = on_request,
+        .context = webhook,
+    };
+    const struct tls_secret_options own = {
+        .namespace = webhook->setting.namespace,
+        .name = SECRET_NAME,
+        .certificate = {"muster webhook", {webhook->host}, .lifetime_ms = options->lifetime_ms},
+        .only_leader_writes = true,
+        .changed = keep_up_soon,
         .context = webhook,
     };
 
-    webhook->secrets = informer_create(webhook->setting.client, &spec);
-    free(path);
+    if (options->tls_paths.certificate)
+        return tls_files_serve(&webhook->files, &options->tls_paths, webhook->loop, &http, err);
+    webhook->secret = tls_secret_create(webhook->setting.client, &own, err);
+    return webhook->secret ? tls_secret_serve(webhook->secret, &http, err) : NULL;
 }
 
 static void find_address(struct webhook *webhook)
@@ -313,17 +236,11 @@ struct webhook *webhook_create(const struct webhook_options *options,
     webhook->loop = kube_client_loop(setting->client);
     timer_init(&webhook->upkeep, webhook->loop, keep_up, webhook);
     find_address(webhook);
-
-    struct http_server_options http = server_options(webhook);
-
-    if (!*webhook->host)
-        error_set(err, "say with --webhook-service or --webhook-url where it can be called");
-    else if (options->tls_paths.certificate)
-        webhook->server =
-            tls_files_serve(&webhook->files, &options->tls_paths, webhook->loop, &http, err);
+    if (*webhook->host)
+        webhook->server = start_server(webhook, err);
     else
-        follow_secret(webhook);
-    if (webhook->server || webhook->secrets)
+        error_set(err, "say with --webhook-service or --webhook-url where it can be called");
+    if (webhook->server)
         return webhook;
     webhook_destroy(webhook);
     return NULL;
@@ -340,13 +257,13 @@ void webhook_lead(struct webhook *webhook)
 
 const char *webhook_problem(const struct webhook *webhook)
 {
-    if (!webhook || (webhook->server && (webhook->registered || !webhook->leads)))
+    if (!webhook)
         return NULL;
-    if (webhook->problem.text[0])
-        return webhook->problem.text;
-    if (webhook->secrets && informer_problem(webhook->secrets))
-        return informer_problem(webhook->secrets);
-    return "setting up the webhook";
+    if (tls_secret_problem(webhook->secret))
+        return tls_secret_problem(webhook->secret);
+    if (webhook->registered || !webhook->leads)
+        return NULL;
+    return webhook->problem.text[0] ? webhook->problem.text : "setting up the webhook";
 }
 
 void webhook_destroy(struct webhook *webhook)
@@ -355,10 +272,9 @@ void webhook_destroy(struct webhook *webhook)
         return;
     http_server_destroy(webhook->server);
     tls_files_clear(&webhook->files);
-    informer_destroy(webhook->secrets);
+    tls_secret_destroy(webhook->secret);
     kube_calls_cancel(&webhook->calls);
     timer_stop(&webhook->upkeep);
-    json_free(webhook->secret);
     free(webhook->url);
     free(webhook->host);
     free(webhook);

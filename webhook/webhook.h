@@ -31,17 +31,14 @@ struct webhook_setting {
     struct scope *scope;
     const char *namespace; /* muster's own */
     struct routing routing;
-
-    /* It cannot listen, which it may find out only once it has a certificate. */
-    void (*failed)(void *context, const struct error *err);
-    void *context;
 };
 
-/* All that `setting` points at must outlive the result. NULL if supplied files are unusable. */
+/* All that `setting` points at must outlive the result. NULL if it cannot listen, or
+ * supplied files are unusable. */
 struct webhook *webhook_create(const struct webhook_options *options,
                                const struct webhook_setting *setting, struct error *err);
 
-/* Once this replica leads and the scope is known: keeps the certificate and the registration.
+/* Once this replica leads and the scope is known: keeps the registration.
  * Accepts NULL, like the rest. */
 void webhook_lead(struct webhook *webhook);
 

@@ -49,6 +49,8 @@ struct client {
     const char *token;
     int64_t timeout_ms;
 
+    const char *service_scheme; /* "https:" or "", to go before its name; NULL until known */
+
     struct loop *loop;
     struct http_client *http;
     struct login login;      /* its credentials are NULL without a cluster */

@@ -18,7 +18,9 @@ struct exchange {
     struct buffer authority;
     const char *token;
     bool proxied;
+    bool is_probe; /* only its status counts */
     bool done;
+    int status;
     json_object *result;
 };
 
@@ -46,7 +48,7 @@ static bool route_to_cluster(struct exchange *exchange)
     return true;
 }
 
-static bool route_through_proxy(struct exchange *exchange)
+static bool route_through_proxy(struct exchange *exchange, const char *scheme)
 {
     const char *service = exchange->client->service;
     int namespace_len = (int)strcspn(service, "/");
@@ -54,8 +56,8 @@ static bool route_through_proxy(struct exchange *exchange)
     if (!route_to_cluster(exchange))
         return false;
     exchange->proxied = true;
-    buffer_printf(&exchange->url, "/api/v1/namespaces/%.*s/services%s/proxy", namespace_len,
-                  service, service + namespace_len);
+    buffer_printf(&exchange->url, "/api/v1/namespaces/%.*s/services/%s%s/proxy", namespace_len,
+                  service, scheme, service + namespace_len + 1);
     return true;
 }
 
@@ -87,18 +89,6 @@ static bool route_directly(struct exchange *exchange, const char *url)
         return client_fail(client, EXIT_FAILURE, "--certificate-authority: %s", err.text);
     exchange->origin.ca = exchange->authority.data;
     return true;
-}
-
-static bool choose_route(struct exchange *exchange)
-{
-    const struct credentials *credentials = exchange->client->login.credentials;
-    const char *server = exchange->client->server;
-
-    if (exchange->request->peer == PEER_CLUSTER)
-        return route_to_cluster(exchange);
-    if (!server && credentials)
-        server = credentials->daemon;
-    return server ? route_directly(exchange, server) : route_through_proxy(exchange);
 }
 
 static int exit_status_for(int http_status)
@@ -141,9 +131,10 @@ static void on_done(void *context, struct http_response *response)
     struct kube_reply reply = kube_reply_from(response, &text);
 
     exchange->done = true;
+    exchange->status = reply.status;
     if (!reply.ok) {
         explain_failure(exchange, &reply);
-    } else if (exchange->request->data) {
+    } else if (exchange->request->data || exchange->is_probe) {
         exchange->result = json_object_new_object();
     } else if (!(exchange->result = json_parse(reply.text, reply.len, &text))) {
         client_fail(exchange->client, EXIT_FAILURE, "%s did not answer with JSON: %s",
@@ -178,7 +169,8 @@ static void run_exchange(struct exchange *exchange)
         "Accept: application/json, */*",
         request->yaml ? "Content-Type: application/yaml" : "Content-Type:",
         exchange->token ? bearer : NULL,
-        exchange->proxied ? own : NULL, /* the proxy strips Authorization */
+        /* The proxy strips Authorization. */
+        exchange->proxied && !exchange->is_probe ? own : NULL,
         NULL,
     };
     struct http_request http = {
@@ -200,6 +192,38 @@ static void run_exchange(struct exchange *exchange)
         loop_turn(exchange->client->loop);
     free(bearer);
     free(own);
+}
+
+/* The service proxy has to be told whether the daemon serves TLS. Unless --service says, it does if
+ * it does not answer a plain probe, which carries no token for the daemon. */
+static bool learn_scheme(struct client *client, bool optional)
+{
+    const struct client_request request = {PEER_CLUSTER, "/healthz", .optional = optional};
+    struct exchange probe = {.client = client, .request = &request, .is_probe = true};
+    bool is_named = strchr(client->service, ':') != strrchr(client->service, ':');
+
+    if (!is_named && route_through_proxy(&probe, ""))
+        run_exchange(&probe);
+    json_free(probe.result);
+    buffer_clear(&probe.url);
+    if (is_named || probe.status != 0)
+        client->service_scheme = is_named || probe.status == 200 ? "" : "https:";
+    return client->service_scheme != NULL;
+}
+
+static bool choose_route(struct exchange *exchange)
+{
+    struct client *client = exchange->client;
+    const char *server = client->server;
+
+    if (exchange->request->peer == PEER_CLUSTER)
+        return route_to_cluster(exchange);
+    if (!server && client->login.credentials)
+        server = client->login.credentials->daemon;
+    if (server)
+        return route_directly(exchange, server);
+    return (client->service_scheme || learn_scheme(client, exchange->request->optional)) &&
+           route_through_proxy(exchange, client->service_scheme);
 }
 
 json_object *client_send(struct client *client, const struct client_request *request)

@@ -43,14 +43,13 @@ static const char *first_of(const struct yaml *rule, const char *key)
 }
 
 static bool is_allowed(struct review *review, const struct yaml *rule, const char *resource,
-                       const char *verb)
+                       const char *name, const char *verb)
 {
     const char *slash = strchr(resource, '/');
     char *whole = xstrndup(resource, strcspn(resource, "/"));
-    json_object *attributes =
-        JSON_OF("verb", verb, "group", first_of(rule, "apiGroups"), "resource", whole,
-                "subresource", slash ? slash + 1 : NULL, "name", first_of(rule, "resourceNames"),
-                "namespace", review->namespace);
+    json_object *attributes = JSON_OF("verb", verb, "group", first_of(rule, "apiGroups"),
+                                      "resource", whole, "subresource", slash ? slash + 1 : NULL,
+                                      "name", name, "namespace", review->namespace);
     json_object *reply =
         doctor_post(review->doctor, "/apis/authorization.k8s.io/v1/subjectaccessreviews",
                     question(review->doctor, attributes));
@@ -63,23 +62,37 @@ static bool is_allowed(struct review *review, const struct yaml *rule, const cha
     return allowed;
 }
 
-static void review_resource(struct review *review, const struct yaml *rule, const char *resource)
+static void review_resource(struct review *review, const struct yaml *rule, const char *resource,
+                            const char *name)
 {
     const struct yaml *verbs = yaml_get(rule, "verbs");
     struct buffer lacking = {0};
 
     for (size_t i = 0; i < yaml_len(verbs) && !review->gave_up; i++) {
-        if (!is_allowed(review, rule, resource, yaml_at(verbs, i)->text))
+        if (!is_allowed(review, rule, resource, name, yaml_at(verbs, i)->text))
             buffer_printf(&lacking, "%s%s", lacking.len ? ", " : "", yaml_at(verbs, i)->text);
     }
     if (lacking.len && !review->gave_up) {
         const char *remedy = "upgrade the chart, or apply deploy/rbac.yaml";
 
         doctor_report(review->doctor, VERDICT_FAILED, review->lacking++ ? NULL : remedy,
-                      "the account %s may not %s %s%s", review->doctor->account, lacking.data,
-                      resource, review->namespace ? " in its namespace" : "");
+                      "the account %s may not %s %s%s%s%s", review->doctor->account, lacking.data,
+                      resource, name ? " " : "", name ? name : "",
+                      review->namespace ? " in its namespace" : "");
     }
     buffer_clear(&lacking);
+}
+
+static void review_rule(struct review *review, const struct yaml *rule)
+{
+    const struct yaml *resources = yaml_get(rule, "resources");
+    const struct yaml *names = yaml_get(rule, "resourceNames");
+
+    for (size_t i = 0; i < yaml_len(resources); i++) {
+        for (size_t j = 0; j < MAX(yaml_len(names), 1); j++)
+            review_resource(review, rule, yaml_at(resources, i)->text,
+                            names ? yaml_at(names, j)->text : NULL);
+    }
 }
 
 static void review_role(struct review *review, const struct yaml *role)
@@ -88,12 +101,8 @@ static void review_role(struct review *review, const struct yaml *role)
     bool namespaced = text_equal(yaml_get_text(role, "kind"), "Role");
 
     review->namespace = namespaced ? review->doctor->client.namespace : NULL;
-    for (size_t i = 0; i < yaml_len(rules); i++) {
-        const struct yaml *resources = yaml_get(yaml_at(rules, i), "resources");
-
-        for (size_t j = 0; j < yaml_len(resources); j++)
-            review_resource(review, yaml_at(rules, i), yaml_at(resources, j)->text);
-    }
+    for (size_t i = 0; i < yaml_len(rules); i++)
+        review_rule(review, yaml_at(rules, i));
 }
 
 void check_rights(struct doctor *doctor)

@@ -2,11 +2,11 @@
 image: {repository: muster, tag: "", pullPolicy: IfNotPresent}
 imagePullSecrets: []
 
-# One leads and the others stand by. A single replica needs no certificates for the extender.
+# One leads and the others stand by.
 replicas: 2
 
-# A queue file, as text or as a map. Without one the chart leaves the ConfigMap muster-config to
-# you and to the UI's editor. With one, each upgrade writes it again.
+# A queue file, as text or as a map. An edit in the UI, or of the ConfigMap muster-config, lasts
+# until this value changes. The edit is then saved in that ConfigMap, as replaced.yaml.
 queues: ""
 
 # More flags for `muster serve`, such as --launch-timeout=2m.
@@ -21,7 +21,7 @@ scheduler:
     requests: {cpu: 200m, memory: 256Mi}
 
 crds:
-  # Installs each CRD that is missing. Turn it off with `helm template` if you have upstream's.
+  # Installs each CRD that is missing. Plain `helm template` cannot see upstream's: turn it off there.
   install: true
 
 api:
@@ -29,20 +29,27 @@ api:
   allowedHosts: []
   # Lets whoever reaches the Service read without a token.
   anonymousRead: false
-  # Who may reach the Service through the API server, as `kubectl muster` does.
-  proxyGroups: ["system:authenticated"]
-  # A kubernetes.io/tls Secret. Without one the Service speaks plain HTTP.
+  # Who may reach the Service through the API server, as `kubectl muster` does. Unset, it is
+  # system:authenticated on a cluster that is known not to be GKE, and otherwise nobody.
+  proxyGroups: null
+  # A kubernetes.io/tls Secret. Without one muster makes and renews its own certificate.
   tlsSecret: ""
+  # No TLS, so callers' tokens cross the network as plain text. For a mesh that encrypts it.
+  plainHTTP: false
+  # The pods' port; the Service's is 9080. A private GKE control plane reaches only 443 and 10250.
+  port: 443
 
 extender:
   # A Secret with ca.crt, tls.crt and tls.key for the name muster-extender, valid for servers and
-  # clients, from an authority that signs nothing else. Without one the chart makes its own.
+  # clients, from an authority that signs nothing else. Without one muster makes its own.
   tlsSecret: ""
 
 # Needed for Jobs, JobSets, admit-only kinds and knowing who submitted a job. While no pod of muster
 # is ready, the jobs that it would queue are refused.
 webhook:
   enabled: true
+  # The pods' port, which the control plane must be able to reach.
+  port: 10250
   # A Secret with ca.crt, tls.crt and tls.key. Without one muster makes and renews its own.
   tlsSecret: ""
 
@@ -60,7 +67,8 @@ handBack: false
 # Publishes how each machine's GPUs are connected.
 nodeAgent:
   enabled: false
-  nodeSelector: {nvidia.com/gpu.present: "true"}
+  # Empty means the nodes that NVIDIA or GKE has labelled as having GPUs.
+  nodeSelector: {}
   tolerations:
     - operator: Exists
   # Mounted from the host, to read the topology policy. Empty mounts nothing.
@@ -74,6 +82,7 @@ serviceMonitor:
   enabled: false
   labels: {}
   interval: 30s
+  # Needed only with api.tlsSecret.
   tlsConfig: {}
 
 # Any but 0. It is left out on OpenShift, which assigns one.

@@ -1,4 +1,7 @@
-{{/* A cluster has one muster, so no name holds the release's. */}}
+{{/* A cluster has one muster, so no name holds the release's.
+
+     The chart renders the same each time, and needs no `lookup`, which Argo CD lacks. A new value
+     must work when it is absent, since `--reuse-values` leaves out a newer chart's defaults. */}}
 
 {{- define "muster.metadata" -}}
 {{- $root := index . 0 -}}
@@ -22,13 +25,15 @@ securityContext:
   capabilities: {drop: [ALL]}
 {{- end }}
 
+{{- define "muster.podSecurity" -}}
+runAsNonRoot: true
+{{- if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
+runAsUser: {{ int64 .Values.runAsUser }}
+{{- end }}
+seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
 {{- define "muster.pod" -}}
-securityContext:
-  runAsNonRoot: true
-  {{- if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
-  runAsUser: {{ int64 .Values.runAsUser }}
-  {{- end }}
-  seccompProfile: {type: RuntimeDefault}
 enableServiceLinks: false
 {{- with .Values.imagePullSecrets }}
 imagePullSecrets: {{ toJson . }}
@@ -68,10 +73,38 @@ priorityClassName: {{ quote . }}
 {{- if and (gt (int .Values.replicas) 1) (include "muster.decides" .) }}true{{ end }}
 {{- end }}
 
+{{- define "muster.scheme" -}}
+{{- if and .Values.api.plainHTTP .Values.api.tlsSecret }}
+{{- fail "set api.plainHTTP or api.tlsSecret, not both" }}
+{{- end }}
+{{- if .Values.api.plainHTTP }}http{{ else }}https{{ end }}
+{{- end }}
+
+{{/* The cluster's version, which may come with no patch number. Before 1.30.2, a pod that is pinned
+     to a deleted node crashes kube-scheduler. */}}
+{{- define "muster.schedulerTag" -}}
+{{- $version := regexFind "[0-9]+\\.[0-9]+(\\.[0-9]+)?" .Capabilities.KubeVersion.Version | semver }}
+{{- if semverCompare "<1.30.2" $version.String }}v1.30.2{{ else }}v{{ $version.String }}{{ end }}
+{{- end }}
+
+{{/* As JSON. On GKE anybody with a Google account is system:authenticated, and Autopilot refuses the
+     binding. Only a renderer that has asked the cluster knows its kinds, and so can rule GKE out. */}}
+{{- define "muster.proxyGroups" -}}
+{{- $apis := .Capabilities.APIVersions }}
+{{- $isGKE := or (contains "-gke" .Capabilities.KubeVersion.Version) (contains ".gke.io/" (toJson $apis)) }}
+{{- if kindIs "slice" .Values.api.proxyGroups }}
+{{- toJson .Values.api.proxyGroups }}
+{{- else if and ($apis.Has "apps/v1/Deployment") (not $isGKE) -}}
+["system:authenticated"]
+{{- else -}}
+[]
+{{- end }}
+{{- end }}
+
 {{- define "muster.schedulerConfig" -}}
 {{- $config := .Files.Get "files/kube-scheduler.yaml" | fromYaml }}
 {{- $_ := set $config.leaderElection "resourceNamespace" .Release.Namespace }}
-{{- if include "muster.relays" . }}
+{{- if include "muster.decides" . }}
 {{- $extender := first $config.extenders }}
 {{- $_ = set $extender "urlPrefix" "https://127.0.0.1:8888" }}
 {{- $_ = set $extender "enableHTTPS" true }}

@@ -9,32 +9,25 @@ data:
 {{- end }}
 {{- with .Values.queues }}
 ---
+# muster copies this into the ConfigMap muster-config when it changes. People may edit that one.
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  {{- include "muster.metadata" (list $ "muster-config") | nindent 2 }}
-  annotations:
-    # Without its queue file muster would have no quotas.
-    helm.sh/resource-policy: keep
+  {{- include "muster.metadata" (list $ "muster-chart-queues") | nindent 2 }}
 data:
   queues.yaml: {{ kindIs "string" . | ternary . (toYaml .) | toJson }}
 {{- end }}
-{{- if and (include "muster.relays" .) (not .Values.extender.tlsSecret) }}
+{{- /* The chart of 0.1.0 made this Secret. Left out of an upgrade it would be deleted, and old and
+       new replicas could not reach each other. Once it is marked to be kept, it is muster's. */}}
+{{- $keys := lookup "v1" "Secret" .Release.Namespace "muster-extender" }}
+{{- $marks := dig "metadata" "annotations" dict $keys }}
+{{- if and (eq (get $marks "meta.helm.sh/release-name") .Release.Name) (not (hasKey $marks "helm.sh/resource-policy")) }}
 ---
 apiVersion: v1
 kind: Secret
 metadata:
   {{- include "muster.metadata" (list . "muster-extender") | nindent 2 }}
+  annotations: {helm.sh/resource-policy: keep}
 type: kubernetes.io/tls
-data:
-  {{- with (lookup "v1" "Secret" .Release.Namespace "muster-extender").data }}
-  {{- toYaml . | nindent 2 }}
-  {{- else }}
-  {{- /* The authority's key is thrown away, so this is the only certificate that it ever signs. */}}
-  {{- $authority := genCA "muster-extender-ca" 3650 }}
-  {{- $own := genSignedCert "muster-extender" nil (list "muster-extender") 3650 $authority }}
-  ca.crt: {{ b64enc $authority.Cert }}
-  tls.crt: {{ b64enc $own.Cert }}
-  tls.key: {{ b64enc $own.Key }}
-  {{- end }}
+data: {{ toJson $keys.data }}
 {{- end }}

@@ -2,8 +2,10 @@
 {{- $hub := include "muster.isHub" . }}
 {{- $webhook := include "muster.hasWebhook" . }}
 {{- $webhookSecret := and $webhook .Values.webhook.tlsSecret }}
-{{- $scheme := .Values.api.tlsSecret | empty | ternary "HTTP" "HTTPS" }}
-{{- $clusterVersion := regexFind "^v[0-9]+\\.[0-9]+\\.[0-9]+" .Capabilities.KubeVersion.Version }}
+{{- $decides := include "muster.decides" . }}
+{{- $scheme := include "muster.scheme" . | upper }}
+{{- $apiPort := .Values.api.port | default 443 | int }}
+{{- $webhookPort := .Values.webhook.port | default 10250 | int }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -31,6 +33,12 @@ spec:
         {{- end }}
     spec:
       serviceAccountName: muster{{ if $hub }}-fleet{{ end }}
+      securityContext:
+        {{- include "muster.podSecurity" . | nindent 8 }}
+        {{- if lt (min $apiPort $webhookPort) 1024 }}
+        sysctls:
+          - {name: net.ipv4.ip_unprivileged_port_start, value: {{ min $apiPort $webhookPort | quote }}}
+        {{- end }}
       {{- include "muster.pod" . | nindent 6 }}
       {{- with .Values.nodeSelector }}
       nodeSelector: {{ toJson . }}
@@ -46,19 +54,32 @@ spec:
                 topologyKey: kubernetes.io/hostname
                 labelSelector:
                   matchLabels: {app.kubernetes.io/name: muster}
+      {{- if and $decides (not .Values.extender.tlsSecret) }}
+      # Keys for this pod alone. Without them, whoever may forward a port could bind pods.
+      initContainers:
+        - name: keygen
+          {{- include "muster.container" . | nindent 10 }}
+          command: [muster, keygen, /etc/muster/extender]
+          resources: {{ toJson .Values.resources }}
+          volumeMounts:
+            - {name: extender-tls, mountPath: /etc/muster/extender}
+      {{- end }}
       containers:
         {{- if not .Values.handBack }}
         - name: muster
           {{- include "muster.container" . | nindent 10 }}
           command: [muster, {{ if $hub }}fleet{{ else }}serve{{ end }}]
           args:
-            - --listen=:9080
+            - --listen=:{{ $apiPort }}
             - {{ ternary "--observe" "--leader-elect" .Values.observe }}
-            {{- if include "muster.decides" . }}
+            {{- if $decides }}
             - --pod-name=$(POD_NAME)
+            - --extender-cert=/etc/muster/extender/tls.crt
+            - --extender-key=/etc/muster/extender/tls.key
+            - --extender-client-ca=/etc/muster/extender/ca.crt
             {{- end }}
             {{- if $webhook }}
-            - --webhook-listen=:9443
+            - --webhook-listen=:{{ $webhookPort }}
             - --webhook-service=muster-webhook
             {{- end }}
             {{- if $webhookSecret }}
@@ -68,14 +89,13 @@ spec:
             {{- end }}
             {{- if $relays }}
             - --advertise=$(POD_IP):8888
-            - --extender-listen=:8888
-            - --extender-cert=/etc/muster/extender/tls.crt
-            - --extender-key=/etc/muster/extender/tls.key
-            - --extender-client-ca=/etc/muster/extender/ca.crt
+            - {{ .Values.extender.tlsSecret | empty | ternary "--relay-tls" "--extender-listen=:8888" }}
             {{- end }}
             {{- if .Values.api.tlsSecret }}
             - --tls-cert=/etc/muster/api/tls.crt
             - --tls-key=/etc/muster/api/tls.key
+            {{- else if not .Values.api.plainHTTP }}
+            - --tls-auto
             {{- end }}
             {{- with .Values.api.allowedHosts }}
             - {{ printf "--allowed-hosts=%s" (join "," .) | quote }}
@@ -92,9 +112,9 @@ spec:
             - name: POD_IP
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
           ports:
-            - {name: api, containerPort: 9080}
+            - {name: api, containerPort: {{ $apiPort }}}
             {{- if $webhook }}
-            - {name: webhook, containerPort: 9443}
+            - {name: webhook, containerPort: {{ $webhookPort }}}
             {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: api, scheme: {{ $scheme }}}
@@ -110,12 +130,12 @@ spec:
             preStop: {sleep: {seconds: 3}}
           {{- end }}
           resources: {{ toJson .Values.resources }}
-          {{- if or $relays $webhookSecret .Values.api.tlsSecret }}
+          {{- if or $decides $webhookSecret .Values.api.tlsSecret }}
           volumeMounts:
             {{- if $webhookSecret }}
             - {name: webhook-tls, mountPath: /etc/muster/webhook, readOnly: true}
             {{- end }}
-            {{- if $relays }}
+            {{- if $decides }}
             - {name: extender-tls, mountPath: /etc/muster/extender, readOnly: true}
             {{- end }}
             {{- if .Values.api.tlsSecret }}
@@ -125,7 +145,7 @@ spec:
         {{- end }}
         {{- if not (or $hub .Values.observe) }}
         - name: kube-scheduler
-          image: {{ printf "%s:%s" .Values.scheduler.image.repository (.Values.scheduler.image.tag | default $clusterVersion) | quote }}
+          image: {{ printf "%s:%s" .Values.scheduler.image.repository (.Values.scheduler.image.tag | default (include "muster.schedulerTag" .)) | quote }}
           {{- include "muster.confinement" . | nindent 10 }}
           command: [kube-scheduler, --config=/etc/muster/scheduler/kube-scheduler.yaml]
           livenessProbe:
@@ -135,7 +155,7 @@ spec:
           resources: {{ toJson .Values.scheduler.resources }}
           volumeMounts:
             - {name: scheduler, mountPath: /etc/muster/scheduler, readOnly: true}
-            {{- if $relays }}
+            {{- if $decides }}
             - {name: extender-tls, mountPath: /etc/muster/extender, readOnly: true}
             {{- end }}
         {{- end }}
@@ -144,9 +164,13 @@ spec:
         - name: scheduler
           configMap: {name: muster-scheduler}
         {{- end }}
-        {{- if $relays }}
+        {{- if $decides }}
         - name: extender-tls
-          secret: {secretName: {{ .Values.extender.tlsSecret | default "muster-extender" | quote }}}
+          {{- with .Values.extender.tlsSecret }}
+          secret: {secretName: {{ quote . }}}
+          {{- else }}
+          emptyDir: {medium: Memory}
+          {{- end }}
         {{- end }}
         {{- with $webhookSecret }}
         - name: webhook-tls

@@ -34,8 +34,20 @@ spec:
       labels: {app.kubernetes.io/name: muster-node-agent, app.kubernetes.io/part-of: muster}
     spec:
       serviceAccountName: muster-node-agent
+      securityContext:
+        {{- include "muster.podSecurity" $ | nindent 8 }}
       {{- include "muster.pod" $ | nindent 6 }}
-      nodeSelector: {{ toJson .nodeSelector }}
+      {{- with .nodeSelector }}
+      nodeSelector: {{ toJson . }}
+      {{- else }}
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            # GKE sets none of NVIDIA's labels.
+            nodeSelectorTerms:
+              - matchExpressions: [{key: nvidia.com/gpu.present, operator: In, values: ["true"]}]
+              - matchExpressions: [{key: cloud.google.com/gke-accelerator, operator: Exists}]
+      {{- end }}
       tolerations: {{ toJson .tolerations }}
       containers:
         - name: node-agent

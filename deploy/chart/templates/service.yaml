@@ -10,7 +10,7 @@ spec:
   selector: {app.kubernetes.io/name: muster, muster/leader: muster-controller}
   {{- end }}
   ports:
-    - {name: api, port: 9080, targetPort: api}
+    - {name: api, port: 9080, targetPort: api, appProtocol: {{ include "muster.scheme" . }}}
 {{- with .Values.serviceMonitor }}
 {{- if .enabled }}
 ---
@@ -26,12 +26,16 @@ spec:
     matchLabels: {app.kubernetes.io/name: muster}
   endpoints:
     - port: api
-      scheme: {{ $.Values.api.tlsSecret | empty | ternary "http" "https" }}
+      scheme: {{ include "muster.scheme" $ }}
       interval: {{ .interval }}
       honorLabels: true
       bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
-      {{- with .tlsConfig }}
-      tlsConfig: {{ toJson . }}
+      {{- if .tlsConfig }}
+      tlsConfig: {{ toJson .tlsConfig }}
+      {{- else if not (or $.Values.api.plainHTTP $.Values.api.tlsSecret) }}
+      tlsConfig:
+        ca: {secret: {name: muster-api, key: ca.crt}}
+        serverName: muster.{{ $.Release.Namespace }}.svc
       {{- end }}
 {{- end }}
 {{- end }}

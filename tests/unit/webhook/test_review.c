@@ -1,9 +1,9 @@
 #include <string.h>
 
 #include "base/duration.h"
+#include "net/certificate.h"
 #include "tests/unit/check.h"
 #include "tests/unit/kube/quoted.h"
-#include "webhook/certificate.h"
 #include "webhook/review.h"
 
 #define ACCOUNT(name) "system:serviceaccount:kube-system:" name
@@ -83,29 +83,10 @@ static void test_a_review_needs_a_request(void **state)
     json_free(review);
 }
 
-static void test_a_certificate_is_renewed_in_time_and_for_a_new_host(void **state)
-{
-    const int64_t now = 2000000000 * SECOND_MS;
-    json_object *first = certificate_issue(NULL, "a.b.svc", now, 3 * HOUR_MS, NULL);
-    json_object *second = certificate_issue(first, "::1", now, 3 * HOUR_MS, NULL);
-
-    (void)state;
-    assert_int_equal(certificate_renew_at(first, "a.b.svc"), now + 2 * HOUR_MS);
-    assert_int_equal(certificate_renew_at(first, "::1"), 0);
-    assert_int_equal(certificate_renew_at(second, "::1"), now + 2 * HOUR_MS);
-    assert_string_equal(json_key_text(first, "ca.key"), json_key_text(second, "ca.key"));
-
-    json_set_key_text(second, "tls.key", json_key_text(first, "tls.key"));
-    assert_int_equal(certificate_renew_at(second, "::1"), 0);
-    json_free(first);
-    json_free(second);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_review_needs_a_request),
-        cmocka_unit_test(test_a_certificate_is_renewed_in_time_and_for_a_new_host),
     };
 
     return RUN_TABLE(test_patch, patch_cases) + cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,4 @@
-#include "webhook/certificate.h"
+#include "net/certificate.h"
 
 #include <arpa/inet.h>
 #include <gnutls/crypto.h>
@@ -9,8 +9,7 @@
 #include "base/error.h"
 #include "net/tls.h"
 
-#define AUTHORITY_NAME "muster webhook authority"
-#define AUTHORITY_LIFE_MS (10 * 365 * 24 * HOUR_MS)
+#define AUTHORITY_LIFE_MS (10 * YEAR_MS)
 
 /* A certificate is dated back by this much, for API servers whose clocks are behind. */
 #define SKEW_MS HOUR_MS
@@ -49,7 +48,16 @@ char *base64_of(const char *text)
     return gnutls_base64_encode2(&plain, &encoded) == 0 ? take_text(&encoded) : xstrdup("");
 }
 
-int64_t certificate_renew_at(json_object *data, const char *host)
+static bool has_hosts(gnutls_x509_crt_t certificate, const struct certificate_spec *spec)
+{
+    for (size_t i = 0; i < CERTIFICATE_HOSTS_MAX && spec->hosts[i]; i++) {
+        if (!gnutls_x509_crt_check_hostname(certificate, spec->hosts[i]))
+            return false;
+    }
+    return true;
+}
+
+int64_t certificate_renew_at(json_object *data, const struct certificate_spec *spec)
 {
     char *pem = secret_value(data, "tls.crt");
     char *key = secret_value(data, "tls.key");
@@ -61,7 +69,7 @@ int64_t certificate_renew_at(json_object *data, const char *host)
 
     if (identity && json_key_text(data, "ca.crt") && gnutls_x509_crt_init(&certificate) == 0 &&
         gnutls_x509_crt_import(certificate, &datum, GNUTLS_X509_FMT_PEM) == 0 &&
-        gnutls_x509_crt_check_hostname(certificate, host)) {
+        has_hosts(certificate, spec)) {
         int64_t start = gnutls_x509_crt_get_activation_time(certificate) * SECOND_MS + SKEW_MS;
         int64_t end = gnutls_x509_crt_get_expiration_time(certificate) * SECOND_MS;
 
@@ -115,9 +123,21 @@ static bool name_host(gnutls_x509_crt_t certificate, const char *host)
         size = sizeof(address);
     if (size)
         return !gnutls_x509_crt_set_subject_alt_name(certificate, GNUTLS_SAN_IPADDRESS, address,
-                                                     size, GNUTLS_FSAN_SET);
+                                                     size, GNUTLS_FSAN_APPEND);
     return !gnutls_x509_crt_set_subject_alt_name(certificate, GNUTLS_SAN_DNSNAME, host,
-                                                 (unsigned)strlen(host), GNUTLS_FSAN_SET);
+                                                 (unsigned)strlen(host), GNUTLS_FSAN_APPEND);
+}
+
+static bool describe_uses(gnutls_x509_crt_t certificate, const struct certificate_spec *spec)
+{
+    for (size_t i = 0; i < CERTIFICATE_HOSTS_MAX && spec->hosts[i]; i++) {
+        if (!name_host(certificate, spec->hosts[i]))
+            return false;
+    }
+    return !gnutls_x509_crt_set_key_usage(certificate, GNUTLS_KEY_DIGITAL_SIGNATURE) &&
+           !gnutls_x509_crt_set_key_purpose_oid(certificate, GNUTLS_KP_TLS_WWW_SERVER, 0) &&
+           !(spec->is_mutual &&
+             gnutls_x509_crt_set_key_purpose_oid(certificate, GNUTLS_KP_TLS_WWW_CLIENT, 0));
 }
 
 static void store(json_object *data, const char *key, gnutls_datum_t *pem)
@@ -146,30 +166,30 @@ static bool sign_and_store(json_object *data, const struct party *party, const s
     return true;
 }
 
-json_object *certificate_issue(json_object *old, const char *host, int64_t now, int64_t lifetime_ms,
+json_object *certificate_issue(json_object *old, const struct certificate_spec *spec, int64_t now,
                                struct error *err)
 {
+    char *authority_name = xasprintf("%s authority", spec->name);
     char *old_key = secret_value(old, "ca.key");
     json_object *data = json_object_new_object();
     struct party authority = {0};
     struct party server = {0};
-    bool ok =
-        party_init(&authority, old_key, AUTHORITY_NAME, now, AUTHORITY_LIFE_MS + lifetime_ms) &&
-        !gnutls_x509_crt_set_basic_constraints(authority.certificate, 1, 0) &&
-        !gnutls_x509_crt_set_key_usage(authority.certificate, GNUTLS_KEY_KEY_CERT_SIGN) &&
-        sign_and_store(data, &authority, &authority, "ca.crt", "ca.key") &&
-        party_init(&server, NULL, "muster webhook", now, lifetime_ms) &&
-        name_host(server.certificate, host) &&
-        !gnutls_x509_crt_set_key_usage(server.certificate, GNUTLS_KEY_DIGITAL_SIGNATURE) &&
-        !gnutls_x509_crt_set_key_purpose_oid(server.certificate, GNUTLS_KP_TLS_WWW_SERVER, 0) &&
-        sign_and_store(data, &server, &authority, "tls.crt", "tls.key");
+    bool ok = party_init(&authority, old_key, authority_name, now,
+                         AUTHORITY_LIFE_MS + spec->lifetime_ms) &&
+              !gnutls_x509_crt_set_basic_constraints(authority.certificate, 1, 0) &&
+              !gnutls_x509_crt_set_key_usage(authority.certificate, GNUTLS_KEY_KEY_CERT_SIGN) &&
+              sign_and_store(data, &authority, &authority, "ca.crt", "ca.key") &&
+              party_init(&server, NULL, spec->name, now, spec->lifetime_ms) &&
+              describe_uses(server.certificate, spec) &&
+              sign_and_store(data, &server, &authority, "tls.crt", "tls.key");
 
     party_clear(&authority);
     party_clear(&server);
     free(old_key);
+    free(authority_name);
     if (ok)
         return data;
     json_free(data);
-    error_set(err, "cannot make a certificate for %s", host);
+    error_set(err, "cannot make a certificate for %s", spec->hosts[0]);
     return NULL;
 }

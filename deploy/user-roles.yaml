@@ -1,0 +1,1 @@
+chart/files/user-roles.yaml
