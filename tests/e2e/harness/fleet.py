@@ -35,9 +35,10 @@ def fleet_planes(directory):
 class Hub(Muster):
     """`muster fleet`, with all that a test can do to `muster serve`."""
 
-    def start(self, *flags, via=None, wait=True):
+    def start(self, *flags, via=None, wait=True, program=None):
         kubeconfig = via.kubeconfig if via else self._sandbox.layout.kubeconfig_of("muster-fleet")
-        self._command = [str(find_muster()), "fleet", "--kubeconfig", str(kubeconfig), *flags]
+        self._command = [str(program or find_muster()), "fleet"]
+        self._command += ["--kubeconfig", str(kubeconfig), *flags]
         self._command += ["--listen", f"127.0.0.1:{self.port}"]
         self.restart(wait)
 
@@ -117,13 +118,13 @@ class Fleet:
     def close(self):
         self._stack.close()
 
-    def start(self, *flags, members=None, via=None):
+    def start(self, *flags, members=None, via=None, program=None):
         """Starts the hub, and waits until these members, or both, are ready."""
         members = self.members if members is None else members
         for member in members:
             if not self.cluster.api.find(f"{SECRETS}/{member.name}"):
                 self.join(member)
-        self.hub.start(*flags, via=via)
+        self.hub.start(*flags, via=via, program=program)
         self.wait_ready(*members)
 
     def join(self, member, via=None, labels=None):

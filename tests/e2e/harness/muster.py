@@ -33,9 +33,9 @@ def bind_call(pod, node):
     return {key: pod["metadata"][field] for key, field in keys.items()} | {"Node": node}
 
 
-def run_muster(*arguments, seconds=DEADLINE_SECONDS, **options):
+def run_muster(*arguments, seconds=DEADLINE_SECONDS, program=None, **options):
     """Runs a muster command to its end, and returns the CompletedProcess."""
-    command = [find_muster(), *map(str, arguments)]
+    command = [program or find_muster(), *map(str, arguments)]
     result = subprocess.run(
         command, capture_output=True, text=True, timeout=seconds, check=False, **options
     )
@@ -57,11 +57,13 @@ class Muster:
         self._command = None
         self._should_run = False
 
-    def start(self, queues=None, flags=(), via=None, wait=True, host="127.0.0.1"):
+    def start(self, queues=None, flags=(), via=None, wait=True, host="127.0.0.1", program=None):
         """`queues` is a queue file as a dict or text; without one muster has no configuration.
-        `via` is a Proxy that stands between muster and the API server."""
+        `via` is a Proxy that stands between muster and the API server. `program` is a
+        muster to run in place of the one under test."""
         kubeconfig = via.kubeconfig if via else self._sandbox.layout.kubeconfig_of("muster")
-        self._command = [str(find_muster()), "serve", "--kubeconfig", str(kubeconfig), *flags]
+        self._command = [str(program or find_muster()), "serve"]
+        self._command += ["--kubeconfig", str(kubeconfig), *flags]
         self._command += ["--listen", f"{host}:{self.port}"]
         self._command += ["--extender-listen", f"127.0.0.1:{self.extender_port}"]
         if queues is not None:

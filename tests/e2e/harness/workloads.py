@@ -154,8 +154,9 @@ class Admission:
             cluster.api.post(cluster.path(manifest["kind"]), manifest)
             self._paths.append(cluster.path(manifest["kind"], "muster"))
 
-    def start(self, file=None, flags=()):
-        self._muster.start(file, [f"--webhook-listen=127.0.0.1:{self.port}", *flags])
+    def start(self, file=None, flags=(), **options):
+        """`options` are those of Muster.start."""
+        self._muster.start(file, [f"--webhook-listen=127.0.0.1:{self.port}", *flags], **options)
         eventually(self.answers, "the API server to call the webhook")
         # The API server reloads its policies only once a second.
         eventually(self._refuses_forgery, "the API server to enforce the policy")
