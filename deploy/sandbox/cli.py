@@ -41,7 +41,7 @@ def _parser() -> argparse.ArgumentParser:
     common.add_argument(
         "--dir", type=Path, default=Path(".sandbox"), help="the sandbox's files (default .sandbox)"
     )
-    commands = parser.add_subparsers(required=True, metavar="up|down|status|demo")
+    commands = parser.add_subparsers(required=True, metavar="up|down|status|restart|demo")
     up = commands.add_parser("up", parents=[common], help="start a cluster; writes DIR/kubeconfig")
     up.set_defaults(run=_up)
     _add_up_options(up)
@@ -49,6 +49,19 @@ def _parser() -> argparse.ArgumentParser:
     down.set_defaults(run=_down)
     status = commands.add_parser("status", parents=[common], help="exit 0 if all of it is healthy")
     status.set_defaults(run=_status)
+    restart = commands.add_parser(
+        "restart", parents=[common], help="stop and start one component, keeping all data"
+    )
+    restart.set_defaults(run=_restart)
+    restart.add_argument(
+        "component",
+        nargs="?",
+        default="muster",
+        choices=COMPONENTS,
+        metavar="COMPONENT",
+        help=f"one of {', '.join(COMPONENTS)} (default muster)",
+    )
+    restart.add_argument("--kill", action="store_true", help="stop it with SIGKILL, as in a crash")
     demo = commands.add_parser("demo", parents=[common], help="start one, and run two jobs on it")
     demo.set_defaults(run=_demo)
     # Without a help text it is not listed: only `up` runs it.
@@ -155,6 +168,12 @@ def _down(sandbox: Sandbox, _arguments: argparse.Namespace) -> int:
         print(f"The sandbox is down. Its logs are in {sandbox.layout.logs}")
     else:
         print(f"No sandbox is running in {sandbox.layout.directory}")
+    return 0
+
+
+def _restart(sandbox: Sandbox, arguments: argparse.Namespace) -> int:
+    sandbox.restart(arguments.component, arguments.kill)
+    print(f"{arguments.component} is up again.")
     return 0
 
 

@@ -26,6 +26,7 @@ from sandbox.processes import Daemon, reserve_port
 from sandbox.programs import find_programs
 
 START_SECONDS = 180
+STOP_SECONDS = 20
 TOKEN_SECONDS = 365 * 24 * 3600
 _FLEET_ACCOUNTS = {"hub": "muster-fleet", "member": "muster-hub"}
 _HEALTH_PATHS = {"etcd": "/health", "kube-apiserver": "/readyz", "muster": "/readyz"}
@@ -39,6 +40,7 @@ class Options:
     muster_arguments: list[str] = field(default_factory=list)
     stored_queues: Path | None = None  # for muster's ConfigMap, which the UI can edit
     real_pods: bool = False
+    real_nodes: bool = False  # real kubelets will join, in place of the stand-ins
     images: dict[str, Path] = field(default_factory=dict)
     fleet_role: Literal["", "hub", "member"] = ""
     members: Sequence[str] = ()
@@ -105,9 +107,19 @@ class Sandbox:
         for name in names:
             self.wait_for(name, lambda name=name: self.healthy(name))  # type: ignore[misc]
 
-    def stop(self, name: str, grace: float = 20) -> int | None:
+    def stop(self, name: str, grace: float = STOP_SECONDS) -> int | None:
         """See Daemon.stop."""
         return self.daemon(name).stop(grace)
+
+    def restart(self, name: str, kill: bool = False) -> None:
+        """Stops a component, or finds it stopped, and starts it as before on the same data."""
+        if not self.layout.state.exists():
+            raise SandboxError(f"no sandbox is up in {self.layout.directory}")
+        if name in self.settings.without:
+            raise SandboxError(f"this sandbox was started without {name}")
+        with self._locked():
+            self.stop(name, grace=0 if kill else STOP_SECONDS)
+            self.start(name)
 
     def healthy(self, name: str) -> bool:
         port = self.settings.ports[name]
@@ -175,6 +187,7 @@ class Sandbox:
             without=list(options.without),
             muster_arguments=options.muster_arguments,
             real_pods=options.real_pods,
+            real_nodes=options.real_nodes,
             images={name: str(path) for name, path in options.images.items()},
             members=list(options.members),
         )
@@ -191,7 +204,7 @@ class Sandbox:
         self.start("etcd")
         self.start("kube-apiserver")
         # CRDs come before the garbage collector, which looks for new kinds only every 30 s.
-        paths = [DEPLOY / "rbac.yaml", *options.crds]
+        paths = [DEPLOY / "rbac.yaml", DEPLOY / "user-roles.yaml", *options.crds]
         if "muster" not in options.without and options.fleet_role != "hub":
             paths.append(DEPLOY / "admission.yaml")
         files = [f"--filename={path}" for path in paths]

@@ -19,6 +19,10 @@ COMPONENTS = (
 )
 OPTIONAL = COMPONENTS[2:]
 PORTS = (*COMPONENTS, "etcd-peer", "extender", "webhook")
+# Stand-in kubelets judge their own nodes, attach no volumes and keep no caches.
+_NOT_FOR_STAND_INS = (
+    ",-node-lifecycle-controller,-persistentvolume-attach-detach-controller,-ttl-controller"
+)
 
 
 def command(name: str, layout: Layout, settings: Settings) -> list[str]:
@@ -80,7 +84,7 @@ def _apiserver(layout: Layout, settings: Settings) -> list[str]:
         f"--etcd-keyfile={pki.key('admin')}",
         f"--client-ca-file={pki.certificate('ca')}",
         f"--token-auth-file={pki.token_file}",
-        "--authorization-mode=RBAC",
+        "--authorization-mode=Node,RBAC",
         "--service-account-issuer=https://kubernetes.default.svc",
         f"--service-account-key-file={pki.key('service-accounts')}",
         f"--service-account-signing-key-file={pki.key('service-accounts')}",
@@ -91,7 +95,7 @@ def _apiserver(layout: Layout, settings: Settings) -> list[str]:
         "--allow-privileged",
         "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
         # It taints new nodes as not ready, and only the node lifecycle controller lifts that.
-        "--disable-admission-plugins=TaintNodesByCondition",
+        *([] if settings.real_nodes else ["--disable-admission-plugins=TaintNodesByCondition"]),
         *(_for_real_pods(layout) if settings.real_pods else []),
     ]
 
@@ -120,9 +124,7 @@ def _controller_manager(layout: Layout, settings: Settings) -> list[str]:
         *_serving("kube-controller-manager", layout, settings),
         f"--kubeconfig={layout.kubeconfig}",
         "--leader-elect=false",
-        # Stand-in kubelets send no heartbeats, attach no volumes and keep no caches.
-        "--controllers=*,-node-lifecycle-controller,-persistentvolume-attach-detach-controller,"
-        "-ttl-controller",
+        f"--controllers=*{'' if settings.real_nodes else _NOT_FOR_STAND_INS}",
         f"--root-ca-file={layout.pki.certificate('ca')}",
         f"--service-account-private-key-file={layout.pki.key('service-accounts')}",
         f"--flex-volume-plugin-dir={layout.state / 'volume-plugins'}",
@@ -169,9 +171,8 @@ def _muster_scheduler(layout: Layout, settings: Settings) -> list[str]:
         settings.programs["kube-scheduler"],
         *_serving("kube-scheduler", layout, settings),
         f"--config={_write_scheduler_config(layout, settings)}",
-        # A busy or suspended machine should not cost the only scheduler its lease.
-        "--leader-elect-lease-duration=2m",
-        "--leader-elect-renew-deadline=100s",
+        # It is the only one, and after a kill would have to outwait its own Lease.
+        "--leader-elect=false",
     ]
 
 

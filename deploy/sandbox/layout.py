@@ -22,6 +22,7 @@ class Settings:
     without: list[str] = field(default_factory=list)
     muster_arguments: list[str] = field(default_factory=list)
     real_pods: bool = False
+    real_nodes: bool = False
     images: dict[str, str] = field(default_factory=dict)
     members: list[str] = field(default_factory=list)  # only a fleet's hub has any
 

@@ -25,8 +25,8 @@ subjectKeyIdentifier = hash
 [member]
 keyUsage = critical, digitalSignature
 extendedKeyUsage = serverAuth, clientAuth
-subjectAltName = IP:127.0.0.1, DNS:localhost, IP:{API_ADDRESS}, DNS:kubernetes.default.svc
 authorityKeyIdentifier = keyid
+subjectAltName = DNS:localhost, IP:{API_ADDRESS}, DNS:kubernetes.default.svc, IP:{{address}}
 """
 
 
@@ -54,21 +54,27 @@ class Pki:
         self.directory.mkdir()
         self.token_file.write_text(f"{secrets.token_hex(16)},admin,admin,system:masters\n")
         (self.directory / "openssl.cnf").write_text(_EXTENSIONS)
-        for name in ("ca", "server", "admin", "service-accounts"):
-            self._openssl(f"ecparam -genkey -name prime256v1 -noout -out {name}.key")
+        self._make_key("service-accounts")
+        self._make_key("ca")
         self._openssl(
             "req -config openssl.cnf -x509 -extensions authority -days 3650"
             " -subj /CN=muster-sandbox -key ca.key -out ca.crt"
         )
-        self._issue("server", "/CN=localhost")
-        self._issue("admin", "/O=system:masters/CN=admin")
+        self.issue("server", "/CN=localhost")
+        self.issue("admin", "/O=system:masters/CN=admin")
 
-    def _issue(self, name: str, subject: str) -> None:
+    def issue(self, name: str, subject: str, address: str = "127.0.0.1") -> None:
+        """Makes the key `name`, and a certificate for a client and for a server at `address`."""
+        self._make_key(name)
+        (self.directory / "openssl.cnf").write_text(_EXTENSIONS.format(address=address))
         self._openssl(f"req -config openssl.cnf -new -subj {subject} -key {name}.key -out request")
         self._openssl(
             f"x509 -req -in request -CA ca.crt -CAkey ca.key -set_serial {secrets.randbits(63)}"
             f" -extfile openssl.cnf -extensions member -days 3650 -out {name}.crt"
         )
+
+    def _make_key(self, name: str) -> None:
+        self._openssl(f"ecparam -genkey -name prime256v1 -noout -out {name}.key")
 
     def _openssl(self, arguments: str) -> None:
         try:

@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import socket
+import subprocess
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +14,9 @@ from sandbox.errors import SandboxError
 
 # Below the kernel's range for outgoing connections, which could take a port during a restart.
 PORT_RANGE = range(20000, 32000)
+
+# By pid file. Python would reap a child whose object is dropped, and lose its exit status.
+_children: dict[Path, subprocess.Popen[bytes]] = {}
 
 
 def reserve_port() -> socket.socket:
@@ -51,21 +55,19 @@ class Daemon:
     log_file: Path
 
     def start(self, command: list[str]) -> None:
-        append = os.O_WRONLY | os.O_CREAT | os.O_APPEND
-        pid = os.posix_spawn(
-            command[0],
-            command,
-            # All its traffic is on loopback, where a proxy would only be in the way.
-            {name: value for name, value in os.environ.items() if not _names_proxy(name)},
-            file_actions=[
-                (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-                (os.POSIX_SPAWN_OPEN, 1, str(self.log_file), append, 0o644),
-                (os.POSIX_SPAWN_DUP2, 1, 2),
-            ],
-            setsid=True,
-            setsigdef=[signal.SIGPIPE, signal.SIGINT],
-        )
-        self.pid_file.write_text(f"{pid} {_identity(pid)}\n")
+        # All its traffic is on loopback, where a proxy would only be in the way.
+        variables = {name: value for name, value in os.environ.items() if not _names_proxy(name)}
+        with self.log_file.open("ab") as log:
+            process = subprocess.Popen(
+                command,
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        _children[self.pid_file] = process
+        self.pid_file.write_text(f"{process.pid} {_identity(process.pid)}\n")
 
     def pid(self) -> int | None:
         """None unless the very process that was started is still alive."""
@@ -86,9 +88,8 @@ class Daemon:
         if self.pid():
             raise SandboxError(f"process {pid} does not end")
         self.pid_file.unlink(missing_ok=True)
-        with suppress(ChildProcessError):
-            return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) if pid else None
-        return None
+        child = _children.pop(self.pid_file, None)
+        return child.wait() if child else None
 
     def _signal_and_wait(self, pid: int, number: int, seconds: float) -> None:
         with suppress(ProcessLookupError):

@@ -1,14 +1,43 @@
 """The stand-in kubelets, on which every other test relies."""
 
+import itertools
+
 import pytest
 
 from harness import eventually, pod, stays
-from sandbox.nodes import node
+from harness.conformance import KubeletCases
+from sandbox.nodes import GPU, node
 
 
 @pytest.fixture(autouse=True)
 def one_node(cluster):
     cluster.add_node("a")
+
+
+class StandIn:
+    def __init__(self, cluster):
+        self.name = cluster.add_node("gpu", gpus=4, taints=[{"key": GPU, "effect": "NoSchedule"}])
+        self._cluster = cluster
+        eventually(lambda: cluster.get("Lease", self.name, "kube-node-lease"))
+
+    def shut_down(self):
+        self._cluster.script_node(self.name, kubelet="shutdown")
+
+    def disconnect(self):
+        self._cluster.script_node(self.name, kubelet="stopped", grace_seconds=0.5)
+
+    def boot(self):
+        self._cluster.script_node(self.name, kubelet=None)
+
+    reconnect = boot
+
+
+class TestLikeARealKubelet(KubeletCases):
+    """`./run test node` runs the same cases on a real one."""
+
+    @pytest.fixture
+    def machine(self, cluster):
+        return StandIn(cluster)
 
 
 def container_status(pod):
@@ -59,3 +88,27 @@ def test_a_deletion_finishes_only_while_the_kubelet_runs(cluster):
     stays(lambda: cluster.get("Pod", "p"))
     cluster.patch("Node", "b", {"metadata": {"annotations": None}})
     eventually(lambda: not cluster.get("Pod", "p"))
+
+
+def test_a_node_can_refuse_every_pod(cluster):
+    cluster.script_node("a", refuse="UnexpectedAdmissionError")
+    # The kubelets have seen that once they refuse a pod.
+    names = (f"probe-{i}" for i in itertools.count())
+
+    def is_refused():
+        name = cluster.create(pod(next(names), exit_code=0))["metadata"]["name"]
+        eventually(lambda: cluster.get("Pod", name)["status"]["phase"] in ("Succeeded", "Failed"))
+        return cluster.get("Pod", name)["status"].get("reason") == "UnexpectedAdmissionError"
+
+    eventually(is_refused)
+
+
+def test_init_containers_and_sidecars_count_toward_a_pods_room(cluster):
+    def init(name, cpu, **fields):
+        return {"name": name, "image": "i", "resources": {"requests": {"cpu": cpu}}, **fields}
+
+    sidecar = init("sidecar", "6", restartPolicy="Always")
+    large = [sidecar, init("setup", "10001m")]
+    cluster.create(pod("large", node="a", cpu=1, spec={"initContainers": large}))
+    assert "requested: 16001, used: 0" in cluster.wait_pod("large", "Failed")["status"]["message"]
+    cluster.run_pod(pod("fits", node="a", cpu=10, spec={"initContainers": large[::-1]}))

@@ -11,16 +11,19 @@ import subprocess
 import tarfile
 import threading
 import urllib.request
+from contextlib import suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
-from harness import eventually, run_muster
+from harness import eventually, run_muster, tfjob
 from harness.control_plane import taken_down_afterwards
+from harness.kinds import uids
 from sandbox import programs
 from sandbox.cluster import START_SECONDS, Sandbox, find_muster
+from sandbox.components import COMPONENTS
 from sandbox.errors import SandboxError
 
 
@@ -81,6 +84,37 @@ def test_the_demo_runs_beside_another_sandbox_and_down_leaves_nothing(shared_san
     assert muster_sandbox("status", directory).returncode == 1
     assert muster_sandbox("down", directory).returncode == 0
     assert shared_sandbox.healthy("kube-apiserver")
+
+
+def test_each_component_restarts_and_a_job_runs_on(directory):
+    assert "no sandbox is up" in muster_sandbox("restart", directory).stderr
+    assert muster_sandbox("up", directory, "--without=default-scheduler").returncode == 0
+    sandbox = Sandbox(directory)
+    sandbox.kubectl("create", "rolebinding", "ann", "--clusterrole=edit", "--user=ann")
+
+    def submit(name):
+        with suppress(SandboxError):
+            return sandbox.kubectl("create", "--as=ann", "-f-", stdin=json.dumps(tfjob(name, 2)))
+        return None
+
+    def running():
+        return uids(sandbox.api.items("/api/v1/pods?fieldSelector=status.phase=Running"))
+
+    eventually(lambda: submit("first"))
+    before = eventually(lambda: len(running()) == 2 and running())
+    killed = [[name, "--kill"] for name in COMPONENTS if name != "default-scheduler"]
+    for arguments in ([], *killed):
+        daemon = sandbox.daemon(arguments[0] if arguments else "muster")
+        old = daemon.pid()
+        assert muster_sandbox("restart", directory, *arguments).returncode == 0
+        assert daemon.pid() not in (None, old)
+    assert sandbox.daemon("muster").log_file.read_text().count("stopping") == 1
+    eventually(lambda: submit("second"))
+    assert eventually(lambda: len(running()) == 4 and running()).items() > before.items()
+    assert (
+        "without default-scheduler"
+        in muster_sandbox("restart", directory, "default-scheduler").stderr
+    )
 
 
 def test_an_interrupted_start_leaves_no_process(directory):

@@ -1,23 +1,27 @@
-"""Watches nodes and bound pods, and keeps each pod's status in step with its life."""
+"""Watches nodes and bound pods, and keeps the status of each in step with its life."""
 
 import itertools
 import math
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from sandbox.api import STRATEGIC_PATCH, Api, ApiError, Informer, Json
+from sandbox.kubelet import admission
 from sandbox.kubelet.clock import timestamp
 from sandbox.kubelet.container import Container
+from sandbox.kubelet.node import Health, NodeLife, health_of, is_stopped
 from sandbox.kubelet.pod import ENDED, PodLife
 from sandbox.kubelet.runtime import POD_NETWORK, Runtime
 from sandbox.kubelet.scripted import ScriptedRuntime, annotation
 from sandbox.kubelet.server import KubeletServer
 from sandbox.kubelet.workqueue import WorkQueue
 from sandbox.layout import Layout, Settings
-from sandbox.nodes import kubelet_status
 from sandbox.real.runtime import ProcessRuntime
+
+# In a larger sandbox the heartbeats would be most of the API server's work.
+MOST_NODES_WITH_LEASES = 100
 
 
 @dataclass
@@ -25,7 +29,12 @@ class _Entry:
     pod: Json
     gone: bool = False
     life: PodLife | None = None
+    requests: Counter[str] = field(default_factory=Counter)  # once it is admitted
     written: Json = field(default_factory=dict)
+
+    def holds_room(self) -> bool:
+        phases = (self.pod["status"]["phase"], self.life and self.life.phase)
+        return not self.gone and not any(phase in ENDED for phase in phases)
 
 
 class Kubelets:
@@ -35,13 +44,18 @@ class Kubelets:
         self._runtime = runtime
         self._lock = threading.Lock()
         self._nodes: dict[str, Json] = {}
+        self._node_lives: dict[str, NodeLife] = {}
         self._pods: dict[str, _Entry] = {}
         self._pods_on: dict[str, set[str]] = defaultdict(set)
         self._serial = itertools.count()
-        self._node_work = WorkQueue(self._register_node, threads=4)
+        self._synced = threading.Event()
+        self._node_work = WorkQueue(self._sync_node, threads=4)
         self._pod_work = WorkQueue(self._sync_pod, threads=8)
         Informer(api, "/api/v1/nodes", self._on_node).synced.wait()
         Informer(api, "/api/v1/pods?fieldSelector=spec.nodeName!=", self._on_pod).synced.wait()
+        with self._lock:
+            self._inherited = {entry.pod["status"].get("podIP") for entry in self._pods.values()}
+        self._synced.set()
 
     def find_container(self, namespace: str, pod_name: str, name: str) -> Container | None:
         with self._lock:
@@ -59,10 +73,10 @@ class Kubelets:
         with self._lock:
             if change == "DELETED":
                 self._nodes.pop(name, None)
-                return
-            self._nodes[name] = node
-            for uid in self._pods_on.get(name, ()):
-                self._pod_work.add(uid)
+            else:
+                self._nodes[name] = node
+                for uid in self._pods_on.get(name, ()):
+                    self._pod_work.add(uid)
         self._node_work.add(name)
 
     def _on_pod(self, change: str, pod: Json) -> None:
@@ -70,19 +84,25 @@ class Kubelets:
         with self._lock:
             entry = self._pods.setdefault(uid, _Entry(pod))
             entry.pod, entry.gone = pod, change == "DELETED"
+            # An earlier run of the kubelets may have admitted it.
+            if "startTime" in pod["status"] and not entry.requests:
+                entry.requests = admission.requests(pod)
             self._pods_on[pod["spec"]["nodeName"]].add(uid)
         self._pod_work.add(uid)
 
-    def _register_node(self, name: str) -> float:
-        node = self._nodes.get(name)
-        if node and node["status"]["daemonEndpoints"]["kubeletEndpoint"]["Port"] != self._port:
-            status = kubelet_status(self._port, timestamp(time.time()))
-            if "conditions" in node["status"]:
-                del status["conditions"]
-            self._api.patch(f"/api/v1/nodes/{name}/status", {"status": status})
-        return math.inf
+    def _sync_node(self, name: str) -> float:
+        self._synced.wait()
+        node, life = self._nodes.get(name), self._node_lives.get(name)
+        if node is None:
+            self._node_lives.pop(name, None)
+            return math.inf
+        if life is None or life.uid != node["metadata"]["uid"]:
+            has_lease = len(self._nodes) <= MOST_NODES_WITH_LEASES
+            life = self._node_lives[name] = NodeLife(self._api, self._port, node, has_lease)
+        return life.advance(node, time.time())
 
     def _sync_pod(self, uid: str) -> float:
+        self._synced.wait()
         entry = self._pods.get(uid)
         if entry is None:
             return math.inf
@@ -91,31 +111,75 @@ class Kubelets:
             self._forget(entry, now)
             return math.inf
         node = self._nodes.get(pod["spec"]["nodeName"])
-        if node is None or annotation(node, "kubelet") == "stopped":
+        if node is None:
             return math.inf
-        if entry.life is None:
-            address = POD_NETWORK[2 + next(self._serial) % (POD_NETWORK.num_addresses - 3)]
-            entry.life = PodLife(pod, str(address), self._runtime, now)
-        due = entry.life.advance(pod, now)
-        try:
-            self._publish(entry, pod, entry.life, now)
-        except ApiError as error:
-            # The pod has changed or gone meanwhile, and the watch is about to say so.
-            if error.status not in (404, 409):
-                raise
+        if is_stopped(node):
+            if health_of(node) is Health.SILENT:
+                self._mark_unready(entry, pod, now)
+            return math.inf
+        life = entry.life = entry.life or self._take_on(entry, node, now)
+        due = life.advance(pod, now, node_shuts_down=annotation(node, "kubelet") == "shutdown")
+        if self._write_status(entry, pod, life.status(pod, now)) and life.phase in ENDED:
+            self._finish_deletion(pod)
         return due
 
-    def _publish(self, entry: _Entry, pod: Json, life: PodLife, now: float) -> None:
+    def _take_on(self, entry: _Entry, node: Json, now: float) -> PodLife:
+        life = PodLife(entry.pod, self._new_address(), self._runtime, now)
+        if not entry.requests and self._admit(entry, node):
+            # The watch of nodes may be behind that of pods.
+            fresh = self._api.find(f"/api/v1/nodes/{node['metadata']['name']}")
+            if refusal := self._admit(entry, fresh or node):
+                life.refuse(refusal)
+        return life
+
+    def _admit(self, entry: _Entry, node: Json) -> Json | None:
+        """Gives the pod its room, or returns why not."""
+        with self._lock:
+            others = (self._pods[uid] for uid in self._pods_on[node["metadata"]["name"]])
+            held = (other.requests for other in others if other.holds_room())
+            refusal = admission.refusal(entry.pod, node, held)
+            if not refusal:
+                entry.requests = admission.requests(entry.pod)
+        return refusal
+
+    def _new_address(self) -> str:
+        while True:
+            address = str(POD_NETWORK[2 + next(self._serial) % (POD_NETWORK.num_addresses - 3)])
+            if address not in self._inherited:
+                return address
+            self._inherited.discard(address)
+
+    def _mark_unready(self, entry: _Entry, pod: Json, now: float) -> None:
+        """As the node lifecycle controller does. The containers' last status stays."""
+        conditions = pod["status"].get("conditions", [])
+        if any((each["type"], each["status"]) == ("Ready", "True") for each in conditions):
+            unready = {"type": "Ready", "status": "False", "lastTransitionTime": timestamp(now)}
+            self._write_status(entry, pod, {"conditions": [unready]})
+
+    def _write_status(self, entry: _Entry, pod: Json, status: Json) -> bool:
+        """False if the pod has changed or gone meanwhile, which the watch is about to say."""
+        if status == entry.written or pod["status"]["phase"] in ENDED:
+            return True
+        version = {"resourceVersion": pod["metadata"]["resourceVersion"]}
+        patch = {"metadata": version, "status": status}
+        try:
+            self._api.patch(f"{_path(pod)}/status", patch, STRATEGIC_PATCH)
+        except ApiError as error:
+            if error.status not in (404, 409):
+                raise
+            return False
+        entry.written = status
+        return True
+
+    def _finish_deletion(self, pod: Json) -> None:
         metadata = pod["metadata"]
-        path = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}"
-        status = life.status(pod, now)
-        if status != entry.written and pod["status"]["phase"] not in ENDED:
-            version = {"resourceVersion": metadata["resourceVersion"]}
-            patch = {"metadata": version, "status": status}
-            self._api.patch(f"{path}/status", patch, STRATEGIC_PATCH)
-            entry.written = status
-        if life.phase in ENDED and metadata.get("deletionGracePeriodSeconds"):
-            self._api.delete(path, gracePeriodSeconds=0, preconditions={"uid": metadata["uid"]})
+        try:
+            if metadata.get("deletionGracePeriodSeconds"):
+                same_pod = {"uid": metadata["uid"]}
+                self._api.delete(_path(pod), gracePeriodSeconds=0, preconditions=same_pod)
+        except ApiError as error:
+            if error.status != 409:  # Another pod has its name by now.
+                raise
 
     def _forget(self, entry: _Entry, now: float) -> None:
         pod = entry.pod
@@ -126,6 +190,10 @@ class Kubelets:
         with self._lock:
             del self._pods[pod["metadata"]["uid"]]
             self._pods_on[pod["spec"]["nodeName"]].discard(pod["metadata"]["uid"])
+
+
+def _path(pod: Json) -> str:
+    return f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}"
 
 
 def run_kubelets(layout: Layout, settings: Settings) -> None:

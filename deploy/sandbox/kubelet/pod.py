@@ -10,7 +10,9 @@ from sandbox.kubelet.runtime import NotReadyError, Run, Runtime
 from sandbox.kubelet.scripted import annotation, seconds
 
 ENDED = ("Succeeded", "Failed")
+SHUTDOWN_SECONDS = 30
 DEADLINE_MESSAGE = "Pod was active on the node longer than the specified deadline"
+SHUTDOWN_MESSAGE = "Pod was terminated in response to imminent node shutdown."
 
 
 class PodLife:
@@ -29,16 +31,22 @@ class PodLife:
         self._runtime = runtime
         self._started = parse_timestamp(status["startTime"]) if "startTime" in status else now
         self._kill_at: float | None = None
-        self._failure: Json = {}
+        self._failure: Json = {}  # the reason and message, if it fails whatever its exit codes
+        self._is_refused = False
+        self._ended_by_shutdown = False
         self._conditions: dict[str, Json] = {}
 
-    def advance(self, pod: Json, now: float) -> float:
+    def refuse(self, failure: Json) -> None:
+        """In place of running it."""
+        self.phase, self._failure, self._is_refused = "Failed", failure, True
+
+    def advance(self, pod: Json, now: float, node_shuts_down: bool) -> float:
         """Does what is due. Returns when to call again if the pod does not change."""
         if self.phase in ENDED:
             return math.inf
         deadline = self._started + pod["spec"].get("activeDeadlineSeconds", math.inf)
         if self._kill_at is None:
-            self._check_for_end(pod, now, deadline)
+            self._check_for_end(pod, now, deadline, node_shuts_down)
         if self._kill_at is None:
             due = min(deadline, self._run_containers(pod, now))
             if not self._finished():
@@ -46,7 +54,7 @@ class PodLife:
             self._kill_at = now  # Only sidecars are left.
         return self._stop_containers(pod, now, self._kill_at)
 
-    def _check_for_end(self, pod: Json, now: float, deadline: float) -> None:
+    def _check_for_end(self, pod: Json, now: float, deadline: float, shuts_down: bool) -> None:
         grace = pod["spec"].get("terminationGracePeriodSeconds", 30)
         if pod["status"]["phase"] in ENDED:
             self._kill_at = now
@@ -58,6 +66,9 @@ class PodLife:
             self._kill_at = now + grace
         elif "deletionTimestamp" in pod["metadata"]:
             self._kill_at = now + pod["metadata"].get("deletionGracePeriodSeconds", grace)
+        elif shuts_down:
+            self._ended_by_shutdown = True
+            self._kill_at = now + min(grace, SHUTDOWN_SECONDS)
 
     def _run_containers(self, pod: Json, now: float) -> float:
         start = partial(self._start_container, pod, now)
@@ -93,13 +104,13 @@ class PodLife:
 
     def status(self, pod: Json, now: float) -> Json:
         """A strategic merge patch for the pod's status."""
-        ready = all(container.running for container in self.main)
-        initialized = any(c.run for c in self.main) or all(map(_lets_next_start, self.init))
-        truths = {"PodScheduled": True, "Initialized": initialized}
-        truths |= {"ContainersReady": ready, "Ready": ready}
+        if self._is_refused:
+            return self._refused_status(pod)
         status = {
             "phase": self.phase,
-            "conditions": [self._condition(name, truth, now) for name, truth in truths.items()],
+            "conditions": [
+                self._condition(name, *said, now) for name, said in self._truths().items()
+            ],
             "startTime": timestamp(self._started),
             "hostIP": "127.0.0.1",
             "podIP": self._address,
@@ -112,19 +123,40 @@ class PodLife:
         if annotation(pod, "fail"):
             # As when a kubelet rejects a pod, or loses track of it: there is no exit code.
             status |= {"initContainerStatuses": None, "containerStatuses": None}
+        if self._ended_by_shutdown and self.phase == "Failed":
+            return status | {"reason": "Terminated", "message": SHUTDOWN_MESSAGE}
         return status | self._failure
 
-    def _condition(self, name: str, truth: bool, now: float) -> Json:
+    def _refused_status(self, pod: Json) -> Json:
+        status = {"phase": self.phase, "startTime": timestamp(self._started), **self._failure}
+        if pod["status"].get("conditions"):
+            status["conditions"] = [{"type": "PodScheduled", "$patch": "delete"}]
+        return status
+
+    def _truths(self) -> dict[str, tuple[bool, str | None]]:
+        """Whether each condition holds, and its reason."""
+        sidecars = [c for c in self.init if c.spec.get("restartPolicy") == "Always"]
+        is_ready = all(container.running for container in self.main + sidecars)
+        is_initialized = any(c.run for c in self.main) or all(map(_lets_next_start, self.init))
+        ready = (is_ready, None if is_ready else "ContainersNotReady")
+        initialized = (is_initialized, None if is_initialized else "ContainersNotInitialized")
+        if self.phase == "Succeeded":
+            ready, initialized = (False, "PodCompleted"), (True, "PodCompleted")
+        elif self.phase == "Failed":
+            ready = (False, "PodFailed")
+        truths = {"PodScheduled": (True, None), "Initialized": initialized}
+        truths |= {"ContainersReady": ready, "Ready": ready}
+        # A kubelet holds its own word of a disruption back until the pod has ended.
+        if self._ended_by_shutdown and self.phase in ENDED:
+            truths["DisruptionTarget"] = (True, "TerminationByKubelet")
+        return truths
+
+    def _condition(self, name: str, truth: bool, reason: str | None, now: float) -> Json:
         if self._conditions.get(name, {}).get("status") != str(truth):
-            self._conditions[name] = {
-                "type": name,
-                "status": str(truth),
-                "lastTransitionTime": timestamp(now),
-                # Null removes what a failed scheduling attempt left in PodScheduled.
-                "reason": None,
-                "message": None,
-            }
-        return self._conditions[name]
+            self._conditions[name] = {"status": str(truth), "lastTransitionTime": timestamp(now)}
+        # Null removes what a failed scheduling attempt left in PodScheduled.
+        message = SHUTDOWN_MESSAGE if name == "DisruptionTarget" else None
+        return self._conditions[name] | {"type": name, "reason": reason, "message": message}
 
 
 def _lets_next_start(init_container: Container) -> bool:

@@ -7,6 +7,8 @@ from sandbox.api import Json
 
 KILLED = 137
 TERMINATED = 143
+# Linux passes a program no longer string, counting its name, the equals sign and a final NUL.
+VARIABLE_BYTES = 128 << 10
 
 
 def annotation(pod: Json, name: str) -> str | None:
@@ -23,10 +25,20 @@ def seconds(pod: Json, name: str) -> float | None:
     return None if math.isnan(value) else value
 
 
+def _exit_code(text: str) -> int | None:
+    return int(text) if text.strip().isdecimal() and len(text.strip()) <= 3 else None
+
+
+def _fits(variable: Json) -> bool:
+    return len(f"{variable['name']}={variable.get('value', '')}".encode()) < VARIABLE_BYTES
+
+
 class ScriptedRun:
     def __init__(self, pod: Json, container: Json, restarts: int) -> None:
         self._started = time.time()
         self._restarts = restarts
+        self._name = container["name"]
+        self._can_start = all(_fits(variable) for variable in container.get("env", []))
         self._is_init = container in pod["spec"].get("initContainers", [])
         self._is_sidecar = container.get("restartPolicy") == "Always"
         self._terminated = self._killed = math.inf
@@ -34,20 +46,24 @@ class ScriptedRun:
 
     def _end(self, pod: Json) -> tuple[float, int]:
         """When it ends, and with which code, as things stand."""
-        ends = [(self._killed, KILLED)]
-        ends.append((self._terminated + (seconds(pod, "stop-seconds") or 0), TERMINATED))
-        if not self._is_init:
+        if not self._can_start:
+            return self._started, 1
+        stop_code = _exit_code(annotation(pod, "stop-code") or "")
+        stopped = self._terminated + (seconds(pod, "stop-seconds") or 0)
+        ends = [(self._killed, KILLED), (stopped, TERMINATED if stop_code is None else stop_code)]
+        named = annotation(pod, "containers")
+        if self._name in named.split(",") if named else not self._is_init:
             ends.append(self._scripted_end(pod))
-        elif not self._is_sidecar:
+        elif self._is_init and not self._is_sidecar:
             ends.append((self._started, 0))
         return min(ends)
 
     def _scripted_end(self, pod: Json) -> tuple[float, int]:
         duration, codes = seconds(pod, "run-seconds"), annotation(pod, "exit-code")
-        code = (codes or "0").split(",")[: self._restarts + 1][-1].strip()
-        if (duration is None and codes is None) or not code.isdecimal() or len(code) > 3:
+        code = _exit_code((codes or "0").split(",")[: self._restarts + 1][-1])
+        if (duration is None and codes is None) or code is None:
             return math.inf, 0
-        return self._started + (duration or 0), int(code)
+        return self._started + (duration or 0), code
 
     def poll(self, pod: Json, now: float) -> int | None:
         end, code = self._end(pod)

@@ -115,7 +115,7 @@ def become_command(spec: dict[str, Any]) -> NoReturn:
             root.bind(Path(source), Path(target), is_private)
         root.enter()
         os.chdir(spec["directory"] if os.path.isdir(spec["directory"]) else "/")
-        for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
         os.execvpe(spec["command"][0], spec["command"], spec["variables"])

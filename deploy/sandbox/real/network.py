@@ -11,6 +11,7 @@ import socket
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -90,19 +91,12 @@ class Network:
         if not descriptors:
             raise SandboxError("real pods need user namespaces, and the kernel's bridge driver")
         self.dns_socket, listener = (socket.socket(fileno=number) for number in descriptors)
-        threading.Thread(target=_relay_all, args=(listener, api_port), daemon=True).start()
+        relay_api(listener, api_port)
 
     def serve_tunnels(self, path: Path) -> None:
         """Answers HTTP CONNECT there, by which the API server reaches pods and kubelets."""
         path.unlink(missing_ok=True)
-        listener = socket.create_server(str(path), family=socket.AF_UNIX)
-
-        def accept_all() -> None:
-            while True:
-                client = listener.accept()[0]
-                threading.Thread(target=self._tunnel, args=(client,), daemon=True).start()
-
-        threading.Thread(target=accept_all, daemon=True).start()
+        _accept_all(socket.create_server(str(path), family=socket.AF_UNIX), self._tunnel)
 
     def _tunnel(self, client: socket.socket) -> None:
         with client, suppress(OSError, ValueError, IndexError):
@@ -135,15 +129,22 @@ class Network:
         return keeper
 
 
-def _relay_all(listener: socket.socket, api_port: int) -> None:
-    """Lets pods reach the API server at the address of the `kubernetes` Service."""
-    while True:
-        threading.Thread(target=_relay, args=(listener.accept()[0], api_port), daemon=True).start()
+def relay_api(listener: socket.socket, api_port: int) -> None:
+    """Lets pods reach the API server, which is on loopback, at the address of `listener`."""
+
+    def relay(client: socket.socket) -> None:
+        with client, suppress(OSError), socket.create_connection(("127.0.0.1", api_port)) as server:
+            _join(client, server)
+
+    _accept_all(listener, relay)
 
 
-def _relay(client: socket.socket, api_port: int) -> None:
-    with client, suppress(OSError), socket.create_connection(("127.0.0.1", api_port)) as server:
-        _join(client, server)
+def _accept_all(listener: socket.socket, serve: Callable[[socket.socket], None]) -> None:
+    def accept() -> None:
+        while True:
+            threading.Thread(target=serve, args=(listener.accept()[0],), daemon=True).start()
+
+    threading.Thread(target=accept, daemon=True).start()
 
 
 def _join(client: socket.socket, server: socket.socket) -> None:

@@ -157,6 +157,10 @@ class Cluster:
         patch = {"metadata": {"annotations": script_annotations(**script)}}
         self.patch("Pod", name, patch, namespace)
 
+    def script_node(self, name, **script):
+        """Tells the stand-ins what becomes of a node: script_node("a", kubelet="shutdown")."""
+        self.patch("Node", name, {"metadata": {"annotations": script_annotations(**script)}})
+
     def add_quota(self, name, hard):
         """A ResourceQuota. Returns once the API server enforces it."""
         self.create({"kind": "ResourceQuota", "metadata": {"name": name}, "spec": {"hard": hard}})
@@ -186,10 +190,17 @@ class Cluster:
             metadata = item["metadata"]
             path = self.path(item["kind"], metadata["name"], metadata.get("namespace"))
             self._remove(path, self.api.find(path))
+        if not self.sandbox.settings.real_nodes:
+            self._clean_beyond_namespaces()
+
+    def _clean_beyond_namespaces(self):
+        """Real nodes, and the muster that is installed on them, stay for the next test."""
         self._purge("Node", "*")
         # Otherwise the next muster would start with this test's queues and Lease.
         self.delete("ConfigMap", "muster-last-good-queues", "muster-system")
         self.delete("Lease", "muster-controller", "muster-system")
+        for name in ("muster-api", "muster-extender"):
+            self.delete("Secret", name, "muster-system")
         # Events about nodes and queue files, which the next test could take for its own.
         for namespace in ("default", "muster-system"):
             self._purge("Event", namespace)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from harness.jitter import shaken_sandbox
 from sandbox.cluster import Options, Sandbox
-from sandbox.layout import PACKAGE
+from sandbox.layout import DEPLOY, PACKAGE
 
 
 @contextmanager
@@ -17,6 +17,11 @@ def control_plane(directory, without=(), **options):
         sandbox.up(Options(without=["muster", *without], **options))
         with shaken_sandbox(sandbox):
             yield sandbox
+
+
+def remove_musters_objects(sandbox):
+    """Helm takes over nothing that it has not made."""
+    sandbox.kubectl("delete", f"-f={DEPLOY / 'rbac.yaml'}", f"-f={DEPLOY / 'user-roles.yaml'}")
 
 
 @contextmanager

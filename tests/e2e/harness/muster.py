@@ -2,7 +2,6 @@
 
 import http.client
 import json
-import os
 import re
 import subprocess
 from contextlib import closing, suppress
@@ -104,12 +103,11 @@ class Muster:
 
     def expect_exit(self):
         """From now on it may end by itself. Returns a function that waits for its exit status."""
-        pid = self.pid()
         self._should_run = False
 
         def status():
             eventually(lambda: not self.pid(), "muster to exit")
-            return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+            return self._daemon.stop(grace=0)
 
         return status
 

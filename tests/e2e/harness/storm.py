@@ -88,10 +88,7 @@ class Storm:
 
     def restart_scheduler(self):
         with self._outage():
-            self.cluster.sandbox.stop("kube-scheduler", grace=0)
-            # In place of waiting for it to expire.
-            self.cluster.delete("Lease", "muster", "muster-system")
-            self.cluster.sandbox.start("kube-scheduler")
+            self.cluster.sandbox.restart("kube-scheduler", kill=True)
 
     def restart_api_server(self):
         with self._outage():

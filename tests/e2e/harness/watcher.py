@@ -4,21 +4,17 @@ It records every change to pods, nodes and jobs, and replays them in the order o
 versions, which the sandbox's single etcd makes comparable across kinds.
 """
 
-import re
 import time
 from collections import Counter, defaultdict
-from fractions import Fraction
 from functools import partial
 
 from harness.manifests import KINDS
 from harness.submitted import owner_uid, true_condition
 from harness.waiting import eventually
 from sandbox.api import Informer
+from sandbox.quantity import parse_amounts
 
 _KUBEFLOW = "/apis/kubeflow.org/v1"
-_UNITS = {"n": Fraction(1, 10**9), "u": Fraction(1, 10**6), "m": Fraction(1, 1000), "": 1}
-_UNITS |= {unit: 1000**power for power, unit in enumerate("kMGTPE", 1)}
-_UNITS |= {f"{unit}i": 1024**power for power, unit in enumerate("KMGTPE", 1)}
 
 
 class Watcher:
@@ -198,8 +194,7 @@ def requests(pod):
 
 
 def _amounts(quantities):
-    parts = {k: re.fullmatch(r"(.*?)([a-zA-Z]*)", text) for k, text in quantities.items()}
-    return Counter({name: Fraction(part[1]) * _UNITS[part[2]] for name, part in parts.items()})
+    return Counter(parse_amounts(quantities))
 
 
 def _minimum(job):
