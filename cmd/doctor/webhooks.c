@@ -68,8 +68,8 @@ static void explain_failed_call(struct doctor *doctor, const char *error, const 
         doctor_report(doctor, VERDICT_FAILED,
                       "let the control plane reach that port, or set the chart's webhook.port to "
                       "one that it can",
-                      "a firewall or a network policy keeps the API server from %s: %s", target,
-                      error);
+                      "the API server cannot reach %s, as when a firewall is in the way: %s",
+                      target, error);
     else
         doctor_report(doctor, VERDICT_FAILED, "see that muster runs, and listens there",
                       "the API server gets no answer from %s: %s", target, error);

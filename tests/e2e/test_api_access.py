@@ -1,6 +1,9 @@
 """Who may use muster's HTTP API, as judged by the real API server's RBAC."""
 
+import base64
 import secrets
+import socket
+import ssl
 from contextlib import ExitStack, closing, suppress
 
 import yaml
@@ -120,6 +123,23 @@ def test_beyond_loopback_reading_needs_a_token_and_a_right(cluster, muster, api)
     user.bind("ClusterRole", "muster-reader")
     for path in READS:
         user.wait_allowed("GET", path)
+
+
+def test_its_own_certificate_is_kept_in_a_secret_across_restarts(cluster, muster):
+    secret = ("Secret", "muster-api", "muster-system")
+    muster.start(flags=["--tls-auto"], wait=False)
+    made = eventually(lambda: cluster.get(*secret))["data"]
+    tls = ssl.create_default_context(cadata=base64.b64decode(made["ca.crt"]).decode())
+
+    def is_trusted_as(host):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", muster.port)) as plain:
+            return tls.wrap_socket(plain, server_hostname=host).close() is None
+        return False
+
+    muster.restart(wait=False)
+    eventually(lambda: is_trusted_as("muster.muster-system.svc"))
+    assert list(map(is_trusted_as, ("localhost", "127.0.0.1", "other"))) == [True, True, False]
+    assert (cluster.get(*secret)["data"], muster.ready()) == (made, False)
 
 
 def test_anonymous_reading_over_tls_allows_no_more_than_reading(sandbox, muster):

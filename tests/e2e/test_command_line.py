@@ -233,7 +233,9 @@ def test_a_user_without_rights_is_refused(cluster, environment, cli):
     assert "credentials" in cli("jobs", "--token", "wrong", status=REFUSED).stderr
 
 
-def test_through_the_service_proxy(muster, environment, cli):
+@pytest.mark.parametrize("scheme", ["", "https:"])
+def test_through_the_service_proxy(muster, environment, cli, scheme):
+    calls = []
     muster.start(QUEUES)
     edit_kubeconfig(environment, lambda server, _: server.pop("extensions"))
     assert 'services "muster" not found' in cli("queues", status=UNREACHABLE).stderr
@@ -243,8 +245,14 @@ def test_through_the_service_proxy(muster, environment, cli):
 
     # The real proxy will not dial loopback, so this one stands in, and drops Authorization too.
     class ServiceProxy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            calls.append((self.path, "X-Muster-Token" in self.headers))
+            self.send_response(503 if scheme else 200)
+            self.end_headers()
+
         def do_POST(self):
-            path = self.path.removeprefix("/api/v1/namespaces/ml/services/queue:80/proxy")
+            calls.append((self.path, "X-Muster-Token" in self.headers))
+            path = self.path.partition("/proxy")[2]
             body = self.rfile.read(int(self.headers["Content-Length"]))
             kept = {name: self.headers[name] for name in ("Content-Type", "X-Muster-Token")}
             reply = muster.request("POST", path, body, kept)
@@ -259,6 +267,12 @@ def test_through_the_service_proxy(muster, environment, cli):
         manifest = json.dumps(tfjob("a", queue="root.team"))
         cli("try", "-f-", "--service=ml/queue:80", input=manifest, status=WOULD_WAIT)
         proxy.shutdown()
+    # No token is sent before it is known whether the daemon serves TLS.
+    services = "/api/v1/namespaces/ml/services"
+    assert [(path.partition("?")[0], has_token) for path, has_token in calls] == [
+        (f"{services}/queue:80/proxy/healthz", False),
+        (f"{services}/{scheme}queue:80/proxy/api/v1/what-if", True),
+    ]
 
 
 def test_as_a_kubectl_plugin_with_completion(cluster, environment, cli, tmp_path):

@@ -1,6 +1,7 @@
 """`muster doctor` on a sound installation, and on each kind of broken one."""
 
 import json
+import socket
 from contextlib import contextmanager
 
 import pytest
@@ -89,6 +90,44 @@ def test_rights_labels_rivals_and_webhooks(cluster):
     assert f"node bare: it has no label {GPU}.product" in findings["gpus"]
     assert f"{cluster.namespace}/operator runs" in findings["rivals"]
     assert "muster-gone, which has no ready pod" in findings["webhooks"]
+
+
+def webhook_findings(cluster):
+    arguments = ("--kubeconfig", cluster.kubeconfig, "--probe-timeout=0", "-ojson")
+    findings = json.loads(run_muster("doctor", *arguments).stdout)
+    return [
+        f"{each['verdict']}: {each['message']}" for each in findings if each["check"] == "webhooks"
+    ]
+
+
+def wait_webhook_finding(cluster, text):
+    """The API server takes a moment to follow a configuration."""
+    eventually(lambda: any(text in finding for finding in webhook_findings(cluster)), text)
+
+
+def test_it_has_the_api_server_call_the_webhook(cluster, muster, admission):
+    wait_webhook_finding(cluster, "warning: muster has not filled in")
+    admission.start()
+    calls = [f"ok: the API server calls the {sort} webhook" for sort in ("mutating", "validating")]
+    eventually(lambda: webhook_findings(cluster) == calls)
+    assert cluster.get("ConfigMap", "muster-mutating-probe", "muster-system") is None
+    muster.stop()
+    wait_webhook_finding(cluster, "failed: the API server gets no answer from https://127.0.0.1")
+
+
+def test_it_tells_a_firewall_from_a_bad_certificate(cluster, muster, admission):
+    pki = cluster.sandbox.layout.pki
+    files = {"cert": pki.certificate("server"), "key": pki.key("server")}
+    files["ca"] = pki.certificate("admin")
+    flags = [f"--webhook-{name}={path}" for name, path in files.items()]
+    muster.start(flags=[f"--webhook-listen=127.0.0.1:{admission.port}", *flags])
+    wait_webhook_finding(cluster, "failed: the API server reaches the webhook but refuses its cert")
+
+    # With its backlog full, a listener drops connections as a firewall does.
+    muster.stop()
+    address = ("127.0.0.1", admission.port)
+    with socket.create_server(address, backlog=0), socket.create_connection(address):
+        wait_webhook_finding(cluster, "as when a firewall is in the way")
 
 
 def test_a_cluster_that_cannot_be_reached(cluster, tmp_path):

@@ -62,6 +62,25 @@ def test_a_standby_relays_calls_and_takes_over_on_sigterm(cluster, muster, other
     assert cluster.get(*LEASE)["spec"]["leaseTransitions"] == 1
 
 
+def test_replicas_relay_with_keys_of_their_own_that_outlive_a_deletion(cluster, muster, other):
+    cluster.add_node("a")
+    secret = ("Secret", "muster-extender", "muster-system")
+    with reserve_port() as leaders, reserve_port() as standbys:
+        for replica, holder in ((other, leaders), (muster, standbys)):
+            campaign(replica, "--relay-tls", f"--advertise=127.0.0.1:{holder.getsockname()[1]}")
+        cluster.submit(tfjob("first", 2)).wait("Running")
+
+        keys = cluster.get(*secret)["data"]
+        cluster.delete(*secret)
+        assert eventually(lambda: cluster.get(*secret))["data"]["ca.crt"] != keys["ca.crt"]
+        cluster.submit(tfjob("second", 2)).wait("Running")
+        assert not leads(muster)
+
+        stranger = ssl.create_default_context()
+        stranger.check_hostname, stranger.verify_mode = False, ssl.CERT_NONE
+        assert status_of_a_call(leaders.getsockname()[1], stranger) is None
+
+
 def test_a_stalled_leader_writes_nothing_once_it_is_replaced(cluster, muster, other, proxy):
     cluster.add_node("a")
     campaign(other, seconds=5, via=proxy)
@@ -108,11 +127,15 @@ def tls_flags(pki, client_name="admin"):
 
 
 def status_over_tls(replica, trusted, client=None):
-    """Of an empty filter call, so 400 once it has been let in. None if TLS has refused it."""
     context = ssl.create_default_context(cafile=trusted.certificate("ca"))
     if client:
         context.load_cert_chain(client.certificate("admin"), client.key("admin"))
-    connection = http.client.HTTPSConnection("127.0.0.1", replica.extender_port, context=context)
+    return status_of_a_call(replica.extender_port, context)
+
+
+def status_of_a_call(port, context):
+    """Of an empty filter call, so 400 once it has been let in. None if TLS has refused it."""
+    connection = http.client.HTTPSConnection("127.0.0.1", port, context=context)
     with closing(connection):
         try:
             connection.request("POST", "/filter", "{}")

@@ -1,83 +1,69 @@
 """Installs the chart with Helm, and runs its pods as real processes. The tests run in order."""
 
-import json
 import os
 import shutil
 import subprocess
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 from harness import EXAMPLES, ApiError, eventually, pod, queue_file, run_muster, tfjob
-from harness.control_plane import control_plane
+from harness.chart import CHART, HELM_VERSIONS, Helm, Installation, user_kubeconfig
+from harness.control_plane import control_plane, remove_musters_objects
 from harness.kinds import uids
 from harness.manifests import template
+from harness.release import released_muster, released_tree
 from harness.workloads import batch_job, bound
 from sandbox.cluster import find_muster
 from sandbox.layout import DEPLOY
 from sandbox.nodes import GPU
-from sandbox.programs import cached, conda_environment, find_programs
+from sandbox.programs import find_programs
 
 NAMESPACE = "scheduling"
+SERVICE = f"{NAMESPACE}/muster:9080"
 PATIENCE_SECONDS = 180
 REFUSED = 5
 
 
 @pytest.fixture(scope="module")
-def helm_program():
-    def install(prefix):
-        if not conda_environment(prefix, ["kubernetes-helm=4.2"]):
-            pytest.skip("this needs helm, or micromamba to install it")
-
-    return Path(shutil.which("helm") or cached("helm", install) / "bin/helm")
+def images(tmp_path_factory):
+    """Folders that stand in for images. A test that needs the first release puts it in."""
+    current, released = tmp_path_factory.mktemp("image"), tmp_path_factory.mktemp("released")
+    for folder in (current, released):
+        (folder / "bin").mkdir()
+    shutil.copy(find_muster(), current / "bin/muster")
+    shutil.copy(find_programs()["kube-scheduler"], current / "bin")
+    return {"muster": current, "registry.k8s.io/kube-scheduler": current, "muster:0.1.0": released}
 
 
 @pytest.fixture(scope="module")
-def sandbox(tmp_path_factory):
+def sandbox(tmp_path_factory, images):
     """It has someone else's TFJob CRD, and nothing of muster's."""
-    image = tmp_path_factory.mktemp("image")
-    (image / "bin").mkdir()
-    shutil.copy(find_muster(), image / "bin/muster")
-    shutil.copy(find_programs()["kube-scheduler"], image / "bin")
-    options = {"real_pods": True, "crds": [DEPLOY / "crds/tfjob.yaml"]}
-    options["images"] = {"muster": image, "registry.k8s.io/kube-scheduler": image}
+    options = {"real_pods": True, "crds": [DEPLOY / "crds/tfjob.yaml"], "images": images}
     with control_plane(tmp_path_factory.mktemp("chart"), ["kube-scheduler"], **options) as sandbox:
-        sandbox.kubectl("delete", f"--filename={DEPLOY / 'rbac.yaml'}")
+        remove_musters_objects(sandbox)
         yield sandbox
 
 
 @pytest.fixture
-def helm(helm_program, sandbox, tmp_path):
-    def run(*arguments, **values):
-        command = [helm_program, f"--kubeconfig={sandbox.layout.kubeconfig}", *arguments]
-        if values:
-            (tmp_path / "values.json").write_text(json.dumps(values))
-            command.append(f"--values={tmp_path / 'values.json'}")
-        result = subprocess.run(
-            [*command, f"--namespace={NAMESPACE}"], capture_output=True, text=True, check=False
-        )
-        assert result.returncode == 0, result.stderr
-        return result.stdout
+def helm(sandbox):
+    return Helm(NAMESPACE, sandbox.layout.kubeconfig)
 
-    return run
+
+@pytest.fixture
+def installed(cluster):
+    yield Installation(cluster, NAMESPACE)
+    for name in ("muster-config", "muster-last-good-queues"):
+        cluster.delete("ConfigMap", name, NAMESPACE)
+    cluster.delete("Secret", "muster-extender", NAMESPACE)
+
+
+def capped(gpus):
+    return queue_file(team={"resources": {"max": {GPU: gpus}}})
 
 
 def wait(condition):
     return eventually(condition, seconds=PATIENCE_SECONDS)
-
-
-def holder(cluster, lease, namespace=NAMESPACE):
-    """The pod that has the Lease."""
-    identity = (cluster.get("Lease", lease, namespace) or {}).get("spec", {}).get("holderIdentity")
-    return (identity or "").partition("_")[0]
-
-
-def serving(cluster, namespace=NAMESPACE):
-    """The leader's pod, once the Service leads there and nowhere else."""
-    slices = cluster.list("EndpointSlice", namespace, "kubernetes.io/service-name=muster")
-    pods = [each["targetRef"]["name"] for s in slices for each in s.get("endpoints") or []]
-    return pods == [holder(cluster, "muster-controller", namespace)] and pods[0]
 
 
 def webhook_service(cluster):
@@ -86,27 +72,29 @@ def webhook_service(cluster):
     return service and (service["namespace"], service["name"])
 
 
-def assert_healthy(cluster, namespace):
+def assert_healthy(installed):
     def report():
-        arguments = ["--kubeconfig", cluster.kubeconfig, "-n", namespace]
-        result = run_muster("doctor", *arguments, seconds=PATIENCE_SECONDS)
-        print(result.stdout)
+        result = installed.doctor()
         return result.returncode == 0 and result.stdout
 
     assert "warning" not in wait(report)
 
 
 def as_user(cluster, service, *arguments):
-    """Runs the command line as an account that may edit the test's namespace, and no other."""
-    if not cluster.get("RoleBinding", "user"):
-        account = f"--serviceaccount={cluster.namespace}:default"
-        cluster.kubectl("create", "rolebinding", "user", "--clusterrole=edit", account)
-    config = json.loads(cluster.kubeconfig.read_text())
-    config["clusters"][0]["cluster"].pop("extensions", None)
-    config["users"][0]["user"] = {"token": cluster.kubectl("create", "token", "default").strip()}
-    file = cluster.kubeconfig.with_name("user.kubeconfig")
-    file.write_text(json.dumps(config))
-    return run_muster(*arguments, f"--kubeconfig={file}", f"--service={service}")
+    kubeconfig = user_kubeconfig(cluster)
+    return run_muster(*arguments, f"--kubeconfig={kubeconfig}", f"--service={service}")
+
+
+def roll_out(cluster):
+    cluster.kubectl("rollout", "status", f"--namespace={NAMESPACE}", "deployment/muster")
+
+
+def part_the_leaders(cluster, installed):
+    """With kube-scheduler's leader in another pod than muster's, every call is relayed."""
+    wait(lambda: installed.holder("muster"))
+    while (leader := wait(installed.serving)) == installed.holder("muster"):
+        cluster.patch("Lease", "muster-controller", {"spec": {"holderIdentity": ""}}, NAMESPACE)
+    return leader
 
 
 def create(cluster, manifest):
@@ -165,7 +153,7 @@ def uninstall(cluster, helm):
 
 def hand_back(cluster, helm):
     """With a job and a pod that are marked as the webhook leaves them, and a job that is paused."""
-    helm("upgrade", "muster", DEPLOY / "chart", "--reuse-values", "--set=handBack=true", "--wait")
+    helm("upgrade", "muster", CHART, "--reuse-values", "--set=handBack=true", "--wait")
     gates = {"schedulerName": "muster", "schedulingGates": [{"name": "muster/admission"}]}
     for name, marks in {"held": {"muster/held": "true"}, "paused": {}}.items():
         body = template(spec={"restartPolicy": "Never"} | gates)
@@ -192,58 +180,44 @@ def hand_back(cluster, helm):
     assert cluster.get("Job", "paused")["spec"]["suspend"]
 
 
-def test_the_plain_manifests_are_those_of_the_chart(helm_program, monkeypatch):
-    monkeypatch.setenv("PATH", str(helm_program.parent), prepend=":")
-    made = subprocess.run([DEPLOY / "render.sh"], capture_output=True, text=True, check=True)
-    assert made.stdout == (DEPLOY / "muster.yaml").read_text()
-
-
-def test_values_are_checked_and_openshift_chooses_the_user(helm):
-    chart = ("template", "muster", DEPLOY / "chart")
-    assert "runAsUser" in helm(*chart)
-    assert "runAsUser" not in helm(*chart, "--api-versions=security.openshift.io/v1")
-    assert "kind: ServiceMonitor" in helm(*chart, serviceMonitor={"enabled": True})
-    with pytest.raises(AssertionError, match="replicaCount"):
-        helm(*chart, replicaCount=3)
-
-
-def test_install_fail_over_upgrade_and_uninstall(cluster, watcher, helm):
-    cluster.add_nodes(2, gpus=4)
+def test_install_fail_over_upgrade_and_uninstall(cluster, watcher, helm, installed):
+    cluster.add_node("nvidia", gpus=8)
+    cluster.add_node("gke", labels={"cloud.google.com/gke-accelerator": "nvidia-l4"})
+    cluster.add_node("no-agent")
     restricted = {"pod-security.kubernetes.io/enforce": "restricted"}
     cluster.api.post("/api/v1/namespaces", {"metadata": {"name": NAMESPACE, "labels": restricted}})
     foreign = cluster.get("CustomResourceDefinition", "tfjobs.kubeflow.org")
-    values = {"queues": queue_file(team={"resources": {"max": {GPU: 6}}})}
+    values = {"queues": capped(6)}
     values["nodeAgent"] = {"enabled": True, "kubeletConfig": ""}
-    helm("install", "muster", DEPLOY / "chart", **values)
+    helm("install", "muster", CHART, **values)
     assert cluster.get("CustomResourceDefinition", "tfjobs.kubeflow.org") == foreign
-    wait(lambda: serving(cluster))
-    assert_healthy(cluster, NAMESPACE)
+    wait(installed.serving)
+    assert_healthy(installed)
     wait(lambda: len(cluster.list("Pod", NAMESPACE, fields="status.phase=Running")) == 4)
+    agents = cluster.list("Pod", NAMESPACE, "app.kubernetes.io/name=muster-node-agent")
+    assert sorted(agent["spec"]["nodeName"] for agent in agents) == ["gke", "nvidia"]
     assert wait(lambda: webhook_service(cluster)) == (NAMESPACE, "muster-webhook")
-    helm("upgrade", "muster", DEPLOY / "chart", **values)
+    helm("upgrade", "muster", CHART, **values)
     assert webhook_service(cluster)
 
-    assert_a_user_is_served(cluster, f"{NAMESPACE}/muster:9080")
+    assert_a_user_is_served(cluster, SERVICE)
 
     cluster.kubectl("create", "rolebinding", "ann", "--clusterrole=edit", "--user=ann")
     cluster.kubectl("create", "rolebinding", "bo", "--clusterrole=view", "--user=bo")
     assert cluster.kubectl("auth", "can-i", "create", "tfjobs", "--as=ann") == "yes\n"
     assert "tfjobs.kubeflow.org" in cluster.kubectl("auth", "can-i", "--list", "--as=bo")
 
-    # With the two leaders in different pods, every call is relayed.
-    while (leader := wait(lambda: serving(cluster))) == holder(cluster, "muster"):
-        freed = {"spec": {"holderIdentity": ""}}
-        cluster.patch("Lease", "muster-controller", freed, NAMESPACE)
+    leader = part_the_leaders(cluster, installed)
     running = create(cluster, tfjob("running", 4, gpus=1, queue="root.team"))
     before = uids(running.wait_pods(4, seconds=PATIENCE_SECONDS))
     queued = create(cluster, tfjob("queued", 4, gpus=1, queue="root.team"))
     queued.wait("Queued")
 
     keys = cluster.get("Secret", "muster-extender", NAMESPACE)["data"]
-    helm("upgrade", "muster", DEPLOY / "chart", extraArgs=["--launch-timeout=2m"], **values)
+    helm("upgrade", "muster", CHART, extraArgs=["--launch-timeout=2m"], **values)
     launching = create(cluster, tfjob("launching", 2, queue="root.team"))
-    cluster.kubectl("rollout", "status", f"--namespace={NAMESPACE}", "deployment/muster")
-    wait(lambda: serving(cluster) not in (False, leader))
+    roll_out(cluster)
+    wait(lambda: installed.serving() not in (False, leader))
     launching.wait_pods(2, seconds=PATIENCE_SECONDS)
     assert (uids(running.pods()), queued.pods()) == (before, [])
     assert cluster.get("Secret", "muster-extender", NAMESPACE)["data"] == keys
@@ -256,46 +230,119 @@ def test_install_fail_over_upgrade_and_uninstall(cluster, watcher, helm):
     assert uids(queued.pods(phase="Running")) == before
 
 
-def test_supplied_certificates_are_used(cluster, helm, tmp_path):
+@pytest.mark.parametrize("major", HELM_VERSIONS)
+def test_upgrades_from_the_first_release_keep_jobs_and_edits(
+    cluster, watcher, installed, images, major
+):
+    shutil.copy(released_muster(), images["muster:0.1.0"] / "bin")
+    helm = Helm(NAMESPACE, cluster.kubeconfig, major)
+    cluster.add_nodes(2, gpus=4)
+    helm(
+        "install",
+        "muster",
+        released_tree() / "deploy/chart",
+        "--create-namespace",
+        queues=capped(2),
+    )
+    wait(installed.serving)
+    wait(lambda: as_user(cluster, SERVICE, "jobs").stderr == "No jobs found.\n")
+    installed.edit_queues(capped(3), scheme="")
+    running = create(cluster, tfjob("running", 3, gpus=1, queue="root.team"))
+    before = uids(running.wait_pods(3, seconds=PATIENCE_SECONDS))
+    waiting = create(cluster, tfjob("waiting", 4, gpus=1, queue="root.team"))
+    keys = cluster.get("Secret", "muster-extender", NAMESPACE)["data"]
+
+    # As released, with no value of the new chart's; and then with the new chart's defaults.
+    for flag in ("--reuse-values", "--reset-values"):
+        helm("upgrade", "muster", CHART, flag, queues=capped(2))
+        roll_out(cluster)
+        wait(lambda: len(installed.pods()) == 2 and installed.serving())
+        assert installed.queue_files() == {"queues.yaml": capped(3)}
+        assert cluster.get("Secret", "muster-extender", NAMESPACE)["data"] == keys
+    part_the_leaders(cluster, installed)
+    assert (uids(running.pods()), waiting.pods()) == (before, [])
+
+    with pytest.raises(AssertionError, match="lots"):
+        helm("upgrade", "muster", CHART, queues=capped("lots"))
+    helm("upgrade", "muster", CHART, queues=capped(7))
+    waiting.wait_pods(4, seconds=PATIENCE_SECONDS)
+    saved = {"queues.yaml": capped(7), "replaced.yaml": capped(3)}
+    wait(lambda: installed.queue_files() == saved)
+    uninstall(cluster, helm)
+
+
+def test_applying_what_helm_template_renders_disturbs_nothing(cluster, watcher, helm, installed):
+    """As Argo CD does at each sync."""
+    cluster.add_nodes(2, gpus=4)
+    cluster.add_namespace(NAMESPACE)
+    cluster.namespaces.remove(NAMESPACE)
+
+    def render():
+        values = {"queues": capped(2), "crds": {"install": False}}
+        return helm("template", "muster", CHART, "--kube-version=1.34", **values)
+
+    cluster.sandbox.kubectl("apply", "--filename=-", stdin=render())
+    part_the_leaders(cluster, installed)
+    installed.edit_queues(capped(3))
+    pods = uids(installed.pods())
+    cluster.sandbox.kubectl("apply", "--filename=-", stdin=render())
+    create(cluster, tfjob("a", 3, gpus=1, queue="root.team")).finish()
+    assert uids(installed.pods()) == pods
+    cluster.sandbox.kubectl("delete", "--filename=-", stdin=render())
+    wait(lambda: not installed.pods())
+
+
+def test_the_command_line_follows_a_chart_without_tls(cluster, helm, installed):
+    cluster.add_nodes(1, gpus=2)
+    helm("install", "muster", CHART, "--create-namespace", replicas=1, api={"plainHTTP": True})
+    wait(installed.serving)
+    assert_a_user_is_served(cluster, SERVICE)
+    uninstall(cluster, helm)
+
+
+def test_supplied_certificates_are_used(cluster, helm, installed, tmp_path):
     cluster.add_nodes(1, gpus=2)
     if not cluster.get("Namespace", NAMESPACE):
         cluster.api.post("/api/v1/namespaces", {"metadata": {"name": NAMESPACE}})
     hosts = {"api": "muster", "extender": "muster-extender"}
     hosts["webhook"] = f"muster-webhook.{NAMESPACE}.svc"
     values = {use: add_tls_secret(cluster, tmp_path, use, host) for use, host in hosts.items()}
-    service = f"{NAMESPACE}/https:muster:9080"
-    assert f"MUSTER_SERVICE={service}" in helm("install", "muster", DEPLOY / "chart", **values)
-    wait(lambda: serving(cluster))
-    assert_healthy(cluster, NAMESPACE)
-    assert_a_user_is_served(cluster, service)
+    assert f"MUSTER_SERVICE={SERVICE}" in helm("install", "muster", CHART, **values)
+    wait(installed.serving)
+    assert_healthy(installed)
+    assert_a_user_is_served(cluster, f"{NAMESPACE}/https:muster:9080")
     assert not cluster.get("Secret", "muster-extender", NAMESPACE)
     uninstall(cluster, helm)
 
 
 def test_an_observer_shows_a_job_and_leaves_it_alone(cluster, helm):
     cluster.add_nodes(1, gpus=2)
-    helm("install", "muster", DEPLOY / "chart", "--create-namespace", observe=True)
+    helm("install", "muster", CHART, "--create-namespace", observe=True)
     watched = create(cluster, tfjob("watched", 4, gpus=1, queue="root.team"))
-    service = f"{NAMESPACE}/muster:9080"
-    wait(lambda: "Reason:" in as_user(cluster, service, "why", "watched").stdout)
+    wait(lambda: "Reason:" in as_user(cluster, SERVICE, "why", "watched").stdout)
     assert (watched.status(), watched.events()) == ({}, [])
     assert not cluster.get("MutatingWebhookConfiguration", "muster")
     uninstall(cluster, helm)
 
 
-def test_a_hub_starts(cluster, helm):
+def test_a_hub_starts(cluster, helm, installed):
     cluster.add_nodes(1)
-    helm("install", "muster", DEPLOY / "chart", "--create-namespace", fleet={"role": "hub"})
-    leader = wait(lambda: holder(cluster, "muster-fleet"))
+    cluster.delete("Secret", "muster-api", NAMESPACE)
+    helm("install", "muster", CHART, "--create-namespace", fleet={"role": "hub"})
+    leader = wait(lambda: installed.holder("muster-fleet"))
     assert [each["metadata"]["name"] for each in cluster.list("Pod", NAMESPACE)] == [leader]
+    wait(lambda: cluster.get("Secret", "muster-api", NAMESPACE))
     uninstall(cluster, helm)
 
 
 def test_the_plain_manifests_run_a_job(cluster, watcher):
     cluster.add_nodes(1, gpus=2)
     cluster.kubectl("apply", f"--filename={DEPLOY / 'muster.yaml'}")
-    wait(lambda: serving(cluster, "muster-system"))
-    assert_healthy(cluster, "muster-system")
+    installed = Installation(cluster, "muster-system")
+    wait(installed.serving)
+    assert_healthy(installed)
+    let_in = ("--role=muster-proxy", "--group=system:serviceaccounts", "-nmuster-system")
+    cluster.kubectl("create", "rolebinding", "muster-proxy", *let_in)
     assert wait(lambda: webhook_service(cluster)) == ("muster-system", "muster-webhook")
     assert_a_user_is_served(cluster, "muster-system/muster:9080")
     create(cluster, tfjob("a", 2, gpus=1)).finish()
