@@ -9,7 +9,7 @@ endforeach()
 install(FILES ${completions}/bash DESTINATION share/bash-completion/completions RENAME muster)
 install(FILES ${completions}/zsh DESTINATION share/zsh/vendor-completions RENAME _muster)
 install(FILES ${completions}/fish DESTINATION share/fish/vendor_completions.d RENAME muster.fish)
-install(FILES README.md LICENSE DESTINATION share/doc/muster)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/muster)
 install(DIRECTORY docs DESTINATION share/doc/muster)
 
 set(CPACK_GENERATOR DEB)
