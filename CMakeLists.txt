@@ -42,10 +42,9 @@ function(muster_library name)
 endfunction()
 
 # A folder includes only those before it.
-foreach(folder base cluster gpu queue sched net config kube extender jobs adapters webhook fleet api sim cmd)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-        add_subdirectory(${folder})
-    endif()
+foreach(folder base cluster gpu queue sched net config kube extender workload kinds launch webhook
+        fleet api sim cmd)
+    add_subdirectory(${folder})
 endforeach()
 
 include(deploy/packaging.cmake)

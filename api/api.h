@@ -3,7 +3,7 @@
 #define MUSTER_API_API_H
 
 #include "kube/link.h"
-#include "kube/workload.h"
+#include "workload/report.h"
 
 struct api;
 struct fleet;

@@ -5,9 +5,9 @@
 
 #include "api/events.h"
 #include "api/tally.h"
-#include "kube/workload.h"
 #include "net/loop.h"
 #include "sched/inspect.h"
+#include "workload/report.h"
 
 struct driver;
 

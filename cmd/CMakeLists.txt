@@ -2,11 +2,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(muster_cmd STATIC ${sources})
-foreach(folder sim api fleet webhook adapters jobs extender kube config net sched queue gpu cluster base)
-    if(TARGET muster_${folder})
-        target_link_libraries(muster_cmd PUBLIC muster_${folder})
-    endif()
-endforeach()
+target_link_libraries(muster_cmd PUBLIC muster_sim muster_api muster_webhook muster_extender)
 
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.5)
 target_link_libraries(muster_cmd PRIVATE PkgConfig::HWLOC)

@@ -2,7 +2,6 @@
 
 #include <signal.h>
 
-#include "adapters/adapters.h"
 #include "api/api.h"
 #include "base/duration.h"
 #include "base/error.h"
@@ -16,6 +15,7 @@
 #include "kube/mirror.h"
 #include "kube/queue_source.h"
 #include "kube/recorder.h"
+#include "launch/gated/controller.h"
 #include "net/address.h"
 
 #define DEFAULT_NAMESPACE "muster-system"
@@ -42,7 +42,7 @@ struct daemon {
     /* All but the client and the scope exist only once this replica leads. */
     struct cluster_link link;
     struct job_controller *jobs;
-    struct adapters *adapters;
+    struct gated_controller *gated;
     struct gpu_notices *gpu_notices;
 };
 
@@ -68,9 +68,9 @@ static void start_leading(void *context)
     mirror_report_to(link->mirror, link->recorder);
     api_attach(daemon->api, link);
     daemon->jobs = job_controller_create(link, &daemon->options->jobs);
-    daemon->adapters = adapters_create(link, daemon->jobs, &daemon->options->routing);
+    daemon->gated = gated_controller_create(link, daemon->jobs, &daemon->options->routing);
     api_add_reader(daemon->api, job_controller_reader(daemon->jobs));
-    api_add_reader(daemon->api, adapters_reader(daemon->adapters));
+    api_add_reader(daemon->api, gated_reader(daemon->gated));
     webhook_lead(daemon->webhook);
     daemon->gpu_notices = gpu_notices_create(link);
     extender_attach(daemon->extender, link);
@@ -95,7 +95,7 @@ static void stop_serving(struct daemon *daemon)
     extender_destroy(daemon->extender);
     queue_source_destroy(daemon->queues);
     webhook_destroy(daemon->webhook);
-    adapters_destroy(daemon->adapters);
+    gated_controller_destroy(daemon->gated);
     job_controller_destroy(daemon->jobs);
     mirror_destroy(daemon->link.mirror);
     gpu_notices_destroy(daemon->gpu_notices);

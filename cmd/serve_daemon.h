@@ -4,10 +4,10 @@
 
 #include "cmd/api_port.h"
 #include "extender/extender.h"
-#include "jobs/controller.h"
-#include "kube/scope.h"
+#include "launch/own/controller.h"
 #include "sched/sched.h"
 #include "webhook/webhook.h"
+#include "workload/scope.h"
 
 struct serve_options {
     const char *kubeconfig;

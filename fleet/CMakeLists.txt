@@ -1,1 +1,1 @@
-muster_library(fleet muster_jobs)
+muster_library(fleet muster_launch)

@@ -6,7 +6,7 @@
 
 #include "base/list.h"
 #include "base/strmap.h"
-#include "jobs/spec.h"
+#include "kinds/kubeflow/spec.h"
 
 #define FLEET_DEFAULT_NAMESPACE "muster-system"
 

@@ -1,11 +1,11 @@
 #include "fleet/manifest.h"
 
 #include "base/text.h"
-#include "fleet/job_watch.h"
 #include "fleet/names.h"
-#include "jobs/spec.h"
-#include "jobs/state.h"
-#include "kube/stamp.h"
+#include "kinds/kubeflow/spec.h"
+#include "workload/record.h"
+#include "workload/stamp.h"
+#include "workload/watch.h"
 
 #define MULTIKUEUE "kueue.x-k8s.io/multikueue"
 
@@ -18,7 +18,7 @@ bool manifest_is_for_hub(json_object *job)
 
 bool annotation_is_members(const char *key)
 {
-    return text_equal(key, JOB_STATE_KEY) || text_equal(key, STAMP_USER_KEY) ||
+    return text_equal(key, RECORD_KEY) || text_equal(key, STAMP_USER_KEY) ||
            text_equal(key, STAMP_GROUPS_KEY);
 }
 

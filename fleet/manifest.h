@@ -2,7 +2,7 @@
 #ifndef MUSTER_FLEET_MANIFEST_H
 #define MUSTER_FLEET_MANIFEST_H
 
-#include "jobs/kind.h"
+#include "kinds/kubeflow/recipe.h"
 
 /* Whether `managedBy` leaves the job to the hub. MultiKueue's name does. */
 bool manifest_is_for_hub(json_object *job);

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "jobs/build.h"
+#include "kinds/kubeflow/build.h"
 #include "kube/decode.h"
 
 struct hub_quotas {

@@ -8,10 +8,10 @@
 #include "base/error.h"
 #include "cluster/labels.h"
 #include "fleet/fleet.h"
-#include "fleet/job_watch.h"
 #include "fleet/record.h"
 #include "kube/client.h"
 #include "net/loop.h"
+#include "workload/watch.h"
 
 struct dispatcher;
 struct hub_quotas;

@@ -4,8 +4,8 @@
 #define MUSTER_FLEET_VIEW_H
 
 #include "fleet/state.h"
-#include "jobs/shadow.h"
 #include "kube/link.h"
+#include "launch/own/shadow.h"
 
 struct copy {
     const struct job_kind *kind;

@@ -1,1 +1,1 @@
-muster_library(webhook muster_adapters)
+muster_library(webhook muster_launch)

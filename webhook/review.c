@@ -2,13 +2,13 @@
 
 #include <gnutls/gnutls.h>
 
-#include "adapters/adapters.h"
-#include "adapters/outline.h"
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "config/queues.h"
-#include "kube/scope.h"
+#include "launch/gated/controller.h"
+#include "workload/outline.h"
+#include "workload/scope.h"
 
 #define CONTROLLER_ACCOUNTS "system:serviceaccount:kube-system:"
 #define WARNINGS_MAX 20
@@ -122,7 +122,7 @@ static void mutate_pod(const struct review_policy *policy, json_object *request,
 
     stamp(request, pod);
     if (is_wanted && routing_wants_pod(&policy->routing, pod))
-        routing_claim(&policy->routing, pod);
+        routing_take(&policy->routing, pod);
 }
 
 /* Its Jobs run as whoever last wrote their template. */
@@ -159,7 +159,7 @@ static bool hold_job(const struct review_policy *policy, const char *kind, json_
         json_flag(job, outline.suspend_path, false) && !outline.request.has_kueue_label;
 
     VEC_EACH (set, &outline.sets)
-        routing_claim(&policy->routing, set->template);
+        routing_take(&policy->routing, set->template);
     if (valid && outline.may_suspend && !is_paused) {
         json_set_flag(job, outline.suspend_path, true);
         json_set_text(job, "metadata.annotations." HELD_KEY, "true");

@@ -2,7 +2,7 @@
 #ifndef MUSTER_WEBHOOK_REVIEW_H
 #define MUSTER_WEBHOOK_REVIEW_H
 
-#include "adapters/routing.h"
+#include "workload/routing.h"
 
 struct scope;
 

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/buffer.h"
-#include "jobs/member.h"
 #include "kube/queue_configmap.h"
-#include "kube/scope.h"
+#include "launch/own/member.h"
+#include "workload/scope.h"
 
 #define TIMEOUT_SECONDS 10
 

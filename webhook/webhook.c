@@ -9,10 +9,10 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "kube/client.h"
-#include "kube/scope.h"
 #include "kube/tls_secret.h"
 #include "net/tls_files.h"
 #include "webhook/rules.h"
+#include "workload/scope.h"
 
 #define SECRET_NAME "muster-webhook"
 #define CONFIGURATION_PATH "/apis/admissionregistration.k8s.io/v1/%swebhookconfigurations/muster"

@@ -3,8 +3,8 @@
 #ifndef MUSTER_WEBHOOK_WEBHOOK_H
 #define MUSTER_WEBHOOK_WEBHOOK_H
 
-#include "adapters/routing.h"
 #include "net/tls.h"
+#include "workload/routing.h"
 
 struct kube_client;
 struct scope;

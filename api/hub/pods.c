@@ -4,7 +4,7 @@
 #include "api/v1/logs.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "jobs/member.h"
+#include "launch/own/member.h"
 #include "net/http_client.h"
 
 #define PAGE_SIZE 250

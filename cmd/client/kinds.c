@@ -2,13 +2,13 @@
 
 #include <strings.h>
 
-#include "adapters/outline.h"
-#include "adapters/routing.h"
 #include "base/text.h"
-#include "jobs/request.h"
-#include "jobs/state.h"
-#include "jobs/status.h"
+#include "kinds/kubeflow/status.h"
 #include "net/timestamp.h"
+#include "workload/outline.h"
+#include "workload/record.h"
+#include "workload/request.h"
+#include "workload/routing.h"
 
 static const char *const states[] = {
     [JOB_CREATED] = "Waiting",     [JOB_QUEUED] = "Waiting",       [JOB_ADMITTED] = "Launching",
@@ -43,18 +43,18 @@ static bool describe_kubeflow(const struct stored_kind *kind, json_object *objec
 {
     struct job_spec spec = {0};
     struct job_request request = {0};
-    struct job_state state = {0};
+    struct job_record state = {0};
 
     /* Of a job that is not valid, the status says so. */
     if (job_spec_read(&spec, job_kind_of_stored(job_kind_named(kind->name), object), object, NULL))
         job_request_read(&request, &spec, object, NULL);
-    job_state_read(&state, object, NULL);
+    job_record_read(&state, object, NULL);
     if (state.queue || request.queue)
         json_set_text(job, "queue", state.queue ? state.queue : request.queue);
     if (request.application_id)
         json_set_text(job, "applicationId", request.application_id);
     describe_status(&spec, object, job);
-    job_state_clear(&state);
+    job_record_clear(&state);
     job_request_clear(&request);
     job_spec_clear(&spec);
     return true;
@@ -68,20 +68,20 @@ static const char *batch_state(const struct outline *outline, json_object *objec
         return "Suspended";
     if (ready > 0)
         return "Running";
-    return annotation_of(object, JOB_STATE_KEY) ? "Launching" : "Waiting";
+    return annotation_of(object, RECORD_KEY) ? "Launching" : "Waiting";
 }
 
 static bool describe_batch(const struct stored_kind *kind, json_object *object, json_object *job)
 {
     struct outline outline;
-    struct job_state state = {0};
+    struct job_record state = {0};
     int64_t ready = json_int(object, "status.ready", 0);
     int64_t total = 0;
 
     if (!outline_applies(NULL, kind->name, object))
         return false;
     outline_read(&outline, kind->name, object, NULL);
-    job_state_read(&state, object, NULL);
+    job_record_read(&state, object, NULL);
     VEC_EACH (set, &outline.sets) {
         json_object *status =
             json_find(json_array(object, "status.replicatedJobsStatus"), "name", set->name);
@@ -96,7 +96,7 @@ static bool describe_batch(const struct stored_kind *kind, json_object *object, 
         json_set_text(job, "finishedAt", json_text(outline.end, "lastTransitionTime"));
     json_set_int(job, "members.total", total);
     json_set_int(job, "members.bound", ready);
-    job_state_clear(&state);
+    job_record_clear(&state);
     outline_clear(&outline);
     return true;
 }

@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "adapters/routing.h"
 #include "api/api.h"
 #include "base/strmap.h"
 #include "base/suggest.h"
@@ -12,6 +11,7 @@
 #include "cmd/client/pod_jobs.h"
 #include "cmd/client/terminal.h"
 #include "fleet/names.h"
+#include "workload/routing.h"
 
 struct job_reference job_reference(json_object *job)
 {

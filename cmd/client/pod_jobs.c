@@ -2,10 +2,10 @@
 
 #include <strings.h>
 
-#include "adapters/adapters.h"
-#include "adapters/outline.h"
 #include "base/strmap.h"
 #include "base/text.h"
+#include "launch/gated/controller.h"
+#include "workload/outline.h"
 
 const char *pod_job_kind_named(const char *name)
 {

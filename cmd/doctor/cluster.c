@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cmd/doctor/doctor.h"
 #include "gpu/model.h"
-#include "jobs/kind.h"
+#include "kinds/kubeflow/recipe.h"
 #include "kube/decode.h"
 
 #define OLDEST_VERSION "v1.30.2"

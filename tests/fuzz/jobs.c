@@ -1,8 +1,8 @@
 /* A Kubeflow job. One that is accepted must yield its pods and other objects. */
-#include "jobs/build.h"
-#include "jobs/request.h"
-#include "jobs/state.h"
+#include "kinds/kubeflow/build.h"
 #include "tests/fuzz/fuzz.h"
+#include "workload/record.h"
+#include "workload/request.h"
 
 static void build_objects(const struct job_spec *job)
 {
@@ -24,17 +24,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     json_object *object = json_parse((const char *)data, size, NULL);
     const struct job_kind *kind = job_kind_of_manifest(object);
     struct job_request request = {0};
-    struct job_state state = {0};
+    struct job_record state = {0};
     struct job_spec job = {0};
     struct error err = {0};
 
     if (kind && accepted(job_spec_read(&job, kind, object, &err), &err)) {
         assert(job_member_count(&job) <= JOB_MAX_MEMBERS);
         accepted(job_request_read(&request, &job, object, &err), &err);
-        accepted(job_state_read(&state, object, &err), &err);
+        accepted(job_record_read(&state, object, &err), &err);
         build_objects(&job);
     }
-    job_state_clear(&state);
+    job_record_clear(&state);
     job_request_clear(&request);
     job_spec_clear(&job);
     json_free(object);

@@ -1,1 +1,0 @@
-muster_library(adapters muster_jobs)

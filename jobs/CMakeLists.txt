@@ -1,1 +1,0 @@
-muster_library(jobs muster_kube muster_gpu)

@@ -1,0 +1,1 @@
+muster_library(kinds muster_workload)

@@ -1,0 +1,1 @@
+muster_library(launch muster_kinds)

@@ -1,0 +1,262 @@
+/* act.c - the writes that follow from what the core has decided about a group. */
+#include "base/atom.h"
+#include "base/buffer.h"
+#include "base/duration.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "launch/gated/group.h"
+#include "launch/own/gang.h"
+#include "net/timestamp.h"
+#include "workload/scope.h"
+
+#define POD_PATH "/api/v1/namespaces/%s/pods/%s"
+#define RETRY_MS (2 * SECOND_MS)
+
+/* Most groups are incomplete for a moment, which is not worth a write to each of their pods. */
+#define SAY_AFTER_MS 500
+
+#define BEYOND_MINIMUM "its group has started, and this pod joins it when there is room and quota"
+
+static void retry_later(struct group *group, const char *what, const struct kube_reply *reply)
+{
+    struct error err;
+
+    error_set(&err, "cannot %s: %s", what, reply->message);
+    if (!kube_reply_is_transient(reply))
+        group_complain(group, "FailedWrite", &err);
+    group->retry_at = group_now(group) + RETRY_MS;
+    group_is_due(group, group->retry_at);
+}
+
+static void on_patched(void *context, struct kube_reply *reply)
+{
+    struct group *group = context;
+
+    /* After a conflict or a deletion, the watch brings the news. */
+    if (reply->ok || reply->status == 409)
+        return;
+    atom_replace(&group->written_version, NULL);
+    if (reply->status == 404 && !group->lacks_status) {
+        group->lacks_status = true;
+        group_touch(group);
+    } else {
+        retry_later(group, "update it", reply);
+    }
+}
+
+void group_patch(struct group *group, bool of_status, json_object *patch)
+{
+    const char *version = json_text(group->object, "metadata.resourceVersion");
+    struct kube_request request = {
+        .method = KUBE_MERGE_PATCH,
+        .body = patch,
+        .repeatable = true,
+        .done = on_patched,
+        .context = group,
+        .owner = &group->calls,
+    };
+
+    if (group->object_changed || text_equal(version, group->written_version)) {
+        json_free(patch);
+        return;
+    }
+    atom_replace(&group->written_version, version);
+    json_set_text(patch, "metadata.resourceVersion", version);
+    kube_send(group->controller->link.client, &request, "/apis/%s/namespaces/%s/%s/%s%s",
+              group->api_version, group->namespace, group->plural, group->name,
+              of_status && !group->lacks_status ? "/status" : "");
+}
+
+static void on_pod_written(void *context, struct kube_reply *reply)
+{
+    struct group_pod *pod = context;
+
+    if (reply->ok || reply->status == 404 || !pod->group)
+        return;
+    pod->ungating = pod->ending = false;
+    retry_later(pod->group, "update one of its pods", reply);
+}
+
+static void pod_write(struct group_pod *pod, enum kube_method method, const char *subresource,
+                      enum kube_priority priority, json_object *body)
+{
+    struct kube_request request = {
+        .method = method,
+        .priority = priority,
+        .body = body,
+        .repeatable = true,
+        .done = on_pod_written,
+        .context = pod,
+        .owner = &pod->calls,
+    };
+
+    json_set_text(body, method == KUBE_DELETE ? "preconditions.uid" : "metadata.uid",
+                  pod->spec.uid);
+    kube_send(pod->group->controller->link.client, &request, POD_PATH "%s", pod->spec.namespace,
+              pod->spec.name, subresource);
+}
+
+void pod_delete(struct group_pod *pod)
+{
+    if (pod->ending || !pod_is_active(pod))
+        return;
+    pod->ending = true;
+    pod_write(pod, KUBE_DELETE, "", KUBE_PRIORITY_NORMAL,
+              JSON_OF("apiVersion", "v1", "kind", "DeleteOptions"));
+}
+
+void pod_fail(struct group_pod *pod, const char *reason, const char *message)
+{
+    if (pod->ending || !pod_is_active(pod))
+        return;
+    pod->ending = true;
+    pod_write(
+        pod, KUBE_STRATEGIC_PATCH, "/status", KUBE_PRIORITY_NORMAL,
+        JSON_OF("status.phase", "Failed", "status.reason", reason, "status.message", message));
+}
+
+static void ungate(struct group_pod *pod, const char *node)
+{
+    json_object *patch = json_object_new_object();
+
+    json_push(json_ensure_array(patch, "spec.schedulingGates"),
+              JSON_OF("name", ADMISSION_GATE, "$patch", "delete"));
+    if (pod->group->pins) {
+        json_object *terms = pod->terms ? json_copy(pod->terms) : json_object_new_array();
+
+        pin_terms(terms, node);
+        json_set(patch, TERMS_PATH, terms);
+        json_set_text(patch, "metadata.annotations." PINNED_KEY, node);
+        atom_replace(&pod->spec.pinned, node);
+    }
+    pod->ungating = true;
+    pod_write(pod, KUBE_STRATEGIC_PATCH, "", KUBE_PRIORITY_NORMAL, patch);
+}
+
+/* Sets the pod's condition Queued, or for a NULL message removes it. */
+static void show_reason(struct group_pod *pod, const char *reason, const char *message)
+{
+    if (text_equal(pod->said, message))
+        return;
+
+    json_object *patch = json_object_new_object();
+    struct timestamp now = timestamp_format(group_now(pod->group));
+
+    /* A reason that has not left yet must not land after this one. */
+    if (!pod->ungating && !pod->ending)
+        kube_calls_cancel(&pod->calls);
+    json_push(json_ensure_array(patch, "status.conditions"),
+              message ? JSON_OF("type", "Queued", "status", "True", "reason", reason, "message",
+                                message, "lastTransitionTime", now.text)
+                      : JSON_OF("type", "Queued", "$patch", "delete"));
+    atom_replace(&pod->said, message);
+    pod_write(pod, KUBE_STRATEGIC_PATCH, "/status", KUBE_PRIORITY_STATUS, patch);
+}
+
+/* A pin cannot be changed, so a pod whose plan has been given up can only make way for another. */
+static void check_pin(struct group_pod *pod, const struct gang_status *status, const char *node)
+{
+    struct group *group = pod->group;
+
+    if (!pod->spent && pod->spec.pinned && !pod->spec.node && pod->spec.gang == group->uid &&
+        !text_equal(node, pod->spec.pinned)) {
+        pod->spent = true;
+        group_touch(group);
+        /* Its job counts a deleted pod as a failure, and a suspension as none. */
+        if (status->phase == GANG_LAUNCHING && group->stops_itself) {
+            sched_requeue(driver_change(group->controller->link.driver), group->uid,
+                          "a node that was planned for it can no longer be used", NULL, 0);
+            return;
+        }
+    }
+    if (pod->spent && (status->phase == GANG_RUNNING || !group->stops_itself))
+        pod_delete(pod);
+}
+
+static void act_on_pod(struct group_pod *pod, const struct gang_status *status)
+{
+    struct group *group = pod->group;
+    const struct sched *sched = driver_sched(group->controller->link.driver);
+    const char *node = sched_pod_node(sched, pod->spec.uid);
+    bool admitted = status_is_admitted(status);
+
+    check_pin(pod, status, node);
+    if (node || status->phase >= GANG_PAUSED)
+        show_reason(pod, NULL, NULL);
+    else if (status->phase == GANG_RUNNING && pod->spec.index != NO_INDEX)
+        show_reason(pod, "BeyondMinimum", BEYOND_MINIMUM);
+    else if (!admitted && group->said && !group->say_at && !group->stops_itself)
+        show_reason(pod, reason_name(group->reason), group->said);
+
+    if (node && pod->spec.gated && !pod->ungating && !pod->spent && !affinity_holds_back(pod))
+        ungate(pod, node);
+    if (pod->was_member && pod->spec.gang == group->uid && (admitted || !group->stops_itself) &&
+        !sched_pod_wanted(sched, pod->spec.uid))
+        pod_delete(pod);
+}
+
+static void report_wait(struct group *group, const struct gang_status *status)
+{
+    bool is_news = status->reason != group->reason ||
+                   (status->reason == REASON_NOT_READY && group->explained != group->not_ready);
+    struct buffer text = {0};
+
+    if (!is_news || status->reason == REASON_NONE) {
+        group->say_at = 0;
+        return;
+    }
+    if (!group->say_at)
+        group->say_at = group_now(group) + SAY_AFTER_MS;
+    if (!group_is_due(group, group->say_at))
+        return;
+    group->say_at = 0;
+    group->reason = sched_explain(driver_sched(group->controller->link.driver), group->uid, &text);
+    atom_replace(&group->said, buffer_text(&text));
+    atom_replace(&group->explained, group->not_ready);
+    group_event(group, false, "Queued", "%s: %s", reason_name(group->reason), group->said);
+    group->reason = status->reason;
+    buffer_clear(&text);
+}
+
+static void report(struct group *group, const struct gang_status *status)
+{
+    bool was_admitted = group->phase == GANG_LAUNCHING || group->phase == GANG_RUNNING;
+
+    if (status->setbacks != group->setbacks && status->setback_text) {
+        bool preempted = status->setback == SETBACK_PREEMPTED || status->setback == SETBACK_SHRUNK;
+
+        group_event(group, true, preempted ? "Preempted" : "Requeued", "%s", status->setback_text);
+    }
+    group->setbacks = status->setbacks;
+    if (status->phase == GANG_LAUNCHING && !was_admitted)
+        group_event(group, false, "Admitted", "Admitted to %s", status->queue);
+    if (status->phase == GANG_WAITING) {
+        report_wait(group, status);
+    } else {
+        group->reason = REASON_NONE;
+        atom_replace(&group->said, NULL);
+    }
+    /* What an style plans may depend on the phase. */
+    if (status->phase != group->phase)
+        group_touch(group);
+    group->phase = status->phase;
+}
+
+void group_act(struct group *group)
+{
+    struct gang_status status = group_status(group);
+
+    report(group, &status);
+    GROUP_PODS_EACH(pod, group)
+    pod->was_member |= status_is_admitted(&status) && pod->spec.index != NO_INDEX;
+    if (scope_observes(group->controller->link.scope) || !group_is_due(group, group->retry_at))
+        return;
+    affinity_order(group);
+    GROUP_PODS_EACH(pod, group)
+    {
+        if (pod_is_active(pod))
+            act_on_pod(pod, &status);
+    }
+    if (group->style->act)
+        group->style->act(group, &status);
+}

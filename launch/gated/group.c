@@ -1,0 +1,154 @@
+#include "launch/gated/group.h"
+
+#include "base/atom.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "kube/recorder.h"
+#include "workload/scope.h"
+
+static void gang_changed(struct gang_owner *owner)
+{
+    struct group *group = CONTAINER_OF(owner, struct group, owner);
+
+    list_append(&group->controller->due, &group->in_due);
+    task_schedule(&group->controller->task);
+}
+
+static void on_timer(void *context)
+{
+    group_touch(context);
+}
+
+struct group *group_find(struct gated_controller *controller, const struct style *style,
+                         const char *kind, const char *namespace, const char *name, bool add)
+{
+    const char *shown = style->kind ? style->kind : kind;
+    char *key = xasprintf("%p/%s/%s/%s", (const void *)style, shown, namespace, name);
+    struct group *group = strmap_get(&controller->by_key, key);
+
+    if (!group && add) {
+        group = xcalloc(1, sizeof(*group));
+        group->owner = (struct gang_owner){gang_changed, &group_workload_class};
+        group->controller = controller;
+        group->style = style;
+        group->key = atom_get(key);
+        group->kind = atom_get(shown);
+        group->namespace = atom_get(namespace);
+        group->name = atom_get(name);
+        group->state = style->state_size ? xcalloc(1, style->state_size) : NULL;
+        timer_init(&group->timer, controller->loop, on_timer, group);
+        strmap_put(&controller->by_key, key, group);
+        list_append(&controller->groups, &group->in_all);
+    }
+    free(key);
+    return group;
+}
+
+void group_close(struct group *group)
+{
+    if (group->key)
+        strmap_remove(&group->controller->by_key, group->key);
+    atom_replace(&group->key, NULL);
+}
+
+void group_destroy(struct group *group)
+{
+    const char *atoms[] = {group->kind,      group->namespace, group->name,
+                           group->uid,       group->said,      group->not_ready,
+                           group->explained, group->complaint, group->written_version};
+
+    if (group->style->clear)
+        group->style->clear(group);
+    group_close(group);
+    for (size_t i = 0; i < ARRAY_LEN(atoms); i++)
+        atom_release(atoms[i]);
+    roles_forget(group);
+    job_request_clear(&group->request);
+    strmap_clear(&group->pods, NULL);
+    json_free(group->object);
+    kube_calls_cancel(&group->calls);
+    list_remove(&group->in_all);
+    list_remove(&group->in_stale);
+    list_remove(&group->in_due);
+    timer_stop(&group->timer);
+    free(group->state);
+    free(group);
+}
+
+bool group_serves_a_job(const struct group *group)
+{
+    json_object *owner = controller_ref(group->object);
+
+    return owner && group->style != &job_style && strmap_len(&group->pods) == 0 &&
+           group_find(group->controller, &job_style, json_text_or_empty(owner, "kind"),
+                      group->namespace, json_text_or_empty(owner, "name"), false);
+}
+
+int64_t group_now(const struct group *group)
+{
+    return loop_now(group->controller->loop);
+}
+
+void group_touch(struct group *group)
+{
+    list_append(&group->controller->stale, &group->in_stale);
+    task_schedule(&group->controller->task);
+}
+
+bool group_is_due(struct group *group, int64_t time)
+{
+    if (time <= group_now(group))
+        return true;
+    if (!timer_is_running(&group->timer) || time < group->timer.due)
+        timer_at(&group->timer, time);
+    return false;
+}
+
+struct gang_status group_status(const struct group *group)
+{
+    struct gang_status status = {0};
+
+    sched_gang_status(driver_sched(group->controller->link.driver), group->uid, &status);
+    return status;
+}
+
+bool group_is_admitted(const struct group *group)
+{
+    struct gang_status status = group_status(group);
+
+    return status_is_admitted(&status);
+}
+
+/* A group with no object of its own reports on its oldest pod. */
+void group_event(const struct group *group, bool warning, const char *reason, const char *format,
+                 ...)
+{
+    const struct cluster_link *link = &group->controller->link;
+    const struct group_pod *pod = group->object ? NULL : group_first_pod(group);
+    struct event event = {
+        .api_version = pod ? "v1" : group->api_version,
+        .kind = pod ? "Pod" : group->kind,
+        .object = object_ref_of(pod ? pod->object : group->object),
+        .warning = warning,
+        .reason = reason,
+    };
+    va_list args;
+
+    va_start(args, format);
+    char *text = xvasprintf(format, args);
+    va_end(args);
+    if (scope_observes(link->scope))
+        log_info("observing: %s %s/%s: %s: %s", group->kind, group->namespace, group->name, reason,
+                 text);
+    else if (*event.object.uid)
+        recorder_emit(link->recorder, &event, "%s", text);
+    free(text);
+}
+
+bool group_complain(struct group *group, const char *reason, const struct error *err)
+{
+    if (!text_equal(group->complaint, err->text))
+        group_event(group, true, reason, "%s", err->text);
+    atom_replace(&group->complaint, err->text);
+    return false;
+}

@@ -1,0 +1,279 @@
+/* pods.c - follows the pods that may be muster's business, and sorts each into its group. */
+#include "base/atom.h"
+#include "base/text.h"
+#include "kube/mirror.h"
+#include "launch/gated/group.h"
+#include "launch/own/controller.h"
+#include "net/timestamp.h"
+#include "workload/scope.h"
+
+/* A gang that is never put. It keeps the extender from placing a pod before that has its group. */
+#define UNSORTED "unsorted"
+
+static const struct style *const pod_styles[] = {&kueue_style, &coscheduling_style, &volcano_style,
+                                                 &yunikorn_style, &replicas_style};
+
+static const struct style *style_named_by(json_object *pod)
+{
+    for (size_t i = 0; i < ARRAY_LEN(pod_styles); i++) {
+        if (pod_styles[i]->group_name(pod))
+            return pod_styles[i];
+    }
+    return NULL;
+}
+
+bool pod_names_a_group(json_object *pod)
+{
+    return style_named_by(pod) != NULL;
+}
+
+struct gang_name pod_gang_name(json_object *pod)
+{
+    const struct style *style = style_named_by(pod);
+
+    if (!style)
+        return (struct gang_name){single_style.kind, object_ref_of(pod).name};
+    return (struct gang_name){style->kind, style->group_name(pod)};
+}
+
+static const struct style *style_of(const struct gated_controller *controller, json_object *pod)
+{
+    return scope_mode(controller->link.scope, "PodGroup") == KIND_OFF ? NULL : style_named_by(pod);
+}
+
+static bool is_routed(const struct gated_controller *controller, json_object *pod)
+{
+    struct scope *scope = controller->link.scope;
+    bool named = routing_has_scheduler(&controller->routing, json_text(pod, "spec.schedulerName"));
+
+    if (pod_is_gated(pod))
+        return true;
+    if (!(named || scope_observes(scope)) || !scope_manages(scope, object_ref_of(pod).namespace))
+        return false;
+    return style_of(controller, pod) ||
+           (scope_mode(scope, "Pod") != KIND_OFF && (named || names_a_queue(pod)));
+}
+
+static bool is_of_interest(struct gated_controller *controller, json_object *pod)
+{
+    const char *namespace = object_ref_of(pod).namespace;
+    struct pod_owner owner;
+    bool is_owned = pod_owner_read(pod, &owner);
+
+    if (job_controller_has_pod(controller->jobs, pod))
+        return false;
+    if (is_routed(controller, pod))
+        return true;
+    /* A gated job is muster's in any namespace, and at start-up it may be listed later. */
+    if (is_owned && (controller->lists_awaited > 0 ||
+                     group_find(controller, &job_style, owner.kind, namespace, owner.name, false)))
+        return true;
+    return (is_owned || pod_uses_gpus(pod)) && scope_manages(controller->link.scope, namespace);
+}
+
+static void identify(void *context, json_object *object, struct pod_spec *spec)
+{
+    const struct gated_controller *controller = context;
+    const struct group_pod *pod = strmap_get(&controller->pods, spec->uid);
+
+    /* A member's pod is dropped from the core as it ends, which leaves its room to the member. */
+    if (pod && pod->spec.gang && (spec->state == POD_LIVE || pod->spec.index == NO_INDEX)) {
+        spec->gang = pod->spec.gang;
+        spec->role = pod->spec.role;
+        spec->index = pod->spec.index;
+    } else if (spec->state == POD_LIVE && !spec->node && is_routed(controller, object)) {
+        spec->gang = UNSORTED;
+    }
+    spec->gated = pod_is_gated(object);
+    /* Only muster's own pins stand for a plan, and pod_submit() reports those. */
+    spec->pinned = NULL;
+}
+
+static void leave_group(struct group_pod *pod)
+{
+    if (!pod->group)
+        return;
+    strmap_remove(&pod->group->pods, pod->spec.name);
+    group_touch(pod->group);
+    pod->group = NULL;
+    atom_replace(&pod->role, NULL);
+    pod->counted = pod->was_member = false;
+}
+
+static void join_group(struct group_pod *pod, struct group *group, const char *set)
+{
+    leave_group(pod);
+    pod->group = group;
+    atom_replace(&pod->set, set ? set : DEFAULT_SET);
+    strmap_put(&group->pods, pod->spec.name, pod);
+}
+
+static bool join_owner(struct gated_controller *controller, struct group_pod *pod)
+{
+    struct pod_owner owner;
+    struct group *group = pod->group;
+
+    if (!pod_owner_read(pod->object, &owner))
+        return false;
+    if (group && group->key && group->style == &job_style && text_equal(group->name, owner.name))
+        return true;
+    group = group_find(controller, &job_style, owner.kind, pod->spec.namespace, owner.name, false);
+    if (!group || (owner.uid && !json_text_is(group->object, "metadata.uid", owner.uid)))
+        return false;
+    join_group(pod, group, owner.set);
+    return true;
+}
+
+static void join_peers(struct gated_controller *controller, struct group_pod *pod)
+{
+    struct scope *scope = controller->link.scope;
+    const struct style *style = pod->routed ? style_of(controller, pod->object) : NULL;
+    bool is_charged = pod->uses_gpus && pod->spec.node && pod->spec.state == POD_LIVE &&
+                      scope_mode(scope, "Pod") != KIND_OFF &&
+                      scope_manages(scope, pod->spec.namespace);
+
+    if (!style && (pod->routed || is_charged))
+        style = &single_style;
+    if (style)
+        join_group(pod,
+                   group_find(controller, style, NULL, pod->spec.namespace,
+                              style->group_name(pod->object), true),
+                   NULL);
+}
+
+void pod_sort(struct gated_controller *controller, struct group_pod *pod)
+{
+    if (!join_owner(controller, pod) && !pod->group)
+        join_peers(controller, pod);
+    if (pod->group)
+        group_touch(pod->group);
+}
+
+static void pod_destroy(void *value)
+{
+    struct group_pod *pod = value;
+    const struct pod_spec *spec = &pod->spec;
+    const char *atoms[] = {spec->uid,  spec->namespace, spec->name, spec->node, spec->gang,
+                           spec->role, spec->pinned,    pod->set,   pod->role,  pod->said};
+
+    for (size_t i = 0; i < ARRAY_LEN(atoms); i++)
+        atom_release(atoms[i]);
+    kube_calls_cancel(&pod->calls);
+    shape_release(spec->shape);
+    shape_release(pod->shape);
+    labels_clear(&pod->labels);
+    json_free(pod->object);
+    json_free(pod->terms);
+    free(pod);
+}
+
+static void pod_deleted(void *context, const struct object_ref *ref, json_object *last)
+{
+    struct gated_controller *controller = context;
+    struct group_pod *pod = strmap_remove(&controller->pods, ref->uid);
+
+    (void)last;
+    if (pod) {
+        leave_group(pod);
+        pod_destroy(pod);
+    }
+}
+
+static struct group_pod *pod_create(struct gated_controller *controller, json_object *object)
+{
+    struct group_pod *pod = xcalloc(1, sizeof(*pod));
+    struct object_ref ref = object_ref_of(object);
+    json_object *queued = json_find(json_array(object, "status.conditions"), "type", "Queued");
+
+    pod->spec = (struct pod_spec){
+        .uid = atom_get(ref.uid),
+        .namespace = atom_get(ref.namespace),
+        .name = atom_get(ref.name),
+        .labels = &pod->labels,
+        .index = NO_INDEX,
+    };
+    pod->created_at = timestamp_parse(json_text(object, "metadata.creationTimestamp"), 0);
+    pod->priority = (int32_t)json_int(object, "spec.priority", 0);
+    pod->never_preempts = json_text_is(object, "spec.preemptionPolicy", "Never");
+    pod->uses_gpus = pod_uses_gpus(object);
+    pod->said = atom_get(json_text(queued, "message"));
+    /* Only a pod that muster pinned before a restart can be new to it and have a pin. */
+    if (controller->lists_awaited > 0 && !json_text(object, "spec.nodeName") &&
+        !pod_is_gated(object))
+        pod->spec.pinned = atom_get(annotation_of(object, PINNED_KEY));
+    strmap_put(&controller->pods, ref.uid, pod);
+    return pod;
+}
+
+static void replace_shape(const struct pod_shape **slot, const struct pod_shape *shape)
+{
+    shape_hold(shape);
+    shape_release(*slot);
+    *slot = shape;
+}
+
+static void pod_update(struct group_pod *pod, json_object *object, const struct pod_spec *spec)
+{
+    replace_shape(&pod->spec.shape, spec->shape);
+    if (!pod->shape || (!spec->node && !pod->spec.pinned))
+        replace_shape(&pod->shape, spec->shape);
+    labels_copy(&pod->labels, spec->labels);
+    atom_replace(&pod->spec.node, spec->node);
+    pod->spec.state = spec->state;
+    pod->spec.terminating = spec->terminating;
+    pod->spec.awaits_volumes = spec->awaits_volumes;
+    pod->spec.gated = pod_is_gated(object);
+    pod->running = json_text_is(object, "status.phase", "Running");
+    JSON_EACH (each, json_array(object, "status.containerStatuses")) {
+        const char *time = json_text(each.value, "state.terminated.finishedAt");
+
+        pod->ended_at = MAX(pod->ended_at, timestamp_parse(time, 0));
+    }
+
+    json_free(pod->object);
+    pod->object = json_object_new_object();
+    json_set(pod->object, "metadata", json_hold(json_map(object, "metadata")));
+    json_free(pod->terms);
+    pod->terms = pod->spec.gated ? json_hold(json_array(object, TERMS_PATH)) : NULL;
+}
+
+static void pod_changed(void *context, json_object *object)
+{
+    struct gated_controller *controller = context;
+    struct object_ref ref = object_ref_of(object);
+    struct group_pod *pod = strmap_get(&controller->pods, ref.uid);
+    bool is_member = pod && pod->group && (pod->routed || pod->group->style != &single_style);
+    struct decoded_pod decoded;
+
+    /* A pod that muster has begun to schedule is seen through, whatever becomes of the scope. */
+    if (is_member ? job_controller_has_pod(controller->jobs, object)
+                  : !is_of_interest(controller, object)) {
+        pod_deleted(controller, &ref, NULL);
+        if (pod)
+            mirror_put_pod(controller->link.mirror, object);
+        return;
+    }
+    if (mirror_decode_pod(controller->link.mirror, object, &decoded, NULL)) {
+        pod = pod ? pod : pod_create(controller, object);
+        pod_update(pod, object, &decoded.spec);
+        pod->routed |= is_routed(controller, object);
+        if (pod->spec.state != POD_LIVE && pod->spec.index != NO_INDEX)
+            pod_submit(controller, pod, NO_INDEX);
+        if (controller->lists_awaited == 0)
+            pod_sort(controller, pod);
+    }
+    decoded_pod_clear(&decoded);
+}
+
+void pod_watch_start(struct gated_controller *controller)
+{
+    mirror_listen(controller->link.mirror, &(struct mirror_listener){.identify = identify,
+                                                                     .pod_changed = pod_changed,
+                                                                     .pod_deleted = pod_deleted,
+                                                                     .context = controller});
+}
+
+void pods_clear(struct gated_controller *controller)
+{
+    strmap_clear(&controller->pods, pod_destroy);
+}

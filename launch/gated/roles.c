@@ -1,0 +1,251 @@
+/* roles.c - a group's roles, and the planning that all groups of pods share. */
+#include <inttypes.h>
+
+#include "base/atom.h"
+#include "base/duration.h"
+#include "base/text.h"
+#include "kube/decode.h"
+#include "launch/gated/group.h"
+#include "launch/own/controller.h"
+
+/* Nothing announces a WorkloadPriorityClass, so one that is missing is looked for again. */
+#define PRIORITY_RETRY_MS (5 * SECOND_MS)
+
+struct headcount group_count(const struct group *group, const char *set)
+{
+    struct headcount count = {0};
+
+    GROUP_PODS_EACH(pod, group)
+    {
+        if (set && !text_equal(pod->set, set))
+            continue;
+        count.active += pod_is_active(pod);
+        count.bound += pod_is_active(pod) && pod->spec.node;
+        count.succeeded += pod->spec.state == POD_DONE && !pod->spec.terminating;
+        count.failed += pod->spec.state == POD_FAILED;
+        count.live += pod->spec.state == POD_LIVE;
+    }
+    return count;
+}
+
+struct group_pod *group_first_pod(const struct group *group)
+{
+    struct group_pod *first = NULL;
+
+    GROUP_PODS_EACH(pod, group)
+    {
+        if (pod_is_active(pod))
+            return pod;
+        first = first ? first : pod;
+    }
+    return first;
+}
+
+static struct group_role *role_named(const struct group *group, const char *name)
+{
+    VEC_EACH (role, &group->roles) {
+        if (text_equal(role->name, name))
+            return role;
+    }
+    return NULL;
+}
+
+struct group_role *role_declare(struct group *group, const char *name,
+                                const struct pod_shape *shape, json_object *template)
+{
+    struct group_role *role = role_named(group, name);
+
+    if (!role) {
+        role = VEC_ADD(&group->roles);
+        role->name = atom_get(name);
+        role->set = atom_get(name);
+    }
+    shape_hold(shape);
+    shape_release(role->shape);
+    role->shape = shape;
+    role->count = role->required = role->to_come = role->stage = 0;
+    labels_clear(&role->labels);
+    decode_labels(json_map(template, "metadata.labels"), &role->labels);
+    wishes_clear(&role->wishes);
+    job_request_role_wishes(&group->request, template, &role->wishes, NULL);
+    return role;
+}
+
+/* Another name for the set: "main", then "main-2". A role that has emptied is used again. */
+static struct group_role *role_add_to_set(struct group *group, const struct group_pod *pod)
+{
+    struct group_role *role = NULL;
+
+    for (int number = 1; !role; number++) {
+        char *name = number == 1 ? xstrdup(pod->set) : xasprintf("%s-%d", pod->set, number);
+        const struct group_role *taken = role_named(group, name);
+
+        if (!taken || (taken->count == 0 && taken->set == pod->set))
+            role = role_declare(group, name, pod->shape, pod->object);
+        free(name);
+    }
+    atom_replace(&role->set, pod->set);
+    return role;
+}
+
+static struct group_role *role_like(const struct group *group, const struct group_pod *pod)
+{
+    VEC_EACH (role, &group->roles) {
+        if (role->set == pod->set && role->shape == pod->shape)
+            return role;
+    }
+    return NULL;
+}
+
+static bool needs_role(const struct group_pod *pod)
+{
+    return pod_is_active(pod) || (pod->spec.state == POD_LIVE && pod->spec.node);
+}
+
+void roles_from_pods(struct group *group)
+{
+    VEC_EACH (role, &group->roles)
+        role->count = role->required = role->to_come = role->stage = 0;
+    /* Roles that are in use are found first, so that no new shape takes one over. */
+    for (int pass = 0; pass < 2; pass++) {
+        GROUP_PODS_EACH(pod, group)
+        {
+            if (pass == 1 && (pod->role || !needs_role(pod)))
+                continue;
+
+            struct group_role *role = needs_role(pod) ? role_like(group, pod) : NULL;
+
+            if (!role && pass == 1)
+                role = role_add_to_set(group, pod);
+            atom_replace(&pod->role, role ? role->name : NULL);
+            if (role)
+                role->count++;
+        }
+    }
+}
+
+void roles_require(struct group *group, const char *set, uint32_t count)
+{
+    uint32_t have = 0;
+
+    VEC_EACH (role, &group->roles)
+        have += !set || text_equal(role->set, set) ? role->required : 0;
+    /* Pods that are bound have been part of the minimum so far. */
+    for (int pass = 0; pass < 2; pass++) {
+        GROUP_PODS_EACH(pod, group)
+        {
+            if (have >= count)
+                return;
+
+            struct group_role *role = role_named(group, pod->role);
+
+            if (role && role->required < role->count && (pass == 1 || pod->spec.node) &&
+                (!set || text_equal(pod->set, set))) {
+                role->required++;
+                have++;
+            }
+        }
+    }
+}
+
+void roles_expect(struct group *group, const char *set, const struct pod_shape *shape,
+                  uint32_t count)
+{
+    struct group_role *found = NULL;
+
+    VEC_EACH (role, &group->roles) {
+        if (role->count > 0 && text_equal(role->set, set))
+            found = role;
+    }
+    if (!found && count > 0)
+        found = role_declare(group, set, shape, NULL);
+    if (found)
+        found->to_come = count;
+}
+
+void roles_forget(struct group *group)
+{
+    VEC_EACH (role, &group->roles) {
+        atom_release(role->name);
+        atom_release(role->set);
+        shape_release(role->shape);
+        labels_clear(&role->labels);
+        wishes_clear(&role->wishes);
+    }
+    VEC_CLEAR(&group->roles);
+}
+
+bool plan_priority(struct group *group, struct gang_spec *gang, struct error *why)
+{
+    if (priority_by_name(group->controller->jobs, &group->request, gang, why))
+        return true;
+    group_is_due(group, group_now(group) + PRIORITY_RETRY_MS);
+    return false;
+}
+
+static void take_from_pods(struct group *group, struct gang_spec *gang)
+{
+    bool found = false;
+
+    GROUP_PODS_EACH(pod, group)
+    {
+        if (!pod_is_active(pod))
+            continue;
+        if (!found || pod->priority > gang->priority) {
+            gang->priority = pod->priority;
+            gang->never_preempts = pod->never_preempts;
+        }
+        found = true;
+    }
+}
+
+bool plan_pods(struct group *group, json_object *source, struct gang_spec *gang, struct error *why)
+{
+    struct headcount count = group_count(group, NULL);
+
+    job_request_clear(&group->request);
+
+    bool valid = job_request_read_other(&group->request, source, NULL, why);
+
+    roles_from_pods(group);
+    take_from_pods(group, gang);
+    if (count.live == 0 && strmap_len(&group->pods) > 0) {
+        gang->intent = GANG_FINISH;
+        group->outcome.failed = count.failed > 0;
+    }
+    if (!valid)
+        return group_complain(group, "InvalidAnnotation", why);
+    return plan_priority(group, gang, why);
+}
+
+void plan_volcano_queue(const struct group *group, const char *name, struct gang_spec *gang)
+{
+    if (group->request.queue || text_is_empty(name))
+        return;
+    gang->queue = name;
+    /* Volcano's names are flat, so an alias can give them a place in the tree. */
+    gang->kueue_name = true;
+}
+
+bool pods_agree(const struct group_pod *first, const struct group_pod *pod, const char *key,
+                struct error *err)
+{
+    const char *wanted = mark_of(first->object, key);
+    const char *found = mark_of(pod->object, key);
+
+    return text_equal(wanted, found) ||
+           error_set(err, "pods %s and %s disagree on %s: \"%s\" and \"%s\"", first->spec.name,
+                     pod->spec.name, key, wanted ? wanted : "", found ? found : "");
+}
+
+bool plan_incomplete(struct group *group, uint32_t have, uint32_t need, int64_t patience_ms,
+                     struct error *why)
+{
+    const struct group_pod *first = group_first_pod(group);
+
+    error_set(why, "%s %s has %" PRIu32 " of the %" PRIu32 " pods that it needs", group->kind,
+              group->name, have, need);
+    if (first && pod_is_active(first) && group_is_due(group, first->created_at + patience_ms))
+        group_complain(group, "IncompleteGroup", why);
+    return false;
+}

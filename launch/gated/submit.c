@@ -1,0 +1,226 @@
+/* submit.c - tells the core of a group: its gang, and which member each pod is. */
+#include "base/atom.h"
+#include "base/text.h"
+#include "launch/gated/group.h"
+#include "net/timestamp.h"
+#include "workload/scope.h"
+
+void pod_submit(struct gated_controller *controller, struct group_pod *pod, uint32_t index)
+{
+    struct pod_spec spec;
+
+    atom_replace(&pod->spec.gang, pod->group->uid);
+    if (pod->role || !pod->spec.role)
+        atom_replace(&pod->spec.role, pod->role ? pod->role : pod->set);
+    pod->spec.index = index;
+    spec = pod->spec;
+    if (index == NO_INDEX)
+        spec.pinned = NULL;
+    sched_put_pod(driver_change(controller->link.driver), &spec);
+}
+
+static bool wants_member(const struct group_pod *pod, const struct group_role *role)
+{
+    return pod->role == role->name && pod->spec.state == POD_LIVE && !pod->spent &&
+           (pod->spec.node || !pod->spec.terminating);
+}
+
+static bool keeps_member(const struct group_pod *pod, const struct group_role *role)
+{
+    return wants_member(pod, role) && pod->spec.gang == pod->group->uid &&
+           pod->spec.role == role->name && pod->spec.index < role->count;
+}
+
+/* 0 for a pod that has room already, then 1 for the others, and 2 for one on its way out. */
+static int turn_of(const struct group_pod *pod)
+{
+    if (pod->spec.terminating)
+        return 2;
+    return pod->spec.node || pod->spec.pinned ? 0 : 1;
+}
+
+/* A pod keeps its index while the role has it. The others fill the gaps, lowest first. */
+static void number_role(struct group *group, const struct group_role *role)
+{
+    bool *taken = xcalloc(role->count + 1, sizeof(*taken));
+    uint32_t next = 0;
+
+    GROUP_PODS_EACH(pod, group)
+    {
+        if (keeps_member(pod, role))
+            taken[pod->spec.index] = true;
+    }
+    for (int turn = 0; turn < 3; turn++) {
+        GROUP_PODS_EACH(pod, group)
+        {
+            if (!wants_member(pod, role) || keeps_member(pod, role) || turn_of(pod) != turn)
+                continue;
+            while (taken[next])
+                next++;
+            if (next < role->count)
+                pod_submit(group->controller, pod, next++);
+            else if (pod->spec.index != NO_INDEX)
+                pod_submit(group->controller, pod, NO_INDEX);
+        }
+    }
+    free(taken);
+}
+
+static bool has_member(const struct group *group, const struct group_pod *pod)
+{
+    VEC_EACH (role, &group->roles) {
+        if (pod->role == role->name)
+            return keeps_member(pod, role);
+    }
+    return false;
+}
+
+static void number_pods(struct group *group)
+{
+    GROUP_PODS_EACH(pod, group)
+    {
+        if (!has_member(group, pod) &&
+            (pod->spec.index != NO_INDEX || pod->spec.gang != group->uid))
+            pod_submit(group->controller, pod, NO_INDEX);
+    }
+    VEC_EACH (role, &group->roles) {
+        if (role->count > 0)
+            number_role(group, role);
+    }
+}
+
+/* Pods that run without having been admitted are charged as they are: after a restart of muster,
+ * or when another scheduler has bound them. */
+static void recall(const struct group *group, struct gang_memory *memory)
+{
+    GROUP_PODS_EACH(pod, group)
+    {
+        if (!pod_is_active(pod) || !pod->spec.node || pod->was_member || !pod->role)
+            continue;
+        memory->admitted = memory->running = true;
+        if (!memory->admitted_at || pod->created_at < memory->admitted_at)
+            memory->admitted_at = pod->created_at;
+    }
+}
+
+/* A gang has the UID of its object or only pod. Any other is named after its first pod. */
+static void choose_uid(struct group *group)
+{
+    const struct group_pod *first = group_first_pod(group);
+    const char *own = json_text(group->object, "metadata.uid");
+    char *made = NULL;
+
+    if (!own && !group->uid && group->style == &single_style)
+        own = first->spec.uid;
+    else if (!own && !group->uid)
+        own = made = xasprintf("%s-group", first->spec.uid);
+    if (own && !text_equal(own, group->uid)) {
+        sched_drop_gang(driver_change(group->controller->link.driver), group->uid);
+        atom_replace(&group->uid, own);
+        group->setbacks = 0;
+        GROUP_PODS_EACH(pod, group)
+        pod->was_member = false;
+    }
+    free(made);
+}
+
+/* A group that has ended before muster started must not seem to end now. */
+static int64_t time_of_end(const struct group *group)
+{
+    int64_t time = group->outcome.created_at;
+
+    if (!group->controller->holds_driver)
+        return group_now(group);
+    GROUP_PODS_EACH(pod, group)
+    time = MAX(time, pod->ended_at);
+    return time;
+}
+
+static void note_times(struct group *group, const struct gang_spec *gang)
+{
+    const struct group_pod *first = group_first_pod(group);
+    int64_t created_at = timestamp_parse(json_text(group->object, "metadata.creationTimestamp"),
+                                         first ? first->created_at : 0);
+
+    if (!group->queued_at)
+        group->queued_at = group->outcome.created_at = created_at;
+    /* One that was paused or finished joins the line at its end. */
+    if (gang->intent != GANG_RUN || group_status(group).phase >= GANG_PAUSED)
+        group->queued_at = group_now(group);
+    if (gang->intent != GANG_FINISH)
+        group->outcome.finished_at = 0;
+    else if (!group->outcome.finished_at)
+        group->outcome.finished_at = time_of_end(group);
+}
+
+void roles_list(const struct group *group, struct role_specs *specs)
+{
+    VEC_EACH (role, &group->roles) {
+        struct role_spec spec = {role->name,  0,           role->count,   role->required,
+                                 role->stage, role->shape, &role->labels, role->wishes};
+
+        if (role->count > 0)
+            VEC_PUSH(specs, spec);
+        spec.first = role->count;
+        spec.count = spec.required = role->to_come;
+        spec.stage++;
+        if (role->to_come > 0)
+            VEC_PUSH(specs, spec);
+    }
+}
+
+void gang_from_group(const struct group *group, struct gang_spec *gang)
+{
+    const struct job_request *request = &group->request;
+
+    gang->uid = group->uid;
+    gang->kind = group->kind;
+    gang->namespace = group->namespace;
+    gang->name = gang->name ? gang->name : group->name;
+    if (!gang->queue) {
+        gang->queue = request->queue;
+        gang->kueue_name = request->kueue_name;
+    }
+    gang->queued_at = group->queued_at;
+    gang->runtime = request->runtime;
+    gang->evictable = request->evictable;
+    gang->last_victim = request->last_victim;
+    gang->pods_wait = true;
+    scope_vouch(group->controller->link.scope, &request->stamp, gang);
+}
+
+void group_submit(struct group *group)
+{
+    struct sched *sched = driver_change(group->controller->link.driver);
+    struct gang_spec gang = {.owner = &group->owner};
+    struct role_specs roles = {0};
+    struct error why = {""};
+
+    choose_uid(group);
+    if (group_serves_a_job(group)) {
+        sched_drop_gang(sched, group->uid);
+        group->object_changed = false;
+        return;
+    }
+
+    bool ready = group->style->plan(group, &gang, &why);
+
+    roles_list(group, &roles);
+    if (ready && roles.len == 0)
+        ready = error_set(&why, "it asks for no pods");
+    note_times(group, &gang);
+    gang_from_group(group, &gang);
+    gang.roles = roles.items;
+    gang.role_count = roles.len;
+    gang.not_ready = ready ? NULL : why.text;
+    if (!group->is_stopping)
+        recall(group, &gang.memory);
+    /* The core reads the memory only of a gang that it has never admitted. */
+    if (gang.memory.running && gang.intent == GANG_RUN && !group_is_admitted(group))
+        sched_drop_gang(sched, group->uid);
+    sched_put_gang(sched, &gang);
+    number_pods(group);
+    atom_replace(&group->not_ready, gang.not_ready);
+    group->object_changed = false;
+    VEC_CLEAR(&roles);
+}

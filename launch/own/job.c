@@ -1,0 +1,149 @@
+/* job.c - the life of a job's record, and when it is looked at. */
+#include "launch/own/job.h"
+
+#include <stdio.h>
+
+#include "base/atom.h"
+#include "base/duration.h"
+#include "kube/recorder.h"
+#include "net/backoff.h"
+
+#define RETRY_FIRST_MS 200
+#define RETRY_MOST_MS (15 * SECOND_MS)
+
+static void gang_changed(struct gang_owner *owner)
+{
+    job_wake(CONTAINER_OF(owner, struct job, owner));
+}
+
+static void timer_fired(void *job)
+{
+    job_wake(job);
+}
+
+struct job *job_find_or_add(struct job_controller *controller, const char *uid)
+{
+    struct job *job = strmap_get(&controller->jobs, uid);
+
+    if (job)
+        return job;
+    job = xcalloc(1, sizeof(*job));
+    job->owner.changed = gang_changed;
+    job->owner.class = &job_workload_class;
+    job->controller = controller;
+    job->uid = strmap_put(&controller->jobs, uid, job);
+    timer_init(&job->timer, controller->loop, timer_fired, job);
+    for (int role = 0; role < JOB_MAX_ROLES; role++)
+        job->shapes[role] = (struct shape_use){.owner = job, .role = role};
+    return job;
+}
+
+static void run_destroy(struct job_run *run)
+{
+    if (!run)
+        return;
+    kube_calls_cancel(&run->creations);
+    bitset_clear(&run->creating);
+    for (size_t i = 0; i < ARRAY_LEN(run->batches); i++)
+        atom_release(run->batches[i].first);
+    json_free(run->extras);
+    strmap_clear(&run->extra_hashes, free);
+    atom_release(run->autoscaler_uid);
+    atom_release(run->failed_node);
+    free(run);
+}
+
+void job_destroy(struct job *job)
+{
+    kube_calls_cancel(&job->calls);
+    run_destroy(job->run);
+    STRMAP_EACH (each, &job->pods)
+        job_forget_pod(job, each.value);
+    STRMAP_EACH (each, &job->services)
+        job_forget_service(job, each.key);
+    for (int role = 0; role < JOB_MAX_ROLES; role++)
+        shape_use_release(&job->shapes[role]);
+    job_spec_clear(&job->spec);
+    job_request_clear(&job->request);
+    job_status_clear(&job->status);
+    job_record_clear(&job->record);
+    atom_release(job->shadow_gang);
+    list_remove(&job->in_lane);
+    list_remove(&job->link);
+    timer_stop(&job->timer);
+    strmap_remove(&job->controller->jobs, job->uid);
+    free(job);
+}
+
+struct job_run *job_run(struct job *job)
+{
+    if (!job->run)
+        job->run = xcalloc(1, sizeof(*job->run));
+    return job->run;
+}
+
+int64_t job_now(const struct job *job)
+{
+    return loop_now(job->controller->loop);
+}
+
+void job_wake(struct job *job)
+{
+    if (!job_is_due(job, job->rest_until))
+        return;
+    list_append(&job->controller->awake, &job->link);
+    task_schedule(&job->controller->task);
+}
+
+void job_wake_at(struct job *job, int64_t time)
+{
+    if (time != TIME_NEVER && (!timer_is_running(&job->timer) || time < job->timer.due))
+        timer_at(&job->timer, time);
+}
+
+bool job_is_due(struct job *job, int64_t time)
+{
+    if (time <= job_now(job))
+        return true;
+    job_wake_at(job, time);
+    return false;
+}
+
+void retry_later(struct job *job, struct retry *retry)
+{
+    /* Writes that were sent together fail together, and count as one failure. */
+    if (retry->at <= job_now(job))
+        retry->at = job_now(job) + backoff_delay(retry->failures++, RETRY_FIRST_MS, RETRY_MOST_MS);
+    job_wake_at(job, retry->at);
+}
+
+void job_event(const struct job *job, bool warning, const char *what, const char *format, ...)
+{
+    const struct job_spec *spec = &job->spec;
+    bool prefixed = what[0] == '+';
+    char *reason = xasprintf("%s%s", prefixed ? spec->kind->name : "", what + prefixed);
+    va_list args;
+
+    va_start(args, format);
+    char *message = xvasprintf(format, args);
+    va_end(args);
+    recorder_emit(job->controller->recorder,
+                  &(struct event){
+                      .api_version = spec->api_version,
+                      .kind = spec->kind->name,
+                      .object = {spec->namespace, spec->name, spec->uid},
+                      .warning = warning,
+                      .reason = reason,
+                  },
+                  "%s", message);
+    free(message);
+    free(reason);
+}
+
+struct object_key object_key(const char *namespace, const char *name)
+{
+    struct object_key key;
+
+    snprintf(key.text, sizeof(key.text), "%s/%s", namespace, name);
+    return key;
+}

@@ -1,0 +1,291 @@
+/* lifecycle.c - takes a job one step on, from what the core and its pods say now. */
+#include <inttypes.h>
+
+#include "base/atom.h"
+#include "base/buffer.h"
+#include "base/duration.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "launch/own/job.h"
+
+void job_enter(struct job *job, enum job_stage stage, const char *reason, enum urgency urgency,
+               const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    char *message = xvasprintf(format, args);
+    va_end(args);
+    job_status_enter(&job->status, &job->spec, stage, reason, message, job_now(job));
+    job_save_status(job, urgency);
+    free(message);
+}
+
+static void finish(struct job *job, enum job_stage stage, const char *what, const char *message)
+{
+    const struct job_spec *spec = &job->spec;
+    char *reason = xasprintf("%s%s", spec->kind->name, what);
+
+    job_enter(job, stage, reason, SAVE_AT_ONCE, "%s", message);
+    job_event(job, stage == JOB_FAILED, reason, "%s", message);
+    log_info("%s %s/%s ended as %s: %s", spec->kind->name, spec->namespace, spec->name,
+             job_stage_name(stage), message);
+    job->gang_current = false;
+    job_wake(job);
+    free(reason);
+}
+
+void job_fail(struct job *job, const char *reason, const char *format, ...)
+{
+    va_list args;
+
+    if (job_status_is_finished(&job->status))
+        return;
+    va_start(args, format);
+    char *message = xvasprintf(format, args);
+    va_end(args);
+    finish(job, JOB_FAILED, reason, message);
+    free(message);
+}
+
+static void succeed(struct job *job)
+{
+    const struct job_spec *spec = &job->spec;
+    char *message = xasprintf("%s %s/%s successfully completed.", spec->kind->name, spec->namespace,
+                              spec->name);
+
+    STRMAP_EACH (each, &job->pods)
+        node_faults_forget(&job->controller->node_faults, ((struct job_pod *)each.value)->node);
+    finish(job, JOB_SUCCEEDED, "Succeeded", message);
+    free(message);
+}
+
+static bool fail_if_overdue(struct job *job)
+{
+    const struct job_spec *spec = &job->spec;
+    int64_t seconds = spec->policy.deadline_seconds;
+
+    if (seconds == JOB_UNSET ||
+        !job_is_due(job, job->status.started_at + seconds * SECOND_MS - job->record.active_ms))
+        return false;
+    job_fail(job, "Failed",
+             "%s %s has failed because it was active longer than its deadline of %" PRId64 " s.",
+             spec->kind->name, spec->name, seconds);
+    return true;
+}
+
+static void show_admitted(struct job *job, const struct gang_status *gang)
+{
+    const struct job_spec *spec = &job->spec;
+    const char *queue = gang->queue ? gang->queue : "no queue";
+    bool adopted = gang->attempt == 0;
+    const char *how = adopted ? "adopted, and charged to" : "admitted to";
+
+    if (job_status_holds(&job->status, JOB_ADMITTED))
+        return;
+    job_enter(job, JOB_ADMITTED, NULL, job->status.conditions.len > 0 ? SAVE_AT_ONCE : SAVE_LATER,
+              "%s %s is %s %s.", spec->kind->name, spec->name, how, queue);
+    log_info("%s %s/%s is %s %s", spec->kind->name, spec->namespace, spec->name, how, queue);
+    /* Adopted pods do not say which queue they are in. */
+    if (adopted) {
+        atom_replace(&job->record.queue, gang->queue);
+        job_save_record(job);
+    }
+}
+
+static void show_progress(struct job *job, const struct verdict *verdict)
+{
+    const struct job_spec *spec = &job->spec;
+    struct job_status *status = &job->status;
+
+    if (memcmp(status->counts, verdict->counts, sizeof(status->counts)) != 0) {
+        memcpy(status->counts, verdict->counts, sizeof(status->counts));
+        job_save_status(job, verdict->whole ? SAVE_SOON : SAVE_LATER);
+    }
+    if (verdict->outcome == OUTCOME_NONE && verdict->running &&
+        !job_status_is_at(status, JOB_RUNNING, NULL) &&
+        (verdict->whole || !job_status_holds(status, JOB_RESTARTING))) {
+        job_enter(job, JOB_RUNNING, NULL, verdict->whole ? SAVE_SOON : SAVE_LATER,
+                  "%s %s/%s is running.", spec->kind->name, spec->namespace, spec->name);
+    }
+}
+
+static void run_admitted(struct job *job, const struct gang_status *gang)
+{
+    job_run(job)->launched |= gang->phase == GANG_RUNNING;
+    show_admitted(job, gang);
+    if (job->record.attempt > gang->attempt) {
+        job_finish_gang_restart(job);
+        return;
+    }
+
+    struct verdict verdict = job_judge(&job->spec, &job->record, &job->pods);
+    show_progress(job, &verdict);
+    if (verdict.outcome == OUTCOME_SUCCEEDED) {
+        succeed(job);
+    } else if (verdict.outcome == OUTCOME_FAILED || verdict.outcome == OUTCOME_OUT_OF_RETRIES) {
+        job_fail_for(job, &verdict);
+    } else if (fail_if_overdue(job)) {
+        return;
+    } else if (verdict.outcome == OUTCOME_REPLACE && job->spec.restarts_whole) {
+        job_restart_gang(job, gang, &verdict);
+    } else if (job->held) {
+        job_unsuspend(job);
+    } else if (!job_requeue_if_unready(job, &verdict)) {
+        if (verdict.outcome == OUTCOME_REPLACE)
+            job_replace_members(job);
+        job_launch(job, gang);
+    }
+}
+
+static void show_queued(struct job *job, const struct gang_status *gang)
+{
+    const char *reason = reason_name(gang->reason);
+    bool is_current = job_status_is_at(&job->status, JOB_QUEUED, reason);
+    struct buffer why = {0};
+
+    /* The sentence of NotReady is the controller's own: it is cheap, and has no numbers to drift.
+     */
+    if (gang->reason == REASON_NONE || job_awaits_shapes(job) ||
+        (is_current && gang->reason != REASON_NOT_READY))
+        return;
+    reason = reason_name(sched_explain(driver_sched(job->controller->driver), job->uid, &why));
+    if (!is_current || !text_equal(VEC_LAST(&job->status.conditions).message, buffer_text(&why)))
+        job_enter(job, JOB_QUEUED, reason, SAVE_SOON, "%s", buffer_text(&why));
+    buffer_clear(&why);
+
+    if (job->queued_at % SECOND_MS != 0 && job->record.queued_at != job->queued_at) {
+        job->record.queued_at = job->queued_at;
+        job_save_record(job);
+    }
+}
+
+static void show_suspended(struct job *job)
+{
+    const struct job_spec *spec = &job->spec;
+
+    job_extras_stop_autoscaler(job);
+    if (job_status_is_at(&job->status, JOB_SUSPENDED, NULL))
+        return;
+    job_enter(job, JOB_SUSPENDED, NULL, SAVE_AT_ONCE, "%s %s is suspended.", spec->kind->name,
+              spec->name);
+    job_event(job, false, "+Suspended", "%s", VEC_LAST(&job->status.conditions).message);
+    /* As upstream, the deadline starts afresh on resuming. */
+    if (job->record.active_ms > 0) {
+        job->record.active_ms = 0;
+        job_save_record(job);
+    }
+}
+
+/* The core has taken members away, or has sent the job back to the queue. */
+static void take_setback(struct job *job, const struct gang_status *gang)
+{
+    static const char *const reasons[] = {
+        [SETBACK_LAUNCH_FAILED] = "LaunchFailed",
+        [SETBACK_MEMBER_LOST] = "MemberLost",
+        [SETBACK_PREEMPTED] = "Preempted",
+        [SETBACK_REQUEUED] = "Requeued",
+        [SETBACK_SHRUNK] = "Shrunk",
+    };
+    const struct job_spec *spec = &job->spec;
+    struct job_run *run = job_run(job);
+    const char *text = gang->setback_text ? gang->setback_text : "";
+
+    job->setbacks = gang->setbacks;
+    if (gang->setback == SETBACK_NONE || gang->setback == SETBACK_RESTARTED)
+        return;
+    job_event(job, true, reasons[gang->setback], "%s", text);
+    if (gang->setback == SETBACK_SHRUNK)
+        return;
+    log_info("%s %s/%s is back in its queue: %s", spec->kind->name, spec->namespace, spec->name,
+             text);
+    if (run->launched && job->status.started_at)
+        job->record.active_ms += job_now(job) - job->status.started_at;
+    if (run->launched || strmap_len(&job->pods) > 0) {
+        job->record.attempt = MAX(job->record.attempt, run->attempt + 1);
+        job_save_record(job);
+    }
+    run->launched = false;
+    job_enter(job, JOB_QUEUED,
+              reason_name(gang->setback == SETBACK_PREEMPTED ? REASON_PREEMPTED : REASON_BACKOFF),
+              SAVE_SOON, "%s", text);
+}
+
+/* Once an attempt is over, nothing more is created for it and its pods no longer count. */
+static void follow_attempt(struct job *job, const struct gang_status *gang)
+{
+    const struct sched *sched = driver_sched(job->controller->driver);
+    bool active = gang->phase == GANG_LAUNCHING || gang->phase == GANG_RUNNING;
+    bool all_wanted = sched_all_pods_wanted(sched, job->uid);
+    struct job_run *run = active ? job_run(job) : job->run;
+
+    if (run && (!active || run->attempt != gang->attempt)) {
+        kube_calls_cancel(&run->creations);
+        bitset_clear(&run->creating);
+        job_leave_lane(job);
+        run->pod_retry = run->service_retry = run->extras_retry = (struct retry){0};
+        run->blocked_since = 0;
+        run->shapes_confirmed = run->extras_current = run->has_turn = false;
+        run->launched &= active;
+        run->attempt = gang->attempt;
+    }
+    STRMAP_EACH (each, &job->pods) {
+        struct job_pod *pod = each.value;
+
+        if (!pod->gone)
+            pod->dismissed |= !all_wanted && !sched_pod_wanted(sched, pod->uid);
+        else if (!active || pod->attempt != gang->attempt)
+            pod->dismissed = true;
+    }
+}
+
+/* The pods are evidence of how the job ended, so they stay until its status is stored. */
+static void wind_up(struct job *job)
+{
+    int64_t ttl = job->spec.policy.ttl_seconds;
+
+    if (!job_status_is_saved(job))
+        return;
+    job_clean_up(job);
+    job_extras_stop_autoscaler(job);
+    if (ttl != JOB_UNSET && job_is_due(job, job->status.completed_at + ttl * SECOND_MS))
+        job_delete(job);
+}
+
+static void step(struct job *job, const struct gang_status *gang)
+{
+    const struct job_spec *spec = &job->spec;
+    bool was_suspended = job_status_holds(&job->status, JOB_SUSPENDED);
+    bool active = gang->phase == GANG_LAUNCHING || gang->phase == GANG_RUNNING;
+
+    if (gang->setbacks != job->setbacks)
+        take_setback(job, gang);
+    follow_attempt(job, gang);
+    if (active)
+        run_admitted(job, gang);
+    else if (gang->phase == GANG_PAUSED)
+        show_suspended(job);
+    else
+        show_queued(job, gang);
+    if (was_suspended && !job_status_holds(&job->status, JOB_SUSPENDED))
+        job_event(job, false, "+Resumed", "%s %s is resumed.", spec->kind->name, spec->name);
+    if (!job_status_is_finished(&job->status))
+        job_sweep(job, active);
+}
+
+void job_reconcile(struct job *job)
+{
+    struct gang_status gang;
+
+    if (!sched_gang_status(driver_sched(job->controller->driver), job->uid, &gang))
+        return;
+    job_leave_lost_nodes(job);
+    if (job_status_is_finished(&job->status)) {
+        follow_attempt(job, &gang);
+        wind_up(job);
+    } else {
+        step(job, &gang);
+    }
+    job_save_due(job);
+    job_batches_report(job);
+}

@@ -1,0 +1,78 @@
+/* report.c - a Kubeflow job as the API shows it. */
+#include "workload/report.h"
+#include "launch/own/job.h"
+
+static const struct job *job_of(const struct gang_owner *owner)
+{
+    return CONTAINER_OF(owner, const struct job, owner);
+}
+
+static void describe(const struct gang_owner *owner, struct workload *workload)
+{
+    const struct job *job = job_of(owner);
+    bool failed = job_status_holds(&job->status, JOB_FAILED);
+    const struct condition *end =
+        job_status_find(&job->status, failed ? JOB_FAILED : JOB_SUCCEEDED);
+
+    *workload = (struct workload){
+        .api_version = job->spec.api_version,
+        .plural = job->spec.kind->plural,
+        .suspendable = true,
+        .application_id = job->request.application_id,
+        .created_at = job->created_at,
+        .started_at = job->status.started_at,
+        .finished_at = job->status.completed_at,
+        .failed = failed,
+        .reason = end ? end->reason : NULL,
+        .message = end ? end->message : NULL,
+    };
+}
+
+static void describe_pod(const struct gang_owner *owner, const char *name, struct workload_pod *pod)
+{
+    const struct job_pod *known = strmap_get(&job_of(owner)->pods, name);
+
+    if (known)
+        *pod = (struct workload_pod){known->phase == MEMBER_RUNNING, known->trouble};
+}
+
+static struct workload_switch find_switch(const struct gang_owner *owner)
+{
+    const struct job *job = job_of(owner);
+    struct job_build build = {.job = &job->spec};
+
+    if (job->spec.text)
+        build = job_build_open(&job->spec, &job->controller->options.build);
+
+    bool is_bare = json_at(build.spec, "suspend") && !json_at(build.spec, "runPolicy.suspend");
+
+    job_build_close(&build);
+    return (struct workload_switch){is_bare ? "spec.suspend" : "spec.runPolicy.suspend", job->held,
+                                    NULL};
+}
+
+const struct workload_class job_workload_class = {describe, describe_pod, find_switch};
+
+static bool knows(json_object *manifest)
+{
+    return job_kind_of_manifest(manifest) != NULL;
+}
+
+static bool read_manifest(void *controller, json_object *manifest, workload_visitor *visit,
+                          void *context, struct error *err)
+{
+    struct job_draft draft;
+    bool ok = job_controller_draft(controller, manifest, &draft, err);
+
+    if (ok)
+        visit(context, &draft.gang.spec,
+              &(struct workload){.api_version = json_text(manifest, "apiVersion"),
+                                 .plural = draft.spec.kind->plural});
+    job_draft_clear(&draft);
+    return ok;
+}
+
+struct workload_reader job_controller_reader(struct job_controller *controller)
+{
+    return (struct workload_reader){knows, read_manifest, controller};
+}

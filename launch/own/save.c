@@ -1,0 +1,159 @@
+/* save.c - writes to the job itself. Each names the job's UID, so none can reach a newer job of the
+ * same name, and only one is under way at a time, so none overtakes another. */
+#include "base/log.h"
+#include "launch/own/job.h"
+
+#define SOON_MS 100
+#define LATER_MS 1000
+#define LATER_IN_BURST_MS 10000
+
+static int64_t delay_ms(const struct job *job, enum urgency urgency)
+{
+    if (urgency == SAVE_LATER)
+        return launch_lanes_are_busy(job->controller) ? LATER_IN_BURST_MS : LATER_MS;
+    return urgency == SAVE_SOON ? SOON_MS : 0;
+}
+
+void job_save_status(struct job *job, enum urgency urgency)
+{
+    int64_t due = job_now(job) + delay_ms(job, urgency);
+
+    job->status_due = job->status_due ? MIN(job->status_due, due) : due;
+}
+
+void job_save_record(struct job *job)
+{
+    job->record_due = true;
+}
+
+bool job_status_is_saved(const struct job *job)
+{
+    return !job->status_due && job->saving != SAVING_STATUS;
+}
+
+bool job_record_is_saved(const struct job *job)
+{
+    return !job->record_due && job->saving != SAVING_RECORD;
+}
+
+static void write_done(void *context, struct kube_reply *reply)
+{
+    struct job *job = context;
+    const struct job_spec *spec = &job->spec;
+    enum saving what = job->saving;
+
+    job->saving = SAVING_NOTHING;
+    if (reply->ok) {
+        job->save_retry.failures = 0;
+        /* The watch has yet to show these two, and they must not be repeated meanwhile. */
+        if (what == SAVING_OTHER)
+            retry_later(job, &job->save_retry);
+    } else {
+        if (what == SAVING_STATUS)
+            job_save_status(job, SAVE_AT_ONCE);
+        job->record_due |= what == SAVING_RECORD;
+        retry_later(job, &job->save_retry);
+        /* The first refusal may only mean that the job has just been deleted or edited. */
+        if (job->save_retry.failures == 3 && !kube_reply_is_transient(reply)) {
+            log_warn("cannot write to %s %s/%s: %s", spec->kind->name, spec->namespace, spec->name,
+                     reply->message);
+        }
+    }
+    job_wake(job);
+}
+
+static bool may_write(struct job *job)
+{
+    return job->saving == SAVING_NOTHING && job_is_due(job, job->save_retry.at);
+}
+
+static void send_write(struct job *job, enum saving what, enum kube_method method,
+                       json_object *body, bool holds_up_pods)
+{
+    const struct job_spec *spec = &job->spec;
+
+    job->saving = what;
+    kube_send(job->controller->kube,
+              &(struct kube_request){
+                  .method = method,
+                  .priority = holds_up_pods ? KUBE_PRIORITY_NORMAL : KUBE_PRIORITY_STATUS,
+                  .body = body,
+                  .done = write_done,
+                  .context = job,
+                  .owner = &job->calls,
+              },
+              "/apis/%s/namespaces/%s/%s/%s%s", spec->api_version, spec->namespace,
+              spec->kind->plural, spec->name, what == SAVING_STATUS ? "/status" : "");
+}
+
+static void add_step(json_object *patch, const char *op, const char *path, json_object *value)
+{
+    json_object *step = JSON_OF("op", op, "path", path);
+
+    json_set(step, "value", value);
+    json_push(patch, step);
+}
+
+static json_object *patch_of(const struct job *job)
+{
+    json_object *patch = json_object_new_array();
+
+    add_step(patch, "test", "/metadata/uid", json_object_new_string(job->uid));
+    return patch;
+}
+
+static void send_status(struct job *job)
+{
+    json_object *patch = patch_of(job);
+
+    add_step(patch, "add", "/status", job_status_json(&job->status, &job->spec));
+    job->status_due = 0;
+    send_write(job, SAVING_STATUS, KUBE_JSON_PATCH, patch, job_status_is_finished(&job->status));
+}
+
+static void send_record(struct job *job)
+{
+    json_object *patch = JSON_OF("metadata.uid", job->uid);
+    char *text = job_record_text(&job->record, job->uid);
+
+    json_set_key_text(json_ensure_map(patch, "metadata.annotations"), RECORD_KEY, text);
+    free(text);
+    job->record_due = false;
+    send_write(job, SAVING_RECORD, KUBE_MERGE_PATCH, patch, strmap_len(&job->pods) > 0);
+}
+
+void job_save_due(struct job *job)
+{
+    if ((!job->status_due && !job->record_due) || !may_write(job))
+        return;
+
+    /* A job that is shown as queued has its place on record, unless that write is refused. */
+    bool record_first = job->record_due && !job->save_retry.failures && !strmap_len(&job->pods);
+
+    if (!record_first && job->status_due && job_is_due(job, job->status_due))
+        send_status(job);
+    else if (job->record_due)
+        send_record(job);
+}
+
+void job_unsuspend(struct job *job)
+{
+    if (!may_write(job))
+        return;
+
+    struct job_build build = job_build_open(&job->spec, &job->controller->options.build);
+    const char *path =
+        json_at(build.spec, "runPolicy.suspend") ? "/spec/runPolicy/suspend" : "/spec/suspend";
+    json_object *patch = patch_of(job);
+
+    job_build_close(&build);
+    add_step(patch, "test", "/metadata/generation", json_object_new_int64(job->generation));
+    add_step(patch, "replace", path, json_object_new_boolean(false));
+    send_write(job, SAVING_OTHER, KUBE_JSON_PATCH, patch, true);
+}
+
+void job_delete(struct job *job)
+{
+    if (may_write(job))
+        send_write(job, SAVING_OTHER, KUBE_DELETE, delete_options(job->uid), false);
+}

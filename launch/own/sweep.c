@@ -1,0 +1,179 @@
+/* sweep.c - deletes and stops a job's pods and services. */
+#include "base/text.h"
+#include "launch/own/job.h"
+
+#define SAVE_TRIES 5
+
+/* The record is looked up again by name on the reply, since it may have gone meanwhile. */
+struct removal {
+    struct job *job;
+    bool is_pod;
+    bool is_deletion;
+    struct member_name name;
+};
+
+json_object *delete_options(const char *uid)
+{
+    return JSON_OF("preconditions.uid", uid, "propagationPolicy", "Background");
+}
+
+static void removal_done(void *context, struct kube_reply *reply)
+{
+    const struct removal *removal = context;
+    struct job *job = removal->job;
+    const char *name = removal->name.text;
+    struct job_pod *pod = removal->is_pod ? strmap_get(&job->pods, name) : NULL;
+    struct job_service *service = removal->is_pod ? NULL : strmap_get(&job->services, name);
+
+    job_wake(job);
+    if (reply->ok) {
+        job_run(job)->delete_retry.failures = 0;
+        if (removal->is_deletion)
+            job_batch_add(job, removal->is_pod ? PODS_DELETED : SERVICES_DELETED, name);
+        return;
+    }
+
+    /* After 404 or 409 the object is gone, and the watch is about to say so. */
+    bool is_gone = reply->status == 404 || reply->status == 409;
+
+    if (pod) {
+        pod->asked = false;
+        pod->node_lost &= is_gone;
+    }
+    if (service)
+        service->asked = false;
+    retry_later(job, &job_run(job)->delete_retry);
+    if (!kube_reply_is_transient(reply) && !is_gone) {
+        job_event(job, true, removal->is_pod ? "FailedDeletePod" : "FailedDeleteService", "%s: %s",
+                  name, reply->message);
+    }
+}
+
+static void send_removal(struct job *job, bool is_pod, const char *name, enum kube_method method,
+                         json_object *body)
+{
+    struct removal *removal = xcalloc(1, sizeof(*removal));
+
+    *removal = (struct removal){job, is_pod, method == KUBE_DELETE, {{0}}};
+    memcpy(removal->name.text, name, text_cut(name, sizeof(removal->name.text) - 1));
+    kube_send(job->controller->kube,
+              &(struct kube_request){.method = method,
+                                     .body = body,
+                                     .done = removal_done,
+                                     .context = removal,
+                                     .release = free,
+                                     .owner = &job->calls},
+              "/api/v1/namespaces/%s/%s/%s", job->spec.namespace, is_pod ? "pods" : "services",
+              name);
+}
+
+static bool may_ask(struct job *job, bool *asked)
+{
+    if (*asked || !job_is_due(job, job_run(job)->delete_retry.at))
+        return false;
+    *asked = true;
+    return true;
+}
+
+/* The batch Job through which mpi-operator ran an adopted launcher would make another pod. */
+static void delete_batch_job(const struct job *job)
+{
+    kube_send(job->controller->kube,
+              &(struct kube_request){.method = KUBE_DELETE, .body = delete_options(NULL)},
+              "/apis/batch/v1/namespaces/%s/jobs/%s-launcher", job->spec.namespace, job->spec.name);
+}
+
+static void delete_pod(struct job *job, struct job_pod *pod)
+{
+    if (pod->deleting || !may_ask(job, &pod->asked))
+        return;
+    if (pod->in_batch_job)
+        delete_batch_job(job);
+    send_removal(job, true, pod->name, KUBE_DELETE, delete_options(pod->uid));
+}
+
+void job_force_delete_pod(struct job *job, struct job_pod *pod)
+{
+    if (!may_ask(job, &pod->node_lost))
+        return;
+
+    json_object *options = delete_options(pod->uid);
+
+    json_set_int(options, "gracePeriodSeconds", 0);
+    send_removal(job, true, pod->name, KUBE_DELETE, options);
+}
+
+/* The kubelet kills a pod that is past its deadline, and the pod stays, with its logs. */
+static void stop_pod(struct job *job, struct job_pod *pod)
+{
+    if (pod->stopped || pod->deleting || !may_ask(job, &pod->asked))
+        return;
+
+    json_object *patch = JSON_OF("metadata.uid", pod->uid);
+    json_set_int(patch, "spec.activeDeadlineSeconds", 1);
+    send_removal(job, true, pod->name, KUBE_MERGE_PATCH, patch);
+}
+
+static void delete_service(struct job *job, const char *name, struct job_service *service)
+{
+    if (service->uid && may_ask(job, &service->asked))
+        send_removal(job, false, name, KUBE_DELETE, delete_options(service->uid));
+}
+
+/* Bound pods stay until their attempt's end is stored, or a restart would complete a half-deleted
+ * gang. A job that cannot be written must still give up its room. */
+static bool may_sweep(const struct job *job, const struct job_pod *pod)
+{
+    return !pod->node || job_record_is_saved(job) || job->save_retry.failures >= SAVE_TRIES;
+}
+
+void job_sweep(struct job *job, bool keep_services)
+{
+    STRMAP_EACH (each, &job->pods) {
+        struct job_pod *pod = each.value;
+
+        /* A member that is done stays on record when its pod has gone, so it still counts. */
+        if (pod->gone && (pod->dismissed || pod->index >= job->spec.roles[pod->role].count)) {
+            if (pod->in_batch_job)
+                delete_batch_job(job);
+            job_forget_pod(job, pod);
+            job_wake(job);
+        } else if (pod->dismissed && may_sweep(job, pod)) {
+            delete_pod(job, pod);
+        }
+    }
+    STRMAP_EACH (each, &job->services) {
+        struct job_service *service = each.value;
+
+        if (!keep_services || service->index >= job->spec.roles[service->role].count)
+            delete_service(job, each.key, service);
+    }
+}
+
+void job_clean_up(struct job *job)
+{
+    /* A spec that cannot be read does not say that its pods may be touched. */
+    enum clean_policy policy = job->spec.text ? job->spec.policy.clean : CLEAN_NONE;
+
+    STRMAP_EACH (each, &job->pods) {
+        struct job_pod *pod = each.value;
+        bool live = !job_pod_has_ended(pod);
+        bool never_binds = live && !pod->node && pod->attempt > 0;
+
+        if (pod->gone)
+            job_forget_pod(job, pod);
+        else if (policy == CLEAN_ALL || (live && (policy == CLEAN_RUNNING || pod->dismissed)) ||
+                 never_binds || (live && policy == CLEAN_STOP && !pod->node))
+            delete_pod(job, pod);
+        else if (live && policy == CLEAN_STOP)
+            stop_pod(job, pod);
+    }
+    if (policy != CLEAN_ALL && policy != CLEAN_RUNNING)
+        return;
+    STRMAP_EACH (each, &job->services) {
+        const struct job_pod *pod = strmap_get(&job->pods, each.key);
+
+        if (!pod || pod->asked || pod->deleting)
+            delete_service(job, each.key, each.value);
+    }
+}

@@ -1,0 +1,278 @@
+/* watch_jobs.c - follows the jobs of every kind, and takes in what their owners change. */
+#include "base/atom.h"
+#include "base/duration.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "kube/mirror.h"
+#include "launch/own/job.h"
+#include "launch/own/watch_kind.h"
+#include "net/timestamp.h"
+
+struct job_source {
+    struct job_controller *controller;
+    const struct job_kind *kind;
+    struct kind_watch *watch;
+};
+
+static uint64_t fingerprint_of(json_object *object)
+{
+    uint64_t hash = json_fingerprint((uint64_t)json_int(object, "metadata.generation", 0),
+                                     json_at(object, "metadata.labels"));
+
+    hash = json_fingerprint(hash, json_at(object, "apiVersion"));
+    JSON_EACH_KEY (each, json_map(object, "metadata.annotations")) {
+        if (!text_equal(each.key, RECORD_KEY))
+            hash = json_fingerprint(hash, each.value);
+    }
+    return hash;
+}
+
+static int64_t time_created(const struct job *job, json_object *object)
+{
+    struct arrivals *arrivals = &job->controller->arrivals;
+    int64_t created_at = timestamp_parse(json_text(object, "metadata.creationTimestamp"), 0);
+
+    if (job->record.queued_at || job->status.conditions.len > 0)
+        return arrivals_recall(arrivals, created_at, job->record.queued_at);
+    if (job->controller->lists_awaited > 0)
+        return arrivals_add_missed(arrivals, created_at);
+    return arrivals_add(arrivals, created_at);
+}
+
+/* From here on muster's own copies of the status and the state are the latest. */
+static void take_over(struct job *job, const struct job_kind *kind, json_object *object)
+{
+    struct object_ref ref = object_ref_of(object);
+    struct error err = {0};
+
+    job_status_read(&job->status, kind, object);
+    if (!job_record_read(&job->record, object, &err))
+        log_warn("%s %s/%s: %s; ignoring it", kind->name, ref.namespace, ref.name, err.text);
+
+    const struct condition *suspended = job_status_find(&job->status, JOB_SUSPENDED);
+    job->created_at = time_created(job, object);
+    job->queued_at = MAX(job->created_at, job->record.queued_at);
+    if (suspended && !suspended->holds)
+        job->queued_at = MAX(job->queued_at, suspended->changed_at);
+}
+
+/* Kueue's handshake: a job that was created suspended waits for admission, not for its owner. */
+static void note_handshake(struct job *job)
+{
+    bool from_start = job->generation == 1 && job->request.has_kueue_label;
+
+    job->held = job->spec.policy.suspend &&
+                (job->held || from_start || job->generation == job->record.held_generation);
+    /* The Training Operator marks such a job as Suspended, but it has never been paused. */
+    if (job->held)
+        job_status_drop(&job->status, JOB_SUSPENDED);
+    if (job->held && !from_start && job->record.held_generation != job->generation) {
+        job->record.held_generation = job->generation;
+        job_save_record(job);
+    }
+}
+
+static bool failed_validation(const struct job *job)
+{
+    const struct condition *failed = job_status_find(&job->status, JOB_FAILED);
+
+    return failed && text_ends_with(failed->reason, FAILED_VALIDATION);
+}
+
+static void take_edit(struct job *job, const struct job_kind *kind, json_object *object)
+{
+    bool is_edit = job->spec.kind != NULL;
+    struct job_spec spec = {0};
+    struct job_request request = {0};
+    struct error err = {0};
+    bool valid =
+        job_spec_read(&spec, kind, object, &err) && job_request_read(&request, &spec, object, &err);
+
+    if (!valid && job->spec.text && job_status_holds(&job->status, JOB_ADMITTED)) {
+        job_event(job, true, "+" FAILED_VALIDATION, "The edit is ignored: %s", err.text);
+        job_spec_clear(&spec);
+        job_request_clear(&request);
+        return;
+    }
+    job_spec_clear(&job->spec);
+    job_request_clear(&job->request);
+    job->spec = spec;
+    job->request = request;
+    job->generation = json_int(object, "metadata.generation", 0);
+    job->shapes_current = job->gang_current = false;
+    for (int role = 0; role < JOB_MAX_ROLES; role++) {
+        if (!valid || spec.roles[role].count == 0)
+            shape_use_release(&job->shapes[role]);
+    }
+    if (job->run)
+        job->run->extras_current = false;
+
+    /* Upstream refuses an invalid job outright, so its owner expects to fix it and apply again. */
+    if (is_edit && failed_validation(job)) {
+        job_status_clear(&job->status);
+        sched_drop_gang(driver_change(job->controller->driver), job->uid);
+        job->setbacks = 0;
+    }
+    if (valid)
+        note_handshake(job);
+    else
+        job_fail(job, FAILED_VALIDATION, "%s", err.text);
+}
+
+/* Its pods are left to the garbage collector, and stay on record until they are gone. */
+static void let_go(struct job *job)
+{
+    if (!job || !job->source)
+        return;
+    job_leave_lane(job);
+    sched_drop_gang(driver_change(job->controller->driver), job->uid);
+    kube_calls_cancel(&job->calls);
+    if (job->run)
+        kube_calls_cancel(&job->run->creations);
+    for (int role = 0; role < JOB_MAX_ROLES; role++)
+        shape_use_release(&job->shapes[role]);
+    STRMAP_EACH (each, &job->pods) {
+        if (((struct job_pod *)each.value)->gone)
+            job_forget_pod(job, each.value);
+    }
+    STRMAP_EACH (each, &job->services) {
+        if (!((struct job_service *)each.value)->uid)
+            job_forget_service(job, each.key);
+    }
+    job_status_clear(&job->status);
+    job_record_clear(&job->record);
+    job->source = NULL;
+    job->fingerprint = 0;
+    job->setbacks = 0;
+    job->saving = SAVING_NOTHING;
+    job_wake(job);
+}
+
+/* The adapters charge its pods, and must be shown any that were taken for members. */
+static void note_foreign(struct job_controller *controller, const char *uid)
+{
+    struct job *job = job_find_or_add(controller, uid);
+
+    if (!job->is_foreign && strmap_len(&job->pods) > 0)
+        mirror_replay_pods(controller->mirror);
+    job->is_foreign = job->is_listed = true;
+}
+
+/* Only a CRD without upstream's validation lets managedBy change. */
+static void note_own(struct job_controller *controller, struct job *job)
+{
+    job->is_foreign = job->is_listed = false;
+    job_wake(job);
+    if (strmap_len(&job->pods) > 0)
+        mirror_replay_pods(controller->mirror);
+}
+
+static void job_changed(void *context, json_object *object)
+{
+    const struct job_source *source = context;
+    struct job_controller *controller = source->controller;
+    const char *uid = object_ref_of(object).uid;
+    struct job *job = strmap_get(&controller->jobs, uid);
+
+    if (job_other_manager(object) && !controller->options.shadow)
+        note_foreign(controller, uid);
+    else if (job && job->is_foreign)
+        note_own(controller, job);
+    if (!scope_manages(controller->scope, object_ref_of(object).namespace) ||
+        json_at(object, "metadata.deletionTimestamp") || job_other_manager(object)) {
+        let_go(job);
+        return;
+    }
+
+    const struct job_kind *kind = job_kind_of_stored(source->kind, object);
+    uint64_t fingerprint = fingerprint_of(object);
+    job = job_find_or_add(controller, uid);
+    if (!job->source)
+        take_over(job, kind, object);
+    job->source = source;
+    if (controller->options.shadow)
+        shadow_take_status(job, kind, object);
+    if (fingerprint != job->fingerprint) {
+        job->fingerprint = fingerprint;
+        take_edit(job, kind, object);
+        job_wake(job);
+    }
+}
+
+static void job_deleted(void *context, const struct object_ref *ref, json_object *last)
+{
+    const struct job_source *source = context;
+    struct job *job = strmap_get(&source->controller->jobs, ref->uid);
+
+    (void)last;
+    let_go(job);
+    if (job && job->is_listed) {
+        job->is_listed = false;
+        job_wake(job);
+    }
+}
+
+static void source_synced(void *context)
+{
+    const struct job_source *source = context;
+
+    job_controller_list_done(source->controller);
+}
+
+static void add_source(struct job_controller *controller, const struct job_kind *kind)
+{
+    struct job_source *source = xcalloc(1, sizeof(*source));
+    struct informer_spec spec = {
+        .changed = job_changed,
+        .deleted = job_deleted,
+        .synced = source_synced,
+        .context = source,
+    };
+
+    *source = (struct job_source){controller, kind, job_kind_watch(controller->kube, kind, spec)};
+    controller->lists_awaited++;
+    VEC_PUSH(&controller->sources, source);
+}
+
+static void scope_changed(void *context)
+{
+    struct job_controller *controller = context;
+
+    STRMAP_EACH (each, &controller->jobs) {
+        struct job *job = each.value;
+
+        job->gang_current = false;
+        job_wake(job);
+    }
+    VEC_EACH (source, &controller->sources)
+        kind_watch_replay((*source)->watch);
+}
+
+void job_sources_start(struct job_controller *controller)
+{
+    scope_listen(controller->scope, scope_changed, controller);
+    for (const struct job_kind *const *kind = job_kinds; *kind; kind++) {
+        if (scope_mode(controller->scope, (*kind)->name) == KIND_MANAGED)
+            add_source(controller, *kind);
+    }
+}
+
+void job_sources_stop(struct job_controller *controller)
+{
+    VEC_EACH (source, &controller->sources) {
+        kind_watch_destroy((*source)->watch);
+        free(*source);
+    }
+    VEC_CLEAR(&controller->sources);
+}
+
+const char *job_sources_find_mpi(const struct job_controller *controller, const char *namespace,
+                                 const char *name)
+{
+    VEC_EACH (source, &controller->sources) {
+        if ((*source)->kind == &mpi_kind)
+            return kind_watch_uid((*source)->watch, namespace, name);
+    }
+    return NULL;
+}

@@ -1,0 +1,263 @@
+/* watch_members.c - follows jobs' pods and services, and tells the core whose member a pod is. */
+#include "base/atom.h"
+#include "base/text.h"
+#include "kube/mirror.h"
+#include "kube/parse.h"
+#include "launch/own/job.h"
+
+static bool find_member(const struct job_controller *controller, json_object *object,
+                        struct membership *member, const char **job_uid)
+{
+    if (!membership_read(object, member) ||
+        scope_mode(controller->scope, member->kind->name) != KIND_MANAGED)
+        return false;
+    *job_uid = member->job_uid;
+    if (!*job_uid)
+        *job_uid =
+            job_sources_find_mpi(controller, object_ref_of(object).namespace, member->job_name);
+    return *job_uid != NULL;
+}
+
+static bool is_ours(const struct job_controller *controller, const char *job_uid,
+                    const char *namespace)
+{
+    const struct job *job = strmap_get(&controller->jobs, job_uid);
+
+    return scope_manages(controller->scope, namespace) && !(job && job->is_foreign);
+}
+
+bool job_controller_has_pod(const struct job_controller *controller, json_object *pod)
+{
+    struct membership member;
+    const char *job_uid = NULL;
+
+    return find_member(controller, pod, &member, &job_uid) &&
+           is_ours(controller, job_uid, object_ref_of(pod).namespace);
+}
+
+static struct job_pod *recorded_pod(const struct job *job, const struct object_ref *ref)
+{
+    struct job_pod *pod = job ? strmap_get(&job->pods, ref->name) : NULL;
+
+    return pod && text_equal(pod->uid, ref->uid) ? pod : NULL;
+}
+
+/* Whether the member of a pod that has ended is to run again. */
+static enum pod_state ended_state(const struct job *job, const struct membership *member,
+                                  json_object *object)
+{
+    struct object_ref ref = object_ref_of(object);
+    const struct job_pod *known = recorded_pod(job, &ref);
+    struct job_pod pod = {0};
+
+    job_pod_update(&pod, member, object, 0);
+    if (known) {
+        pod.has_run = known->has_run;
+        pod.interrupted = known->interrupted || (pod.deleting && !job_pod_has_ended(known));
+    }
+
+    bool done = pod.phase == MEMBER_SUCCEEDED && !pod.interrupted;
+    if (!done && job && job->source)
+        done = job_pod_fate(&pod, &job->spec) == FATE_ABANDONED;
+    job_pod_clear(&pod);
+    return done ? POD_DONE : POD_FAILED;
+}
+
+static void identify(void *context, json_object *object, struct pod_spec *spec)
+{
+    struct job_controller *controller = context;
+    struct membership member;
+    const char *job_uid = NULL;
+
+    /* Pods of other namespaces are still on record, so that one which opts in can be adopted. */
+    if (!find_member(controller, object, &member, &job_uid) ||
+        !is_ours(controller, job_uid, spec->namespace) ||
+        (!member.job_uid && spec->state == POD_FAILED))
+        return;
+    spec->gang =
+        controller->options.shadow ? shadow_gang_uid(controller, job_uid, member.attempt) : job_uid;
+    spec->role = member.kind->roles[member.role].lower;
+    spec->index = (uint32_t)member.index;
+    spec->attempt = member.attempt;
+    if (spec->state != POD_LIVE)
+        spec->state = ended_state(strmap_get(&controller->jobs, job_uid), &member, object);
+}
+
+static void release_name(struct strmap *owners, const char *key, const struct job *job)
+{
+    if (strmap_get(owners, key) == job)
+        strmap_remove(owners, key);
+}
+
+/* A record of a job that was never seen has no namespace, so its names go when its pods do. */
+static void release_name_of(struct strmap *owners, const struct job *job, const char *name)
+{
+    if (job->spec.namespace)
+        release_name(owners, object_key(job->spec.namespace, name).text, job);
+}
+
+void job_forget_pod(struct job *job, struct job_pod *pod)
+{
+    release_name_of(&job->controller->pod_owners, job, pod->name);
+    strmap_remove(&job->pods, pod->name);
+    job_pod_clear(pod);
+    free(pod);
+}
+
+/* The pod has been deleted, or no longer belongs to its job. */
+static void pod_left(void *context, const struct object_ref *ref, json_object *last)
+{
+    struct job_controller *controller = context;
+    struct object_key key = object_key(ref->namespace, ref->name);
+    struct job *job = strmap_get(&controller->pod_owners, key.text);
+    struct job_pod *pod = recorded_pod(job, ref);
+
+    (void)last;
+    free(strmap_remove(&controller->early_pods, ref->uid));
+    if (!pod)
+        return;
+    strmap_remove(&controller->pod_owners, key.text);
+    pod->interrupted |= !job_pod_has_ended(pod);
+    pod->gone = true;
+    if (!job->source)
+        job_forget_pod(job, pod);
+    job_wake(job);
+}
+
+/* What the core is told of such a pod depends on its job, which may be listed later. */
+static void keep_if_early(struct job_controller *controller, json_object *object)
+{
+    struct membership member;
+    const char *uid = object_ref_of(object).uid;
+
+    if (controller->lists_awaited == 0)
+        return;
+    free(strmap_remove(&controller->early_pods, uid));
+    if (membership_read(object, &member) &&
+        (!member.job_uid ||
+         (member.kind == &tf_kind && json_text_is(object, "status.phase", "Failed"))))
+        strmap_put(&controller->early_pods, uid, xstrdup(json_dump(object, NULL)));
+}
+
+static void pod_changed(void *context, json_object *object)
+{
+    struct job_controller *controller = context;
+    struct object_ref ref = object_ref_of(object);
+    struct membership member;
+    const char *job_uid = NULL;
+
+    if (!find_member(controller, object, &member, &job_uid)) {
+        pod_left(controller, &ref, NULL);
+        keep_if_early(controller, object);
+        return;
+    }
+    keep_if_early(controller, object);
+
+    struct job *job = job_find_or_add(controller, job_uid);
+    struct job_pod *pod = recorded_pod(job, &ref);
+    job_wake(job);
+    /* A batch Job keeps the pods of its earlier tries. */
+    if (!pod && !member.job_uid && json_text_is(object, "status.phase", "Failed"))
+        return;
+    if (!pod) {
+        struct job_pod *predecessor = strmap_get(&job->pods, ref.name);
+
+        if (predecessor)
+            job_forget_pod(job, predecessor);
+        pod = xcalloc(1, sizeof(*pod));
+        strmap_put(&job->pods, ref.name, pod);
+        strmap_put(&controller->pod_owners, object_key(ref.namespace, ref.name).text, job);
+    }
+    job_pod_update(pod, &member, object, job_now(job));
+}
+
+void member_watches_replay_early(struct job_controller *controller)
+{
+    STRMAP_EACH (each, &controller->early_pods) {
+        json_object *pod = json_parse(each.value, strlen(each.value), NULL);
+
+        mirror_put_pod(controller->mirror, pod);
+        pod_changed(controller, pod);
+        json_free(pod);
+    }
+    strmap_clear(&controller->early_pods, free);
+}
+
+static void volumes_changed(void *context, const char *namespace)
+{
+    struct job_controller *controller = context;
+
+    shape_cache_expire(controller->shapes, namespace, true);
+}
+
+void job_forget_service(struct job *job, const char *name)
+{
+    release_name_of(&job->controller->service_owners, job, name);
+
+    struct job_service *service = strmap_remove(&job->services, name);
+    if (service)
+        atom_release(service->uid);
+    free(service);
+}
+
+static void service_deleted(void *context, const struct object_ref *ref, json_object *last)
+{
+    struct job_controller *controller = context;
+    struct job *job =
+        strmap_remove(&controller->service_owners, object_key(ref->namespace, ref->name).text);
+
+    (void)last;
+    if (!job)
+        return;
+    job_forget_service(job, ref->name);
+    job_wake(job);
+}
+
+static void service_changed(void *context, json_object *object)
+{
+    struct job_controller *controller = context;
+    struct object_ref ref = object_ref_of(object);
+    struct membership member;
+
+    if (!membership_read(object, &member) || !member.job_uid) {
+        service_deleted(controller, &ref, NULL);
+        return;
+    }
+
+    struct job *job = job_find_or_add(controller, member.job_uid);
+    struct job_service *service = strmap_get(&job->services, ref.name);
+    if (!service) {
+        service = xcalloc(1, sizeof(*service));
+        strmap_put(&job->services, ref.name, service);
+    }
+    service->role = member.role;
+    service->index = member.index;
+    atom_replace(&service->uid, ref.uid);
+    strmap_put(&controller->service_owners, object_key(ref.namespace, ref.name).text, job);
+    job_wake(job);
+}
+
+void member_watches_start(struct job_controller *controller)
+{
+    mirror_listen(controller->mirror, &(struct mirror_listener){
+                                          .identify = identify,
+                                          .pod_changed = pod_changed,
+                                          .pod_deleted = pod_left,
+                                          .node_changed = lost_nodes_note,
+                                          .volumes_changed = volumes_changed,
+                                          .priorities_changed = priorities_changed,
+                                          .synced = job_controller_list_done,
+                                          .context = controller,
+                                      });
+    controller->services =
+        informer_create(controller->kube, &(struct informer_spec){
+                                              .path = "/api/v1/services",
+                                              .label_selector = KUBEFLOW_LABEL("operator-name"),
+                                              .parse = kube_parse_metadata,
+                                              .changed = service_changed,
+                                              .deleted = service_deleted,
+                                              .synced = job_controller_list_done,
+                                              .context = controller,
+                                          });
+    controller->lists_awaited += 2;
+}

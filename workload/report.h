@@ -1,0 +1,65 @@
+/* report.h - what a controller tells the API about a gang, beyond what the core knows. It is the
+ * same for every kind of job. Strings are borrowed for the length of the caller's turn. */
+#ifndef MUSTER_WORKLOAD_REPORT_H
+#define MUSTER_WORKLOAD_REPORT_H
+
+#include "net/json.h"
+
+struct gang_owner;
+struct gang_spec;
+
+/* Starts zeroed. It is read again after each sched_put_gang(). */
+struct workload {
+    /* The object of the gang's namespace, name and UID; both NULL if there is none to act on. */
+    const char *api_version; /* "kubeflow.org/v1" */
+    const char *plural;      /* "tfjobs" */
+    bool suspendable;
+
+    const char *application_id; /* YuniKorn's, or NULL */
+    int64_t created_at;         /* 0 if unknown, like the next two */
+    int64_t started_at;
+
+    /* Once its gang is finished. */
+    int64_t finished_at;
+    bool failed;
+    const char *reason; /* both may be NULL */
+    const char *message;
+};
+
+struct workload_pod {
+    bool running;
+    const char *trouble; /* why it failed or is not ready, or NULL */
+};
+
+struct workload_switch {
+    const char *path; /* of the flag that suspends it: "spec.suspend" */
+    bool held;        /* the flag is set only until admission, so must be cleared to take effect */
+    const char *mark; /* an annotation that says so instead, and is to be removed; or NULL */
+};
+
+struct workload_class {
+    void (*describe)(const struct gang_owner *owner, struct workload *workload);
+
+    /* May be NULL. `pod` starts zeroed. */
+    void (*describe_pod)(const struct gang_owner *owner, const char *name,
+                         struct workload_pod *pod);
+
+    /* Only for one that is suspendable. */
+    struct workload_switch (*find_switch)(const struct gang_owner *owner);
+};
+
+typedef void workload_visitor(void *context, const struct gang_spec *gang,
+                              const struct workload *workload);
+
+/* Turns manifests into gangs, for what-if questions. It is called in a copy of the process, so it
+ * can neither send requests nor change anything for good. */
+struct workload_reader {
+    bool (*knows)(json_object *manifest);
+
+    /* Calls `visit` once, with `api_version` and `plural` set; or returns false and fills `err`. */
+    bool (*read)(void *context, json_object *manifest, workload_visitor *visit, void *visit_context,
+                 struct error *err);
+    void *context;
+};
+
+#endif

@@ -1,0 +1,91 @@
+#include "workload/routing.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "kinds/kubeflow/build.h"
+#include "launch/own/member.h"
+
+bool routing_has_scheduler(const struct routing *routing, const char *name)
+{
+    if (text_is_empty(name))
+        return false;
+    for (const char *at = routing->aliases; at && *at; at += strspn(at, ",")) {
+        size_t len = strcspn(at, ",");
+
+        if (len == strlen(name) && strncmp(at, name, len) == 0)
+            return true;
+        at += len;
+    }
+    return text_equal(name, routing->scheduler_name);
+}
+
+const char *mark_of(json_object *object, const char *key)
+{
+    const char *label = label_of(object, key);
+
+    return label ? label : annotation_of(object, key);
+}
+
+json_object *controller_ref(json_object *object)
+{
+    JSON_EACH (each, json_array(object, "metadata.ownerReferences")) {
+        if (json_flag(each.value, "controller", false))
+            return each.value;
+    }
+    return NULL;
+}
+
+bool names_a_queue(json_object *object)
+{
+    return label_of(object, QUEUE_LABEL) || label_of(object, KUEUE_QUEUE_LABEL);
+}
+
+bool pod_is_gated(json_object *pod)
+{
+    return json_find(json_array(pod, "spec.schedulingGates"), "name", ADMISSION_GATE) != NULL;
+}
+
+static bool any_uses_gpus(json_object *containers)
+{
+    JSON_EACH (container, containers) {
+        JSON_EACH_KEY (each, json_map(container.value, "resources.limits")) {
+            if (!json_text_is(each.value, "", "0") &&
+                (text_starts_with(each.key, "nvidia.com/gpu") ||
+                 text_starts_with(each.key, "nvidia.com/mig-") || text_ends_with(each.key, "/gpu")))
+                return true;
+        }
+    }
+    return false;
+}
+
+bool pod_uses_gpus(json_object *pod)
+{
+    return any_uses_gpus(json_array(pod, "spec.containers")) ||
+           any_uses_gpus(json_array(pod, "spec.initContainers"));
+}
+
+bool routing_wants_pod(const struct routing *routing, json_object *pod)
+{
+    const char *scheduler = json_text(pod, "spec.schedulerName");
+
+    if (text_equal(scheduler, routing->scheduler_name))
+        return !annotation_of(pod, POD_ATTEMPT_KEY);
+    if (text_starts_with(json_text_or_empty(pod, "spec.priorityClassName"), "system-") ||
+        json_find(json_array(pod, "metadata.ownerReferences"), "kind", "DaemonSet"))
+        return false;
+    return routing_has_scheduler(routing, scheduler) || (routing->gpu_pods && pod_uses_gpus(pod)) ||
+           (text_equal(scheduler, "default-scheduler") &&
+            (names_a_queue(pod) || label_of(pod, COSCHEDULING_LABEL)));
+}
+
+void routing_take(const struct routing *routing, json_object *pod)
+{
+    /* The API server allows no gate on a pod that names its node. */
+    if (!text_is_empty(json_text(pod, "spec.nodeName")))
+        return;
+    json_set_text(pod, "spec.schedulerName", routing->scheduler_name);
+    mark_member(pod, routing->member_resource);
+    if (!pod_is_gated(pod))
+        json_push(json_ensure_array(pod, "spec.schedulingGates"), JSON_OF("name", ADMISSION_GATE));
+}

@@ -1,0 +1,427 @@
+#include "workload/scope.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/duration.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/strmap.h"
+#include "base/text.h"
+#include "kube/client.h"
+#include "kube/decode.h"
+#include "kube/informer.h"
+#include "kube/selector_text.h"
+#include "net/timestamp.h"
+
+#define NO_POLICY "the ValidatingAdmissionPolicy muster is not in force, so jobs have no user"
+#define NAME_LABEL "kubernetes.io/metadata.name"
+#define ADMISSION_PATH "/apis/admissionregistration.k8s.io/v1/"
+#define DEPLOYMENTS_PATH "/apis/apps/v1/deployments"
+
+/* The first KUBEFLOW_KINDS are those whose pods muster can create itself. */
+static const char *const kind_names[] = {"TFJob",      "PyTorchJob", "JAXJob", "MXJob",
+                                         "XGBoostJob", "PaddleJob",  "MPIJob", "Job",
+                                         "JobSet",     "PodGroup",   "Pod"};
+#define KUBEFLOW_KINDS 7
+
+static const char *const mode_names[] = {"managed", "admit-only", "off"};
+
+struct space {
+    struct labels labels;
+    bool asked; /* somebody relies on `managed` */
+    bool managed;
+};
+
+struct scope_listener {
+    loop_callback *changed;
+    void *context;
+};
+
+struct scope {
+    struct scope_options options;
+    const char *own_namespace;
+    enum kind_mode modes[ARRAY_LEN(kind_names)];
+    VEC(struct informer *) informers;
+    size_t lists_awaited;
+    struct scope_listener known;
+    VEC(struct scope_listener) listeners;
+    struct task announce;
+
+    struct strmap spaces; /* by name */
+    struct strmap peers;  /* by the UID of a Deployment, its "namespace/name" */
+    json_object *selector_json;
+    struct selector selector;
+
+    /* When the policy and its binding were created; TIME_NEVER while one is missing. */
+    int64_t policy_since;
+    int64_t binding_since;
+};
+
+static bool read_mode(char *setting, enum kind_mode *modes, struct error *err)
+{
+    const char *kind = strsep(&setting, "=");
+    bool is_family = strcasecmp(kind, "kubeflow") == 0;
+    bool found = false;
+    size_t mode = 0;
+
+    while (mode < ARRAY_LEN(mode_names) && !text_equal(setting, mode_names[mode]))
+        mode++;
+    if (mode == ARRAY_LEN(mode_names))
+        return error_set(err, "%s must be followed by =managed, =admit-only or =off", kind);
+    for (size_t i = 0; i < ARRAY_LEN(kind_names); i++) {
+        if (is_family ? i < KUBEFLOW_KINDS : strcasecmp(kind, kind_names[i]) == 0) {
+            modes[i] = (enum kind_mode)mode;
+            found = true;
+        }
+    }
+    return found || error_set(err,
+                              "\"%s\" is not Job, JobSet, PodGroup, Pod, a Kubeflow kind such as "
+                              "TFJob, or kubeflow for all of those",
+                              kind);
+}
+
+static bool read_modes(const struct scope_options *options, enum kind_mode *modes,
+                       struct error *err)
+{
+    char *settings = xstrdup(options->kinds);
+    bool ok = true;
+
+    for (char *rest = settings, *setting; ok && (setting = strsep(&rest, ", "));)
+        ok = !*setting || read_mode(setting, modes, err);
+    free(settings);
+    for (size_t i = 0; i < ARRAY_LEN(kind_names); i++) {
+        if (modes[i] == KIND_MANAGED && (options->observe || i >= KUBEFLOW_KINDS))
+            modes[i] = KIND_ADMIT_ONLY;
+    }
+    return ok || error_wrap(err, "--kinds");
+}
+
+bool scope_options_check(const struct scope_options *options, struct error *err)
+{
+    enum kind_mode modes[ARRAY_LEN(kind_names)] = {0};
+
+    if (options->selector && !text_equal(options->selector, "*")) {
+        json_object *selector = selector_from_text(options->selector, err);
+
+        if (!selector)
+            return error_wrap(err, "--namespace-selector");
+        json_free(selector);
+    }
+    return read_modes(options, modes, err);
+}
+
+static void announce(void *context)
+{
+    struct scope *scope = context;
+
+    VEC_EACH (listener, &scope->listeners)
+        listener->changed(listener->context);
+}
+
+static void note_change(struct scope *scope)
+{
+    if (scope_is_known(scope))
+        task_schedule(&scope->announce);
+}
+
+static void judge(struct scope *scope, struct space *space)
+{
+    bool managed = selector_matches(&scope->selector, &space->labels);
+
+    if (space->asked && managed != space->managed)
+        note_change(scope);
+    space->managed = managed;
+}
+
+static const char *wanted_selector(const struct scope *scope)
+{
+    if (scope->options.selector && !text_equal(scope->options.selector, "*"))
+        return scope->options.selector;
+    return strmap_len(&scope->peers) ? SCOPE_LABEL "=true" : SCOPE_LABEL "!=false";
+}
+
+static void choose_selector(struct scope *scope)
+{
+    char *text = xasprintf("%s," NAME_LABEL " notin (kube-system,%s)", wanted_selector(scope),
+                           scope->own_namespace);
+    json_object *selector = selector_from_text(text, NULL);
+
+    if (selector && !json_object_equal(selector, scope->selector_json)) {
+        json_free(scope->selector_json);
+        scope->selector_json = json_hold(selector);
+        selector_clear(&scope->selector);
+        decode_label_selector(selector, &scope->selector, NULL);
+        STRMAP_EACH (each, &scope->spaces)
+            judge(scope, each.value);
+        log_info("managing the namespaces that match %s", text);
+        note_change(scope);
+    }
+    json_free(selector);
+    free(text);
+}
+
+/* A namespace that the watch has yet to bring is taken to have no labels but its name. */
+static struct space *space_named(struct scope *scope, const char *name)
+{
+    struct space *space = strmap_get(&scope->spaces, name);
+
+    if (!space) {
+        space = xcalloc(1, sizeof(*space));
+        strmap_put(&scope->spaces, name, space);
+        labels_set(&space->labels, NAME_LABEL, name);
+        judge(scope, space);
+    }
+    return space;
+}
+
+static void space_destroy(void *value)
+{
+    struct space *space = value;
+
+    if (space)
+        labels_clear(&space->labels);
+    free(space);
+}
+
+static void on_namespace(void *context, json_object *object)
+{
+    struct space *space = space_named(context, object_ref_of(object).name);
+
+    labels_clear(&space->labels);
+    decode_labels(json_map(object, "metadata.labels"), &space->labels);
+    judge(context, space);
+}
+
+static void on_namespace_deleted(void *context, const struct object_ref *ref, json_object *last)
+{
+    struct scope *scope = context;
+
+    (void)last;
+    space_destroy(strmap_remove(&scope->spaces, ref->name));
+}
+
+static void on_deployment_deleted(void *context, const struct object_ref *ref, json_object *last)
+{
+    struct scope *scope = context;
+
+    (void)last;
+    free(strmap_remove(&scope->peers, ref->uid));
+    if (scope_is_known(scope))
+        choose_selector(scope);
+}
+
+static bool is_peer(const char *name)
+{
+    return strstr(name, "training-operator") || strstr(name, "mpi-operator") ||
+           strstr(name, "kueue") || strstr(name, "volcano-scheduler");
+}
+
+static void on_deployment(void *context, json_object *object)
+{
+    struct scope *scope = context;
+    struct object_ref ref = object_ref_of(object);
+
+    if (!is_peer(ref.name) || json_int(object, "spec.replicas", 1) == 0) {
+        on_deployment_deleted(scope, &ref, NULL);
+        return;
+    }
+    if (strmap_get(&scope->peers, ref.uid))
+        return;
+    strmap_put(&scope->peers, ref.uid, xstrdup(ref.name));
+    log_warn("Deployment %s/%s is running, so muster manages only namespaces labelled " SCOPE_LABEL
+             "=true; --namespace-selector overrides this",
+             ref.namespace, ref.name);
+    if (scope_is_known(scope))
+        choose_selector(scope);
+}
+
+static bool policy_is_in_force(const struct scope *scope)
+{
+    return MAX(scope->policy_since, scope->binding_since) != TIME_NEVER;
+}
+
+static void set_since(struct scope *scope, int64_t *since, json_object *object)
+{
+    int64_t time = timestamp_parse(json_text(object, "metadata.creationTimestamp"), TIME_NEVER);
+
+    if (time == TIME_NEVER && policy_is_in_force(scope))
+        log_warn(NO_POLICY);
+    if (time != *since)
+        note_change(scope);
+    *since = time;
+}
+
+static void on_policy(void *context, json_object *object)
+{
+    struct scope *scope = context;
+
+    set_since(scope, &scope->policy_since, object);
+}
+
+static void on_binding(void *context, json_object *object)
+{
+    struct scope *scope = context;
+    bool denies = json_find(json_array(object, "spec.validationActions"), "", "Deny") &&
+                  json_text_is(object, "spec.policyName", "muster");
+
+    set_since(scope, &scope->binding_since, denies ? object : NULL);
+}
+
+static void on_policy_deleted(void *context, const struct object_ref *ref, json_object *last)
+{
+    (void)ref;
+    (void)last;
+    on_policy(context, NULL);
+}
+
+static void on_binding_deleted(void *context, const struct object_ref *ref, json_object *last)
+{
+    (void)ref;
+    (void)last;
+    on_binding(context, NULL);
+}
+
+static void on_synced(void *context)
+{
+    struct scope *scope = context;
+
+    if (scope->lists_awaited == 1)
+        choose_selector(scope);
+    if (--scope->lists_awaited > 0)
+        return;
+    if (!policy_is_in_force(scope))
+        log_info(NO_POLICY);
+    scope->known.changed(scope->known.context);
+}
+
+static void follow(struct scope *scope, struct kube_client *client, struct informer_spec spec)
+{
+    spec.synced = on_synced;
+    spec.context = scope;
+    VEC_PUSH(&scope->informers, informer_create(client, &spec));
+    scope->lists_awaited++;
+}
+
+/* Upstream's manifests and charts give their Deployments one of these labels. */
+static void follow_peers(struct scope *scope, struct kube_client *client)
+{
+    static const char *const selectors[] = {
+        "control-plane in (kubeflow-training-operator,controller-manager)",
+        "app in (mpi-operator,volcano-scheduler)"};
+
+    for (size_t i = 0; i < ARRAY_LEN(selectors); i++)
+        follow(scope, client,
+               (struct informer_spec){.path = DEPLOYMENTS_PATH,
+                                      .label_selector = selectors[i],
+                                      .changed = on_deployment,
+                                      .deleted = on_deployment_deleted});
+}
+
+struct scope *scope_create(struct kube_client *client, const struct scope_options *options,
+                           const char *own_namespace, loop_callback *known, void *context)
+{
+    struct scope *scope = xcalloc(1, sizeof(*scope));
+
+    scope->options = *options;
+    scope->own_namespace = own_namespace;
+    scope->known = (struct scope_listener){known, context};
+    scope->policy_since = scope->binding_since = TIME_NEVER;
+    read_modes(options, scope->modes, NULL);
+    task_init(&scope->announce, kube_client_loop(client), announce, scope);
+    follow(scope, client,
+           (struct informer_spec){.path = "/api/v1/namespaces",
+                                  .changed = on_namespace,
+                                  .deleted = on_namespace_deleted});
+    follow(scope, client,
+           (struct informer_spec){.path = ADMISSION_PATH "validatingadmissionpolicies",
+                                  .field_selector = "metadata.name=muster",
+                                  .optional = true,
+                                  .changed = on_policy,
+                                  .deleted = on_policy_deleted});
+    follow(scope, client,
+           (struct informer_spec){.path = ADMISSION_PATH "validatingadmissionpolicybindings",
+                                  .field_selector = "metadata.name=muster",
+                                  .optional = true,
+                                  .changed = on_binding,
+                                  .deleted = on_binding_deleted});
+    if (!options->selector && !options->observe)
+        follow_peers(scope, client);
+    return scope;
+}
+
+void scope_destroy(struct scope *scope)
+{
+    if (!scope)
+        return;
+    VEC_EACH (informer, &scope->informers)
+        informer_destroy(*informer);
+    VEC_CLEAR(&scope->informers);
+    VEC_CLEAR(&scope->listeners);
+    task_cancel(&scope->announce);
+    strmap_clear(&scope->spaces, space_destroy);
+    strmap_clear(&scope->peers, free);
+    json_free(scope->selector_json);
+    selector_clear(&scope->selector);
+    free(scope);
+}
+
+bool scope_is_known(const struct scope *scope)
+{
+    return scope->lists_awaited == 0;
+}
+
+const char *scope_problem(const struct scope *scope)
+{
+    VEC_EACH (informer, &scope->informers) {
+        if (informer_problem(*informer))
+            return informer_problem(*informer);
+    }
+    return NULL;
+}
+
+void scope_listen(struct scope *scope, loop_callback *changed, void *context)
+{
+    if (scope)
+        VEC_PUSH(&scope->listeners, (struct scope_listener){changed, context});
+}
+
+bool scope_manages(struct scope *scope, const char *namespace)
+{
+    if (!scope)
+        return true;
+
+    struct space *space = space_named(scope, namespace);
+
+    space->asked = true;
+    return space->managed;
+}
+
+enum kind_mode scope_mode(const struct scope *scope, const char *kind)
+{
+    for (size_t i = 0; scope && i < ARRAY_LEN(kind_names); i++) {
+        if (text_equal(kind, kind_names[i]))
+            return scope->modes[i];
+    }
+    return KIND_MANAGED;
+}
+
+bool scope_observes(const struct scope *scope)
+{
+    return scope && scope->options.observe;
+}
+
+json_object *scope_selector(const struct scope *scope)
+{
+    return scope->selector_json;
+}
+
+void scope_vouch(const struct scope *scope, const struct stamp *stamp, struct gang_spec *gang)
+{
+    if (!scope || !stamp->user ||
+        stamp->created_at < MAX(scope->policy_since, scope->binding_since))
+        return;
+    gang->user = stamp->user;
+    gang->groups = stamp->groups;
+    gang->group_count = stamp->group_count;
+}

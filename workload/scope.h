@@ -1,0 +1,63 @@
+/* scope.h - what muster is in charge of: which namespaces, which kinds, and whether stamps can be
+ * trusted. Every replica keeps one, since each answers the webhook.
+ *
+ * The questions accept a NULL scope, which manages everything and trusts no stamp. */
+#ifndef MUSTER_WORKLOAD_SCOPE_H
+#define MUSTER_WORKLOAD_SCOPE_H
+
+#include "net/loop.h"
+#include "workload/stamp.h"
+
+#define SCOPE_LABEL "muster/managed"
+
+struct gang_spec;
+struct kube_client;
+struct scope;
+
+enum kind_mode {
+    KIND_MANAGED,    /* muster does all that it can for the kind */
+    KIND_ADMIT_ONLY, /* another controller creates the pods once muster has admitted the job */
+    KIND_OFF,
+};
+
+/* The strings must outlive the scope. */
+struct scope_options {
+    const char *selector; /* of namespaces; "*" for all; NULL to go by what else is running */
+    const char *kinds;    /* "TFJob=admit-only,JobSet=off"; may be NULL */
+    bool observe;         /* decide, and write nothing */
+};
+
+/* The error names the flag. */
+bool scope_options_check(const struct scope_options *options, struct error *err);
+
+/* `options` must have passed the check. `known` is called once the lists are in. */
+struct scope *scope_create(struct kube_client *client, const struct scope_options *options,
+                           const char *own_namespace, loop_callback *known, void *context);
+
+/* Accepts NULL. */
+void scope_destroy(struct scope *scope);
+
+bool scope_is_known(const struct scope *scope);
+
+/* Why some list or watch is failing, or NULL. */
+const char *scope_problem(const struct scope *scope);
+
+/* `changed` is called when an answer that scope_manages() or scope_vouch() gave may be wrong now,
+ * or the selector is another. */
+void scope_listen(struct scope *scope, loop_callback *changed, void *context);
+
+bool scope_manages(struct scope *scope, const char *namespace);
+
+/* `kind` is that of a Kubeflow job, or "Job", "JobSet", "PodGroup" or "Pod". */
+enum kind_mode scope_mode(const struct scope *scope, const char *kind);
+
+bool scope_observes(const struct scope *scope);
+
+/* The LabelSelector of the managed namespaces. Borrowed until the next loop turn. */
+json_object *scope_selector(const struct scope *scope);
+
+/* Gives the gang the stamp's user and groups, borrowed, if the admission policy has guarded the
+ * object since it was created. */
+void scope_vouch(const struct scope *scope, const struct stamp *stamp, struct gang_spec *gang);
+
+#endif
