@@ -50,9 +50,11 @@ void api_attach_fleet(struct api *api, struct fleet *fleet)
     api->fleet = fleet;
 }
 
-void api_add_reader(struct api *api, struct workload_reader reader)
+void api_attach_launcher(struct api *api, struct launcher *launcher,
+                         const struct review_policy *webhook)
 {
-    VEC_PUSH(&api->readers, reader);
+    api->launcher = launcher;
+    api->webhook = webhook;
 }
 
 bool api_is_ready(const struct api *api)
@@ -71,7 +73,6 @@ void api_destroy(struct api *api)
     if (api->sched)
         journal_clear(&api->journal);
     history_clear(&api->history);
-    VEC_CLEAR(&api->readers);
     free(api);
 }
 

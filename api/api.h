@@ -2,14 +2,18 @@
 #ifndef MUSTER_API_API_H
 #define MUSTER_API_API_H
 
+#include <stdbool.h>
+#include <stddef.h>
+
 #include "kube/link.h"
-#include "workload/report.h"
 
 struct api;
 struct fleet;
 struct histogram;
 struct http_exchange;
+struct launcher;
 struct queue_source_status;
+struct review_policy;
 
 #define API_BODY_MAX ((size_t)4 << 20)
 #define API_CONNECTIONS_MAX 256
@@ -41,7 +45,9 @@ void api_attach(struct api *api, const struct cluster_link *link);
 /* The same for a hub. */
 void api_attach_fleet(struct api *api, struct fleet *fleet);
 
-void api_add_reader(struct api *api, struct workload_reader reader);
+/* For what-if. `webhook` is NULL if muster has none. Both must outlive the API's calls. */
+void api_attach_launcher(struct api *api, struct launcher *launcher,
+                         const struct review_policy *webhook);
 
 /* Whether the routes that need the cluster answer. */
 bool api_is_ready(const struct api *api);

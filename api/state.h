@@ -15,7 +15,6 @@ struct api {
     struct loop *loop;
     struct kube_client *client;
     int64_t started_at;
-    VEC(struct workload_reader) readers;
 
     struct pacer pacer;
     struct reviewer reviewer;
@@ -29,6 +28,11 @@ struct api {
     struct journal journal;
     struct history history;
     struct timer tick;
+
+    /* Set by api_attach_launcher(). */
+    struct launcher *launcher;
+    const struct review_policy *webhook;
+    uint64_t proposals; /* made so far */
 
     struct fleet *fleet; /* set by api_attach_fleet() */
 };

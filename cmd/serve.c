@@ -9,6 +9,7 @@
 #include "cmd/commands.h"
 #include "cmd/flags.h"
 #include "cmd/serve_daemon.h"
+#include "kinds/table.h"
 #include "net/address.h"
 
 #define MEMBER_RESOURCE "muster/member" /* as in deploy/own-kube-scheduler.yaml */
@@ -186,7 +187,7 @@ static bool settle_scope(struct serve_options *options, struct error *err)
     /* Nothing is launched, so a gang that would have started must keep its room. */
     if (options->scope.observe)
         options->sched.launch_timeout = options->sched.replace_timeout = YEAR_MS;
-    return scope_options_check(&options->scope, err) &&
+    return scope_options_check(&options->scope, kind_table, err) &&
            webhook_options_check(&options->webhook, &options->routing, err);
 }
 

@@ -15,7 +15,7 @@
 #include "kube/mirror.h"
 #include "kube/queue_source.h"
 #include "kube/recorder.h"
-#include "launch/gated/controller.h"
+#include "launch/launcher.h"
 #include "net/address.h"
 
 #define DEFAULT_NAMESPACE "muster-system"
@@ -41,8 +41,7 @@ struct daemon {
 
     /* All but the client and the scope exist only once this replica leads. */
     struct cluster_link link;
-    struct job_controller *jobs;
-    struct gated_controller *gated;
+    struct launcher *launcher;
     struct gpu_notices *gpu_notices;
 };
 
@@ -67,10 +66,8 @@ static void start_leading(void *context)
     link->mirror = mirror_create(link->client, link->driver);
     mirror_report_to(link->mirror, link->recorder);
     api_attach(daemon->api, link);
-    daemon->jobs = job_controller_create(link, &daemon->options->jobs);
-    daemon->gated = gated_controller_create(link, daemon->jobs, &daemon->options->routing);
-    api_add_reader(daemon->api, job_controller_reader(daemon->jobs));
-    api_add_reader(daemon->api, gated_reader(daemon->gated));
+    daemon->launcher = launcher_create(link, &daemon->options->jobs, &daemon->options->routing);
+    api_attach_launcher(daemon->api, daemon->launcher, webhook_policy(daemon->webhook));
     webhook_lead(daemon->webhook);
     daemon->gpu_notices = gpu_notices_create(link);
     extender_attach(daemon->extender, link);
@@ -95,8 +92,7 @@ static void stop_serving(struct daemon *daemon)
     extender_destroy(daemon->extender);
     queue_source_destroy(daemon->queues);
     webhook_destroy(daemon->webhook);
-    gated_controller_destroy(daemon->gated);
-    job_controller_destroy(daemon->jobs);
+    launcher_destroy(daemon->launcher);
     mirror_destroy(daemon->link.mirror);
     gpu_notices_destroy(daemon->gpu_notices);
     recorder_destroy(daemon->link.recorder);

@@ -124,7 +124,7 @@ static void settle_members(struct fleet *fleet)
 
         const struct copy *copy = view_find_copy(member->view, job);
 
-        if (copy && shadow_counts_job(member->view->shadow, object_ref_of(copy->object).uid))
+        if (copy && shadow_counts_job(member->view->shadow->own, object_ref_of(copy->object).uid))
             view_drop_guest(member->view, job->key);
         else
             view_hold_room(member->view, job);
@@ -153,8 +153,8 @@ static bool prepare(struct hub_job *job)
 
         if (!guest)
             continue;
-        priority = MAX(priority, job_guest_priority(guest->job));
-        awaits |= job_guest_awaits_shapes(guest->job) && now < guest->asked_at + SHAPES_AWAITED_MS;
+        priority = MAX(priority, proposal_gang(guest->job)->priority);
+        awaits |= proposal_awaits_shapes(guest->job) && now < guest->asked_at + SHAPES_AWAITED_MS;
     }
     job->priority = priority == INT32_MIN ? job->priority : priority;
     return awaits;

@@ -51,12 +51,12 @@ bool fit_is_possible(struct fleet_member *member, const struct hub_job *job, str
         return fit_refuse(fit, "NotSelected", "It does not match " SELECTOR_KEY ".");
     if (!is_open(member, fit))
         return false;
-    if (!job_watch_serves(view->job_watch, spec->kind))
+    if (!workload_watch_serves(view->shadow->shared.watch, spec->kind))
         return fit_refuse(fit, "MissingCRD", "It has no CRD for %s in %s.", spec->kind->name,
-                          job_api_version(spec->kind));
+                          spec->kind->versions[0]);
     if (!strmap_get(&sched_cluster(driver_sched(view->link.driver))->namespaces, spec->namespace))
         return fit_refuse(fit, "MissingNamespace", "It has no namespace %s.", spec->namespace);
-    if (job_watch_uid(view->job_watch, spec->kind, spec->namespace, spec->name))
+    if (workload_watch_uid(view->shadow->shared.watch, spec->kind, spec->namespace, spec->name))
         return fit_refuse(fit, "NameTaken", "It has another %s named %s/%s.", spec->kind->name,
                           spec->namespace, spec->name);
     if (shun && loop_now(job->fleet->loop) < shun->until)
@@ -65,12 +65,12 @@ bool fit_is_possible(struct fleet_member *member, const struct hub_job *job, str
 }
 
 /* A device if the gang asks for any, else CPU, else memory. */
-static uint32_t main_resource(const struct job_gang *gang)
+static uint32_t main_resource(const struct gang_spec *gang)
 {
     uint32_t main = RESOURCE_MEMORY;
 
-    VEC_EACH (role, &gang->roles) {
-        VEC_EACH (entry, &role->shape->request) {
+    for (size_t i = 0; i < gang->role_count; i++) {
+        VEC_EACH (entry, &gang->roles[i].shape->request) {
             if (entry->amount > 0 && resource_is_extended(entry->id))
                 return entry->id;
             if (entry->amount > 0 && entry->id == RESOURCE_CPU)
@@ -80,15 +80,16 @@ static uint32_t main_resource(const struct job_gang *gang)
     return main;
 }
 
-static void measure(struct fit *fit, const struct cluster *cluster, const struct job_gang *gang,
+static void measure(struct fit *fit, const struct cluster *cluster, const struct gang_spec *gang,
                     const struct what_if *outcome)
 {
     uint32_t id = main_resource(gang);
     struct strmap counted = {0};
     double taken = 0;
 
-    VEC_EACH (role, &gang->roles)
-        taken += (double)resources_get(&role->shape->request, id) * role->required;
+    for (size_t i = 0; i < gang->role_count; i++)
+        taken +=
+            (double)resources_get(&gang->roles[i].shape->request, id) * gang->roles[i].required;
     fit->left_on_nodes = fit->left_on_member = -taken;
     VEC_EACH (placement, &outcome->placements) {
         struct node *node = cluster_find_node(cluster, placement->node);
@@ -109,25 +110,24 @@ void fit_try(struct fleet_member *member, const struct hub_job *job, struct fit 
     struct sched *sched = driver_sched(member->view->link.driver);
     const struct guest *guest = view_guest(member->view, job);
     struct what_if outcome;
-    struct job_gang gang;
-    struct error why;
 
     if (!guest) {
         fit_refuse(fit, reason_name(REASON_NOT_READY), "The job cannot be read.");
         return;
     }
-    job_guest_describe(guest->job, &gang, &why);
-    sched_what_if(sched, &gang.spec, &outcome);
+
+    const struct gang_spec *gang = proposal_gang(guest->job);
+
+    sched_what_if(sched, gang, &outcome);
     if (outcome.outlook == OUTLOOK_STARTS) {
         *fit = (struct fit){.fits = true,
                             .doubted = loop_now(job->fleet->loop) < member->doubted_until};
-        measure(fit, sched_cluster(sched), &gang, &outcome);
+        measure(fit, sched_cluster(sched), gang, &outcome);
     } else {
         fit_refuse(fit, reason_name(outcome.reason), "%s", buffer_text(&outcome.why));
         fit->room_helps = outcome.reason == REASON_SHORTAGE || outcome.reason == REASON_FRAGMENTED;
     }
     what_if_clear(&outcome);
-    job_gang_clear(&gang);
 }
 
 bool fit_is_better(const struct fit *a, const struct fit *b)

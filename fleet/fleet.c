@@ -36,7 +36,7 @@ static void load(struct fleet *fleet)
             &(struct kube_request){.done = on_identity, .context = fleet, .owner = &fleet->calls},
             "/api/v1/namespaces/kube-system");
     if (fleet->id[0] && informer_is_synced(fleet->secrets) &&
-        job_watch_is_synced(fleet->job_watch) &&
+        workload_watch_is_synced(fleet->watch) &&
         informer_is_synced(hub_quotas_informer(fleet->quotas))) {
         fleet->loaded_at = now;
         task_schedule(&fleet->task);
@@ -92,7 +92,7 @@ const char *fleet_unreadiness(const struct fleet *fleet)
     const char *problems[] = {
         fleet->problem.text[0] ? fleet->problem.text : NULL,
         informer_problem(fleet->secrets),
-        job_watch_problem(fleet->job_watch),
+        workload_watch_problem(fleet->watch),
         informer_problem(hub_quotas_informer(fleet->quotas)),
     };
 

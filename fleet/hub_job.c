@@ -10,6 +10,7 @@
 #include "fleet/objects.h"
 #include "fleet/quota.h"
 #include "fleet/view.h"
+#include "kinds/table.h"
 #include "kube/decode.h"
 #include "kube/recorder.h"
 #include "kube/selector_text.h"
@@ -17,6 +18,22 @@
 
 #define JOBS_PER_TURN 256
 #define SELECTOR_BYTES_MAX 4096
+
+struct job_key job_key(const struct kind *kind, const char *namespace, const char *name)
+{
+    struct job_key key;
+
+    snprintf(key.text, sizeof(key.text), "%s/%s/%s/%s", kind->group, kind->name, namespace, name);
+    return key;
+}
+
+void follow_dispatched_kinds(struct workload_watch *watch, const struct workload_listener *listener)
+{
+    KINDS_EACH (kind) {
+        if (kind->recipe)
+            workload_watch_follow(watch, kind, listener);
+    }
+}
 
 void hub_job_wake(struct hub_job *job)
 {
@@ -126,16 +143,15 @@ static bool read_selector(struct selector *selector, json_object *object, struct
 }
 
 /* An edit that is not valid leaves the last valid version in force. */
-static void take_edit(struct hub_job *job, const struct job_kind *kind, json_object *object,
+static void take_edit(struct hub_job *job, const struct kind *kind, json_object *object,
                       json_object *manifest)
 {
     struct job_spec spec = {0};
     struct job_request request = {0};
     struct selector selector = {0};
     struct error err;
-    bool valid = job_spec_read(&spec, kind, object, &err) &&
-                 job_request_read(&request, &spec, object, &err) &&
-                 read_selector(&selector, object, &err);
+    bool valid =
+        job_read(&spec, &request, kind, object, &err) && read_selector(&selector, object, &err);
 
     free(job->invalid);
     job->invalid = valid ? NULL : xstrdup(err.text);
@@ -182,7 +198,7 @@ void hub_job_take(struct hub_job *job, json_object *object)
     if (job->object && object_is_older(object, job->object))
         return;
 
-    const struct job_kind *kind = job_kind_of_stored(job->listed_kind, object);
+    const struct kind *kind = kind_variant_for(job->listed_kind, object);
     json_object *manifest = manifest_of_job(kind, object);
     uint64_t fingerprint = json_fingerprint(0, manifest);
 
@@ -222,7 +238,7 @@ static void hub_job_destroy(struct hub_job *job)
     free(job);
 }
 
-static void on_job_deleted(void *context, const struct job_kind *kind, const struct object_ref *ref)
+static void on_job_deleted(void *context, const struct kind *kind, const struct object_ref *ref)
 {
     struct fleet *fleet = context;
     struct hub_job *job = strmap_get(&fleet->jobs, job_key(kind, ref->namespace, ref->name).text);
@@ -231,7 +247,7 @@ static void on_job_deleted(void *context, const struct job_kind *kind, const str
         hub_job_destroy(job);
 }
 
-static void on_job(void *context, const struct job_kind *kind, json_object *object)
+static void on_job(void *context, const struct kind *kind, json_object *object)
 {
     struct fleet *fleet = context;
     struct object_ref ref = object_ref_of(object);
@@ -260,13 +276,14 @@ static void on_job(void *context, const struct job_kind *kind, json_object *obje
 void hub_jobs_start(struct fleet *fleet)
 {
     task_init(&fleet->task, fleet->loop, step_awake_jobs, fleet);
-    fleet->job_watch =
-        job_watch_create(fleet->hub, &(struct job_watch_handler){on_job, on_job_deleted, fleet});
+    fleet->watch = workload_watch_create(fleet->hub);
+    follow_dispatched_kinds(fleet->watch,
+                            &(struct workload_listener){on_job, on_job_deleted, fleet});
 }
 
 void hub_jobs_stop(struct fleet *fleet)
 {
-    job_watch_destroy(fleet->job_watch);
+    workload_watch_destroy(fleet->watch);
     STRMAP_EACH (each, &fleet->jobs)
         hub_job_destroy(each.value);
     task_cancel(&fleet->task);

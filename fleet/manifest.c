@@ -4,16 +4,14 @@
 #include "fleet/names.h"
 #include "kinds/kubeflow/spec.h"
 #include "workload/record.h"
+#include "workload/routing.h"
 #include "workload/stamp.h"
-#include "workload/watch.h"
-
-#define MULTIKUEUE "kueue.x-k8s.io/multikueue"
 
 bool manifest_is_for_hub(json_object *job)
 {
     const char *manager = job_other_manager(job);
 
-    return !manager || text_equal(manager, MULTIKUEUE);
+    return !manager || text_equal(manager, MULTIKUEUE_MANAGER);
 }
 
 bool annotation_is_members(const char *key)
@@ -48,9 +46,9 @@ static void copy_entries(json_object *to, json_object *from, const char *path)
     }
 }
 
-json_object *manifest_of_job(const struct job_kind *kind, json_object *job)
+json_object *manifest_of_job(const struct kind *kind, json_object *job)
 {
-    json_object *manifest = JSON_OF("apiVersion", job_api_version(kind), "kind", kind->name,
+    json_object *manifest = JSON_OF("apiVersion", kind->versions[0], "kind", kind->name,
                                     "metadata.namespace", json_text(job, "metadata.namespace"));
 
     copy_entries(manifest, job, "metadata.labels");

@@ -12,6 +12,6 @@ bool annotation_is_members(const char *key);
 
 /* The job's kind, namespace, labels, annotations and spec, without what only the hub reads. It has
  * no name, so that equal jobs give equal text. The caller frees it. */
-json_object *manifest_of_job(const struct job_kind *kind, json_object *job);
+json_object *manifest_of_job(const struct kind *kind, json_object *job);
 
 #endif

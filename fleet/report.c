@@ -4,6 +4,7 @@
 #include "fleet/objects.h"
 #include "fleet/show.h"
 #include "fleet/view.h"
+#include "kinds/table.h"
 #include "kube/driver.h"
 #include "sched/view.h"
 
@@ -137,7 +138,7 @@ enum copy_search fleet_find_copy(struct fleet *fleet, const char *namespace, con
                                  const char *name, struct fleet_borrower *borrower,
                                  struct copy_place *place, struct error *err)
 {
-    const struct job_kind *named = job_kind_named(kind);
+    const struct kind *named = kind_named(kind);
     const struct hub_job *job =
         named ? strmap_get(&fleet->jobs, job_key(named, namespace, name).text) : NULL;
 

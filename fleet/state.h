@@ -30,7 +30,7 @@ struct fleet {
     struct informer *secrets;
     struct strmap members; /* by name */
 
-    struct job_watch *job_watch;
+    struct workload_watch *watch;
     struct strmap jobs; /* by job_key() */
     struct hub_quotas *quotas;
     struct dispatcher *dispatcher;
@@ -109,7 +109,7 @@ struct hub_job {
     json_object *object; /* an outline of the latest version */
     uint64_t serial;     /* orders jobs that were created within one second */
     int64_t created_at;
-    const struct job_kind *listed_kind;
+    const struct kind *listed_kind;
     uint64_t fingerprint; /* of what a user can edit */
 
     /* From the latest version that was valid. Without one, there is no manifest. */
@@ -180,6 +180,17 @@ bool member_is_slow(const struct fleet_member *member);
 void member_doubt_view(struct fleet_member *member);
 
 /* hub_job.c: the jobs on the hub. */
+
+/* "kubeflow.org/TFJob/team/train": what a job and its copy have in common. Use it within one
+ * expression. */
+struct job_key {
+    char text[448];
+};
+struct job_key job_key(const struct kind *kind, const char *namespace, const char *name);
+
+/* A fleet dispatches the kinds that muster runs itself. This has `watch` follow them. */
+void follow_dispatched_kinds(struct workload_watch *watch,
+                             const struct workload_listener *listener);
 
 void hub_jobs_start(struct fleet *fleet);
 void hub_jobs_stop(struct fleet *fleet);

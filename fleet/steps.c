@@ -181,7 +181,7 @@ static void step_without_copy(struct hub_job *job, const struct fleet_member *me
         let_go(job);
     else if (!job->record.withdrawing)
         show_copy_deleted(job);
-    else if (shadow_has_live_pods(member->view->shadow, job->record.copy))
+    else if (shadow_has_live_pods(member->view->shadow->own, job->record.copy))
         poll_after(job, POLL_MS);
     else
         release(job, member->leaving ? "It is being removed."
@@ -195,7 +195,7 @@ static bool was_admitted(const struct fleet_member *member, const struct copy *c
     /* A job that has been preempted since keeps its Running condition, as false. */
     return status_holding(status, "Admitted") || status_is_finished(status) ||
            json_find(json_array(status, "conditions"), "type", "Running") ||
-           shadow_has_live_pods(member->view->shadow, object_ref_of(copy->object).uid);
+           shadow_has_live_pods(member->view->shadow->own, object_ref_of(copy->object).uid);
 }
 
 static bool is_overdue(struct hub_job *job, struct fleet_member *member, const struct copy *copy)

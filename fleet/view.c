@@ -75,7 +75,7 @@ static void copy_destroy(void *value)
     free(copy);
 }
 
-static void on_job_deleted(void *context, const struct job_kind *kind, const struct object_ref *ref)
+static void on_job_deleted(void *context, const struct kind *kind, const struct object_ref *ref)
 {
     struct member_view *view = context;
     struct job_key key = job_key(kind, ref->namespace, ref->name);
@@ -86,7 +86,7 @@ static void on_job_deleted(void *context, const struct job_kind *kind, const str
         hub_job_wake(job);
 }
 
-static void on_job(void *context, const struct job_kind *kind, json_object *object)
+static void on_job(void *context, const struct kind *kind, json_object *object)
 {
     struct member_view *view = context;
     struct object_ref ref = object_ref_of(object);
@@ -99,7 +99,7 @@ static void on_job(void *context, const struct job_kind *kind, json_object *obje
 
     struct copy *copy = xcalloc(1, sizeof(*copy));
 
-    copy->kind = job_kind_of_stored(kind, object);
+    copy->kind = kind_variant_for(kind, object);
     copy->object = object_outline(object);
     copy->origin = origin;
     strmap_put(&view->copies, key.text, copy);
@@ -119,10 +119,10 @@ struct member_view *view_create(struct fleet_member *member)
     link->client = member->reader;
     link->driver = driver_create(member->fleet->loop, &sched);
     link->mirror = mirror_create(link->client, link->driver);
-    view->shadow = job_controller_create(link, &jobs);
+    view->shadow = launcher_create(link, &jobs, NULL);
     watch_queues(view);
-    view->job_watch =
-        job_watch_create(link->client, &(struct job_watch_handler){on_job, on_job_deleted, view});
+    follow_dispatched_kinds(view->shadow->shared.watch,
+                            &(struct workload_listener){on_job, on_job_deleted, view});
     return view;
 }
 
@@ -133,10 +133,9 @@ void view_destroy(struct member_view *view)
     kube_calls_cancel(&view->calls);
     STRMAP_EACH (each, &view->guests)
         view_drop_guest(view, each.key);
-    job_watch_destroy(view->job_watch);
     strmap_clear(&view->copies, copy_destroy);
     informer_destroy(view->queues);
-    job_controller_destroy(view->shadow);
+    launcher_destroy(view->shadow);
     mirror_destroy(view->link.mirror);
     driver_destroy(view->link.driver);
     free(view);
@@ -144,7 +143,7 @@ void view_destroy(struct member_view *view)
 
 bool view_is_loaded(const struct member_view *view)
 {
-    return driver_is_deciding(view->link.driver) && job_watch_is_synced(view->job_watch);
+    return driver_is_deciding(view->link.driver);
 }
 
 const char *view_problem(const struct member_view *view)
@@ -152,7 +151,7 @@ const char *view_problem(const struct member_view *view)
     const char *problem = mirror_problem(view->link.mirror);
 
     if (!problem)
-        problem = job_watch_problem(view->job_watch);
+        problem = workload_watch_problem(view->shadow->shared.watch);
     return problem ? problem : informer_problem(view->queues);
 }
 
@@ -182,7 +181,7 @@ void view_drop_guest(struct member_view *view, const char *key)
         return;
     if (guest->holds_room)
         sched_drop_gang(driver_change(view->link.driver), guest->uid);
-    job_guest_destroy(guest->job);
+    proposal_destroy(guest->job);
     free(guest);
 }
 
@@ -201,7 +200,7 @@ struct guest *view_guest(struct member_view *view, const struct hub_job *job)
     json_set_text(manifest, "metadata.name", job->spec.name);
     json_set_text(manifest, "metadata.uid", job->spec.uid);
 
-    struct job_guest *made = job_guest_create(view->shadow, job->spec.kind, manifest, NULL);
+    struct proposal *made = proposal_create(view->shadow, job->spec.kind, manifest, NULL);
 
     json_free(manifest);
     if (!made)
@@ -218,20 +217,19 @@ struct guest *view_guest(struct member_view *view, const struct hub_job *job)
 void view_hold_room(struct member_view *view, const struct hub_job *job)
 {
     struct guest *guest = view_guest(view, job);
-    struct job_gang gang;
-    struct error why;
-    bool has_shapes = true;
 
     if (!guest || guest->holds_room)
         return;
-    job_guest_describe(guest->job, &gang, &why);
+
+    struct gang_spec *gang = proposal_gang(guest->job);
+    bool has_shapes = true;
+
     /* After a restart the dry runs are unanswered, and the templates are the best there is. */
-    VEC_EACH (role, &gang.roles)
-        has_shapes &= role->shape != NULL;
+    for (size_t i = 0; i < gang->role_count; i++)
+        has_shapes &= gang->roles[i].shape != NULL;
     if (has_shapes)
-        gang.spec.not_ready = NULL;
-    sched_put_gang(driver_change(view->link.driver), &gang.spec);
+        gang->not_ready = NULL;
+    sched_put_gang(driver_change(view->link.driver), gang);
     guest->holds_room = true;
-    job_gang_clear(&gang);
     driver_settle(view->link.driver);
 }

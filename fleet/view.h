@@ -6,9 +6,10 @@
 #include "fleet/state.h"
 #include "kube/link.h"
 #include "launch/own/shadow.h"
+#include "launch/proposal.h"
 
 struct copy {
-    const struct job_kind *kind;
+    const struct kind *kind;
     json_object *object; /* an outline */
     struct origin origin;
     struct link suspect; /* in the view's list until it is known to have a job */
@@ -16,7 +17,7 @@ struct copy {
 
 /* One of the hub's jobs, as the member would see it. */
 struct guest {
-    struct job_guest *job;
+    struct proposal *job;
     char digest[24];
     char uid[64];
     int64_t asked_at;
@@ -26,11 +27,10 @@ struct guest {
 struct member_view {
     struct fleet_member *member;
     struct cluster_link link;
-    struct job_controller *shadow;
+    struct launcher *shadow;
     struct informer *queues;
     struct error queues_problem; /* or "" */
 
-    struct job_watch *job_watch;
     struct strmap copies; /* by job_key() */
     struct strmap guests; /* likewise */
     struct list suspects;

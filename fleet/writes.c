@@ -14,12 +14,13 @@
 #define REFUSAL_MS (10 * SECOND_MS)
 
 void send_for_job(struct kube_client *client, const struct kube_request *request,
-                  const struct job_kind *kind, json_object *object, const char *subresource)
+                  const struct kind *kind, json_object *object, const char *subresource)
 {
     struct object_ref ref = object_ref_of(object);
+    char *path = kind_path(kind, kind->versions[0], ref.namespace, ref.name);
 
-    kube_send(client, request, "/apis/%s/namespaces/%s/%s/%s%s", job_api_version(kind),
-              ref.namespace, kind->plural, ref.name, subresource);
+    kube_send(client, request, "%s%s", path, subresource);
+    free(path);
 }
 
 json_object *deletion_of(json_object *object, bool unchanged)
@@ -247,7 +248,7 @@ void write_copy(struct hub_job *job, const struct fleet_member *member)
     job->calls_member = true;
     job->sent_at = now_of(job);
     job->refused = job->copy_gone = false;
-    kube_send(member->writer, &request, "/apis/%s/namespaces/%s/%s", job_api_version(spec->kind),
+    kube_send(member->writer, &request, "/apis/%s/namespaces/%s/%s", spec->kind->versions[0],
               spec->namespace, spec->kind->plural);
 }
 

@@ -6,7 +6,7 @@
 
 /* Sends `request` to the job or copy `object`, or to a subresource such as "/status". */
 void send_for_job(struct kube_client *client, const struct kube_request *request,
-                  const struct job_kind *kind, json_object *object, const char *subresource);
+                  const struct kind *kind, json_object *object, const char *subresource);
 
 /* DeleteOptions for this object or, if `unchanged`, for this very version of it. */
 json_object *deletion_of(json_object *object, bool unchanged);

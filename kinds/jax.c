@@ -25,9 +25,7 @@ static void decorate_jax(const struct pod_draft *pod)
     draft_env(pod, "PROCESS_ID", "%d", pod->index);
 }
 
-const struct job_kind jax_kind = {
-    .name = "JAXJob",
-    .plural = "jaxjobs",
+static const struct recipe recipe = {
     .operator_name = "jaxjob-controller",
     .specs_key = "jaxReplicaSpecs",
     .container = "jax",
@@ -37,4 +35,9 @@ const struct job_kind jax_kind = {
     .roles = {[WORKER] = {.name = "Worker", .lower = "worker"}},
     .read = read_jax,
     .decorate = decorate_jax,
+};
+
+const struct kind jax_kind = {
+    KUBEFLOW_KIND("JAXJob", "jaxjobs", "v1"),
+    .recipe = &recipe,
 };

@@ -4,7 +4,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "kinds/mpi_common.h"
+#include "kinds/table.h"
+#include "kube/decode.h"
 #include "workload/field.h"
+#include "workload/outline.h"
 
 #define KUBECTL_VOLUME "mpi-job-kubectl"
 #define KUBECTL_DIR "/opt/kube"
@@ -166,9 +169,24 @@ static void add_mpi_extras(const struct job_build *build, json_object *objects)
     add_launcher_rights(build, objects);
 }
 
-const struct job_kind mpi_kind = {
-    .name = "MPIJob",
-    .plural = "mpijobs",
+/* mpi-operator runs the launcher through a batch Job. */
+static bool is_launcher_of_mpi_operator(json_object *pod, struct pod_owner *owner)
+{
+    *owner =
+        (struct pod_owner){.name = label_of(pod, KUBEFLOW_LABEL("job-name")), .set = "launcher"};
+    return owner->name && text_equal(label_of(pod, KUBEFLOW_LABEL("job-role")), owner->set);
+}
+
+/* The API server gives a stored job of v2beta1 these fields, and shows it in either version. */
+static bool is_over_ssh(json_object *job)
+{
+    bool is_manifest = !json_at(job, "metadata.resourceVersion");
+
+    return json_at(job, "spec.sshAuthMountPath") || json_at(job, "spec.mpiImplementation") ||
+           (is_manifest && json_text_is(job, "apiVersion", mpi_ssh_kind.versions[0]));
+}
+
+static const struct recipe recipe = {
     .operator_name = "mpijob-controller",
     .specs_key = "mpiReplicaSpecs",
     .tells_evictions = true,
@@ -180,4 +198,15 @@ const struct job_kind mpi_kind = {
     .read = read_mpi,
     .decorate = decorate_mpi,
     .add_extras = add_mpi_extras,
+};
+
+const struct kind mpi_kind = {
+    KUBEFLOW_KIND("MPIJob", "mpijobs", "v1"),
+    .recipe = &recipe,
+    .pod_labels.role_again = KUBEFLOW_LABEL("job-role"),
+    /* mpi-operator's CRD has only this one. */
+    .versions[1] = "kubeflow.org/v2beta1",
+    .owns_job_pod = is_launcher_of_mpi_operator,
+    .variant = &mpi_ssh_kind,
+    .is_variant = is_over_ssh,
 };

@@ -13,6 +13,9 @@ enum {
 #define MPI_CONFIG_DIR "/etc/mpi"
 #define MPI_HOSTFILE MPI_CONFIG_DIR "/hostfile"
 
+/* MPIJob v2beta1, the variant of the table's MPIJob. */
+extern const struct kind mpi_ssh_kind;
+
 bool mpi_read(struct job_spec *job, json_object *spec, struct error *err);
 
 int mpi_slots(const struct job_build *build);

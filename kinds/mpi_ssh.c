@@ -102,7 +102,7 @@ static void decorate_mpi_ssh(const struct pod_draft *pod)
     json_set_text(pod->pod, "spec.subdomain", job->name);
     if (json_flag(pod->pod, "spec.hostNetwork", false))
         json_set_text(pod->pod, "spec.dnsPolicy", "ClusterFirstWithHostNet");
-    draft_env_in(pod, pod->main, "K_MPI_JOB_ROLE", "%s", job->kind->roles[pod->role].lower);
+    draft_env_in(pod, pod->main, "K_MPI_JOB_ROLE", "%s", job->kind->recipe->roles[pod->role].lower);
     mount_keys(pod);
     if (pod->role == MPI_LAUNCHER)
         decorate_launcher(pod);
@@ -119,7 +119,7 @@ static void add_mpi_ssh_extras(const struct job_build *build, json_object *objec
 
     json_set_text(service, "spec.clusterIP", "None");
     json_set_key_text(selector, KUBEFLOW_LABEL("job-name"), job->name);
-    json_set_key_text(selector, KUBEFLOW_LABEL("operator-name"), job->kind->operator_name);
+    json_set_key_text(selector, KUBEFLOW_LABEL("operator-name"), job->kind->recipe->operator_name);
 
     /* Its key pair is made only when the Secret is created. */
     json_set_text(job_build_extra(build, objects, "v1", "Secret", "-ssh"), "type",
@@ -133,11 +133,10 @@ static void add_mpi_ssh_extras(const struct job_build *build, json_object *objec
     free(domain);
 }
 
-const struct job_kind mpi_ssh_kind = {
-    .name = "MPIJob",
-    .plural = "mpijobs",
+static const struct recipe recipe = {
     .operator_name = "mpi-operator",
     .specs_key = "mpiReplicaSpecs",
+    .shares_service = true,
     .tells_evictions = true,
     .roles =
         {
@@ -150,4 +149,10 @@ const struct job_kind mpi_ssh_kind = {
     .read = read_mpi_ssh,
     .decorate = decorate_mpi_ssh,
     .add_extras = add_mpi_ssh_extras,
+};
+
+const struct kind mpi_ssh_kind = {
+    KUBEFLOW_KIND("MPIJob", "mpijobs", "v2beta1"),
+    .recipe = &recipe,
+    .pod_labels.role_again = KUBEFLOW_LABEL("job-role"),
 };

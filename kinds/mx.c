@@ -1,5 +1,6 @@
 /* mx.c - MXJob: training with a scheduler, servers and workers, or tuning with the Tuner roles. */
 #include "kinds/kubeflow/build.h"
+#include "kinds/table.h"
 #include "workload/field.h"
 
 /* In the order of their names, which MX_CONFIG also has. */
@@ -27,7 +28,7 @@ static bool read_mx(struct job_spec *job, json_object *spec, struct error *err)
 
 static void add_role(json_object *config, const struct pod_draft *pod, int role)
 {
-    const char *name = mx_kind.roles[role].lower;
+    const char *name = mx_kind.recipe->roles[role].lower;
     json_object *hosts = json_ensure_array(json_ensure_map(config, "cluster"), name);
     json_object *template = job_template(&mx_kind, pod->build->spec, role);
 
@@ -52,7 +53,7 @@ static void decorate_mx(const struct pod_draft *pod)
         if (job->roles[role].present)
             add_role(config, pod, role);
     }
-    json_set_text(config, "task.type", mx_kind.roles[pod->role].lower);
+    json_set_text(config, "task.type", mx_kind.recipe->roles[pod->role].lower);
     json_set_int(config, "task.index", pod->index);
     draft_env(pod, "MX_CONFIG", "%s", json_dump(config, NULL));
     json_free(config);
@@ -61,15 +62,13 @@ static void decorate_mx(const struct pod_draft *pod)
     draft_env(pod, "DMLC_PS_ROOT_URI", "%s", has_root ? root.text : "");
     draft_env(pod, "DMLC_NUM_SERVER", "%d", job->roles[SERVER].count);
     draft_env(pod, "DMLC_NUM_WORKER", "%d", job->roles[WORKER].count);
-    draft_env(pod, "DMLC_ROLE", "%s", mx_kind.roles[pod->role].lower);
+    draft_env(pod, "DMLC_ROLE", "%s", mx_kind.recipe->roles[pod->role].lower);
     draft_env(pod, "DMLC_USE_KUBERNETES", "1");
     if (pod->role == WORKER)
         draft_env(pod, "DMLC_WORKER_ID", "%d", pod->index);
 }
 
-const struct job_kind mx_kind = {
-    .name = "MXJob",
-    .plural = "mxjobs",
+static const struct recipe recipe = {
     .operator_name = "mxjob-controller",
     .specs_key = "mxReplicaSpecs",
     .container = "mxnet",
@@ -86,4 +85,9 @@ const struct job_kind mx_kind = {
         },
     .read = read_mx,
     .decorate = decorate_mx,
+};
+
+const struct kind mx_kind = {
+    KUBEFLOW_KIND("MXJob", "mxjobs", "v1"),
+    .recipe = &recipe,
 };

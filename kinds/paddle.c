@@ -42,9 +42,7 @@ static void decorate_paddle(const struct pod_draft *pod)
         draft_env(pod, pod->role == MASTER ? "PADDLE_SERVER_NUM" : "PADDLE_TRAINER_NUM", "1");
 }
 
-const struct job_kind paddle_kind = {
-    .name = "PaddleJob",
-    .plural = "paddlejobs",
+static const struct recipe recipe = {
     .operator_name = "paddlejob-controller",
     .specs_key = "paddleReplicaSpecs",
     .container = "paddle",
@@ -58,4 +56,9 @@ const struct job_kind paddle_kind = {
         },
     .read = read_paddle,
     .decorate = decorate_paddle,
+};
+
+const struct kind paddle_kind = {
+    KUBEFLOW_KIND("PaddleJob", "paddlejobs", "v1"),
+    .recipe = &recipe,
 };

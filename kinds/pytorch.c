@@ -183,9 +183,7 @@ static void add_autoscaler(const struct job_build *build, json_object *objects)
     json_set(scaler, "spec.metrics", json_copy(json_at(policy, "metrics")));
 }
 
-const struct job_kind pytorch_kind = {
-    .name = "PyTorchJob",
-    .plural = "pytorchjobs",
+static const struct recipe recipe = {
     .operator_name = "pytorchjob-controller",
     .specs_key = "pytorchReplicaSpecs",
     .container = "pytorch",
@@ -200,4 +198,9 @@ const struct job_kind pytorch_kind = {
     .read = read_pytorch,
     .decorate = decorate_pytorch,
     .add_extras = add_autoscaler,
+};
+
+const struct kind pytorch_kind = {
+    KUBEFLOW_KIND("PyTorchJob", "pytorchjobs", "v1"),
+    .recipe = &recipe,
 };

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "kinds/kubeflow/build.h"
+#include "kinds/table.h"
 #include "workload/field.h"
 
 enum {
@@ -55,7 +56,7 @@ static void put_addresses(struct buffer *out, const struct pod_draft *pod, int r
 {
     const struct job_spec *job = pod->job;
     const char *domain = pod->build->options->cluster_domain;
-    char *head = xasprintf("\"%s-%s-", job->name, job->kind->roles[role].lower);
+    char *head = xasprintf("\"%s-%s-", job->name, job->kind->recipe->roles[role].lower);
     char *tail = xasprintf(".%s.svc%s%s:%d\"", job->namespace, text_is_empty(domain) ? "" : ".",
                            domain ? domain : "", job->roles[role].port);
     size_t head_len = strlen(head);
@@ -83,7 +84,7 @@ static void put_whole_cluster(struct buffer *out, const struct pod_draft *pod)
 
         if (!pod->job->roles[role].present)
             continue;
-        buffer_printf(out, "%s\"%s\":[", separator, tf_kind.roles[role].lower);
+        buffer_printf(out, "%s\"%s\":[", separator, tf_kind.recipe->roles[role].lower);
         put_addresses(out, pod, role, 0, pod->job->roles[role].count);
         buffer_puts(out, "]");
         separator = ",";
@@ -119,19 +120,18 @@ static void decorate_tf(const struct pod_draft *pod)
         put_whole_cluster(&cluster, pod);
     draft_env_in(pod, pod->main, "TF_CONFIG",
                  "{\"cluster\":{%s},\"task\":{\"type\":\"%s\",\"index\":%d}%s}",
-                 buffer_text(&cluster), tf_kind.roles[pod->role].lower, pod->index,
+                 buffer_text(&cluster), tf_kind.recipe->roles[pod->role].lower, pod->index,
                  dynamic ? "" : ",\"environment\":\"cloud\"");
     buffer_clear(&cluster);
 }
 
-const struct job_kind tf_kind = {
-    .name = "TFJob",
-    .plural = "tfjobs",
+static const struct recipe recipe = {
     .operator_name = "tfjob-controller",
     .specs_key = "tfReplicaSpecs",
     .container = "tensorflow",
     .port_name = "tfjob-port",
     .port = 2222,
+    .may_spare_a_member = true,
     .roles =
         {
             [CHIEF] = {.name = "Chief", .lower = "chief"},
@@ -142,4 +142,9 @@ const struct job_kind tf_kind = {
         },
     .read = read_tf,
     .decorate = decorate_tf,
+};
+
+const struct kind tf_kind = {
+    KUBEFLOW_KIND("TFJob", "tfjobs", "v1"),
+    .recipe = &recipe,
 };

@@ -34,9 +34,7 @@ static void decorate_xgboost(const struct pod_draft *pod)
     buffer_clear(&workers);
 }
 
-const struct job_kind xgboost_kind = {
-    .name = "XGBoostJob",
-    .plural = "xgboostjobs",
+static const struct recipe recipe = {
     .operator_name = "xgboostjob-controller",
     .specs_key = "xgbReplicaSpecs",
     .container = "xgboost",
@@ -49,4 +47,9 @@ const struct job_kind xgboost_kind = {
         },
     .read = read_xgboost,
     .decorate = decorate_xgboost,
+};
+
+const struct kind xgboost_kind = {
+    KUBEFLOW_KIND("XGBoostJob", "xgboostjobs", "v1"),
+    .recipe = &recipe,
 };

@@ -137,6 +137,15 @@ const char *annotation_of(json_object *object, const char *key)
     return value_in(object, "metadata.annotations", key);
 }
 
+json_object *controller_ref(json_object *object)
+{
+    JSON_EACH (each, json_array(object, "metadata.ownerReferences")) {
+        if (json_flag(each.value, "controller", false))
+            return each.value;
+    }
+    return NULL;
+}
+
 const char *decode_atom(json_object *root, const char *path)
 {
     const char *text = json_text(root, path);

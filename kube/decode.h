@@ -13,6 +13,9 @@ struct error;
 const char *label_of(json_object *object, const char *key);
 const char *annotation_of(json_object *object, const char *key);
 
+/* The entry of ownerReferences that is the controller, or NULL. */
+json_object *controller_ref(json_object *object);
+
 /* The text at `path` as an atom for the caller to release, or NULL if it is absent or empty. */
 const char *decode_atom(json_object *root, const char *path);
 

@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "config/queues.h"
+#include "kinds/kubeflow/spec.h"
+#include "kinds/table.h"
 #include "launch/gated/controller.h"
 #include "workload/outline.h"
 #include "workload/scope.h"
@@ -87,6 +89,18 @@ static void attach_patch(json_object *reply, json_object *old, json_object *new)
     json_free(patch);
 }
 
+/* NULL for one that is not in the table. */
+static const struct kind *kind_in(json_object *request)
+{
+    return kind_find(json_text_or_empty(request, "kind.group"), json_text(request, "kind.kind"));
+}
+
+static bool is_of_kind(json_object *request, const char *group, const char *name)
+{
+    return text_equal(json_text_or_empty(request, "kind.group"), group) &&
+           json_text_is(request, "kind.kind", name);
+}
+
 static bool is_controller(json_object *request, const char *account)
 {
     const char *user = json_text_or_empty(request, "userInfo.username");
@@ -110,18 +124,15 @@ static void stamp(json_object *request, json_object *object)
 {
     if (!is_controller(request, "-controller"))
         stamp_write(object, json_map(request, "userInfo"));
-    else if (!json_text_is(request, "kind.kind", "Job") ||
-             !is_controller(request, ":cronjob-controller"))
+    else if (kind_in(request) != &batch_job_kind || !is_controller(request, ":cronjob-controller"))
         remove_stamp(object);
 }
 
 static void mutate_pod(const struct review_policy *policy, json_object *request, json_object *pod)
 {
-    bool is_wanted =
-        scope_mode(policy->scope, pod_names_a_group(pod) ? "PodGroup" : "Pod") != KIND_OFF;
-
     stamp(request, pod);
-    if (is_wanted && routing_wants_pod(&policy->routing, pod))
+    if (scope_mode(policy->scope, pod_gang_name(pod).kind) != KIND_OFF &&
+        routing_wants_pod(&policy->routing, pod))
         routing_take(&policy->routing, pod);
 }
 
@@ -150,36 +161,70 @@ static void hand_down_group(json_object *owner)
     }
 }
 
-static bool hold_job(const struct review_policy *policy, const char *kind, json_object *job,
+static bool hold_job(const struct review_policy *policy, const struct kind *kind, json_object *job,
                      struct error *err)
 {
     struct outline outline;
     bool valid = outline_read(&outline, kind, job, err);
-    bool is_paused =
-        json_flag(job, outline.suspend_path, false) && !outline.request.has_kueue_label;
+    bool is_paused = json_flag(job, kind->suspend_path, false) && !outline.request.has_kueue_label;
 
     VEC_EACH (set, &outline.sets)
         routing_take(&policy->routing, set->template);
-    if (valid && outline.may_suspend && !is_paused) {
-        json_set_flag(job, outline.suspend_path, true);
+    if (valid && !outline.owner_suspends && !is_paused) {
+        json_set_flag(job, kind->suspend_path, true);
         json_set_text(job, "metadata.annotations." HELD_KEY, "true");
     }
     outline_clear(&outline);
     return valid;
 }
 
-static bool mutate_job(const struct review_policy *policy, json_object *request, json_object *job,
-                       struct error *err)
+static bool mutate_job(const struct review_policy *policy, json_object *request,
+                       const struct kind *kind, json_object *job, struct error *err)
 {
-    const char *kind = json_text_or_empty(request, "kind.kind");
-    bool is_held = outline_applies(policy->scope, kind, job);
+    bool is_held = job_is_gated_launch(policy->scope, kind, job);
 
     hand_down_group(job);
-    if (is_held || job_kind_named(kind))
+    if (is_held || kind->recipe)
         stamp(request, job);
     else
         remove_stamp(job);
     return !is_held || hold_job(policy, kind, job, err);
+}
+
+static bool mutate(const struct review_policy *policy, json_object *request, json_object *object,
+                   struct error *err)
+{
+    const struct kind *kind = kind_in(request);
+
+    if (kind_is_job(kind))
+        return mutate_job(policy, request, kind, object, err);
+    if (kind == &pod_kind)
+        mutate_pod(policy, request, object);
+    else if (kind)
+        stamp(request, object);
+    else if (is_of_kind(request, "batch", "CronJob"))
+        mutate_cronjob(request, object);
+    else if (json_text_is(request, "kind.group", "apps"))
+        hand_down_group(object);
+    else
+        return error_set(err, "muster does not know the kind \"%s\" of the group \"%s\"",
+                         json_text_or_empty(request, "kind.kind"),
+                         json_text_or_empty(request, "kind.group"));
+    return true;
+}
+
+bool review_rehearse(const struct review_policy *policy, const struct kind *kind, json_object *job,
+                     json_object *user, struct error *err)
+{
+    json_object *request = JSON_OF("kind.group", kind->group, "kind.kind", kind->name);
+
+    json_set(request, "userInfo", json_hold(user));
+    json_set(request, "object", json_hold(job));
+
+    bool allowed = mutate(policy, request, job, err);
+
+    json_free(request);
+    return allowed;
 }
 
 json_object *review_mutate(const struct review_policy *policy, json_object *review)
@@ -187,24 +232,12 @@ json_object *review_mutate(const struct review_policy *policy, json_object *revi
     json_object *request = json_map(review, "request");
     json_object *old = json_map(request, "object");
     struct error err;
-    bool allowed = true;
 
     if (!json_text(request, "uid") || !old)
         return NULL;
 
     json_object *object = json_copy(old);
-
-    if (json_text_is(request, "kind.kind", "Pod"))
-        mutate_pod(policy, request, object);
-    else if (json_text_is(request, "kind.kind", "CronJob"))
-        mutate_cronjob(request, object);
-    else if (json_text_is(request, "kind.kind", "PodGroup"))
-        stamp(request, object);
-    else if (json_text_is(request, "kind.group", "apps"))
-        hand_down_group(object);
-    else
-        allowed = mutate_job(policy, request, object, &err);
-
+    bool allowed = mutate(policy, request, object, &err);
     json_object *reply = reply_to(request, allowed ? NULL : &err);
 
     if (allowed)
@@ -213,21 +246,17 @@ json_object *review_mutate(const struct review_policy *policy, json_object *revi
     return reply;
 }
 
-static bool check_job(const struct job_kind *kind, json_object *object, struct error *err)
+static bool check_job(const struct kind *kind, json_object *object, struct error *err)
 {
-    struct job_spec spec = {0};
-    struct job_request request = {0};
-    bool valid = job_other_manager(object) ||
-                 (job_spec_read(&spec, job_kind_of_stored(kind, object), object, err) &&
-                  job_request_read(&request, &spec, object, err));
+    struct outline outline = {0};
+    bool valid = job_other_manager(object) || outline_read(&outline, kind, object, err);
 
-    job_spec_clear(&spec);
-    job_request_clear(&request);
+    outline_clear(&outline);
     return valid;
 }
 
 /* A job that is invalid already can still be relabelled, or have a finalizer removed. */
-static bool check_job_change(const struct job_kind *kind, json_object *request, struct error *err)
+static bool check_job_change(const struct kind *kind, json_object *request, struct error *err)
 {
     json_object *old = json_map(request, "oldObject");
     struct error earlier = {""};
@@ -257,16 +286,16 @@ static bool check_queues(json_object *configmap, struct names *warnings, struct 
 json_object *review_validate(const struct review_policy *policy, json_object *review)
 {
     json_object *request = json_map(review, "request");
-    const struct job_kind *kind = job_kind_named(json_text_or_empty(request, "kind.kind"));
+    const struct kind *kind = kind_in(request);
     struct names warnings = {0};
     struct error err;
     bool allowed = true;
 
     if (!json_text(request, "uid") || !json_map(request, "object"))
         return NULL;
-    if (kind && scope_mode(policy->scope, kind->name) != KIND_OFF)
+    if (kind && kind->recipe && scope_mode(policy->scope, kind) != KIND_OFF)
         allowed = check_job_change(kind, request, &err);
-    else if (json_text_is(request, "kind.kind", "ConfigMap"))
+    else if (is_of_kind(request, "", "ConfigMap"))
         allowed = check_queues(json_map(request, "object"), &warnings, &err);
 
     json_object *reply = reply_to(request, allowed ? NULL : &err);

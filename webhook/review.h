@@ -4,6 +4,7 @@
 
 #include "workload/routing.h"
 
+struct kind;
 struct scope;
 
 struct review_policy {
@@ -17,6 +18,11 @@ typedef json_object *reviewer(const struct review_policy *policy, json_object *r
 
 /* Suspends jobs, gates pods, and stamps both with their submitter. */
 reviewer review_mutate;
+
+/* Changes `job` as review_mutate() would if `user`, a UserInfo, submitted it. False if it would be
+ * refused. */
+bool review_rehearse(const struct review_policy *policy, const struct kind *kind, json_object *job,
+                     json_object *user, struct error *err);
 
 /* Refuses invalid Kubeflow jobs and queue files. */
 reviewer review_validate;

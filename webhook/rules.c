@@ -5,8 +5,9 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "kinds/table.h"
 #include "kube/queue_configmap.h"
-#include "launch/own/member.h"
+#include "workload/record.h"
 #include "workload/scope.h"
 
 #define TIMEOUT_SECONDS 10
@@ -67,34 +68,43 @@ static void add_rule(json_object *entry, const struct hook *hook, const char *gr
         json_push_text(json_array(rule, "operations"), "UPDATE");
 }
 
-static bool is_on(const struct rules *rules, const char *kind)
+static bool is_on(const struct rules *rules, const struct kind *kind)
 {
     return scope_mode(rules->policy->scope, kind) != KIND_OFF;
 }
 
-static void add_kubeflow(json_object *list, const struct rules *rules, const struct hook *hook)
+/* muster sees every job of a kind that it can run itself. */
+static bool is_runnable(const struct kind *kind)
+{
+    return kind->recipe != NULL;
+}
+
+static bool is_other_job(const struct kind *kind)
+{
+    return kind_is_job(kind) && !kind->recipe;
+}
+
+static bool is_pod_group_object(const struct kind *kind)
+{
+    return !kind_is_job(kind) && kind->versions[0] && kind != &pod_kind;
+}
+
+static void add_kinds(json_object *list, const struct rules *rules, const struct hook *hook,
+                      bool (*is_wanted)(const struct kind *kind))
 {
     json_object *entry = add_hook(list, rules, hook);
 
-    for (const struct job_kind *const *kind = job_kinds; *kind; kind++) {
-        if (is_on(rules, (*kind)->name))
-            add_rule(entry, hook, "kubeflow.org", (*kind)->plural);
+    KINDS_EACH (kind) {
+        if (is_wanted(kind) && is_on(rules, kind))
+            add_rule(entry, hook, kind->group, kind->plural);
     }
 }
 
-static void add_batch(json_object *list, const struct rules *rules)
+static void add_cronjobs(json_object *list, const struct rules *rules)
 {
-    const struct hook jobs = {"jobs", MUTATE_PATH, .must_answer = true,
-                              .condition = NAMES_A_QUEUE("object")};
     const struct hook cronjobs = {"cronjobs", MUTATE_PATH, .on_update = true,
                                   .condition = NAMES_A_QUEUE("object.spec.jobTemplate")};
-    json_object *entry = add_hook(list, rules, &jobs);
 
-    if (is_on(rules, "JobSet"))
-        add_rule(entry, &jobs, "jobset.x-k8s.io", "jobsets");
-    if (!is_on(rules, "Job"))
-        return;
-    add_rule(entry, &jobs, "batch", "jobs");
     add_rule(add_hook(list, rules, &cronjobs), &cronjobs, "batch", "cronjobs");
 }
 
@@ -144,13 +154,13 @@ static void add_pod_groups(json_object *list, const struct rules *rules)
     struct hook owners = {
         "volcano-owners", MUTATE_PATH, .on_update = true,
         .condition = HAS_ANNOTATION(VOLCANO_MINIMUM_KEY) " || " HAS_ANNOTATION(VOLCANO_QUEUE_KEY)};
-    json_object *entry = add_hook(list, rules, &groups);
 
-    add_rule(entry, &groups, "scheduling.x-k8s.io", "podgroups");
-    add_rule(entry, &groups, "scheduling.volcano.sh", "podgroups");
+    add_kinds(list, rules, &groups, is_pod_group_object);
     if (!routing_has_scheduler(&rules->policy->routing, "volcano"))
         return;
-    entry = add_hook(list, rules, &owners);
+
+    json_object *entry = add_hook(list, rules, &owners);
+
     add_rule(entry, &owners, "apps", "deployments");
     add_rule(entry, &owners, "apps", "replicasets");
     add_rule(entry, &owners, "apps", "statefulsets");
@@ -176,13 +186,18 @@ static void add_configmaps(json_object *list, const struct rules *rules, const s
 
 json_object *rules_mutating(const struct rules *rules)
 {
+    const struct hook jobs = {"jobs", MUTATE_PATH, .must_answer = true,
+                              .condition = NAMES_A_QUEUE("object")};
     json_object *list = json_object_new_array();
 
-    add_kubeflow(list, rules, &(struct hook){"kubeflow", MUTATE_PATH, .must_answer = true});
-    add_batch(list, rules);
-    if (is_on(rules, "Pod") || is_on(rules, "PodGroup"))
+    add_kinds(list, rules, &(struct hook){"kubeflow", MUTATE_PATH, .must_answer = true},
+              is_runnable);
+    add_kinds(list, rules, &jobs, is_other_job);
+    if (is_on(rules, &batch_job_kind))
+        add_cronjobs(list, rules);
+    if (is_on(rules, &pod_kind) || is_on(rules, &pod_group_kind))
         add_pods(list, rules);
-    if (is_on(rules, "PodGroup"))
+    if (is_on(rules, &pod_group_kind))
         add_pod_groups(list, rules);
     add_configmaps(list, rules, PROBE_HOOK(MUTATING_PROBE));
     return list;
@@ -197,6 +212,7 @@ json_object *rules_validating(const struct rules *rules)
 
     add_configmaps(list, rules, &queues);
     add_configmaps(list, rules, PROBE_HOOK(VALIDATING_PROBE));
-    add_kubeflow(list, rules, &(struct hook){"kubeflow", VALIDATE_PATH, .on_update = true});
+    add_kinds(list, rules, &(struct hook){"kubeflow", VALIDATE_PATH, .on_update = true},
+              is_runnable);
     return list;
 }

@@ -266,6 +266,11 @@ const char *webhook_problem(const struct webhook *webhook)
     return webhook->problem.text[0] ? webhook->problem.text : "setting up the webhook";
 }
 
+const struct review_policy *webhook_policy(const struct webhook *webhook)
+{
+    return webhook ? &webhook->policy : NULL;
+}
+
 void webhook_destroy(struct webhook *webhook)
 {
     if (!webhook)

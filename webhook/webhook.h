@@ -7,6 +7,7 @@
 #include "workload/routing.h"
 
 struct kube_client;
+struct review_policy;
 struct scope;
 struct webhook;
 
@@ -44,6 +45,9 @@ void webhook_lead(struct webhook *webhook);
 
 /* Why it does not answer yet, or has never been registered by this leader; else NULL. */
 const char *webhook_problem(const struct webhook *webhook);
+
+/* How it changes what it reviews; NULL for a NULL webhook. */
+const struct review_policy *webhook_policy(const struct webhook *webhook);
 
 void webhook_destroy(struct webhook *webhook);
 

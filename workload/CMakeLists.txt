@@ -1,1 +1,1 @@
-muster_library(workload muster_kube muster_gpu muster_launch)
+muster_library(workload muster_kube muster_gpu)

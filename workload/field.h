@@ -7,6 +7,9 @@
 
 #include "net/json.h"
 
+/* For a number or a choice that the job leaves out. */
+#define JOB_UNSET (-1)
+
 struct fields {
     json_object *parent;
     const char *where;

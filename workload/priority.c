@@ -1,78 +1,81 @@
-/* priority.c - the priority classes that a job can name itself: Kueue's, and Kubernetes' own. */
+#include "workload/priority.h"
+
 #include "base/error.h"
+#include "base/strmap.h"
 #include "kube/kind_watch.h"
 #include "kube/mirror.h"
-#include "launch/own/job.h"
 
 #define CLASSES_PATH(version) "/apis/kueue.x-k8s.io/" version "/workloadpriorityclasses"
 
-void priorities_changed(void *context)
-{
-    struct job_controller *controller = context;
-
-    STRMAP_EACH (each, &controller->jobs) {
-        struct job *job = each.value;
-
-        if (job->request.workload_class || job->request.priority_class) {
-            job->gang_current = false;
-            job_wake(job);
-        }
-    }
-}
+struct priorities {
+    const struct mirror *mirror;
+    loop_callback *changed;
+    void *context;
+    struct kind_watch *watch;
+    struct strmap values; /* of Kueue's classes, by name; each an int32_t */
+};
 
 static void class_changed(void *context, json_object *object)
 {
-    struct job_controller *controller = context;
+    struct priorities *priorities = context;
     const char *name = object_ref_of(object).name;
     int32_t value = (int32_t)json_int(object, "value", 0);
 
-    free(strmap_remove(&controller->workload_priorities, name));
-    strmap_put(&controller->workload_priorities, name, xmemdup(&value, sizeof(value)));
-    priorities_changed(controller);
+    free(strmap_remove(&priorities->values, name));
+    strmap_put(&priorities->values, name, xmemdup(&value, sizeof(value)));
+    priorities->changed(priorities->context);
 }
 
 static void class_deleted(void *context, const struct object_ref *ref, json_object *last)
 {
-    struct job_controller *controller = context;
+    struct priorities *priorities = context;
 
     (void)last;
-    free(strmap_remove(&controller->workload_priorities, ref->name));
-    priorities_changed(controller);
+    free(strmap_remove(&priorities->values, ref->name));
+    priorities->changed(priorities->context);
 }
 
-void priority_watches_start(struct job_controller *controller)
+struct priorities *priorities_create(const struct cluster_link *link, loop_callback *changed,
+                                     void *context)
 {
-    struct informer_spec spec = {
+    struct priorities *priorities = xcalloc(1, sizeof(*priorities));
+    const struct informer_spec spec = {
         .path = CLASSES_PATH("v1beta2"),
         .changed = class_changed,
         .deleted = class_deleted,
-        .context = controller,
+        .context = priorities,
     };
 
+    *priorities =
+        (struct priorities){.mirror = link->mirror, .changed = changed, .context = context};
     /* Start-up does not wait for these: they may need Kueue's conversion webhook, which may be
      * gone. A job that names a class waits until it is known. */
-    controller->workload_classes =
-        kind_watch_create(controller->kube, &spec, CLASSES_PATH("v1beta1"));
+    priorities->watch = kind_watch_create(link->client, &spec, CLASSES_PATH("v1beta1"));
+    mirror_listen(link->mirror,
+                  &(struct mirror_listener){.priorities_changed = changed, .context = context});
+    return priorities;
 }
 
-void priority_watches_stop(struct job_controller *controller)
+void priorities_destroy(struct priorities *priorities)
 {
-    kind_watch_destroy(controller->workload_classes);
-    strmap_clear(&controller->workload_priorities, free);
+    kind_watch_destroy(priorities->watch);
+    strmap_clear(&priorities->values, free);
+    free(priorities);
 }
 
-bool priority_by_name(const struct job_controller *controller, const struct job_request *request,
+bool priorities_apply(const struct priorities *priorities, const struct job_request *request,
                       struct gang_spec *gang, struct error *err)
 {
-    const char *name = request->workload_class ? request->workload_class : request->priority_class;
-    const int32_t *value = strmap_get(&controller->workload_priorities, request->workload_class);
+    const char *name = job_request_class(request);
+    const int32_t *value = strmap_get(&priorities->values, request->workload_class);
 
     if (value)
         gang->priority = *value;
     if (value || !name)
         return true;
 
-    const struct priority_class *class = mirror_priority_class(controller->mirror, name);
+    const struct priority_class *class = mirror_priority_class(priorities->mirror, name);
+
     if (!class) {
         return error_set(err, "there is no %sPriorityClass named %s",
                          request->workload_class ? "WorkloadPriorityClass or " : "", name);

@@ -1,4 +1,3 @@
-/* record.c - reads and writes the state annotation. */
 #include "workload/record.h"
 
 #include "base/atom.h"
@@ -6,7 +5,7 @@
 #include "base/text.h"
 
 /* Fields may be added within a version. It changes only if a field's meaning does. */
-#define STATE_VERSION 1
+#define RECORD_VERSION 1
 #define MILLISECONDS_MAX (INT64_C(1) << 50)
 
 /* Anyone who may edit the job may edit this, so no number in it is trusted to be sane. */
@@ -21,11 +20,12 @@ bool job_record_read(struct job_record *record, json_object *object, struct erro
 {
     const char *text = json_key_text(json_map(object, "metadata.annotations"), RECORD_KEY);
 
+    job_record_clear(record);
     if (!text)
         return true;
 
     json_object *source = json_parse(text, strlen(text), NULL);
-    bool readable = json_int(source, "version", 0) == STATE_VERSION;
+    bool readable = json_int(source, "version", 0) == RECORD_VERSION;
     if (readable && json_text_is(source, "uid", json_text_or_empty(object, "metadata.uid"))) {
         record->attempt = (uint32_t)number_at(source, "attempt", INT32_MAX);
         record->queue = atom_get(json_text(source, "queue"));
@@ -37,8 +37,8 @@ bool job_record_read(struct job_record *record, json_object *object, struct erro
             VEC_PUSH(&record->counted, atom_get(json_text_or_empty(each.value, "")));
     }
     json_free(source);
-    return readable ||
-           error_set(err, "the annotation " RECORD_KEY " is not JSON of version %d", STATE_VERSION);
+    return readable || error_set(err, "the annotation " RECORD_KEY " is not JSON of version %d",
+                                 RECORD_VERSION);
 }
 
 static void set_number(json_object *out, const char *key, int64_t number)
@@ -47,11 +47,11 @@ static void set_number(json_object *out, const char *key, int64_t number)
         json_set_int(out, key, number);
 }
 
-char *job_record_text(const struct job_record *record, const char *uid)
+void job_record_write(const struct job_record *record, const char *uid, json_object *patch)
 {
     json_object *out = json_object_new_object();
 
-    json_set_int(out, "version", STATE_VERSION);
+    json_set_int(out, "version", RECORD_VERSION);
     json_set_text(out, "uid", uid);
     set_number(out, "attempt", record->attempt);
     if (record->queue)
@@ -62,10 +62,8 @@ char *job_record_text(const struct job_record *record, const char *uid)
         json_push_text(json_ensure_array(out, "counted"), *pod);
     set_number(out, "activeMillis", record->active_ms);
     set_number(out, "heldGeneration", record->held_generation);
-
-    char *text = xstrdup(json_dump(out, NULL));
+    json_set_text(patch, "metadata.annotations." RECORD_KEY, json_dump(out, NULL));
     json_free(out);
-    return text;
 }
 
 bool job_record_has_counted(const struct job_record *record, const char *pod_uid)

@@ -1,6 +1,7 @@
-/* record.h - the annotation muster/state: what must outlast muster, and cannot be told from a job's
- * status or its pods. A job that runs straight through never needs one. docs/jobs.md gives the
- * format. */
+/* record.h - what a decision depends on and the cluster would not otherwise remember.
+ *
+ * It is the annotation muster/state, the same for every kind. A job carries it itself, and a group
+ * of bare pods on its pods. docs/jobs.md gives the format. */
 #ifndef MUSTER_WORKLOAD_RECORD_H
 #define MUSTER_WORKLOAD_RECORD_H
 
@@ -9,23 +10,28 @@
 
 #define RECORD_KEY "muster/state"
 
+/* On each pod that muster creates, so that admission needs no write to the job. Adopted pods have
+ * neither. */
+#define POD_ATTEMPT_KEY "muster/attempt"
+#define POD_QUEUE_KEY "muster/queue"
+
 /* A zeroed struct remembers nothing. */
 struct job_record {
     uint32_t attempt;  /* pods of earlier attempts are over */
-    const char *queue; /* an atom: the leaf that the job was last admitted to */
-    int64_t queued_at; /* finer than creationTimestamp, which has whole seconds */
+    const char *queue; /* an atom: the leaf that it was last admitted to */
+    int64_t queued_at; /* its place in line, where creationTimestamp does not give that */
     int64_t retries;
     VEC(const char *) counted; /* atoms: UIDs of the failed pods last added to `retries` */
     int64_t active_ms;         /* used of activeDeadlineSeconds by earlier admissions */
     int64_t held_generation;   /* up to this one, `suspend` means "waiting for admission" */
 };
 
-/* Fills a zeroed `record` from a job's API object. It stays empty if there is no annotation, or one
- * that was copied from another job. Returns false if the annotation cannot be read. */
+/* Replaces `record` with that of a job or a pod. It is empty if there is no annotation, or one that
+ * was copied from another object. Returns false if the annotation cannot be read. */
 bool job_record_read(struct job_record *record, json_object *object, struct error *err);
 
-/* The annotation's value, which the caller frees. */
-char *job_record_text(const struct job_record *record, const char *uid);
+/* Sets the annotation in a merge patch for the object with that UID. */
+void job_record_write(const struct job_record *record, const char *uid, json_object *patch);
 
 bool job_record_has_counted(const struct job_record *record, const char *pod_uid);
 

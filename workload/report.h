@@ -3,16 +3,16 @@
 #ifndef MUSTER_WORKLOAD_REPORT_H
 #define MUSTER_WORKLOAD_REPORT_H
 
-#include "net/json.h"
+#include "workload/kind.h"
 
 struct gang_owner;
-struct gang_spec;
 
 /* Starts zeroed. It is read again after each sched_put_gang(). */
 struct workload {
-    /* The object of the gang's namespace, name and UID; both NULL if there is none to act on. */
-    const char *api_version; /* "kubeflow.org/v1" */
-    const char *plural;      /* "tfjobs" */
+    /* Of the object with the gang's namespace, name and UID; both NULL if there is none to act on.
+     */
+    const struct kind *kind;
+    const char *api_version;
     bool suspendable;
 
     const char *application_id; /* YuniKorn's, or NULL */
@@ -46,20 +46,6 @@ struct workload_class {
 
     /* Only for one that is suspendable. */
     struct workload_switch (*find_switch)(const struct gang_owner *owner);
-};
-
-typedef void workload_visitor(void *context, const struct gang_spec *gang,
-                              const struct workload *workload);
-
-/* Turns manifests into gangs, for what-if questions. It is called in a copy of the process, so it
- * can neither send requests nor change anything for good. */
-struct workload_reader {
-    bool (*knows)(json_object *manifest);
-
-    /* Calls `visit` once, with `api_version` and `plural` set; or returns false and fills `err`. */
-    bool (*read)(void *context, json_object *manifest, workload_visitor *visit, void *visit_context,
-                 struct error *err);
-    void *context;
 };
 
 #endif

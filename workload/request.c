@@ -6,22 +6,15 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "workload/field.h"
+#include "workload/routing.h"
+#include "workload/scope.h"
 
 #define KUEUE(name) "kueue.x-k8s.io/" name
 #define YUNIKORN(name) "yunikorn.apache.org/" name
 
-static const char *label(json_object *object, const char *key)
+static const char *wish_in(void *object, const char *key)
 {
-    const char *value = json_key_text(json_map(object, "metadata.labels"), key);
-
-    return text_is_empty(value) ? NULL : value;
-}
-
-static const char *annotation(void *object, const char *key)
-{
-    const char *value = json_key_text(json_map(object, "metadata.annotations"), key);
-
-    return text_is_empty(value) ? NULL : value;
+    return annotation_of(object, key);
 }
 
 static const char *either(const char *first, const char *second)
@@ -31,19 +24,19 @@ static const char *either(const char *first, const char *second)
 
 static const char *yunikorn_key_in(json_object *object, const char *key, const char *old_label)
 {
-    const char *value = either(label(object, key), annotation(object, key));
+    const char *value = mark_of(object, key);
 
-    return value || !old_label ? value : label(object, old_label);
+    return value || !old_label ? value : label_of(object, old_label);
 }
 
 /* YuniKorn's keys belong on pods, so the templates are searched after the job itself. */
-static const char *yunikorn_key(json_object *const *templates, json_object *object, const char *key,
+static const char *yunikorn_key(json_object *templates, json_object *object, const char *key,
                                 const char *old_label)
 {
     const char *value = yunikorn_key_in(object, key, old_label);
 
-    for (int role = 0; !value && role < JOB_MAX_ROLES; role++)
-        value = yunikorn_key_in(templates[role], key, old_label);
+    for (size_t i = 0; !value && i < json_len(templates); i++)
+        value = yunikorn_key_in(json_item(templates, i), key, old_label);
     return value;
 }
 
@@ -55,11 +48,10 @@ static const char *scheduling_policy(json_object *object, const char *key)
     return text_is_empty(value) ? NULL : value;
 }
 
-static void read_queue(struct job_request *request, json_object *const *templates,
-                       json_object *object)
+static void read_queue(struct job_request *request, json_object *templates, json_object *object)
 {
-    const char *own = label(object, "muster/queue");
-    const char *kueue = label(object, KUEUE("queue-name"));
+    const char *own = label_of(object, QUEUE_LABEL);
+    const char *kueue = label_of(object, KUEUE_QUEUE_LABEL);
     const char *queue = either(either(own, kueue), scheduling_policy(object, "queue"));
 
     request->queue =
@@ -77,8 +69,8 @@ static void declare_runtime(struct job_request *request, int64_t ms)
 static bool read_runtime(struct job_request *request, int64_t deadline_seconds, json_object *object,
                          struct error *err)
 {
-    const char *expected = annotation(object, "muster/expected-runtime");
-    const char *most = label(object, KUEUE("max-exec-time-seconds"));
+    const char *expected = annotation_of(object, "muster/expected-runtime");
+    const char *most = label_of(object, KUEUE("max-exec-time-seconds"));
     int64_t ms = 0;
     int64_t seconds = 0;
 
@@ -94,8 +86,8 @@ static bool read_runtime(struct job_request *request, int64_t deadline_seconds, 
     return true;
 }
 
-static bool read_eviction(struct job_request *request, json_object *const *templates,
-                          json_object *object, struct error *err)
+static bool read_eviction(struct job_request *request, json_object *templates, json_object *object,
+                          struct error *err)
 {
     struct fields annotations = {json_map(object, "metadata.annotations"), "metadata.annotations",
                                  err};
@@ -113,31 +105,14 @@ bool job_request_role_wishes(const struct job_request *request, json_object *tem
                              struct wishes *wishes, struct error *err)
 {
     wishes_copy(wishes, &request->wishes);
-    return wishes_read(wishes, annotation, template, err);
+    return wishes_read(wishes, wish_in, template, err);
 }
 
-static bool check_role_wishes(const struct job_request *request, const struct job_kind *kind,
-                              json_object *object, struct error *err)
-{
-    JSON_EACH_KEY (each, json_map(json_map(object, "spec"), kind->specs_key)) {
-        struct wishes wishes = {0};
-        bool ok = job_request_role_wishes(request, json_map(each.value, "template"), &wishes, err);
-
-        wishes_clear(&wishes);
-        if (!ok) {
-            return error_wrap(err, "spec.%s.%s.template.metadata.annotations", kind->specs_key,
-                              each.key);
-        }
-    }
-    return true;
-}
-
-/* `templates` has JOB_MAX_ROLES entries, any of which may be NULL. */
-static bool read_request(struct job_request *request, json_object *object,
-                         json_object *const *templates, int64_t deadline_seconds, struct error *err)
+bool job_request_read(struct job_request *request, json_object *object, json_object *templates,
+                      int64_t deadline_seconds, struct error *err)
 {
     *request = (struct job_request){
-        .workload_class = atom_get(label(object, KUEUE("priority-class"))),
+        .workload_class = atom_get(label_of(object, KUEUE("priority-class"))),
         .priority_class = atom_get(scheduling_policy(object, "priorityClass")),
         .application_id =
             atom_get(yunikorn_key(templates, object, YUNIKORN("app-id"), "applicationId")),
@@ -147,28 +122,40 @@ static bool read_request(struct job_request *request, json_object *object,
     if (!read_runtime(request, deadline_seconds, object, err) ||
         !read_eviction(request, templates, object, err))
         return false;
-    return wishes_read_job(&request->wishes, annotation, object, err) ||
+    return wishes_read_job(&request->wishes, wish_in, object, err) ||
            error_wrap(err, "metadata.annotations");
 }
 
-bool job_request_read(struct job_request *request, const struct job_spec *job, json_object *object,
-                      struct error *err)
-{
-    json_object *templates[JOB_MAX_ROLES];
-
-    for (int role = 0; role < JOB_MAX_ROLES; role++)
-        templates[role] = job_template(job->kind, json_map(object, "spec"), role);
-    return read_request(request, object, templates, job->policy.deadline_seconds, err) &&
-           check_role_wishes(request, job->kind, object, err);
-}
-
-bool job_request_read_other(struct job_request *request, json_object *object, json_object *template,
+bool job_request_read_plain(struct job_request *request, json_object *object, json_object *template,
                             struct error *err)
 {
-    json_object *templates[JOB_MAX_ROLES] = {template};
+    json_object *templates = json_object_new_array();
 
-    return read_request(request, object, templates,
-                        json_int(object, "spec.activeDeadlineSeconds", 0), err);
+    json_push(templates, json_hold(template));
+
+    bool ok = job_request_read(request, object, templates,
+                               json_int(object, "spec.activeDeadlineSeconds", 0), err);
+
+    json_free(templates);
+    return ok;
+}
+
+const char *job_request_class(const struct job_request *request)
+{
+    return either(request->workload_class, request->priority_class);
+}
+
+void job_request_describe(const struct job_request *request, const struct scope *scope,
+                          struct gang_spec *gang)
+{
+    if (!gang->queue) {
+        gang->queue = request->queue;
+        gang->kueue_name = request->kueue_name;
+    }
+    gang->runtime = request->runtime;
+    gang->evictable = request->evictable;
+    gang->last_victim = request->last_victim;
+    scope_vouch(scope, &request->stamp, gang);
 }
 
 void job_request_clear(struct job_request *request)

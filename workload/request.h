@@ -3,8 +3,10 @@
 #define MUSTER_WORKLOAD_REQUEST_H
 
 #include "gpu/wishes.h"
-#include "kinds/kubeflow/spec.h"
 #include "workload/stamp.h"
+
+struct gang_spec;
+struct scope;
 
 /* The strings are atoms, or NULL where the job says nothing. */
 struct job_request {
@@ -21,14 +23,22 @@ struct job_request {
     struct stamp stamp;
 };
 
-/* `job` was read from the same `object`. The error names a label or an annotation, and what it
- * allows. Clear `request` either way. */
-bool job_request_read(struct job_request *request, const struct job_spec *job, json_object *object,
-                      struct error *err);
+/* `templates` is an array of its pod templates. The error names a label or an annotation, and what
+ * it allows. Clear `request` either way. */
+bool job_request_read(struct job_request *request, json_object *object, json_object *templates,
+                      int64_t deadline_seconds, struct error *err);
 
-/* Likewise for an object of another controller's kind, with its pod template if it has one. */
-bool job_request_read_other(struct job_request *request, json_object *object, json_object *template,
+/* Likewise for an object with one template or NULL, and any deadline directly under `spec`. */
+bool job_request_read_plain(struct job_request *request, json_object *object, json_object *template,
                             struct error *err);
+
+/* The priority class that it names, of either sort; or NULL. */
+const char *job_request_class(const struct job_request *request);
+
+/* Gives the gang its queue unless it has one, its run time, how it may be evicted, and its user if
+ * the scope vouches for that. The gang borrows the strings. */
+void job_request_describe(const struct job_request *request, const struct scope *scope,
+                          struct gang_spec *gang);
 
 void job_request_clear(struct job_request *request);
 

@@ -3,8 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "kinds/kubeflow/build.h"
-#include "launch/own/member.h"
+#include "workload/record.h"
 
 bool routing_has_scheduler(const struct routing *routing, const char *name)
 {
@@ -25,15 +24,6 @@ const char *mark_of(json_object *object, const char *key)
     const char *label = label_of(object, key);
 
     return label ? label : annotation_of(object, key);
-}
-
-json_object *controller_ref(json_object *object)
-{
-    JSON_EACH (each, json_array(object, "metadata.ownerReferences")) {
-        if (json_flag(each.value, "controller", false))
-            return each.value;
-    }
-    return NULL;
 }
 
 bool names_a_queue(json_object *object)
@@ -77,6 +67,14 @@ bool routing_wants_pod(const struct routing *routing, json_object *pod)
     return routing_has_scheduler(routing, scheduler) || (routing->gpu_pods && pod_uses_gpus(pod)) ||
            (text_equal(scheduler, "default-scheduler") &&
             (names_a_queue(pod) || label_of(pod, COSCHEDULING_LABEL)));
+}
+
+void mark_member(json_object *pod, const char *resource)
+{
+    json_object *container = json_map(json_item(json_array(pod, "spec.containers"), 0), "");
+
+    if (resource && container && !json_key(json_map(container, "resources.limits"), resource))
+        json_set_key_text(json_ensure_map(container, "resources.limits"), resource, "0");
 }
 
 void routing_take(const struct routing *routing, json_object *pod)

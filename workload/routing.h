@@ -1,5 +1,5 @@
 /* routing.h - the marks by which a pod or a job is known to be muster's to schedule. The webhook
- * sets them and the adapters read them. */
+ * sets them and gated launch reads them. */
 #ifndef MUSTER_WORKLOAD_ROUTING_H
 #define MUSTER_WORKLOAD_ROUTING_H
 
@@ -10,6 +10,7 @@
 /* An annotation: the job is suspended until admission, and not by its owner. */
 #define HELD_KEY "muster/held"
 
+#define MULTIKUEUE_MANAGER "kueue.x-k8s.io/multikueue"
 #define QUEUE_LABEL "muster/queue"
 #define KUEUE_QUEUE_LABEL "kueue.x-k8s.io/queue-name"
 #define COSCHEDULING_LABEL "scheduling.x-k8s.io/pod-group"
@@ -29,9 +30,6 @@ bool routing_has_scheduler(const struct routing *routing, const char *name);
 /* The label, or else the annotation. */
 const char *mark_of(json_object *object, const char *key);
 
-/* The entry of ownerReferences that is the controller, or NULL. */
-json_object *controller_ref(json_object *object);
-
 bool names_a_queue(json_object *object);
 
 /* The rest take a pod or a template. */
@@ -41,6 +39,10 @@ bool pod_uses_gpus(json_object *pod);
 /* Whether a pod is for muster's scheduler: it names it, or has a mark that no other reads. System
  * pods never are. */
 bool routing_wants_pod(const struct routing *routing, json_object *pod);
+
+/* Gives a pod or template a limit of 0 of `resource`, which may be NULL. That costs nothing, but
+ * has kube-scheduler call an extender whose managedResources list it. */
+void mark_member(json_object *pod, const char *resource);
 
 /* Gives it muster's scheduler and gate. */
 void routing_take(const struct routing *routing, json_object *pod);

@@ -13,19 +13,26 @@
 #include "kube/informer.h"
 #include "kube/selector_text.h"
 #include "net/timestamp.h"
+#include "workload/kind.h"
 
 #define NO_POLICY "the ValidatingAdmissionPolicy muster is not in force, so jobs have no user"
 #define NAME_LABEL "kubernetes.io/metadata.name"
 #define ADMISSION_PATH "/apis/admissionregistration.k8s.io/v1/"
 #define DEPLOYMENTS_PATH "/apis/apps/v1/deployments"
 
-/* The first KUBEFLOW_KINDS are those whose pods muster can create itself. */
-static const char *const kind_names[] = {"TFJob",      "PyTorchJob", "JAXJob", "MXJob",
-                                         "XGBoostJob", "PaddleJob",  "MPIJob", "Job",
-                                         "JobSet",     "PodGroup",   "Pod"};
-#define KUBEFLOW_KINDS 7
-
 static const char *const mode_names[] = {"managed", "admit-only", "off"};
+
+/* One of --kinds. A later one overrides an earlier. */
+struct mode_setting {
+    char *name; /* of a kind or a family */
+    enum kind_mode mode;
+};
+
+struct mode_settings {
+    struct mode_setting *items;
+    size_t len;
+    size_t cap;
+};
 
 struct space {
     struct labels labels;
@@ -41,7 +48,7 @@ struct scope_listener {
 struct scope {
     struct scope_options options;
     const char *own_namespace;
-    enum kind_mode modes[ARRAY_LEN(kind_names)];
+    struct mode_settings modes;
     VEC(struct informer *) informers;
     size_t lists_awaited;
     struct scope_listener known;
@@ -58,49 +65,59 @@ struct scope {
     int64_t binding_since;
 };
 
-static bool read_mode(char *setting, enum kind_mode *modes, struct error *err)
+static bool read_mode(char *setting, struct mode_settings *modes, struct error *err)
 {
-    const char *kind = strsep(&setting, "=");
-    bool is_family = strcasecmp(kind, "kubeflow") == 0;
-    bool found = false;
-    size_t mode = 0;
+    const char *name = strsep(&setting, "=");
 
-    while (mode < ARRAY_LEN(mode_names) && !text_equal(setting, mode_names[mode]))
-        mode++;
-    if (mode == ARRAY_LEN(mode_names))
-        return error_set(err, "%s must be followed by =managed, =admit-only or =off", kind);
-    for (size_t i = 0; i < ARRAY_LEN(kind_names); i++) {
-        if (is_family ? i < KUBEFLOW_KINDS : strcasecmp(kind, kind_names[i]) == 0) {
-            modes[i] = (enum kind_mode)mode;
-            found = true;
+    for (size_t mode = 0; mode < ARRAY_LEN(mode_names); mode++) {
+        if (text_equal(setting, mode_names[mode])) {
+            VEC_PUSH(modes, (struct mode_setting){xstrdup(name), (enum kind_mode)mode});
+            return true;
         }
     }
-    return found || error_set(err,
-                              "\"%s\" is not Job, JobSet, PodGroup, Pod, a Kubeflow kind such as "
-                              "TFJob, or kubeflow for all of those",
-                              kind);
+    return error_set(err, "%s must be followed by =managed, =admit-only or =off", name);
 }
 
-static bool read_modes(const struct scope_options *options, enum kind_mode *modes,
-                       struct error *err)
+static bool read_modes(const char *text, struct mode_settings *modes, struct error *err)
 {
-    char *settings = xstrdup(options->kinds);
+    char *settings = xstrdup(text);
     bool ok = true;
 
     for (char *rest = settings, *setting; ok && (setting = strsep(&rest, ", "));)
         ok = !*setting || read_mode(setting, modes, err);
     free(settings);
-    for (size_t i = 0; i < ARRAY_LEN(kind_names); i++) {
-        if (modes[i] == KIND_MANAGED && (options->observe || i >= KUBEFLOW_KINDS))
-            modes[i] = KIND_ADMIT_ONLY;
-    }
-    return ok || error_wrap(err, "--kinds");
+    return ok;
 }
 
-bool scope_options_check(const struct scope_options *options, struct error *err)
+static void modes_clear(struct mode_settings *modes)
 {
-    enum kind_mode modes[ARRAY_LEN(kind_names)] = {0};
+    VEC_EACH (setting, modes)
+        free(setting->name);
+    VEC_CLEAR(modes);
+}
 
+static bool is_for(const struct mode_setting *setting, const struct kind *kind)
+{
+    return strcasecmp(setting->name, kind->name) == 0 ||
+           (kind->family && strcasecmp(setting->name, kind->family) == 0);
+}
+
+static bool check_name(const struct mode_setting *setting, const struct kind *const *kinds,
+                       struct error *err)
+{
+    for (; *kinds; kinds++) {
+        if (is_for(setting, *kinds))
+            return true;
+    }
+    return error_set(err,
+                     "\"%s\" is not a kind that muster knows, such as TFJob, Job, PodGroup or Pod, "
+                     "or kubeflow for all of Kubeflow's",
+                     setting->name);
+}
+
+bool scope_options_check(const struct scope_options *options, const struct kind *const *kinds,
+                         struct error *err)
+{
     if (options->selector && !text_equal(options->selector, "*")) {
         json_object *selector = selector_from_text(options->selector, err);
 
@@ -108,7 +125,14 @@ bool scope_options_check(const struct scope_options *options, struct error *err)
             return error_wrap(err, "--namespace-selector");
         json_free(selector);
     }
-    return read_modes(options, modes, err);
+
+    struct mode_settings modes = {0};
+    bool ok = read_modes(options->kinds, &modes, err);
+
+    VEC_EACH (setting, &modes)
+        ok = ok && check_name(setting, kinds, err);
+    modes_clear(&modes);
+    return ok || error_wrap(err, "--kinds");
 }
 
 static void announce(void *context)
@@ -327,7 +351,7 @@ struct scope *scope_create(struct kube_client *client, const struct scope_option
     scope->own_namespace = own_namespace;
     scope->known = (struct scope_listener){known, context};
     scope->policy_since = scope->binding_since = TIME_NEVER;
-    read_modes(options, scope->modes, NULL);
+    read_modes(options->kinds, &scope->modes, NULL);
     task_init(&scope->announce, kube_client_loop(client), announce, scope);
     follow(scope, client,
            (struct informer_spec){.path = "/api/v1/namespaces",
@@ -358,6 +382,7 @@ void scope_destroy(struct scope *scope)
         informer_destroy(*informer);
     VEC_CLEAR(&scope->informers);
     VEC_CLEAR(&scope->listeners);
+    modes_clear(&scope->modes);
     task_cancel(&scope->announce);
     strmap_clear(&scope->spaces, space_destroy);
     strmap_clear(&scope->peers, free);
@@ -397,13 +422,16 @@ bool scope_manages(struct scope *scope, const char *namespace)
     return space->managed;
 }
 
-enum kind_mode scope_mode(const struct scope *scope, const char *kind)
+enum kind_mode scope_mode(const struct scope *scope, const struct kind *kind)
 {
-    for (size_t i = 0; scope && i < ARRAY_LEN(kind_names); i++) {
-        if (text_equal(kind, kind_names[i]))
-            return scope->modes[i];
+    enum kind_mode mode = KIND_MANAGED;
+
+    for (size_t i = 0; scope && i < scope->modes.len; i++) {
+        if (is_for(&scope->modes.items[i], kind))
+            mode = scope->modes.items[i].mode;
     }
-    return KIND_MANAGED;
+    return mode == KIND_MANAGED && (!kind->recipe || scope_observes(scope)) ? KIND_ADMIT_ONLY
+                                                                            : mode;
 }
 
 bool scope_observes(const struct scope *scope)

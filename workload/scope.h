@@ -11,6 +11,7 @@
 #define SCOPE_LABEL "muster/managed"
 
 struct gang_spec;
+struct kind;
 struct kube_client;
 struct scope;
 
@@ -27,8 +28,9 @@ struct scope_options {
     bool observe;         /* decide, and write nothing */
 };
 
-/* The error names the flag. */
-bool scope_options_check(const struct scope_options *options, struct error *err);
+/* `kinds` are those that there are, and then NULL. The error names the flag. */
+bool scope_options_check(const struct scope_options *options, const struct kind *const *kinds,
+                         struct error *err);
 
 /* `options` must have passed the check. `known` is called once the lists are in. */
 struct scope *scope_create(struct kube_client *client, const struct scope_options *options,
@@ -48,8 +50,8 @@ void scope_listen(struct scope *scope, loop_callback *changed, void *context);
 
 bool scope_manages(struct scope *scope, const char *namespace);
 
-/* `kind` is that of a Kubeflow job, or "Job", "JobSet", "PodGroup" or "Pod". */
-enum kind_mode scope_mode(const struct scope *scope, const char *kind);
+/* Only a kind that has a recipe is ever KIND_MANAGED. */
+enum kind_mode scope_mode(const struct scope *scope, const struct kind *kind);
 
 bool scope_observes(const struct scope *scope);
 

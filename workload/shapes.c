@@ -39,12 +39,12 @@ struct shape_cache {
     struct kube_client *kube;
     struct loop *loop;
     const struct mirror *mirror;
-    const struct shape_client *client;
     struct informer *limit_ranges;
     struct informer *claim_templates; /* for dynamic resource allocation */
     struct strmap entries;
     struct list wanted;
     struct list repeats;
+    struct list listeners;
     struct timer repeat_timer;
     struct kube_calls calls;
 };
@@ -161,7 +161,9 @@ static const char *cause_of(const struct kube_reply *reply)
 
 static json_object *probe_of(const struct shape_entry *entry)
 {
-    return entry->cache->client->build_probe(LIST_ITEM(entry->uses.first, struct shape_use, link));
+    const struct shape_use *use = LIST_ITEM(entry->uses.first, struct shape_use, link);
+
+    return use->client->build_probe(use);
 }
 
 static void take_refusal(struct shape_entry *entry, const struct kube_reply *reply)
@@ -195,7 +197,9 @@ static void take_answer(struct shape_entry *entry, struct kube_reply *reply)
     bool changed = result->state != before.state || result->shape != before.shape ||
                    result->problem != before.problem || result->priority != before.priority;
     LIST_EACH (use, &entry->uses, struct shape_use, link)
-        entry->cache->client->answered(use, changed);
+        use->client->answered(use, changed);
+    LIST_EACH (listener, &entry->cache->listeners, struct shape_listener, link)
+        task_schedule(&listener->task);
     shape_release(before.shape);
     atom_release(before.problem);
 }
@@ -246,26 +250,52 @@ static void send_wanted(struct shape_cache *cache)
     }
 }
 
+static void outdate(struct shape_entry *entry)
+{
+    entry->outdated = true;
+    if (entry->sent_at)
+        entry->sent_at = -1; /* its answer is dropped, and it is sent again */
+    else
+        list_append(&entry->cache->wanted, &entry->link);
+}
+
+/* Asks again for the entries of a namespace, or only for those that mount claims. */
+static void expire(struct shape_cache *cache, const char *namespace, bool only_claims)
+{
+    STRMAP_EACH (each, &cache->entries) {
+        struct shape_entry *entry = each.value;
+
+        if (text_equal(entry->namespace, namespace) && (entry->mounts_claims || !only_claims))
+            outdate(entry);
+    }
+    send_wanted(cache);
+}
+
+static void volumes_changed(void *cache, const char *namespace)
+{
+    expire(cache, namespace, true);
+}
+
 static void limit_range_changed(void *cache, json_object *object)
 {
-    shape_cache_expire(cache, object_ref_of(object).namespace, false);
+    expire(cache, object_ref_of(object).namespace, false);
 }
 
 static void limit_range_deleted(void *cache, const struct object_ref *ref, json_object *last)
 {
     (void)last;
-    shape_cache_expire(cache, ref->namespace, false);
+    expire(cache, ref->namespace, false);
 }
 
-struct shape_cache *shape_cache_create(struct kube_client *kube, const struct mirror *mirror,
-                                       const struct shape_client *client)
+struct shape_cache *shape_cache_create(struct kube_client *kube, struct mirror *mirror)
 {
     struct shape_cache *cache = xcalloc(1, sizeof(*cache));
 
     cache->kube = kube;
     cache->loop = kube_client_loop(kube);
     cache->mirror = mirror;
-    cache->client = client;
+    mirror_listen(mirror,
+                  &(struct mirror_listener){.volumes_changed = volumes_changed, .context = cache});
     timer_init(&cache->repeat_timer, cache->loop, repeat_one, cache);
     cache->limit_ranges = informer_create(kube, &(struct informer_spec){
                                                     .path = "/api/v1/limitranges",
@@ -345,10 +375,18 @@ const struct role_shape *shape_use_get(const struct shape_use *use)
     return use->entry ? &use->entry->result : NULL;
 }
 
-bool shape_use_confirm(const struct shape_use *use, int64_t since)
+bool shape_use_is_ready(const struct shape_use *use, const char *role_name, struct error *why)
 {
-    struct shape_entry *entry = use->entry;
+    const struct role_shape *shape = shape_use_get(use);
 
+    if (shape->state == SHAPE_ASKED)
+        return error_set(why, "its %s pods are being checked with the API server", role_name);
+    return shape->state == SHAPE_KNOWN || shape->state == SHAPE_GUESSED ||
+           error_set(why, "its %s pods cannot be created: %s", role_name, shape->problem);
+}
+
+static bool confirm(struct shape_entry *entry, int64_t since)
+{
     if (is_fresh(entry) || (!entry->outdated && entry->result.asked_at >= since))
         return true;
     if (!entry->sent_at) {
@@ -356,15 +394,6 @@ bool shape_use_confirm(const struct shape_use *use, int64_t since)
         send_wanted(entry->cache);
     }
     return false;
-}
-
-static void outdate(struct shape_entry *entry)
-{
-    entry->outdated = true;
-    if (entry->sent_at)
-        entry->sent_at = -1; /* its answer is dropped, and it is sent again */
-    else
-        list_append(&entry->cache->wanted, &entry->link);
 }
 
 void shape_use_doubt(const struct shape_use *use)
@@ -377,15 +406,48 @@ void shape_use_doubt(const struct shape_use *use)
     send_wanted(entry->cache);
 }
 
-void shape_cache_expire(struct shape_cache *cache, const char *namespace, bool only_claims)
+void shape_uses_release(struct shape_uses uses)
 {
-    STRMAP_EACH (each, &cache->entries) {
-        struct shape_entry *entry = each.value;
+    for (size_t i = 0; i < uses.len; i++)
+        shape_use_release(&uses.items[i]);
+}
 
-        if (text_equal(entry->namespace, namespace) && (entry->mounts_claims || !only_claims))
-            outdate(entry);
+bool shape_uses_are_awaited(struct shape_uses uses)
+{
+    for (size_t i = 0; i < uses.len; i++) {
+        if (uses.items[i].entry && uses.items[i].entry->result.state == SHAPE_ASKED)
+            return true;
     }
-    send_wanted(cache);
+    return false;
+}
+
+bool shape_uses_confirm(struct shape_uses uses, int64_t since)
+{
+    bool confirmed = true;
+
+    for (size_t i = 0; i < uses.len; i++)
+        confirmed &= !uses.items[i].entry || confirm(uses.items[i].entry, since);
+    return confirmed;
+}
+
+void shape_uses_set_priority(struct shape_uses uses, struct gang_spec *gang)
+{
+    bool found = false;
+
+    for (size_t i = 0; i < uses.len; i++) {
+        const struct role_shape *shape = shape_use_get(&uses.items[i]);
+
+        if (shape && (!found || shape->priority > gang->priority)) {
+            gang->priority = shape->priority;
+            gang->never_preempts = shape->never_preempts;
+            found = true;
+        }
+    }
+}
+
+void shape_cache_listen(struct shape_cache *cache, struct shape_listener *listener)
+{
+    list_append(&cache->listeners, &listener->link);
 }
 
 size_t shape_cache_pending(const struct shape_cache *cache)

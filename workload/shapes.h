@@ -5,7 +5,9 @@
 
 #include "base/list.h"
 #include "net/json.h"
+#include "net/loop.h"
 
+struct gang_spec;
 struct kube_client;
 struct mirror;
 struct pod_shape;
@@ -33,6 +35,7 @@ struct role_shape {
 struct shape_use {
     struct shape_entry *entry;
     struct link link;
+    const struct shape_client *client;
     void *owner;
     int role;
 };
@@ -45,29 +48,50 @@ struct shape_client {
     void (*answered)(const struct shape_use *use, bool changed);
 };
 
-/* `client` must outlive the cache. */
-struct shape_cache *shape_cache_create(struct kube_client *kube, const struct mirror *mirror,
-                                       const struct shape_client *client);
+/* Call it before the loop first turns. */
+struct shape_cache *shape_cache_create(struct kube_client *kube, struct mirror *mirror);
 
 /* Release every use first. Accepts NULL. */
 void shape_cache_destroy(struct shape_cache *cache);
 
-/* Points `use`, whose owner and role are set, at the entry for `probe`. */
+/* Points `use`, whose client, owner and role are set, at the entry for `probe`. */
 void shape_cache_use(struct shape_cache *cache, struct shape_use *use, json_object *probe);
 void shape_use_release(struct shape_use *use);
 
 /* NULL if `use` holds nothing. Valid within this loop turn. */
 const struct role_shape *shape_use_get(const struct shape_use *use);
 
-/* Whether pods may be made on the strength of the shape. If not, a dry run is sent ahead of all
- * others, and any answer to one sent after `since` will do. */
-bool shape_use_confirm(const struct shape_use *use, int64_t since);
+/* False, with the cause, unless a gang may be admitted with this shape for its `role_name` pods. */
+bool shape_use_is_ready(const struct shape_use *use, const char *role_name, struct error *why);
 
 /* A real pod has turned out unlike its shape: asks again. */
 void shape_use_doubt(const struct shape_use *use);
 
-/* Asks again for the entries of a namespace, or only for those that mount claims. */
-void shape_cache_expire(struct shape_cache *cache, const char *namespace, bool only_claims);
+/* The uses of all of one job's roles. Any may hold nothing. */
+struct shape_uses {
+    struct shape_use *items;
+    size_t len;
+};
+
+void shape_uses_release(struct shape_uses uses);
+
+/* Whether the first dry run of some role is still unanswered. */
+bool shape_uses_are_awaited(struct shape_uses uses);
+
+/* Whether pods may be made on the strength of the shapes. If not, dry runs are sent ahead of all
+ * others, and any answer to one sent after `since` will do. */
+bool shape_uses_confirm(struct shape_uses uses, int64_t since);
+
+/* A gang has the priority of its most important pods. */
+void shape_uses_set_priority(struct shape_uses uses, struct gang_spec *gang);
+
+/* Its task is scheduled after each dry run, until its link is removed. */
+struct shape_listener {
+    struct task task;
+    struct link link;
+};
+
+void shape_cache_listen(struct shape_cache *cache, struct shape_listener *listener);
 
 /* How many dry runs are waiting or under way. */
 size_t shape_cache_pending(const struct shape_cache *cache);

@@ -1,40 +1,26 @@
 #include "workload/watch.h"
 
-#include <stdio.h>
-
 #include "base/text.h"
 #include "base/vec.h"
-#include "launch/own/watch_kind.h"
+#include "kube/kind_watch.h"
 
 struct source {
-    const struct job_watch_handler *handler;
-    const struct job_kind *kind;
-    struct kind_watch *watch;
+    const struct kind *kind;
+    struct kind_watch *objects;
+    VEC(struct workload_listener) listeners;
 };
 
-struct job_watch {
-    struct job_watch_handler handler;
+struct workload_watch {
+    struct kube_client *client;
     VEC(struct source *) sources;
 };
-
-struct job_key job_key(const struct job_kind *kind, const char *namespace, const char *name)
-{
-    struct job_key key;
-
-    snprintf(key.text, sizeof(key.text), "%s/%s/%s", kind->plural, namespace, name);
-    return key;
-}
-
-const char *job_api_version(const struct job_kind *kind)
-{
-    return kind == &mpi_ssh_kind ? "kubeflow.org/v2beta1" : "kubeflow.org/v1";
-}
 
 static void on_changed(void *context, json_object *object)
 {
     const struct source *source = context;
 
-    source->handler->changed(source->handler->context, source->kind, object);
+    VEC_EACH (listener, &source->listeners)
+        listener->changed(listener->context, source->kind, object);
 }
 
 static void on_deleted(void *context, const struct object_ref *ref, json_object *last)
@@ -42,76 +28,97 @@ static void on_deleted(void *context, const struct object_ref *ref, json_object 
     const struct source *source = context;
 
     (void)last;
-    source->handler->deleted(source->handler->context, source->kind, ref);
+    VEC_EACH (listener, &source->listeners)
+        listener->deleted(listener->context, source->kind, ref);
 }
 
-struct job_watch *job_watch_create(struct kube_client *client,
-                                   const struct job_watch_handler *handler)
+static struct source *source_of(const struct workload_watch *watch, const struct kind *kind)
 {
-    struct job_watch *watch = xcalloc(1, sizeof(*watch));
-
-    watch->handler = *handler;
-    for (const struct job_kind *const *kind = job_kinds; *kind; kind++) {
-        struct source *source = xcalloc(1, sizeof(*source));
-        struct informer_spec spec = {
-            .changed = on_changed, .deleted = on_deleted, .context = source};
-
-        *source = (struct source){&watch->handler, *kind, job_kind_watch(client, *kind, spec)};
-        VEC_PUSH(&watch->sources, source);
+    VEC_EACH (source, &watch->sources) {
+        if (kind_equal((*source)->kind, kind))
+            return *source;
     }
-    return watch;
+    return NULL;
 }
 
-void job_watch_destroy(struct job_watch *watch)
+static struct source *add_source(struct workload_watch *watch, const struct kind *kind)
+{
+    struct source *source = xcalloc(1, sizeof(*source));
+    char *path = kind_path(kind, kind->versions[0], NULL, NULL);
+    char *fallback = kind->versions[1] ? kind_path(kind, kind->versions[1], NULL, NULL) : NULL;
+    const struct informer_spec spec = {
+        .path = path, .changed = on_changed, .deleted = on_deleted, .context = source};
+
+    source->kind = kind;
+    source->objects = kind_watch_create(watch->client, &spec, fallback);
+    VEC_PUSH(&watch->sources, source);
+    free(fallback);
+    free(path);
+    return source;
+}
+
+struct workload_watch *workload_watch_create(struct kube_client *client)
+{
+    return xmemdup(&(struct workload_watch){.client = client}, sizeof(struct workload_watch));
+}
+
+void workload_watch_destroy(struct workload_watch *watch)
 {
     if (!watch)
         return;
     VEC_EACH (source, &watch->sources) {
-        kind_watch_destroy((*source)->watch);
+        kind_watch_destroy((*source)->objects);
+        VEC_CLEAR(&(*source)->listeners);
         free(*source);
     }
     VEC_CLEAR(&watch->sources);
     free(watch);
 }
 
-bool job_watch_is_synced(const struct job_watch *watch)
+void workload_watch_follow(struct workload_watch *watch, const struct kind *kind,
+                           const struct workload_listener *listener)
+{
+    struct source *source = source_of(watch, kind);
+
+    source = source ? source : add_source(watch, kind);
+    VEC_PUSH(&source->listeners, *listener);
+}
+
+bool workload_watch_is_synced(const struct workload_watch *watch)
 {
     VEC_EACH (source, &watch->sources) {
-        if (!kind_watch_is_synced((*source)->watch))
+        if (!kind_watch_is_synced((*source)->objects))
             return false;
     }
     return true;
 }
 
-const char *job_watch_problem(const struct job_watch *watch)
+const char *workload_watch_problem(const struct workload_watch *watch)
 {
     VEC_EACH (source, &watch->sources) {
-        if (kind_watch_problem((*source)->watch))
-            return kind_watch_problem((*source)->watch);
+        if (kind_watch_problem((*source)->objects))
+            return kind_watch_problem((*source)->objects);
     }
     return NULL;
 }
 
-/* Both kinds of MPIJob have one. */
-static const struct kind_watch *watch_of(const struct job_watch *watch, const struct job_kind *kind)
+void workload_watch_replay(struct workload_watch *watch)
 {
-    const struct kind_watch *found = NULL;
-
-    VEC_EACH (source, &watch->sources) {
-        if (text_equal((*source)->kind->plural, kind->plural))
-            found = (*source)->watch;
-    }
-    return found;
+    VEC_EACH (source, &watch->sources)
+        kind_watch_replay((*source)->objects);
 }
 
-bool job_watch_serves(const struct job_watch *watch, const struct job_kind *kind)
+bool workload_watch_serves(const struct workload_watch *watch, const struct kind *kind)
 {
-    return kind == &mpi_ssh_kind ? kind_watch_serves_fallback(watch_of(watch, kind))
-                                 : kind_watch_serves_preferred(watch_of(watch, kind));
+    const struct source *source = source_of(watch, kind);
+
+    return text_equal(kind->versions[0], source->kind->versions[0])
+               ? kind_watch_serves_preferred(source->objects)
+               : kind_watch_serves_fallback(source->objects);
 }
 
-const char *job_watch_uid(const struct job_watch *watch, const struct job_kind *kind,
-                          const char *namespace, const char *name)
+const char *workload_watch_uid(const struct workload_watch *watch, const struct kind *kind,
+                               const char *namespace, const char *name)
 {
-    return kind_watch_uid(watch_of(watch, kind), namespace, name);
+    return kind_watch_uid(source_of(watch, kind)->objects, namespace, name);
 }

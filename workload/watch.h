@@ -1,44 +1,45 @@
-/* watch.h - follows the jobs of every kind in one cluster, the hub or a member. */
+/* watch.h - follows the objects of several kinds in one cluster, in whichever version is served.
+ * Each kind has one watch, however many listen to it. A kind whose CRD is absent counts as empty.
+ */
 #ifndef MUSTER_WORKLOAD_WATCH_H
 #define MUSTER_WORKLOAD_WATCH_H
 
-#include "kinds/kubeflow/recipe.h"
 #include "kube/informer.h"
+#include "workload/kind.h"
 
-struct job_watch;
+struct workload_watch;
 
-/* "tfjobs/team/train": what a job and its copy have in common. Use it within one expression. */
-struct job_key {
-    char text[352];
-};
-struct job_key job_key(const struct job_kind *kind, const char *namespace, const char *name);
-
-/* As in struct informer_spec. `kind` is one of job_kinds. */
-struct job_watch_handler {
-    void (*changed)(void *context, const struct job_kind *kind, json_object *object);
-    void (*deleted)(void *context, const struct job_kind *kind, const struct object_ref *ref);
+/* As in struct informer_spec. */
+struct workload_listener {
+    void (*changed)(void *context, const struct kind *kind, json_object *object);
+    void (*deleted)(void *context, const struct kind *kind, const struct object_ref *ref);
     void *context;
 };
 
-struct job_watch *job_watch_create(struct kube_client *client,
-                                   const struct job_watch_handler *handler);
+struct workload_watch *workload_watch_create(struct kube_client *client);
 
 /* Accepts NULL. */
-void job_watch_destroy(struct job_watch *watch);
+void workload_watch_destroy(struct workload_watch *watch);
 
-bool job_watch_is_synced(const struct job_watch *watch);
+/* Copies `listener`. Call it before the loop next turns, or objects will be missed. */
+void workload_watch_follow(struct workload_watch *watch, const struct kind *kind,
+                           const struct workload_listener *listener);
+
+bool workload_watch_is_synced(const struct workload_watch *watch);
 
 /* Why some list or watch is failing, or NULL. */
-const char *job_watch_problem(const struct job_watch *watch);
+const char *workload_watch_problem(const struct workload_watch *watch);
 
-/* The apiVersion in which a job of this kind is written. */
-const char *job_api_version(const struct job_kind *kind);
+/* Lists every kind again, and reports each object as if it had changed. */
+void workload_watch_replay(struct workload_watch *watch);
 
-/* Whether the cluster has a CRD for that version. */
-bool job_watch_serves(const struct job_watch *watch, const struct job_kind *kind);
+/* The last two take a kind that is followed, or its variant. */
 
-/* The UID of the job with that name, or NULL. */
-const char *job_watch_uid(const struct job_watch *watch, const struct job_kind *kind,
-                          const char *namespace, const char *name);
+/* Whether the cluster serves the kind's preferred version. */
+bool workload_watch_serves(const struct workload_watch *watch, const struct kind *kind);
+
+/* The UID of the object with that name, or NULL. */
+const char *workload_watch_uid(const struct workload_watch *watch, const struct kind *kind,
+                               const char *namespace, const char *name);
 
 #endif

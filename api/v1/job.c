@@ -119,7 +119,7 @@ static void put_actions(struct writer *out, const struct record *record,
     begin_list(out, "actions");
     if (workload->suspendable && !record_is_finished(record))
         put_text(out, NULL, record->state == STATE_SUSPENDED ? "resume" : "suspend");
-    if (workload->plural)
+    if (workload->kind)
         put_text(out, NULL, "delete");
     end_list(out);
 }

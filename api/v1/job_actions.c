@@ -107,7 +107,7 @@ static void start_change(struct call *call, enum change change)
 
     struct workload workload = workload_of(&gang);
 
-    if (!workload.plural || (change != DELETE && !workload.suspendable)) {
+    if (!workload.kind || (change != DELETE && !workload.suspendable)) {
         call_fail(call, 422, "muster cannot %s a %s",
                   change == DELETE ? "delete" : "suspend or resume", record->kind);
         return;
@@ -116,15 +116,13 @@ static void start_change(struct call *call, enum change change)
     struct action_state state = {
         .change = change,
         .uid = xstrdup(record->uid),
-        .path = xasprintf("/%s/%s/namespaces/%s/%s/%s",
-                          strchr(workload.api_version, '/') ? "apis" : "api", workload.api_version,
-                          record->namespace, workload.plural, record->name),
+        .path = kind_path(workload.kind, workload.api_version, record->namespace, record->name),
         .title = xasprintf("%s %s/%s", record->kind, record->namespace, record->name),
     };
     const struct right right = {
         .verb = change == DELETE ? "delete" : "patch",
         .api_version = workload.api_version,
-        .resource = workload.plural,
+        .resource = workload.kind->plural,
         .namespace = record->namespace,
         .name = record->name,
     };

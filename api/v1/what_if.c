@@ -1,28 +1,40 @@
-/* what_if.c - whether a pasted manifest would start. Even reading it can take long, so all is done
- * in a snapshot, and the caller's rights are checked once its kind and namespace are known. */
+/* what_if.c - whether a pasted manifest would start, if the caller submitted it now.
+ *
+ * Reading YAML and planning can each take long, so both are done in a snapshot. In between, the
+ * caller's right to create the job is checked, and only then are its pods dry-run. */
+#include <inttypes.h>
+
 #include "api/document.h"
 #include "api/v1/v1.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "kinds/table.h"
+#include "launch/proposal.h"
+#include "net/timestamp.h"
+#include "webhook/review.h"
+#include "workload/outline.h"
 
-struct found {
-    json_object *manifest;
-    const struct workload_reader *reader;
-    size_t jobs;
+/* As the API server has it. */
+#define JOB_BYTES_MAX ((size_t)3 << 20)
+
+struct question {
+    json_object *job;
+    struct proposal *proposal;
 };
 
-static void look_for_job(const struct api *api, json_object *document, struct found *found)
+struct found {
+    json_object *job;
+    size_t count;
+};
+
+static void look_for_job(json_object *document, struct found *found)
 {
     if (json_text_is(document, "kind", "List")) {
         JSON_EACH (item, json_array(document, "items"))
-            look_for_job(api, item.value, found);
+            look_for_job(item.value, found);
     }
-    VEC_EACH (reader, &api->readers) {
-        if (reader->knows(document)) {
-            *found = (struct found){document, reader, found->jobs + 1};
-            return;
-        }
-    }
+    if (kind_is_job(kind_of(document)))
+        *found = (struct found){document, found->count + 1};
 }
 
 static void put_placements(struct writer *out, const struct what_if *result)
@@ -92,19 +104,15 @@ static void put_message(struct writer *out, const struct what_if *result)
         put_text(out, "message", buffer_text(&result->why));
 }
 
-/* Writes a line on the right that the answer needs, and then the answer. */
-static void try_gang(void *context, const struct gang_spec *gang, const struct workload *workload)
+static int try_proposal(struct call *call)
 {
     static const char *const outlooks[] = {
         [OUTLOOK_STARTS] = "Starts", [OUTLOOK_PREEMPTS] = "Preempts", [OUTLOOK_WAITS] = "Waits"};
-    struct call *call = context;
+    const struct question *question = call->data;
+    const struct gang_spec *gang = proposal_gang(question->proposal);
     struct writer *out = &call->out;
-    json_object *needed = JSON_OF("apiVersion", workload->api_version, "resource", workload->plural,
-                                  "namespace", gang->namespace);
     struct what_if result;
 
-    buffer_printf(&out->text, "%s\n", json_dump(needed, NULL));
-    json_free(needed);
     sched_what_if(call->api->sched, gang, &result);
     begin_map(out, NULL);
     put_text(out, "kind", gang->kind);
@@ -119,58 +127,131 @@ static void try_gang(void *context, const struct gang_spec *gang, const struct w
     put_victims(out, &result);
     end_map(out);
     what_if_clear(&result);
+    return 200;
 }
 
-static bool try_documents(struct call *call, json_object *documents, struct error *err)
+static void on_shapes(void *context)
 {
-    const char *namespace = call_query(call, "namespace");
-    const char *first_kind = json_text(json_item(documents, 0), "kind");
+    struct call *call = context;
+    struct error err;
+
+    if (proposal_check(((struct question *)call->data)->proposal, &err))
+        snapshot_run(call, try_proposal, call_reply);
+    else
+        call_fail(call, 422, "%s", err.text);
+}
+
+/* What the API server does to a new object. Only the webhook may say whose it is. */
+static void make_new(struct api *api, json_object *job)
+{
+    json_remove(job, "status");
+    json_remove(job, "metadata.deletionTimestamp");
+    json_remove(job, "metadata.annotations." STAMP_USER_KEY);
+    json_set_textf(job, "metadata.uid", "what-if-%" PRIu64, ++api->proposals);
+    json_set_int(job, "metadata.generation", 1);
+    json_set_text(job, "metadata.creationTimestamp", timestamp_format(loop_now(api->loop)).text);
+}
+
+static void propose(struct call *call)
+{
+    struct api *api = call->api;
+    struct question *question = call->data;
+    const struct kind *kind = kind_of(question->job);
+    struct error err;
+
+    make_new(api, question->job);
+    if (!api->webhook || review_rehearse(api->webhook, kind, question->job, call->user, &err))
+        question->proposal = proposal_create(api->launcher, kind, question->job, &err);
+    if (question->proposal)
+        proposal_when_answered(question->proposal, on_shapes, call);
+    else
+        call_fail(call, 422, "%s", err.text);
+}
+
+static void question_destroy(void *data)
+{
+    struct question *question = data;
+
+    proposal_destroy(question->proposal);
+    json_free(question->job);
+    free(question);
+}
+
+static void check_rights(struct call *call)
+{
+    struct question question = {.job = json_parse(call->out.text.data, call->out.text.len, NULL)};
+    const struct kind *kind = kind_of(question.job);
+
+    if (!kind) {
+        call_fail(call, 422, "the job cannot be written as JSON");
+        return;
+    }
+
+    const struct right right = {
+        .verb = "create",
+        .api_version = kind->versions[0],
+        .resource = kind->plural,
+        .namespace = json_text(question.job, "metadata.namespace"),
+    };
+
+    buffer_truncate(&call->out.text, 0);
+    call->data = xmemdup(&question, sizeof(question));
+    call->release = question_destroy;
+    review_rights(call, &right, 1, false, propose);
+}
+
+static json_object *find_one_job(json_object *documents, struct error *err)
+{
+    json_object *first = json_item(documents, 0);
     struct found found = {0};
 
     JSON_EACH (document, documents)
-        look_for_job(call->api, document.value, &found);
-    if (found.jobs > 1)
-        return error_set(err, "the text holds %zu jobs; try one at a time", found.jobs);
-    if (!found.jobs && first_kind)
-        return error_set(err, "kind \"%s\" of apiVersion \"%s\" is not a job that muster knows",
-                         first_kind, json_text_or_empty(json_item(documents, 0), "apiVersion"));
-    if (!found.jobs)
-        return error_set(err, "the text holds no manifest with a kind");
-    if (text_is_empty(json_text(found.manifest, "metadata.namespace")))
-        json_set_text(found.manifest, "metadata.namespace", namespace ? namespace : "default");
-    return found.reader->read(found.reader->context, found.manifest, try_gang, call, err);
+        look_for_job(document.value, &found);
+    if (found.count > 1)
+        error_set(err, "the text holds %zu jobs; try one at a time", found.count);
+    else if (found.count == 0 && json_text(first, "kind"))
+        error_set(err, "kind \"%s\" of apiVersion \"%s\" is not a job that muster knows",
+                  json_text(first, "kind"), json_text_or_empty(first, "apiVersion"));
+    else if (found.count == 0)
+        error_set(err, "the text holds no manifest with a kind");
+    return found.count == 1 ? found.job : NULL;
 }
 
-static int try_manifest(struct call *call)
+/* Writes the job as JSON, if it is valid and has a namespace that is safe in a URL. */
+static bool write_job(struct call *call, json_object *job, struct error *err)
+{
+    const char *asked = call_query(call, "namespace");
+    struct outline outline;
+
+    if (text_is_empty(json_text(job, "metadata.namespace")))
+        json_set_text(job, "metadata.namespace", asked ? asked : "default");
+
+    const char *namespace = json_text(job, "metadata.namespace");
+    bool valid = outline_read(&outline, kind_of(job), job, err);
+
+    outline_clear(&outline);
+    if (namespace[strspn(namespace, "abcdefghijklmnopqrstuvwxyz0123456789-")] != '\0')
+        return error_set(err, "metadata.namespace: \"%s\" is not a namespace's name", namespace);
+    buffer_puts(&call->out.text, json_dump(job, NULL));
+    return valid &&
+           (call->out.text.len <= JOB_BYTES_MAX ||
+            error_set(err, "the job is larger than the limit of %zu bytes", JOB_BYTES_MAX));
+}
+
+static int read_manifest(struct call *call)
 {
     struct error err;
     size_t len;
     const char *body = http_body(call->exchange, &len);
     json_object *documents = documents_parse(body, len, &err);
-    bool ok = documents && try_documents(call, documents, &err);
+    json_object *job = documents ? find_one_job(documents, &err) : NULL;
+    bool ok = job && write_job(call, job, &err);
 
     json_free(documents);
     return ok ? 200 : snapshot_fail(call, 422, "%s", err.text);
 }
 
-static void check_rights(struct call *call)
-{
-    struct buffer *text = &call->out.text;
-    size_t len = strcspn(text->data, "\n");
-    json_object *needed = json_parse(text->data, len, NULL);
-    const struct right right = {
-        .verb = "create",
-        .api_version = json_text(needed, "apiVersion"),
-        .resource = json_text_or_empty(needed, "resource"),
-        .namespace = json_text(needed, "namespace"),
-    };
-
-    buffer_consume(text, len + 1);
-    review_rights(call, &right, 1, false, call_reply);
-    json_free(needed);
-}
-
 void post_what_if(struct call *call)
 {
-    snapshot_run(call, try_manifest, check_rights);
+    snapshot_run(call, read_manifest, check_rights);
 }

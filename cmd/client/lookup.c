@@ -7,11 +7,11 @@
 #include "base/strmap.h"
 #include "base/suggest.h"
 #include "base/text.h"
-#include "cmd/client/kinds.h"
 #include "cmd/client/pod_jobs.h"
+#include "cmd/client/stored_job.h"
 #include "cmd/client/terminal.h"
-#include "fleet/names.h"
-#include "workload/routing.h"
+#include "kinds/table.h"
+#include "net/http_client.h"
 
 struct job_reference job_reference(json_object *job)
 {
@@ -65,51 +65,24 @@ void lookup_warn_if_stored(struct client *client)
 }
 
 /* With a `name` one object, else a list. */
-static json_object *read_stored(struct client *client, const struct stored_kind *kind,
-                                const char *name)
+static json_object *read_stored(struct client *client, const struct kind *kind, const char *name)
 {
     json_object *reply = NULL;
+    char *namespace = client->namespace ? http_escape(client->namespace) : NULL;
+    char *escaped = name ? http_escape(name) : NULL;
 
-    for (const char *const *version = kind->versions; *version; version++) {
-        struct buffer path = {0};
-
-        buffer_printf(&path, "/apis/%s", *version);
-        if (client->namespace) {
-            buffer_puts(&path, "/namespaces");
-            path_add_segment(&path, client->namespace);
-        }
-        path_add_segment(&path, kind->plural);
-        if (name)
-            path_add_segment(&path, name);
-
-        struct client_request request = {.peer = PEER_CLUSTER, .path = path.data};
+    for (size_t i = 0; i < KIND_VERSIONS_MAX && kind->versions[i]; i++) {
+        char *path = kind_path(kind, kind->versions[i], namespace, escaped);
+        struct client_request request = {.peer = PEER_CLUSTER, .path = path};
 
         reply = name ? client_send(client, &request) : client_list(client, &request);
-        buffer_clear(&path);
+        free(path);
         if (reply || client->exit_status != EXIT_NOT_FOUND)
             break;
     }
+    free(escaped);
+    free(namespace);
     return reply;
-}
-
-/* NULL if muster does not queue it. */
-static json_object *describe(const struct stored_kind *kind, json_object *object)
-{
-    json_object *job =
-        JSON_OF("uid", json_text(object, "metadata.uid"), "kind", kind->name, "namespace",
-                json_text(object, "metadata.namespace"), "name", json_text(object, "metadata.name"),
-                "createdAt", json_text(object, "metadata.creationTimestamp"), "cluster",
-                json_key_text(json_map(object, "metadata.annotations"), PLACEMENT_KEY));
-
-    if (!kind->describe(kind, object, job)) {
-        json_free(job);
-        return NULL;
-    }
-    if (annotation_of(object, HELD_KEY) && !json_text(job, "finishedAt")) {
-        json_set_text(job, "state", "Waiting");
-        json_remove(job, "message");
-    }
-    return job;
 }
 
 static json_object *list_core(struct client *client, const char *plural, const char *fields)
@@ -246,11 +219,14 @@ static json_object *read_all_stored(struct client *client)
     bool any = false;
     bool ok = true;
 
-    for (const struct stored_kind *kind = stored_kinds; ok && kind->name; kind++) {
+    KINDS_EACH (kind) {
+        if (!ok || !kind_is_job(kind))
+            continue;
+
         json_object *objects = read_stored(client, kind, NULL);
 
         JSON_EACH (each, objects) {
-            json_object *job = describe(kind, each.value);
+            json_object *job = stored_job_describe(kind, each.value);
 
             if (job)
                 json_push(jobs, job);
@@ -292,11 +268,10 @@ static json_object *list_stored(struct client *client, const struct job_filter *
     return jobs;
 }
 
-static json_object *find_stored(struct client *client, const struct stored_kind *kind,
-                                const char *name)
+static json_object *find_stored(struct client *client, const struct kind *kind, const char *name)
 {
     json_object *object = read_stored(client, kind, name);
-    json_object *job = object ? describe(kind, object) : NULL;
+    json_object *job = object ? stored_job_describe(kind, object) : NULL;
     json_object *jobs = json_object_new_array();
 
     if (job)
@@ -350,8 +325,8 @@ json_object *lookup_jobs(struct client *client, const struct job_filter *filter)
 
 static json_object *lookup_of_kind(struct client *client, const char *kind_name, const char *name)
 {
-    const struct stored_kind *kind = stored_kind_named(kind_name);
-    const char *spelt = kind ? kind->name : pod_job_kind_named(kind_name);
+    const struct kind *kind = kind_named(kind_name);
+    const char *spelt = kind ? kind->name : NULL;
     json_object *wanted =
         JSON_OF("namespace", client->namespace, "kind", spelt ? spelt : kind_name, "name", name);
     struct buffer path = {0};
@@ -361,7 +336,8 @@ static json_object *lookup_of_kind(struct client *client, const char *kind_name,
     json_object *job = ask_daemon(client, client_send, path.data);
 
     if (!job && spelt && can_fall_back(client)) {
-        job = kind ? find_stored(client, kind, name) : find_pod_job(client, spelt, name);
+        job =
+            kind_is_job(kind) ? find_stored(client, kind, name) : find_pod_job(client, spelt, name);
     } else if (!job && !spelt && client->exit_status != EXIT_NOT_FOUND) {
         client_fail(client, client->exit_status, "only muster knows the kind \"%s\": %s", kind_name,
                     client->not_live.text);

@@ -4,10 +4,11 @@
 
 #include "base/strmap.h"
 #include "base/text.h"
-#include "cmd/client/kinds.h"
 #include "cmd/client/lookup.h"
 #include "cmd/client/pod_jobs.h"
+#include "kinds/table.h"
 #include "kube/decode.h"
+#include "workload/outline.h"
 
 static const char *state_of(json_object *pod)
 {
@@ -44,11 +45,12 @@ static void add_containers(json_object *member, json_object *statuses)
 }
 
 /* `kind` is NULL for a job that is only pods. */
-static json_object *member_from(const struct stored_kind *kind, json_object *pod)
+static json_object *member_from(const struct kind *kind, json_object *pod)
 {
     json_object *labels = json_map(pod, "metadata.labels");
-    const char *index_text = kind ? json_key_text(labels, kind->index_label) : NULL;
-    const char *role = kind && kind->role_label ? json_key_text(labels, kind->role_label) : "main";
+    const char *index_text = kind ? json_key_text(labels, kind->pod_labels.index) : NULL;
+    const char *role =
+        kind && kind->pod_labels.role ? json_key_text(labels, kind->pod_labels.role) : DEFAULT_SET;
     const char *rejection = json_text(decode_unscheduled_condition(pod), "message");
     json_object *member =
         JSON_OF("role", role, "state", state_of(pod), "pod", json_text(pod, "metadata.name"),
@@ -78,13 +80,15 @@ static bool belongs_to(json_object *pod, json_object *job)
 
 static json_object *stored_members(struct client *client, json_object *job)
 {
-    const struct stored_kind *kind = stored_kind_named(json_text_or_empty(job, "kind"));
+    const struct kind *kind = kind_named(json_text_or_empty(job, "kind"));
 
-    if (!kind && !pod_job_kind_named(json_text_or_empty(job, "kind")))
+    if (!kind)
         return NULL;
+    kind = kind_is_job(kind) ? kind : NULL;
 
-    char *selector = kind ? xasprintf("%s=%s", kind->job_label, json_text_or_empty(job, "name"))
-                          : xstrdup(POD_JOBS_SELECTOR);
+    char *selector = kind
+                         ? xasprintf("%s=%s", kind->pod_labels.job, json_text_or_empty(job, "name"))
+                         : xstrdup(POD_JOBS_SELECTOR);
     struct buffer path = {0};
 
     /* A fleet's hub fetches them from the job's member. */

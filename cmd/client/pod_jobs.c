@@ -1,29 +1,16 @@
 #include "cmd/client/pod_jobs.h"
 
-#include <strings.h>
-
 #include "base/strmap.h"
 #include "base/text.h"
+#include "kinds/table.h"
 #include "launch/gated/controller.h"
 #include "workload/outline.h"
-
-const char *pod_job_kind_named(const char *name)
-{
-    static const char *const kinds[][2] = {
-        {"Pod", "pods"}, {"PodGroup", "podgroups"}, {"TaskGroups", "taskgroup"}};
-
-    for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
-        if (strcasecmp(name, kinds[i][0]) == 0 || strcasecmp(name, kinds[i][1]) == 0)
-            return kinds[i][0];
-    }
-    return NULL;
-}
 
 bool pod_job_has(json_object *job, json_object *pod)
 {
     struct gang_name gang = pod_gang_name(pod);
 
-    return json_text_is(job, "kind", gang.kind) && json_text_is(job, "name", gang.name);
+    return json_text_is(job, "kind", gang.kind->name) && json_text_is(job, "name", gang.name);
 }
 
 /* The caller frees it. */
@@ -39,8 +26,8 @@ static bool has_other_job(const struct strmap *known, json_object *pod)
     if (!pod_owner_read(pod, &owner))
         return false;
 
-    char *key = key_of(json_text_or_empty(pod, "metadata.namespace"), owner.kind, owner.name);
-    bool found = strmap_get(known, key) || job_kind_named(owner.kind);
+    char *key = key_of(json_text_or_empty(pod, "metadata.namespace"), owner.kind->name, owner.name);
+    bool found = strmap_get(known, key) || owner.kind->recipe;
 
     free(key);
     return found;
@@ -50,10 +37,10 @@ static json_object *job_from(json_object *pod, const struct gang_name *gang)
 {
     struct job_request request = {0};
 
-    job_request_read_other(&request, pod, NULL, NULL);
+    job_request_read_plain(&request, pod, NULL, NULL);
 
     json_object *job =
-        JSON_OF("kind", gang->kind, "namespace", json_text(pod, "metadata.namespace"), "name",
+        JSON_OF("kind", gang->kind->name, "namespace", json_text(pod, "metadata.namespace"), "name",
                 gang->name, "state", "Succeeded", "queue", request.queue, "createdAt",
                 json_text(pod, "metadata.creationTimestamp"));
 
@@ -101,8 +88,8 @@ void pod_jobs_add(json_object *jobs, json_object *pods)
             continue;
 
         struct gang_name gang = pod_gang_name(each.value);
-        char *key =
-            key_of(json_text_or_empty(each.value, "metadata.namespace"), gang.kind, gang.name);
+        char *key = key_of(json_text_or_empty(each.value, "metadata.namespace"), gang.kind->name,
+                           gang.name);
         json_object *job = strmap_get(&known, key);
 
         if (!job) {

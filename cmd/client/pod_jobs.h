@@ -7,9 +7,6 @@
 /* The field selector for the pods that may make such jobs. */
 #define POD_JOBS_SELECTOR "spec.schedulerName=muster"
 
-/* As the daemon spells it; NULL if the kind is not one of these. */
-const char *pod_job_kind_named(const char *name);
-
 bool pod_job_has(json_object *job, json_object *pod);
 
 /* Appends to `jobs`, in the form of /api/v1, those that `pods` make. The pods of a job that is in

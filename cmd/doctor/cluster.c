@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cmd/doctor/doctor.h"
 #include "gpu/model.h"
-#include "kinds/kubeflow/recipe.h"
+#include "kinds/table.h"
 #include "kube/decode.h"
 
 #define OLDEST_VERSION "v1.30.2"
@@ -22,13 +22,16 @@ void check_version(struct doctor *doctor, json_object *version)
 }
 
 /* Appends the served versions. Returns whether muster can write a job's status. */
-static bool list_versions(json_object *crd, struct buffer *out)
+static bool list_versions(const struct kind *kind, json_object *crd, struct buffer *out)
 {
     bool usable = false;
 
     JSON_EACH (each, json_array(crd, "spec.versions")) {
         const char *name = json_text_or_empty(each.value, "name");
-        bool is_read = text_equal(name, "v1") || text_equal(name, "v2beta1");
+        bool is_read = false;
+
+        for (size_t i = 0; i < KIND_VERSIONS_MAX && kind->versions[i]; i++)
+            is_read |= text_equal(strchr(kind->versions[i], '/') + 1, name);
 
         if (!json_flag(each.value, "served", false))
             continue;
@@ -38,31 +41,34 @@ static bool list_versions(json_object *crd, struct buffer *out)
     return usable;
 }
 
-static void check_crd(struct doctor *doctor, const struct job_kind *kind, json_object *crd)
+static void check_crd(struct doctor *doctor, const struct kind *kind, json_object *crd)
 {
     struct buffer versions = {0};
 
-    if (list_versions(crd, &versions))
+    if (list_versions(kind, crd, &versions))
         doctor_report(doctor, VERDICT_OK, NULL, "%s is served at %s", kind->name, versions.data);
     else
         doctor_report(doctor, VERDICT_FAILED, "apply its file from deploy/crds, or upstream's",
-                      "%s is not served at v1 with a status subresource; its versions are: %s",
-                      kind->name, versions.len ? versions.data : "none");
+                      "%s is not served at %s with a status subresource; its versions are: %s",
+                      kind->name, kind->versions[0], versions.len ? versions.data : "none");
     buffer_clear(&versions);
 }
 
 void check_crds(struct doctor *doctor)
 {
-    for (const struct job_kind *const *kind = job_kinds; *kind; kind++) {
-        json_object *crd = doctor_get(
-            doctor, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/%s.kubeflow.org",
-            (*kind)->plural);
+    KINDS_EACH (kind) {
+        if (!kind->recipe)
+            continue;
+
+        json_object *crd =
+            doctor_get(doctor, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/%s.%s",
+                       kind->plural, kind->group);
 
         if (crd) {
-            check_crd(doctor, *kind, crd);
+            check_crd(doctor, kind, crd);
         } else if (doctor->client.exit_status == EXIT_NOT_FOUND) {
             doctor_report(doctor, VERDICT_WARNING, "create its file from deploy/crds",
-                          "%s has no CRD, so none can be submitted", (*kind)->name);
+                          "%s has no CRD, so none can be submitted", kind->name);
         } else {
             doctor_give_up(doctor);
             return;

@@ -1,11 +1,11 @@
 /* build.c - the parts of pods and services that all kinds share. */
 #include "kinds/kubeflow/build.h"
 
-#include <assert.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "workload/routing.h"
 
 const struct build_options default_build_options = {
     .scheduler_name = "muster",
@@ -15,11 +15,10 @@ const struct build_options default_build_options = {
 
 struct job_build job_build_open(const struct job_spec *job, const struct build_options *options)
 {
-    assert(job->text);
     return (struct job_build){
         .job = job,
         .options = options,
-        .spec = json_parse(job->text, strlen(job->text), NULL),
+        .spec = job->text ? json_parse(job->text, strlen(job->text), NULL) : NULL,
     };
 }
 
@@ -53,9 +52,9 @@ static void add_selector_labels(json_object *labels, const struct job_spec *job,
 
     snprintf(number, sizeof(number), "%d", index);
     json_set_key_text(labels, KUBEFLOW_LABEL("job-name"), job->name);
-    json_set_key_text(labels, KUBEFLOW_LABEL("operator-name"), job->kind->operator_name);
-    json_set_key_text(labels, KUBEFLOW_LABEL("replica-type"), job->kind->roles[role].lower);
-    if (!job->kind->roles[role].unnumbered)
+    json_set_key_text(labels, KUBEFLOW_LABEL("operator-name"), job->kind->recipe->operator_name);
+    json_set_key_text(labels, KUBEFLOW_LABEL("replica-type"), job->kind->recipe->roles[role].lower);
+    if (!job->kind->recipe->roles[role].unnumbered)
         json_set_key_text(labels, KUBEFLOW_LABEL("replica-index"), number);
 }
 
@@ -67,8 +66,9 @@ json_object *job_build_labels(const struct job_build *build, int role, int32_t i
     enum leaders leaders = job->roles[role].leaders;
 
     add_selector_labels(labels, job, role, index);
-    if (job->kind == &mpi_ssh_kind)
-        json_set_key_text(labels, KUBEFLOW_LABEL("job-role"), job->kind->roles[role].lower);
+    /* mpi-operator, whose members share a service, labels every pod with its role. */
+    if (job->kind->recipe->shares_service)
+        json_set_key_text(labels, KUBEFLOW_LABEL("job-role"), job->kind->recipe->roles[role].lower);
     else if (leaders == LEADERS_ALL || (leaders == LEADERS_FIRST && index == 0))
         json_set_key_text(labels, KUBEFLOW_LABEL("job-role"), "master");
     return labels;
@@ -84,22 +84,15 @@ static const char *pod_restart_policy(const struct job_spec *job, int role)
     return restart == RESTART_ON_FAILURE && !job->restarts_whole ? "OnFailure" : "Never";
 }
 
-static void add_default_port(const struct job_kind *kind, json_object *container)
+static void add_default_port(const struct kind *kind, json_object *container)
 {
-    if (!kind->port_name || json_find(json_array(container, "ports"), "name", kind->port_name))
+    if (!kind->recipe->port_name ||
+        json_find(json_array(container, "ports"), "name", kind->recipe->port_name))
         return;
 
-    json_object *port = JSON_OF("name", kind->port_name);
-    json_set_int(port, "containerPort", kind->port);
+    json_object *port = JSON_OF("name", kind->recipe->port_name);
+    json_set_int(port, "containerPort", kind->recipe->port);
     json_push(json_ensure_array(container, "ports"), port);
-}
-
-void mark_member(json_object *pod, const char *resource)
-{
-    json_object *container = json_map(json_item(json_array(pod, "spec.containers"), 0), "");
-
-    if (resource && container && !json_key(json_map(container, "resources.limits"), resource))
-        json_set_key_text(json_ensure_map(container, "resources.limits"), resource, "0");
 }
 
 static json_object *build_member(const struct job_build *build, int role, int32_t index,
@@ -128,7 +121,7 @@ static json_object *build_member(const struct job_build *build, int role, int32_
         .main = job_main_container(job->kind, pod),
     };
     add_default_port(job->kind, draft.main);
-    job->kind->decorate(&draft);
+    job->kind->recipe->decorate(&draft);
     mark_member(pod, build->options->member_resource);
     return pod;
 }
@@ -152,7 +145,7 @@ json_object *job_build_probe(const struct job_build *build, int role)
     probe.job = &anonymous;
 
     json_object *pod = build_member(&probe, role, 0, true);
-    json_set_textf(pod, "metadata.generateName", "%s-", anonymous.kind->roles[role].lower);
+    json_set_textf(pod, "metadata.generateName", "%s-", anonymous.kind->recipe->roles[role].lower);
     json_set_text(pod, "metadata.namespace", anonymous.namespace);
     return pod;
 }
@@ -186,9 +179,9 @@ static void add_service_port(json_object *ports, const char *name, int64_t numbe
 json_object *job_build_service(const struct job_build *build, int role, int32_t index)
 {
     const struct job_spec *job = build->job;
-    const struct job_kind *kind = job->kind;
+    const struct kind *kind = job->kind;
 
-    if (!kind->port_name)
+    if (!kind->recipe->port_name)
         return NULL;
 
     json_object *service = JSON_OF("apiVersion", "v1", "kind", "Service", "spec.clusterIP", "None");
@@ -198,9 +191,9 @@ json_object *job_build_service(const struct job_build *build, int role, int32_t 
     set_identity(service, job, job_member_name(job, role, index).text);
     add_selector_labels(json_ensure_map(service, "metadata.labels"), job, role, index);
     add_selector_labels(json_ensure_map(service, "spec.selector"), job, role, index);
-    add_service_port(ports, kind->port_name, job->roles[role].port, NULL);
+    add_service_port(ports, kind->recipe->port_name, job->roles[role].port, NULL);
     JSON_EACH (each, json_array(container, "ports")) {
-        if (!json_text_is(each.value, "name", kind->port_name)) {
+        if (!json_text_is(each.value, "name", kind->recipe->port_name)) {
             add_service_port(ports, json_text(each.value, "name"),
                              json_int(each.value, "containerPort", 0),
                              json_text(each.value, "protocol"));
@@ -213,8 +206,8 @@ json_object *job_build_extras(const struct job_build *build)
 {
     json_object *objects = json_object_new_array();
 
-    if (build->job->kind->add_extras)
-        build->job->kind->add_extras(build, objects);
+    if (build->job->kind->recipe->add_extras)
+        build->job->kind->recipe->add_extras(build, objects);
     return objects;
 }
 

@@ -25,7 +25,7 @@ struct job_build {
     const struct bitset *running_workers; /* by index, for MPI's host discovery; may be NULL */
 };
 
-/* `job` must be valid, and outlive the result. */
+/* `job` must outlive the result. Nothing can be built of one that is not valid. */
 struct job_build job_build_open(const struct job_spec *job, const struct build_options *options);
 
 /* Accepts a zeroed struct. */
@@ -37,10 +37,6 @@ json_object *job_build_pod(const struct job_build *build, int role, int32_t inde
 /* A pod to dry-run for the shape of a role. It leaves out what is particular to the job, such as
  * its name, so that jobs with equal templates give equal text. */
 json_object *job_build_probe(const struct job_build *build, int role);
-
-/* Gives a pod or template a limit of 0 of `resource`, which may be NULL. That costs nothing, but
- * has kube-scheduler call an extender whose managedResources list it. */
-void mark_member(json_object *pod, const char *resource);
 
 /* Makes the job the controller of `object`. */
 void job_build_set_owner(const struct job_spec *job, json_object *object);

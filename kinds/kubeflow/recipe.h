@@ -1,8 +1,8 @@
-/* recipe.h - what sets one kind of Kubeflow job apart. Each is defined in a file under kinds/. */
+/* recipe.h - what sets one Kubeflow kind apart: its roles, and how muster builds each member. */
 #ifndef MUSTER_KINDS_KUBEFLOW_RECIPE_H
 #define MUSTER_KINDS_KUBEFLOW_RECIPE_H
 
-#include "net/json.h"
+#include "workload/kind.h"
 
 struct job_build;
 struct job_spec;
@@ -10,6 +10,17 @@ struct pod_draft;
 
 #define KUBEFLOW_LABEL(name) "training.kubeflow.org/" name
 #define JOB_MAX_ROLES 6
+
+/* The fields of `struct kind` that all Kubeflow kinds fill alike. */
+#define KUBEFLOW_KIND(kind_name, kind_plural, version)                                           \
+    .name = (kind_name), .group = "kubeflow.org", .plural = (kind_plural), .family = "kubeflow", \
+    .versions[0] = "kubeflow.org/" version, .read = kubeflow_read,                               \
+    .suspend_path = "spec.runPolicy.suspend", .pod_labels.job = KUBEFLOW_LABEL("job-name"),      \
+    .pod_labels.role = KUBEFLOW_LABEL("replica-type"),                                           \
+    .pod_labels.index = KUBEFLOW_LABEL("replica-index")
+
+bool kubeflow_read(const struct kind *kind, json_object *job, struct outline *outline,
+                   struct error *err);
 
 enum restart_policy {
     RESTART_NEVER,
@@ -26,16 +37,16 @@ struct role_kind {
     bool unnumbered;       /* its one pod has no index in its name */
 };
 
-struct job_kind {
-    const char *name;
-    const char *plural;
+struct recipe {
     const char *operator_name;
     const char *specs_key;
     const char *container; /* the one that trains; NULL for the first */
     const char *port_name; /* NULL if members have no port and no service of their own */
     int32_t port;
-    bool has_selector;    /* status gives a selector per role, for the scale subresource */
-    bool tells_evictions; /* a job that an eviction fails has the reason <Kind>Evicted */
+    bool shares_service;     /* add_extras() makes one for all members */
+    bool has_selector;       /* status gives a selector per role, for the scale subresource */
+    bool tells_evictions;    /* a job that an eviction fails has the reason <Kind>Evicted */
+    bool may_spare_a_member; /* read() may say of a role that it `may_fail` */
 
     /* In the order in which they fill `minAvailable`. A role's place here is its id. */
     struct role_kind roles[JOB_MAX_ROLES];
@@ -50,25 +61,9 @@ struct job_kind {
     void (*add_extras)(const struct job_build *build, json_object *objects);
 };
 
-extern const struct job_kind tf_kind, pytorch_kind, jax_kind, mx_kind, xgboost_kind, paddle_kind,
-    mpi_kind, mpi_ssh_kind;
-
-/* One per CRD, then NULL. MPIJob's entry is mpi_kind. */
-extern const struct job_kind *const job_kinds[];
-
-/* By kind or plural, in any letter case; NULL if there is none. */
-const struct job_kind *job_kind_named(const char *name);
-
-/* Two operators share the name MPIJob, and the fields of a stored job tell which one it is for.
- * Any other kind is returned as it is. */
-const struct job_kind *job_kind_of_stored(const struct job_kind *kind, json_object *object);
-
-/* The kind of a manifest as a user wrote it, or NULL if it is not a Kubeflow job. */
-const struct job_kind *job_kind_of_manifest(json_object *manifest);
-
-size_t job_kind_role_count(const struct job_kind *kind);
+size_t recipe_role_count(const struct recipe *recipe);
 
 /* The id of the role with that name in any letter case, or -1. */
-int job_kind_role(const struct job_kind *kind, const char *name);
+int recipe_role(const struct recipe *recipe, const char *name);
 
 #endif

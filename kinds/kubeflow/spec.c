@@ -48,7 +48,7 @@ static bool read_policy(struct run_policy *policy, json_object *spec, struct err
     return ok;
 }
 
-static bool check_containers(const struct job_kind *kind, json_object *template, const char *where,
+static bool check_containers(const struct kind *kind, json_object *template, const char *where,
                              struct error *err)
 {
     json_object *containers = json_array(template, "spec.containers");
@@ -63,7 +63,7 @@ static bool check_containers(const struct job_kind *kind, json_object *template,
     }
     if (!job_main_container(kind, template)) {
         return error_set(err, "%s.template.spec.containers: needs a container named %s", where,
-                         kind->container);
+                         kind->recipe->container);
     }
     return true;
 }
@@ -99,10 +99,10 @@ static bool check_template_types(json_object *template, const char *where, struc
 
 static bool read_role(struct job_spec *job, int id, const struct fields *fields)
 {
-    const struct job_kind *kind = job->kind;
+    const struct kind *kind = job->kind;
     json_object *template = json_map(fields->parent, "template");
-    int64_t count = kind->roles[id].defaults_to_none ? 0 : 1;
-    int restart = (int)kind->roles[id].default_restart;
+    int64_t count = kind->recipe->roles[id].defaults_to_none ? 0 : 1;
+    int restart = (int)kind->recipe->roles[id].default_restart;
 
     if (!field_int(fields, "replicas", 0, JOB_MAX_MEMBERS, &count) ||
         !field_choice(fields, "restartPolicy", CHOICES("Never", "OnFailure", "Always", "ExitCode"),
@@ -118,23 +118,24 @@ static bool read_role(struct job_spec *job, int id, const struct fields *fields)
     }
 
     json_object *ports = json_array(job_main_container(kind, template), "ports");
-    json_object *port = kind->port_name ? json_find(ports, "name", kind->port_name) : NULL;
+    json_object *port =
+        kind->recipe->port_name ? json_find(ports, "name", kind->recipe->port_name) : NULL;
     job->roles[id] = (struct job_role){
         .present = true,
         .count = (int32_t)count,
         .minimum = (int32_t)count,
         .restart = (enum restart_policy)restart,
-        .port = (int32_t)json_int(port, "containerPort", kind->port),
+        .port = (int32_t)json_int(port, "containerPort", kind->recipe->port),
     };
     return true;
 }
 
-static bool refuse_role(const struct job_kind *kind, const char *where, struct error *err)
+static bool refuse_role(const struct kind *kind, const char *where, struct error *err)
 {
     struct buffer known = {0};
 
-    for (size_t i = 0; i < job_kind_role_count(kind); i++)
-        buffer_printf(&known, "%s%s", i ? ", " : "", kind->roles[i].name);
+    for (size_t i = 0; i < recipe_role_count(kind->recipe); i++)
+        buffer_printf(&known, "%s%s", i ? ", " : "", kind->recipe->roles[i].name);
     error_set(err, "%s: unknown role; the roles of %s are %s", where, kind->name,
               buffer_text(&known));
     buffer_clear(&known);
@@ -143,21 +144,23 @@ static bool refuse_role(const struct job_kind *kind, const char *where, struct e
 
 static bool read_roles(struct job_spec *job, json_object *spec, struct error *err)
 {
-    const struct job_kind *kind = job->kind;
-    json_object *roles = json_map(spec, kind->specs_key);
+    const struct kind *kind = job->kind;
+    json_object *roles = json_map(spec, kind->recipe->specs_key);
 
     if (json_len(roles) == 0)
-        return error_set(err, "spec.%s: must map each role to its replicas", kind->specs_key);
+        return error_set(err, "spec.%s: must map each role to its replicas",
+                         kind->recipe->specs_key);
     JSON_EACH_KEY (each, roles) {
-        int id = job_kind_role(kind, each.key);
+        int id = recipe_role(kind->recipe, each.key);
         char where[128];
 
-        snprintf(where, sizeof(where), "spec.%s.%.*s", kind->specs_key,
+        snprintf(where, sizeof(where), "spec.%s.%.*s", kind->recipe->specs_key,
                  (int)text_cut(each.key, DNS_LABEL_MAX), each.key);
         if (id < 0)
             return refuse_role(kind, where, err);
         if (job->roles[id].present)
-            return error_set(err, "%s: the role %s is given twice", where, kind->roles[id].name);
+            return error_set(err, "%s: the role %s is given twice", where,
+                             kind->recipe->roles[id].name);
         if (!read_role(job, id, &(struct fields){each.value, where, err}))
             return false;
     }
@@ -165,7 +168,7 @@ static bool read_roles(struct job_spec *job, json_object *spec, struct error *er
     int32_t total = job_member_count(job);
     if (total < 1 || total > JOB_MAX_MEMBERS) {
         return error_set(err, "spec.%s: the replicas must add up to between 1 and %d, not %d",
-                         kind->specs_key, JOB_MAX_MEMBERS, total);
+                         kind->recipe->specs_key, JOB_MAX_MEMBERS, total);
     }
     return true;
 }
@@ -173,7 +176,7 @@ static bool read_roles(struct job_spec *job, json_object *spec, struct error *er
 static bool check_name(const struct job_spec *job, struct error *err)
 {
     const char *name = job->name;
-    bool has_services = job->kind != &mpi_kind;
+    bool has_services = job->kind->recipe->port_name || job->kind->recipe->shares_service;
 
     if (has_services && (name[0] < 'a' || name[0] > 'z' ||
                          name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")] != '\0')) {
@@ -238,7 +241,7 @@ static bool read_restart_scope(struct job_spec *job, json_object *object, struct
 
 static bool read_kind(struct job_spec *job, json_object *spec, struct error *err)
 {
-    if (!job->kind->read(job, spec, err))
+    if (!job->kind->recipe->read(job, spec, err))
         return false;
     /* A job without the role that usually decides, say of parameter servers alone, still ends. */
     for (int role = 0; job->roles[job->decider].count == 0; role++) {
@@ -262,8 +265,8 @@ static const char *read_name(json_object *object)
     return name;
 }
 
-bool job_spec_read(struct job_spec *job, const struct job_kind *kind, json_object *object,
-                   struct error *err)
+static bool read_spec(struct job_spec *job, const struct kind *kind, json_object *object,
+                      struct error *err)
 {
     json_object *spec = json_map(object, "spec");
     const char *namespace = json_text(object, "metadata.namespace");
@@ -286,6 +289,37 @@ bool job_spec_read(struct job_spec *job, const struct job_kind *kind, json_objec
     }
     memset(job->roles, 0, sizeof(job->roles));
     return false;
+}
+
+static bool check_role_wishes(const struct job_request *request, const struct recipe *recipe,
+                              json_object *object, struct error *err)
+{
+    JSON_EACH_KEY (each, json_map(json_map(object, "spec"), recipe->specs_key)) {
+        struct wishes wishes = {0};
+        bool ok = job_request_role_wishes(request, json_map(each.value, "template"), &wishes, err);
+
+        wishes_clear(&wishes);
+        if (!ok) {
+            return error_wrap(err, "spec.%s.%s.template.metadata.annotations", recipe->specs_key,
+                              each.key);
+        }
+    }
+    return true;
+}
+
+bool job_read(struct job_spec *job, struct job_request *request, const struct kind *kind,
+              json_object *object, struct error *err)
+{
+    json_object *templates = json_object_new_array();
+    bool ok = read_spec(job, kind_variant_for(kind, object), object, err);
+
+    for (int role = 0; role < JOB_MAX_ROLES; role++)
+        json_push(templates, json_hold(job_template(kind, json_map(object, "spec"), role)));
+    *request = (struct job_request){0};
+    ok = ok && job_request_read(request, object, templates, job->policy.deadline_seconds, err) &&
+         check_role_wishes(request, kind->recipe, object, err);
+    json_free(templates);
+    return ok;
 }
 
 void job_spec_clear(struct job_spec *job)
@@ -318,26 +352,26 @@ int32_t job_member_count(const struct job_spec *job)
     return total;
 }
 
-json_object *job_template(const struct job_kind *kind, json_object *spec, int role)
+json_object *job_template(const struct kind *kind, json_object *spec, int role)
 {
-    JSON_EACH_KEY (each, json_map(spec, kind->specs_key)) {
-        if (job_kind_role(kind, each.key) == role)
+    JSON_EACH_KEY (each, json_map(spec, kind->recipe->specs_key)) {
+        if (recipe_role(kind->recipe, each.key) == role)
             return json_map(each.value, "template");
     }
     return NULL;
 }
 
-json_object *job_main_container(const struct job_kind *kind, json_object *pod)
+json_object *job_main_container(const struct kind *kind, json_object *pod)
 {
     json_object *containers = json_array(pod, "spec.containers");
 
-    return kind->container ? json_find(containers, "name", kind->container)
-                           : json_item(containers, 0);
+    return kind->recipe->container ? json_find(containers, "name", kind->recipe->container)
+                                   : json_item(containers, 0);
 }
 
 struct member_name job_member_name(const struct job_spec *job, int role, int32_t index)
 {
-    const struct role_kind *kind = &job->kind->roles[role];
+    const struct role_kind *kind = &job->kind->recipe->roles[role];
     struct member_name name;
 
     if (kind->unnumbered)
@@ -349,13 +383,14 @@ struct member_name job_member_name(const struct job_spec *job, int role, int32_t
 
 bool job_require_one(const struct job_spec *job, int role, struct error *err)
 {
-    const struct job_kind *kind = job->kind;
+    const struct kind *kind = job->kind;
 
     if (!job->roles[role].present)
-        return error_set(err, "spec.%s.%s: is missing", kind->specs_key, kind->roles[role].name);
+        return error_set(err, "spec.%s.%s: is missing", kind->recipe->specs_key,
+                         kind->recipe->roles[role].name);
     if (job->roles[role].count != 1) {
-        return error_set(err, "spec.%s.%s.replicas: must be 1, not %d", kind->specs_key,
-                         kind->roles[role].name, job->roles[role].count);
+        return error_set(err, "spec.%s.%s.replicas: must be 1, not %d", kind->recipe->specs_key,
+                         kind->recipe->roles[role].name, job->roles[role].count);
     }
     return true;
 }

@@ -6,9 +6,10 @@
 #define MUSTER_KINDS_KUBEFLOW_SPEC_H
 
 #include "kinds/kubeflow/recipe.h"
+#include "workload/field.h"
+#include "workload/request.h"
 
 #define JOB_MAX_MEMBERS 10000
-#define JOB_UNSET (-1)
 
 enum clean_policy {
     CLEAN_ALL,
@@ -52,7 +53,7 @@ enum success_rule {
 };
 
 struct job_spec {
-    const struct job_kind *kind;
+    const struct kind *kind;
     const char *api_version; /* these five are atoms */
     const char *namespace;
     const char *name;
@@ -66,10 +67,10 @@ struct job_spec {
     bool restarts_whole; /* muster/restart: gang */
 };
 
-/* Fills `job` from an API object or a manifest. On failure `err` names the field, and `job` has
- * no roles, but still its names and what could be read of its run policy. Clear it either way. */
-bool job_spec_read(struct job_spec *job, const struct job_kind *kind, json_object *object,
-                   struct error *err);
+/* Fills `job` and `request` from an API object or a manifest. On failure `err` names the field,
+ * and `job` still has its names and what could be read of its run policy. Clear both either way. */
+bool job_read(struct job_spec *job, struct job_request *request, const struct kind *kind,
+              json_object *object, struct error *err);
 
 void job_spec_clear(struct job_spec *job);
 
@@ -79,10 +80,10 @@ const char *job_other_manager(json_object *object);
 int32_t job_member_count(const struct job_spec *job);
 
 /* The pod template of a role, or NULL. Borrowed from `spec`. */
-json_object *job_template(const struct job_kind *kind, json_object *spec, int role);
+json_object *job_template(const struct kind *kind, json_object *spec, int role);
 
 /* The container that trains, in a pod or a template; or NULL. Borrowed. */
-json_object *job_main_container(const struct job_kind *kind, json_object *pod);
+json_object *job_main_container(const struct kind *kind, json_object *pod);
 
 /* The name of a member's pod and service. Use it within one expression. */
 struct member_name {

@@ -178,14 +178,14 @@ static void read_condition(struct job_status *status, json_object *item)
     }
 }
 
-void job_status_read(struct job_status *status, const struct job_kind *kind, json_object *object)
+void job_status_read(struct job_status *status, const struct kind *kind, json_object *object)
 {
     json_object *source = json_map(object, "status");
 
     JSON_EACH (each, json_array(source, "conditions"))
         read_condition(status, each.value);
     JSON_EACH_KEY (each, json_map(source, "replicaStatuses")) {
-        int role = job_kind_role(kind, each.key);
+        int role = recipe_role(kind->recipe, each.key);
 
         if (role >= 0) {
             status->counts[role] = (struct role_counts){
@@ -233,14 +233,15 @@ json_object *job_status_json(const struct job_status *status, const struct job_s
         if (!job->roles[role].present)
             continue;
 
-        json_object *counts = json_ensure_map(replicas, job->kind->roles[role].name);
+        json_object *counts = json_ensure_map(replicas, job->kind->recipe->roles[role].name);
         set_count(counts, "active", status->counts[role].active);
         set_count(counts, "succeeded", status->counts[role].succeeded);
         set_count(counts, "failed", status->counts[role].failed);
-        if (job->kind->has_selector) {
+        if (job->kind->recipe->has_selector) {
             json_set_textf(counts, "selector", "%s=%s,%s=%s,%s=%s", KUBEFLOW_LABEL("job-name"),
-                           job->name, KUBEFLOW_LABEL("operator-name"), job->kind->operator_name,
-                           KUBEFLOW_LABEL("replica-type"), job->kind->roles[role].lower);
+                           job->name, KUBEFLOW_LABEL("operator-name"),
+                           job->kind->recipe->operator_name, KUBEFLOW_LABEL("replica-type"),
+                           job->kind->recipe->roles[role].lower);
         }
     }
     set_time(out, "startTime", status->started_at);

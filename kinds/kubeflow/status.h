@@ -41,7 +41,7 @@ struct job_status {
 };
 
 /* Fills a zeroed `status` from a job's API object. */
-void job_status_read(struct job_status *status, const struct job_kind *kind, json_object *object);
+void job_status_read(struct job_status *status, const struct kind *kind, json_object *object);
 
 /* The value of `status`, which the caller frees. */
 json_object *job_status_json(const struct job_status *status, const struct job_spec *job);

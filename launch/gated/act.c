@@ -1,10 +1,12 @@
-/* act.c - the writes that follow from what the core has decided about a group. */
+#include "launch/gated/act.h"
 #include "base/atom.h"
 #include "base/buffer.h"
 #include "base/duration.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "launch/gated/group.h"
+#include "launch/gated/affinity.h"
+#include "launch/gated/roles.h"
+#include "launch/gated/submit.h"
 #include "launch/own/gang.h"
 #include "net/timestamp.h"
 #include "workload/scope.h"
@@ -62,9 +64,12 @@ void group_patch(struct group *group, bool of_status, json_object *patch)
     }
     atom_replace(&group->written_version, version);
     json_set_text(patch, "metadata.resourceVersion", version);
-    kube_send(group->controller->link.client, &request, "/apis/%s/namespaces/%s/%s/%s%s",
-              group->api_version, group->namespace, group->plural, group->name,
+
+    char *path = kind_path(group->kind, group->api_version, group->namespace, group->name);
+
+    kube_send(group->controller->link.client, &request, "%s%s", path,
               of_status && !group->lacks_status ? "/status" : "");
+    free(path);
 }
 
 static void on_pod_written(void *context, struct kube_reply *reply)
@@ -74,9 +79,18 @@ static void on_pod_written(void *context, struct kube_reply *reply)
     if (reply->ok || reply->status == 404 || !pod->group)
         return;
     pod->ungating = pod->ending = false;
+    job_record_read(&pod->record, pod->object, NULL);
     retry_later(pod->group, "update one of its pods", reply);
 }
 
+/* A group that is only pods has no other place for its record. */
+static bool lacks_record(const struct group_pod *pod)
+{
+    return pod->routed && !kind_is_job(pod->group->kind) &&
+           !records_agree(&pod->group->record, &pod->record);
+}
+
+/* Any patch takes the record along, so that it seldom needs a write of its own. */
 static void pod_write(struct group_pod *pod, enum kube_method method, const char *subresource,
                       enum kube_priority priority, json_object *body)
 {
@@ -92,6 +106,10 @@ static void pod_write(struct group_pod *pod, enum kube_method method, const char
 
     json_set_text(body, method == KUBE_DELETE ? "preconditions.uid" : "metadata.uid",
                   pod->spec.uid);
+    if (method != KUBE_DELETE && lacks_record(pod)) {
+        job_record_write(&pod->group->record, pod->spec.uid, body);
+        job_record_read(&pod->record, body, NULL);
+    }
     kube_send(pod->group->controller->link.client, &request, POD_PATH "%s", pod->spec.namespace,
               pod->spec.name, subresource);
 }
@@ -143,8 +161,10 @@ static void show_reason(struct group_pod *pod, const char *reason, const char *m
     struct timestamp now = timestamp_format(group_now(pod->group));
 
     /* A reason that has not left yet must not land after this one. */
-    if (!pod->ungating && !pod->ending)
+    if (!pod->ungating && !pod->ending && kube_calls_pending(&pod->calls) > 0) {
         kube_calls_cancel(&pod->calls);
+        job_record_read(&pod->record, pod->object, NULL);
+    }
     json_push(json_ensure_array(patch, "status.conditions"),
               message ? JSON_OF("type", "Queued", "status", "True", "reason", reason, "message",
                                 message, "lastTransitionTime", now.text)
@@ -173,6 +193,14 @@ static void check_pin(struct group_pod *pod, const struct gang_status *status, c
         pod_delete(pod);
 }
 
+/* For a pod that has needed no other patch. One pod's record will do, if none has an older one. */
+static void store_record(struct group_pod *pod)
+{
+    if (!pod->ending && lacks_record(pod) &&
+        (pod->record.queue || pod == group_first_pod(pod->group)))
+        pod_write(pod, KUBE_MERGE_PATCH, "", KUBE_PRIORITY_STATUS, json_object_new_object());
+}
+
 static void act_on_pod(struct group_pod *pod, const struct gang_status *status)
 {
     struct group *group = pod->group;
@@ -193,6 +221,8 @@ static void act_on_pod(struct group_pod *pod, const struct gang_status *status)
     if (pod->was_member && pod->spec.gang == group->uid && (admitted || !group->stops_itself) &&
         !sched_pod_wanted(sched, pod->spec.uid))
         pod_delete(pod);
+    if (admitted)
+        store_record(pod);
 }
 
 static void report_wait(struct group *group, const struct gang_status *status)
@@ -247,13 +277,18 @@ void group_act(struct group *group)
     struct gang_status status = group_status(group);
 
     report(group, &status);
-    GROUP_PODS_EACH(pod, group)
-    pod->was_member |= status_is_admitted(&status) && pod->spec.index != NO_INDEX;
+    GROUP_PODS_EACH (pod, group)
+        pod->was_member |= status_is_admitted(&status) && pod->spec.index != NO_INDEX;
     if (scope_observes(group->controller->link.scope) || !group_is_due(group, group->retry_at))
         return;
+    if (!kind_is_job(group->kind)) {
+        const struct job_record record = group_record(group, &status);
+
+        atom_replace(&group->record.queue, record.queue);
+        group->record.queued_at = record.queued_at;
+    }
     affinity_order(group);
-    GROUP_PODS_EACH(pod, group)
-    {
+    GROUP_PODS_EACH (pod, group) {
         if (pod_is_active(pod))
             act_on_pod(pod, &status);
     }

@@ -3,34 +3,36 @@
 #ifndef MUSTER_LAUNCH_GATED_CONTROLLER_H
 #define MUSTER_LAUNCH_GATED_CONTROLLER_H
 
-#include "workload/report.h"
+#include "workload/kind.h"
 #include "workload/routing.h"
 
 struct gated_controller;
-struct cluster_link;
 struct job_controller;
+struct launch_shared;
 
-/* Call it before the loop first turns, and after creating `jobs`. Holds the driver until every
- * workload is in the core. `jobs` and the parts of `link` must outlive the result. */
-struct gated_controller *gated_controller_create(const struct cluster_link *link,
+/* `shared` and `jobs` must outlive the result. */
+struct gated_controller *gated_controller_create(struct launch_shared *shared,
                                                  const struct job_controller *jobs,
                                                  const struct routing *routing);
 
-/* Only once the loop has stopped, since the mirror and the core still point at it. Accepts NULL. */
+/* Accepts NULL. */
 void gated_controller_destroy(struct gated_controller *controller);
 
-/* Whether the pod has the marks of any kind of pod group. */
-bool pod_names_a_group(json_object *pod);
+/* The steps of start-up, in order: every list is in; whether the core has been told of every
+ * workload; the core is deciding. */
+void gated_controller_loaded(struct gated_controller *controller);
+bool gated_controller_is_idle(const struct gated_controller *controller);
+void gated_controller_begin(struct gated_controller *controller);
+
+/* Tells the core again of the workloads that name a priority class. */
+void gated_controller_reprioritize(struct gated_controller *controller);
 
 /* What a pod of no job is shown under: its group, or else itself. Borrowed from the pod. */
 struct gang_name {
-    const char *kind;
+    const struct kind *kind;
     const char *name;
 };
 
 struct gang_name pod_gang_name(json_object *pod);
-
-/* For what-if questions on batch Jobs and JobSets. */
-struct workload_reader gated_reader(struct gated_controller *controller);
 
 #endif

@@ -3,7 +3,9 @@
 #include "base/atom.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "kinds/table.h"
 #include "kube/recorder.h"
+#include "launch/gated/roles.h"
 #include "workload/scope.h"
 
 static void gang_changed(struct gang_owner *owner)
@@ -19,29 +21,53 @@ static void on_timer(void *context)
     group_touch(context);
 }
 
-struct group *group_find(struct gated_controller *controller, const struct style *style,
-                         const char *kind, const char *namespace, const char *name, bool add)
+const struct style *style_of_kind(const struct kind *kind)
 {
-    const char *shown = style->kind ? style->kind : kind;
-    char *key = xasprintf("%p/%s/%s/%s", (const void *)style, shown, namespace, name);
+    if (kind_is_job(kind))
+        return &job_style;
+    return kind == volcano_style.kind ? &volcano_style : &coscheduling_style;
+}
+
+struct group *group_create(struct gated_controller *controller, const struct style *style,
+                           const struct kind *kind, const char *namespace, const char *name)
+{
+    struct group *group = xcalloc(1, sizeof(*group));
+
+    group->owner = (struct gang_owner){gang_changed, &group_workload_class};
+    group->controller = controller;
+    group->style = style;
+    group->kind = kind;
+    group->api_version = kind->versions[0];
+    group->namespace = atom_get(namespace);
+    group->name = atom_get(name);
+    group->state = style->state_size ? xcalloc(1, style->state_size) : NULL;
+    timer_init(&group->timer, controller->loop, on_timer, group);
+    list_append(&controller->groups, &group->in_all);
+    return group;
+}
+
+struct group *group_find(struct gated_controller *controller, const struct style *style,
+                         const struct kind *kind, const char *namespace, const char *name, bool add)
+{
+    char *key = xasprintf("%p/%p/%s/%s", (const void *)style, (const void *)kind, namespace, name);
     struct group *group = strmap_get(&controller->by_key, key);
 
     if (!group && add) {
-        group = xcalloc(1, sizeof(*group));
-        group->owner = (struct gang_owner){gang_changed, &group_workload_class};
-        group->controller = controller;
-        group->style = style;
+        group = group_create(controller, style, kind, namespace, name);
         group->key = atom_get(key);
-        group->kind = atom_get(shown);
-        group->namespace = atom_get(namespace);
-        group->name = atom_get(name);
-        group->state = style->state_size ? xcalloc(1, style->state_size) : NULL;
-        timer_init(&group->timer, controller->loop, on_timer, group);
         strmap_put(&controller->by_key, key, group);
-        list_append(&controller->groups, &group->in_all);
     }
     free(key);
     return group;
+}
+
+void group_take_object(struct group *group, json_object *object)
+{
+    json_free(group->object);
+    group->object = json_hold(object);
+    group->api_version = kind_version_of(group->kind, object);
+    group->object_changed = true;
+    group_touch(group);
 }
 
 void group_close(struct group *group)
@@ -53,9 +79,9 @@ void group_close(struct group *group)
 
 void group_destroy(struct group *group)
 {
-    const char *atoms[] = {group->kind,      group->namespace, group->name,
-                           group->uid,       group->said,      group->not_ready,
-                           group->explained, group->complaint, group->written_version};
+    const char *atoms[] = {group->namespace, group->name,           group->uid,
+                           group->said,      group->not_ready,      group->explained,
+                           group->complaint, group->written_version};
 
     if (group->style->clear)
         group->style->clear(group);
@@ -65,6 +91,7 @@ void group_destroy(struct group *group)
     roles_forget(group);
     job_request_clear(&group->request);
     strmap_clear(&group->pods, NULL);
+    job_record_clear(&group->record);
     json_free(group->object);
     kube_calls_cancel(&group->calls);
     list_remove(&group->in_all);
@@ -80,8 +107,8 @@ bool group_serves_a_job(const struct group *group)
     json_object *owner = controller_ref(group->object);
 
     return owner && group->style != &job_style && strmap_len(&group->pods) == 0 &&
-           group_find(group->controller, &job_style, json_text_or_empty(owner, "kind"),
-                      group->namespace, json_text_or_empty(owner, "name"), false);
+           group_find(group->controller, &job_style, kind_of(owner), group->namespace,
+                      json_text_or_empty(owner, "name"), false);
 }
 
 int64_t group_now(const struct group *group)
@@ -91,6 +118,8 @@ int64_t group_now(const struct group *group)
 
 void group_touch(struct group *group)
 {
+    if (group->is_proposal)
+        return;
     list_append(&group->controller->stale, &group->in_stale);
     task_schedule(&group->controller->task);
 }
@@ -127,7 +156,7 @@ void group_event(const struct group *group, bool warning, const char *reason, co
     const struct group_pod *pod = group->object ? NULL : group_first_pod(group);
     struct event event = {
         .api_version = pod ? "v1" : group->api_version,
-        .kind = pod ? "Pod" : group->kind,
+        .kind = pod ? "Pod" : group->kind->name,
         .object = object_ref_of(pod ? pod->object : group->object),
         .warning = warning,
         .reason = reason,
@@ -138,8 +167,8 @@ void group_event(const struct group *group, bool warning, const char *reason, co
     char *text = xvasprintf(format, args);
     va_end(args);
     if (scope_observes(link->scope))
-        log_info("observing: %s %s/%s: %s: %s", group->kind, group->namespace, group->name, reason,
-                 text);
+        log_info("observing: %s %s/%s: %s: %s", group->kind->name, group->namespace, group->name,
+                 reason, text);
     else if (*event.object.uid)
         recorder_emit(link->recorder, &event, "%s", text);
     free(text);

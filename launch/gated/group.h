@@ -1,9 +1,8 @@
-/* group.h - the record of one workload, whatever its kind. Private to controller/.
+/* group.h - what the controller keeps of one workload, whatever its kind. Private to launch/.
  *
- * Events only update records and call group_touch(). Then the group's style plans its roles,
+ * Events only update it and call group_touch(). Then the group's style plans its roles,
  * group_submit() tells the core, and after the core's pass group_act() makes the writes that
- * follow.
- */
+ * follow. */
 #ifndef MUSTER_LAUNCH_GATED_GROUP_H
 #define MUSTER_LAUNCH_GATED_GROUP_H
 
@@ -12,15 +11,15 @@
 #include "kube/client.h"
 #include "kube/driver.h"
 #include "kube/informer.h"
-#include "kube/link.h"
 #include "launch/gated/controller.h"
+#include "launch/shared.h"
 #include "net/loop.h"
 #include "workload/outline.h"
+#include "workload/record.h"
+#include "workload/report.h"
 
 /* Of a pod that has ended, or that waits for a member to be free. */
 #define NO_INDEX UINT32_MAX
-
-#define DEFAULT_SET "main"
 
 /* An annotation: the node that muster pinned the pod to, as opposed to any that its owner named. */
 #define PINNED_KEY "muster/pinned"
@@ -29,24 +28,18 @@
     "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
 
 struct group;
-struct watch;
 
 struct gated_controller {
+    struct launch_shared *shared;
     struct cluster_link link;
     const struct job_controller *jobs;
     struct routing routing;
     struct loop *loop;
-    struct shape_cache *shapes;
-    VEC(struct watch *) watches;
 
     struct strmap pods;   /* by UID */
     struct strmap by_key; /* groups that pods may join */
     struct list groups;   /* all */
 
-    int lists_awaited; /* at start-up */
-    bool holds_driver;
-    int64_t hold_until;
-    struct timer start_timer;
     struct list stale; /* groups to submit */
     struct list due;   /* groups to act on, once the core has had its pass */
     struct task task;
@@ -75,6 +68,7 @@ struct group_pod {
     bool spent;       /* pinned to a node that is no longer planned for it */
     bool ungating;    /* the request has been sent */
     bool ending;      /* likewise, to delete or fail it */
+    struct job_record record; /* as it is stored, or is being written */
     struct kube_calls calls;
 };
 
@@ -92,7 +86,7 @@ struct group_role {
 };
 
 struct style {
-    const char *kind; /* for people; NULL to take the object's */
+    const struct kind *kind; /* NULL for job_style, which serves every kind of job */
 
     /* The name of the pod's group, or NULL. Borrowed from the pod. NULL for jobs with an outline.
      */
@@ -115,23 +109,24 @@ struct group {
     struct gang_owner owner;
     struct gated_controller *controller;
     const struct style *style;
+    const struct kind *kind;
     const char *key; /* these are atoms */
-    const char *kind;
     const char *namespace;
     const char *name;
     const char *uid; /* of its gang; NULL until the core is told */
 
     json_object *object; /* a job or a PodGroup; NULL if there is none */
     const char *api_version;
-    const char *plural;
-    bool object_changed; /* since the core was told */
-    void *state;         /* the style's */
+    struct job_record record; /* as a job has stored it, or as bare pods are to carry it */
+    bool object_changed;      /* since the core was told */
+    void *state;              /* the style's */
 
     struct strmap pods; /* by name, oldest first */
     VEC(struct group_role) roles;
     struct job_request request;
     struct workload outcome; /* only its times, and how it ended */
     int64_t queued_at;
+    bool is_proposal;  /* see launch/proposal.h */
     bool pins;         /* its pods can be made again, so each is pinned as it is ungated */
     bool stops_itself; /* its controller removes the pods when the gang is not admitted */
     bool is_stopping;  /* and has been told to */
@@ -170,12 +165,19 @@ static inline bool status_is_admitted(const struct gang_status *status)
     return status->phase == GANG_LAUNCHING || status->phase == GANG_RUNNING;
 }
 
-/* group.c */
+/* The style whose groups have an object of this kind. */
+const struct style *style_of_kind(const struct kind *kind);
 
-/* `kind` is that of the objects for job_style, and otherwise ignored. */
+/* A group that no pod joins. */
+struct group *group_create(struct gated_controller *controller, const struct style *style,
+                           const struct kind *kind, const char *namespace, const char *name);
+
 struct group *group_find(struct gated_controller *controller, const struct style *style,
-                         const char *kind, const char *namespace, const char *name, bool add);
+                         const struct kind *kind, const char *namespace, const char *name,
+                         bool add);
 void group_destroy(struct group *group);
+
+void group_take_object(struct group *group, json_object *object);
 
 /* No further pod joins it, and its name is free. */
 void group_close(struct group *group);
@@ -201,112 +203,6 @@ void group_event(const struct group *group, bool warning, const char *reason, co
 
 /* Reports bad input once, as a warning. Returns false. */
 bool group_complain(struct group *group, const char *reason, const struct error *err);
-
-/* submit.c */
-
-struct role_specs {
-    struct role_spec *items;
-    size_t len;
-    size_t cap;
-};
-
-/* Both borrow from the group. The second fills in what the style has not. */
-void roles_list(const struct group *group, struct role_specs *specs);
-void gang_from_group(const struct group *group, struct gang_spec *gang);
-
-void group_submit(struct group *group);
-
-/* Tells the core of the pod, with this member. */
-void pod_submit(struct gated_controller *controller, struct group_pod *pod, uint32_t index);
-
-/* pods.c */
-
-void pod_watch_start(struct gated_controller *controller);
-void pods_clear(struct gated_controller *controller);
-
-/* Finds the pod its group. */
-void pod_sort(struct gated_controller *controller, struct group_pod *pod);
-
-/* roles.c */
-
-struct headcount {
-    uint32_t active;
-    uint32_t bound; /* of the active */
-    uint32_t succeeded;
-    uint32_t failed;
-    uint32_t live; /* the active and the terminating */
-};
-
-/* Of one set, or of all for NULL. */
-struct headcount group_count(const struct group *group, const char *set);
-
-/* The oldest active pod, else the oldest; NULL if it has none. */
-struct group_pod *group_first_pod(const struct group *group);
-
-/* Gives the role of that name, added if need be, with no members and this shape. `template`, which
- * has its labels and wishes, may be NULL. Valid until the next role is added. */
-struct group_role *role_declare(struct group *group, const char *name,
-                                const struct pod_shape *shape, json_object *template);
-
-/* Gives each live pod a role, one for each set and shape, with none required. */
-void roles_from_pods(struct group *group);
-
-/* Makes the oldest pods of the set, or of all for NULL, required until `count` are. */
-void roles_require(struct group *group, const char *set, uint32_t count);
-
-/* Holds room for `count` more pods like the set's newest, or like `shape` if it has none. */
-void roles_expect(struct group *group, const char *set, const struct pod_shape *shape,
-                  uint32_t count);
-
-void roles_forget(struct group *group);
-
-/* Applies a priority class that the request names. False if there is none of that name. */
-bool plan_priority(struct group *group, struct gang_spec *gang, struct error *why);
-
-/* What every group of pods shares: reads the request from `source`, takes the priority from the
- * pods, and finishes the gang when no pod lives. */
-bool plan_pods(struct group *group, json_object *source, struct gang_spec *gang, struct error *why);
-
-/* Takes the name of a Volcano Queue, which may be NULL, unless the request has a queue. */
-void plan_volcano_queue(const struct group *group, const char *name, struct gang_spec *gang);
-
-/* Whether two pods have the same label or annotation under `key`. */
-bool pods_agree(const struct group_pod *first, const struct group_pod *pod, const char *key,
-                struct error *err);
-
-/* For a group with too few pods: says so in `why`, and after `patience_ms` in a warning. */
-bool plan_incomplete(struct group *group, uint32_t have, uint32_t need, int64_t patience_ms,
-                     struct error *why);
-
-/* act.c */
-
-void group_act(struct group *group);
-
-/* A merge patch of the group's object, which it takes over. It applies only to the version that was
- * read, and only one is sent for each version. */
-void group_patch(struct group *group, bool of_status, json_object *patch);
-
-void pod_delete(struct group_pod *pod);
-void pod_fail(struct group_pod *pod, const char *reason, const char *message);
-
-/* company.c */
-
-/* Sets each role's `awaits_peers`. */
-void affinity_order(struct group *group);
-
-/* If so, the group is looked at again soon. */
-bool affinity_holds_back(const struct group_pod *pod);
-
-/* suspended.c */
-
-extern const struct shape_client suspended_shape_client;
-struct workload_switch suspended_switch(const struct group *group);
-
-/* `shapes` is by set. */
-void roles_from_sets(struct group *group, const struct outline *outline,
-                     const struct pod_shape *const *shapes);
-
-/* view.c */
 
 extern const struct workload_class group_workload_class;
 

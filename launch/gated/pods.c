@@ -1,8 +1,9 @@
-/* pods.c - follows the pods that may be muster's business, and sorts each into its group. */
+#include "launch/gated/pods.h"
 #include "base/atom.h"
 #include "base/text.h"
+#include "kinds/table.h"
 #include "kube/mirror.h"
-#include "launch/gated/group.h"
+#include "launch/gated/submit.h"
 #include "launch/own/controller.h"
 #include "net/timestamp.h"
 #include "workload/scope.h"
@@ -22,11 +23,6 @@ static const struct style *style_named_by(json_object *pod)
     return NULL;
 }
 
-bool pod_names_a_group(json_object *pod)
-{
-    return style_named_by(pod) != NULL;
-}
-
 struct gang_name pod_gang_name(json_object *pod)
 {
     const struct style *style = style_named_by(pod);
@@ -38,7 +34,9 @@ struct gang_name pod_gang_name(json_object *pod)
 
 static const struct style *style_of(const struct gated_controller *controller, json_object *pod)
 {
-    return scope_mode(controller->link.scope, "PodGroup") == KIND_OFF ? NULL : style_named_by(pod);
+    const struct style *style = style_named_by(pod);
+
+    return style && scope_mode(controller->link.scope, style->kind) != KIND_OFF ? style : NULL;
 }
 
 static bool is_routed(const struct gated_controller *controller, json_object *pod)
@@ -51,7 +49,7 @@ static bool is_routed(const struct gated_controller *controller, json_object *po
     if (!(named || scope_observes(scope)) || !scope_manages(scope, object_ref_of(pod).namespace))
         return false;
     return style_of(controller, pod) ||
-           (scope_mode(scope, "Pod") != KIND_OFF && (named || names_a_queue(pod)));
+           (scope_mode(scope, &pod_kind) != KIND_OFF && (named || names_a_queue(pod)));
 }
 
 static bool is_of_interest(struct gated_controller *controller, json_object *pod)
@@ -65,7 +63,7 @@ static bool is_of_interest(struct gated_controller *controller, json_object *pod
     if (is_routed(controller, pod))
         return true;
     /* A gated job is muster's in any namespace, and at start-up it may be listed later. */
-    if (is_owned && (controller->lists_awaited > 0 ||
+    if (is_owned && (controller->shared->is_loading ||
                      group_find(controller, &job_style, owner.kind, namespace, owner.name, false)))
         return true;
     return (is_owned || pod_uses_gpus(pod)) && scope_manages(controller->link.scope, namespace);
@@ -129,14 +127,14 @@ static void join_peers(struct gated_controller *controller, struct group_pod *po
     struct scope *scope = controller->link.scope;
     const struct style *style = pod->routed ? style_of(controller, pod->object) : NULL;
     bool is_charged = pod->uses_gpus && pod->spec.node && pod->spec.state == POD_LIVE &&
-                      scope_mode(scope, "Pod") != KIND_OFF &&
+                      scope_mode(scope, &pod_kind) != KIND_OFF &&
                       scope_manages(scope, pod->spec.namespace);
 
     if (!style && (pod->routed || is_charged))
         style = &single_style;
     if (style)
         join_group(pod,
-                   group_find(controller, style, NULL, pod->spec.namespace,
+                   group_find(controller, style, style->kind, pod->spec.namespace,
                               style->group_name(pod->object), true),
                    NULL);
 }
@@ -159,6 +157,7 @@ static void pod_destroy(void *value)
     for (size_t i = 0; i < ARRAY_LEN(atoms); i++)
         atom_release(atoms[i]);
     kube_calls_cancel(&pod->calls);
+    job_record_clear(&pod->record);
     shape_release(spec->shape);
     shape_release(pod->shape);
     labels_clear(&pod->labels);
@@ -196,9 +195,10 @@ static struct group_pod *pod_create(struct gated_controller *controller, json_ob
     pod->priority = (int32_t)json_int(object, "spec.priority", 0);
     pod->never_preempts = json_text_is(object, "spec.preemptionPolicy", "Never");
     pod->uses_gpus = pod_uses_gpus(object);
+    job_record_read(&pod->record, object, NULL);
     pod->said = atom_get(json_text(queued, "message"));
     /* Only a pod that muster pinned before a restart can be new to it and have a pin. */
-    if (controller->lists_awaited > 0 && !json_text(object, "spec.nodeName") &&
+    if (controller->shared->is_loading && !json_text(object, "spec.nodeName") &&
         !pod_is_gated(object))
         pod->spec.pinned = atom_get(annotation_of(object, PINNED_KEY));
     strmap_put(&controller->pods, ref.uid, pod);
@@ -259,7 +259,7 @@ static void pod_changed(void *context, json_object *object)
         pod->routed |= is_routed(controller, object);
         if (pod->spec.state != POD_LIVE && pod->spec.index != NO_INDEX)
             pod_submit(controller, pod, NO_INDEX);
-        if (controller->lists_awaited == 0)
+        if (!controller->shared->is_loading)
             pod_sort(controller, pod);
     }
     decoded_pod_clear(&decoded);

@@ -1,22 +1,15 @@
-/* roles.c - a group's roles, and the planning that all groups of pods share. */
 #include <inttypes.h>
 
 #include "base/atom.h"
-#include "base/duration.h"
 #include "base/text.h"
 #include "kube/decode.h"
-#include "launch/gated/group.h"
-#include "launch/own/controller.h"
-
-/* Nothing announces a WorkloadPriorityClass, so one that is missing is looked for again. */
-#define PRIORITY_RETRY_MS (5 * SECOND_MS)
+#include "launch/gated/roles.h"
 
 struct headcount group_count(const struct group *group, const char *set)
 {
     struct headcount count = {0};
 
-    GROUP_PODS_EACH(pod, group)
-    {
+    GROUP_PODS_EACH (pod, group) {
         if (set && !text_equal(pod->set, set))
             continue;
         count.active += pod_is_active(pod);
@@ -32,8 +25,7 @@ struct group_pod *group_first_pod(const struct group *group)
 {
     struct group_pod *first = NULL;
 
-    GROUP_PODS_EACH(pod, group)
-    {
+    GROUP_PODS_EACH (pod, group) {
         if (pod_is_active(pod))
             return pod;
         first = first ? first : pod;
@@ -108,8 +100,7 @@ void roles_from_pods(struct group *group)
         role->count = role->required = role->to_come = role->stage = 0;
     /* Roles that are in use are found first, so that no new shape takes one over. */
     for (int pass = 0; pass < 2; pass++) {
-        GROUP_PODS_EACH(pod, group)
-        {
+        GROUP_PODS_EACH (pod, group) {
             if (pass == 1 && (pod->role || !needs_role(pod)))
                 continue;
 
@@ -132,8 +123,7 @@ void roles_require(struct group *group, const char *set, uint32_t count)
         have += !set || text_equal(role->set, set) ? role->required : 0;
     /* Pods that are bound have been part of the minimum so far. */
     for (int pass = 0; pass < 2; pass++) {
-        GROUP_PODS_EACH(pod, group)
-        {
+        GROUP_PODS_EACH (pod, group) {
             if (have >= count)
                 return;
 
@@ -175,20 +165,11 @@ void roles_forget(struct group *group)
     VEC_CLEAR(&group->roles);
 }
 
-bool plan_priority(struct group *group, struct gang_spec *gang, struct error *why)
-{
-    if (priority_by_name(group->controller->jobs, &group->request, gang, why))
-        return true;
-    group_is_due(group, group_now(group) + PRIORITY_RETRY_MS);
-    return false;
-}
-
 static void take_from_pods(struct group *group, struct gang_spec *gang)
 {
     bool found = false;
 
-    GROUP_PODS_EACH(pod, group)
-    {
+    GROUP_PODS_EACH (pod, group) {
         if (!pod_is_active(pod))
             continue;
         if (!found || pod->priority > gang->priority) {
@@ -205,7 +186,7 @@ bool plan_pods(struct group *group, json_object *source, struct gang_spec *gang,
 
     job_request_clear(&group->request);
 
-    bool valid = job_request_read_other(&group->request, source, NULL, why);
+    bool valid = job_request_read_plain(&group->request, source, NULL, why);
 
     roles_from_pods(group);
     take_from_pods(group, gang);
@@ -215,7 +196,7 @@ bool plan_pods(struct group *group, json_object *source, struct gang_spec *gang,
     }
     if (!valid)
         return group_complain(group, "InvalidAnnotation", why);
-    return plan_priority(group, gang, why);
+    return priorities_apply(group->controller->shared->priorities, &group->request, gang, why);
 }
 
 void plan_volcano_queue(const struct group *group, const char *name, struct gang_spec *gang)
@@ -243,7 +224,7 @@ bool plan_incomplete(struct group *group, uint32_t have, uint32_t need, int64_t 
 {
     const struct group_pod *first = group_first_pod(group);
 
-    error_set(why, "%s %s has %" PRIu32 " of the %" PRIu32 " pods that it needs", group->kind,
+    error_set(why, "%s %s has %" PRIu32 " of the %" PRIu32 " pods that it needs", group->kind->name,
               group->name, have, need);
     if (first && pod_is_active(first) && group_is_due(group, first->created_at + patience_ms))
         group_complain(group, "IncompleteGroup", why);

@@ -1,9 +1,8 @@
-/* submit.c - tells the core of a group: its gang, and which member each pod is. */
+#include "launch/gated/submit.h"
 #include "base/atom.h"
 #include "base/text.h"
-#include "launch/gated/group.h"
+#include "launch/gated/roles.h"
 #include "net/timestamp.h"
-#include "workload/scope.h"
 
 void pod_submit(struct gated_controller *controller, struct group_pod *pod, uint32_t index)
 {
@@ -45,14 +44,12 @@ static void number_role(struct group *group, const struct group_role *role)
     bool *taken = xcalloc(role->count + 1, sizeof(*taken));
     uint32_t next = 0;
 
-    GROUP_PODS_EACH(pod, group)
-    {
+    GROUP_PODS_EACH (pod, group) {
         if (keeps_member(pod, role))
             taken[pod->spec.index] = true;
     }
     for (int turn = 0; turn < 3; turn++) {
-        GROUP_PODS_EACH(pod, group)
-        {
+        GROUP_PODS_EACH (pod, group) {
             if (!wants_member(pod, role) || keeps_member(pod, role) || turn_of(pod) != turn)
                 continue;
             while (taken[next])
@@ -77,8 +74,7 @@ static bool has_member(const struct group *group, const struct group_pod *pod)
 
 static void number_pods(struct group *group)
 {
-    GROUP_PODS_EACH(pod, group)
-    {
+    GROUP_PODS_EACH (pod, group) {
         if (!has_member(group, pod) &&
             (pod->spec.index != NO_INDEX || pod->spec.gang != group->uid))
             pod_submit(group->controller, pod, NO_INDEX);
@@ -93,11 +89,11 @@ static void number_pods(struct group *group)
  * or when another scheduler has bound them. */
 static void recall(const struct group *group, struct gang_memory *memory)
 {
-    GROUP_PODS_EACH(pod, group)
-    {
+    GROUP_PODS_EACH (pod, group) {
         if (!pod_is_active(pod) || !pod->spec.node || pod->was_member || !pod->role)
             continue;
         memory->admitted = memory->running = true;
+        memory->queue = memory->queue ? memory->queue : pod->record.queue;
         if (!memory->admitted_at || pod->created_at < memory->admitted_at)
             memory->admitted_at = pod->created_at;
     }
@@ -118,8 +114,8 @@ static void choose_uid(struct group *group)
         sched_drop_gang(driver_change(group->controller->link.driver), group->uid);
         atom_replace(&group->uid, own);
         group->setbacks = 0;
-        GROUP_PODS_EACH(pod, group)
-        pod->was_member = false;
+        GROUP_PODS_EACH (pod, group)
+            pod->was_member = false;
     }
     free(made);
 }
@@ -129,11 +125,34 @@ static int64_t time_of_end(const struct group *group)
 {
     int64_t time = group->outcome.created_at;
 
-    if (!group->controller->holds_driver)
+    if (driver_is_deciding(group->controller->link.driver))
         return group_now(group);
-    GROUP_PODS_EACH(pod, group)
-    time = MAX(time, pod->ended_at);
+    GROUP_PODS_EACH (pod, group)
+        time = MAX(time, pod->ended_at);
     return time;
+}
+
+/* The place in line that an earlier muster has recorded, or 0. */
+static int64_t recorded_place(const struct group *group)
+{
+    int64_t place = group->record.queued_at;
+
+    GROUP_PODS_EACH (pod, group) {
+        if (pod_is_active(pod))
+            place = MAX(place, pod->record.queued_at);
+    }
+    return place;
+}
+
+static int64_t first_place(const struct group *group)
+{
+    struct launch_shared *shared = group->controller->shared;
+    int64_t created_at = group->outcome.created_at;
+    int64_t recorded = recorded_place(group);
+
+    if (!recorded && driver_is_deciding(shared->link.driver))
+        return arrivals_add(&shared->arrivals, created_at);
+    return MAX(arrivals_recall(&shared->arrivals, created_at, recorded), recorded);
 }
 
 static void note_times(struct group *group, const struct gang_spec *gang)
@@ -142,8 +161,10 @@ static void note_times(struct group *group, const struct gang_spec *gang)
     int64_t created_at = timestamp_parse(json_text(group->object, "metadata.creationTimestamp"),
                                          first ? first->created_at : 0);
 
-    if (!group->queued_at)
-        group->queued_at = group->outcome.created_at = created_at;
+    if (!group->queued_at) {
+        group->outcome.created_at = created_at;
+        group->queued_at = first_place(group);
+    }
     /* One that was paused or finished joins the line at its end. */
     if (gang->intent != GANG_RUN || group_status(group).phase >= GANG_PAUSED)
         group->queued_at = group_now(group);
@@ -153,7 +174,7 @@ static void note_times(struct group *group, const struct gang_spec *gang)
         group->outcome.finished_at = time_of_end(group);
 }
 
-void roles_list(const struct group *group, struct role_specs *specs)
+static void roles_list(const struct group *group, struct role_specs *specs)
 {
     VEC_EACH (role, &group->roles) {
         struct role_spec spec = {role->name,  0,           role->count,   role->required,
@@ -171,28 +192,52 @@ void roles_list(const struct group *group, struct role_specs *specs)
 
 void gang_from_group(const struct group *group, struct gang_spec *gang)
 {
-    const struct job_request *request = &group->request;
-
     gang->uid = group->uid;
-    gang->kind = group->kind;
+    gang->kind = group->kind->name;
     gang->namespace = group->namespace;
     gang->name = gang->name ? gang->name : group->name;
-    if (!gang->queue) {
-        gang->queue = request->queue;
-        gang->kueue_name = request->kueue_name;
-    }
     gang->queued_at = group->queued_at;
-    gang->runtime = request->runtime;
-    gang->evictable = request->evictable;
-    gang->last_victim = request->last_victim;
     gang->pods_wait = true;
-    scope_vouch(group->controller->link.scope, &request->stamp, gang);
+    job_request_describe(&group->request, group->controller->link.scope, gang);
+}
+
+struct job_record group_record(const struct group *group, const struct gang_status *status)
+{
+    bool has_place = status->phase < GANG_PAUSED && group->queued_at != group->outcome.created_at;
+
+    return (struct job_record){.queue = status_is_admitted(status) ? status->queue : NULL,
+                               .queued_at = has_place ? group->queued_at : 0};
+}
+
+bool records_agree(const struct job_record *a, const struct job_record *b)
+{
+    return text_equal(a->queue, b->queue) && a->queued_at == b->queued_at;
+}
+
+void group_describe(struct group *group, struct gang_spec *gang, struct role_specs *roles,
+                    struct error *why)
+{
+    *gang = (struct gang_spec){.owner = &group->owner};
+
+    bool ready = group->style->plan(group, gang, why);
+
+    roles_list(group, roles);
+    if (ready && roles->len == 0)
+        ready = error_set(why, "it asks for no pods");
+    note_times(group, gang);
+    gang_from_group(group, gang);
+    gang->roles = roles->items;
+    gang->role_count = roles->len;
+    gang->not_ready = ready ? NULL : why->text;
+    if (!group->is_stopping)
+        recall(group, &gang->memory);
+    group->object_changed = false;
 }
 
 void group_submit(struct group *group)
 {
     struct sched *sched = driver_change(group->controller->link.driver);
-    struct gang_spec gang = {.owner = &group->owner};
+    struct gang_spec gang;
     struct role_specs roles = {0};
     struct error why = {""};
 
@@ -202,25 +247,12 @@ void group_submit(struct group *group)
         group->object_changed = false;
         return;
     }
-
-    bool ready = group->style->plan(group, &gang, &why);
-
-    roles_list(group, &roles);
-    if (ready && roles.len == 0)
-        ready = error_set(&why, "it asks for no pods");
-    note_times(group, &gang);
-    gang_from_group(group, &gang);
-    gang.roles = roles.items;
-    gang.role_count = roles.len;
-    gang.not_ready = ready ? NULL : why.text;
-    if (!group->is_stopping)
-        recall(group, &gang.memory);
+    group_describe(group, &gang, &roles, &why);
     /* The core reads the memory only of a gang that it has never admitted. */
     if (gang.memory.running && gang.intent == GANG_RUN && !group_is_admitted(group))
         sched_drop_gang(sched, group->uid);
     sched_put_gang(sched, &gang);
     number_pods(group);
     atom_replace(&group->not_ready, gang.not_ready);
-    group->object_changed = false;
     VEC_CLEAR(&roles);
 }

@@ -5,10 +5,9 @@
 
 #include "kinds/kubeflow/status.h"
 #include "launch/own/gang.h"
-#include "workload/report.h"
 
-struct cluster_link;
 struct job_controller;
+struct launch_shared;
 
 /* Its strings must outlive the controller. */
 struct job_options {
@@ -19,36 +18,23 @@ struct job_options {
 
 struct job_options job_default_options(void);
 
-/* Call it before the loop first turns. Holds the driver until every job is in the core. The
- * parts of `link` must outlive the controller. */
-struct job_controller *job_controller_create(const struct cluster_link *link,
+/* `shared` must outlive the result. */
+struct job_controller *job_controller_create(struct launch_shared *shared,
                                              const struct job_options *options);
-
-/* Only once the loop has stopped, since the mirror and the core still point at it. Accepts NULL. */
 void job_controller_destroy(struct job_controller *controller);
+
+/* The steps of start-up, in order: whether its own lists are in; every list is in; whether the core
+ * has been told of every job; the core is deciding. */
+bool job_controller_is_synced(const struct job_controller *controller);
+void job_controller_loaded(struct job_controller *controller);
+bool job_controller_is_idle(const struct job_controller *controller);
+void job_controller_begin(struct job_controller *controller);
+
+/* Tells the core again of every job, or of those that name a priority class. */
+void job_controller_resubmit(struct job_controller *controller);
+void job_controller_reprioritize(struct job_controller *controller);
 
 /* Whether the pod belongs to a job whose pods muster creates. */
 bool job_controller_has_pod(const struct job_controller *controller, json_object *pod);
-
-/* Sets the gang's priority if the job names a class itself. False if that does not exist. */
-bool priority_by_name(const struct job_controller *controller, const struct job_request *request,
-                      struct gang_spec *gang, struct error *err);
-
-/* For what-if questions on Kubeflow jobs. */
-struct workload_reader job_controller_reader(struct job_controller *controller);
-
-/* A job that has not been submitted, ready for a what-if. It must not move. */
-struct job_draft {
-    struct job_spec spec;
-    struct job_request request;
-    const struct pod_shape *shapes[JOB_MAX_ROLES];
-    struct job_gang gang;
-};
-
-/* Reads a manifest as if it were submitted now. Its shapes come from its templates, without a dry
- * run. Call job_draft_clear() whatever the result. */
-bool job_controller_draft(const struct job_controller *controller, json_object *manifest,
-                          struct job_draft *draft, struct error *err);
-void job_draft_clear(struct job_draft *draft);
 
 #endif

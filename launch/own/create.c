@@ -1,4 +1,3 @@
-/* create.c - creates the pods that the core has planned, and their services. */
 #include <stdio.h>
 
 #include "base/atom.h"
@@ -6,7 +5,11 @@
 #include "base/text.h"
 #include "kube/mirror.h"
 #include "kube/reply.h"
-#include "launch/own/job.h"
+#include "launch/own/create.h"
+#include "launch/own/extras.h"
+#include "launch/own/lifecycle.h"
+#include "launch/own/turns.h"
+#include "launch/own/watches.h"
 
 /* Of one job. More would only wait in the client, ahead of other jobs and taking memory. */
 #define CREATIONS_AT_ONCE 256
@@ -272,7 +275,7 @@ static bool name_is_free(struct job *job, const struct strmap *owners, struct re
     if (owner && owner != job) {
         char *why =
             xasprintf("the %s name %s is taken by %s", what, name,
-                      owner->source ? "another job" : "a deleted job that is still stopping");
+                      owner->has_object ? "another job" : "a deleted job that is still stopping");
 
         retry->failures = MIN(retry->failures, 1);
         retry_later(job, retry);
@@ -292,16 +295,17 @@ static void launch_member(const struct creation *member, struct job_build *build
     const struct job_pod *pod = strmap_get(&job->pods, name.text);
     bool has_pod =
         is_current(pod) || bitset_has(&run->creating, slot_of(member->role, member->index));
-    const char *node = has_pod ? NULL
-                               : sched_member_node(driver_sched(controller->driver), job->uid,
-                                                   job->spec.kind->roles[member->role].lower,
-                                                   (uint32_t)member->index);
+    const char *node = has_pod
+                           ? NULL
+                           : sched_member_node(driver_sched(controller->driver), job->uid,
+                                               job->spec.kind->recipe->roles[member->role].lower,
+                                               (uint32_t)member->index);
 
     if (node && may_start && (!pod || pod->dismissed) && job_is_due(job, run->pod_retry.at) &&
         name_is_free(job, &controller->pod_owners, &run->pod_retry, "pod", name.text))
         create_pod(member, build, gang, node);
-    if ((has_pod || node) && job->spec.kind->port_name && !strmap_get(&job->services, name.text) &&
-        job_is_due(job, run->service_retry.at) &&
+    if ((has_pod || node) && job->spec.kind->recipe->port_name &&
+        !strmap_get(&job->services, name.text) && job_is_due(job, run->service_retry.at) &&
         name_is_free(job, &controller->service_owners, &run->service_retry, "service", name.text))
         create_service(&(struct creation){job, member->role, member->index, true, member->lane},
                        build, name.text);
@@ -311,16 +315,10 @@ static void launch_member(const struct creation *member, struct job_build *build
  * core hears of it before any pod is made. */
 static bool confirm_shapes(struct job *job, const struct gang_status *gang)
 {
-    bool confirmed = true;
-
     if (job->run->shapes_confirmed || gang->phase == GANG_RUNNING)
         return true;
-    for (int role = 0; role < JOB_MAX_ROLES; role++) {
-        if (job->shapes[role].entry)
-            confirmed &= shape_use_confirm(&job->shapes[role], gang->admitted_at);
-    }
-    job->run->shapes_confirmed = confirmed;
-    return confirmed;
+    job->run->shapes_confirmed = shape_uses_confirm(job_shapes(job), gang->admitted_at);
+    return job->run->shapes_confirmed;
 }
 
 static bool others_are_ready(const struct job *job, int role)
@@ -347,7 +345,7 @@ static void find_launched(const struct job *job, struct bitset *launched)
         const struct job_pod *pod = each.value;
 
         if (is_current(pod) && !pod->in_batch_job)
-            bitset_add(job->spec.kind->port_name ? &with_pod : launched,
+            bitset_add(job->spec.kind->recipe->port_name ? &with_pod : launched,
                        slot_of(pod->role, pod->index));
     }
     STRMAP_EACH (each, &job->services) {

@@ -2,12 +2,14 @@
  *
  * They are not watched, which would take every ConfigMap and Secret of the cluster. Each is
  * created; if it exists and is the job's, it is brought up to date. */
+#include "launch/own/extras.h"
 #include "base/atom.h"
 #include "base/duration.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "kinds/kubeflow/ssh_key.h"
-#include "launch/own/job.h"
+#include "launch/own/create.h"
+#include "launch/own/sweep.h"
 
 #define REFRESH_GAP_MS SECOND_MS /* while workers start one by one */
 
@@ -25,7 +27,7 @@ static const struct extra_kind {
     {"ServiceAccount", "serviceaccounts", false},
 };
 
-static const struct extra_kind *kind_of(json_object *object)
+static const struct extra_kind *extra_kind_of(json_object *object)
 {
     const struct extra_kind *kind = extra_kinds;
 
@@ -41,7 +43,7 @@ static json_object *current(const struct job *job)
 
 static struct object_key key_of(json_object *object)
 {
-    return object_key(kind_of(object)->plural, json_text(object, "metadata.name"));
+    return object_key(extra_kind_of(object)->plural, json_text(object, "metadata.name"));
 }
 
 static void send_extra(struct job *job, enum kube_method method, json_object *body,
@@ -56,7 +58,8 @@ static void send_extra(struct job *job, enum kube_method method, json_object *bo
         &(struct kube_request){
             .method = method, .body = body, .done = done, .context = job, .owner = &job->calls},
         "/%s/%s/namespaces/%s/%s", text_equal(version, "v1") ? "api" : "apis", version,
-        job->spec.namespace, method == KUBE_POST ? kind_of(object)->plural : key_of(object).text);
+        job->spec.namespace,
+        method == KUBE_POST ? extra_kind_of(object)->plural : key_of(object).text);
 }
 
 static void give_up(struct job *job, bool may_pass, const char *cause)
@@ -110,7 +113,7 @@ static void fetched(void *context, struct kube_reply *reply)
 
     if (reply->ok && !json_find(owners, "uid", job->uid))
         give_up(job, true, "it exists and does not belong to this job");
-    else if (reply->ok && kind_of(current(job))->changes)
+    else if (reply->ok && extra_kind_of(current(job))->changes)
         update(job);
     else
         written(job, reply);
@@ -140,7 +143,7 @@ static void create(struct job *job)
 static json_object *build_extras(const struct job *job)
 {
     struct job_build build = job_build_open(&job->spec, &job->controller->options.build);
-    int worker = job_kind_role(job->spec.kind, "Worker");
+    int worker = recipe_role(job->spec.kind->recipe, "Worker");
     struct bitset running = {0};
 
     STRMAP_EACH (each, &job->pods) {
@@ -199,12 +202,12 @@ bool job_extras_ensure(struct job *job)
 {
     struct job_run *run = job_run(job);
 
-    if (!job->spec.kind->add_extras)
+    if (!job->spec.kind->recipe->add_extras)
         return true;
     if (run->extras_busy)
         return run->extras_exist;
 
-    uint64_t mark = job->spec.kind->port_name ? 0 : running_mark(job);
+    uint64_t mark = job->spec.kind->recipe->port_name ? 0 : running_mark(job);
     if (!run->extras_current ||
         (mark != run->extras_mark && job_is_due(job, run->extras_built_at + REFRESH_GAP_MS))) {
         json_free(run->extras);

@@ -1,4 +1,3 @@
-/* failures.c - acts on members that fail or never get ready: reports, counts and replaces them. */
 #include <inttypes.h>
 
 #include "base/atom.h"
@@ -6,7 +5,9 @@
 #include "base/duration.h"
 #include "base/log.h"
 #include "kube/recorder.h"
-#include "launch/own/job.h"
+#include "launch/own/failures.h"
+#include "launch/own/lifecycle.h"
+#include "launch/own/save.h"
 #include "net/backoff.h"
 
 #define REPLACE_FIRST_MS 250
@@ -57,7 +58,7 @@ void job_fail_for(struct job *job, const struct verdict *verdict)
 {
     const struct job_spec *spec = &job->spec;
     char *story = report_failure(job, own_pod(job, verdict->culprit));
-    bool evicted = verdict->culprit->evicted && spec->kind->tells_evictions;
+    bool evicted = verdict->culprit->evicted && spec->kind->recipe->tells_evictions;
 
     if (verdict->outcome == OUTCOME_OUT_OF_RETRIES) {
         job_fail(job, "Failed",

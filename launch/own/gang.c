@@ -55,7 +55,7 @@ static void add_members(struct job_gang *gang, const struct job_build *build,
     struct role_spec *spec = VEC_ADD(&gang->roles);
 
     *spec = (struct role_spec){
-        .name = build->job->kind->roles[role].lower,
+        .name = build->job->kind->recipe->roles[role].lower,
         .first = (uint32_t)first,
         .count = (uint32_t)count,
         .required = (uint32_t)MIN(count, MAX(source->minimum - first, 0)),
@@ -81,7 +81,7 @@ void job_gang_fill(struct job_gang *gang, const struct job_build *build,
                    const struct job_request *request, const struct pod_shape *const *shapes)
 {
     const struct job_spec *job = build->job;
-    int64_t services = job->kind == &mpi_ssh_kind ? 1 : 0;
+    int64_t services = job->kind->recipe->shares_service;
 
     *gang = (struct job_gang){0};
     for (int role = 0; role < JOB_MAX_ROLES; role++) {
@@ -92,7 +92,7 @@ void job_gang_fill(struct job_gang *gang, const struct job_build *build,
             add_members(gang, build, request, shapes[role], role, i, 1);
         if (rest > 0)
             add_members(gang, build, request, shapes[role], role, alone, rest);
-        services += job->kind->port_name ? job->roles[role].minimum : 0;
+        services += job->kind->recipe->port_name ? job->roles[role].minimum : 0;
     }
     for (size_t i = 0; i < gang->roles.len; i++)
         gang->roles.items[i].labels = &gang->labels.items[i];
@@ -102,11 +102,6 @@ void job_gang_fill(struct job_gang *gang, const struct job_build *build,
         .kind = job->kind->name,
         .namespace = job->namespace,
         .name = job->name,
-        .queue = request->queue,
-        .kueue_name = request->kueue_name,
-        .runtime = request->runtime,
-        .evictable = request->evictable,
-        .last_victim = request->last_victim,
         .roles = gang->roles.items,
         .role_count = gang->roles.len,
         .objects = &gang->objects,

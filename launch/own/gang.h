@@ -14,9 +14,9 @@ struct job_gang {
     struct resources objects;
 };
 
-/* Fills all that follows from the manifest. The caller adds the priority, the time queued, the
- * intent and the memory. `shapes` is by role id. The result borrows the shapes, and strings from
- * the job and the request. */
+/* Fills all that follows from the manifest. The caller adds the request, the priority, the time
+ * queued, the intent and the memory. `shapes` is by role id. The result borrows the shapes, and
+ * strings from the job and the request. */
 void job_gang_fill(struct job_gang *gang, const struct job_build *build,
                    const struct job_request *request, const struct pod_shape *const *shapes);
 

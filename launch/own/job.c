@@ -1,4 +1,4 @@
-/* job.c - the life of a job's record, and when it is looked at. */
+/* job.c - a job's life in memory, and when it is looked at. */
 #include "launch/own/job.h"
 
 #include <stdio.h>
@@ -6,6 +6,8 @@
 #include "base/atom.h"
 #include "base/duration.h"
 #include "kube/recorder.h"
+#include "launch/own/submit.h"
+#include "launch/own/watches.h"
 #include "net/backoff.h"
 
 #define RETRY_FIRST_MS 200
@@ -34,7 +36,8 @@ struct job *job_find_or_add(struct job_controller *controller, const char *uid)
     job->uid = strmap_put(&controller->jobs, uid, job);
     timer_init(&job->timer, controller->loop, timer_fired, job);
     for (int role = 0; role < JOB_MAX_ROLES; role++)
-        job->shapes[role] = (struct shape_use){.owner = job, .role = role};
+        job->shapes[role] =
+            (struct shape_use){.client = &job_shape_client, .owner = job, .role = role};
     return job;
 }
 
@@ -61,8 +64,7 @@ void job_destroy(struct job *job)
         job_forget_pod(job, each.value);
     STRMAP_EACH (each, &job->services)
         job_forget_service(job, each.key);
-    for (int role = 0; role < JOB_MAX_ROLES; role++)
-        shape_use_release(&job->shapes[role]);
+    shape_uses_release(job_shapes(job));
     job_spec_clear(&job->spec);
     job_request_clear(&job->request);
     job_status_clear(&job->status);
@@ -80,6 +82,11 @@ struct job_run *job_run(struct job *job)
     if (!job->run)
         job->run = xcalloc(1, sizeof(*job->run));
     return job->run;
+}
+
+struct shape_uses job_shapes(struct job *job)
+{
+    return (struct shape_uses){job->shapes, JOB_MAX_ROLES};
 }
 
 int64_t job_now(const struct job *job)

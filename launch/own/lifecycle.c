@@ -1,4 +1,3 @@
-/* lifecycle.c - takes a job one step on, from what the core and its pods say now. */
 #include <inttypes.h>
 
 #include "base/atom.h"
@@ -6,7 +5,14 @@
 #include "base/duration.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "launch/own/job.h"
+#include "launch/own/create.h"
+#include "launch/own/extras.h"
+#include "launch/own/failures.h"
+#include "launch/own/lifecycle.h"
+#include "launch/own/lost_nodes.h"
+#include "launch/own/save.h"
+#include "launch/own/sweep.h"
+#include "launch/own/turns.h"
 
 void job_enter(struct job *job, enum job_stage stage, const char *reason, enum urgency urgency,
                const char *format, ...)
@@ -146,7 +152,7 @@ static void show_queued(struct job *job, const struct gang_status *gang)
 
     /* The sentence of NotReady is the controller's own: it is cheap, and has no numbers to drift.
      */
-    if (gang->reason == REASON_NONE || job_awaits_shapes(job) ||
+    if (gang->reason == REASON_NONE || shape_uses_are_awaited(job_shapes(job)) ||
         (is_current && gang->reason != REASON_NOT_READY))
         return;
     reason = reason_name(sched_explain(driver_sched(job->controller->driver), job->uid, &why));

@@ -6,27 +6,21 @@
 #include "base/atom.h"
 #include "base/buffer.h"
 #include "base/text.h"
+#include "kinds/mpi_common.h"
+#include "kinds/table.h"
+#include "kube/decode.h"
 #include "net/timestamp.h"
 
 #define FIRST_SIGNAL_EXIT_CODE 128
 #define TROUBLE_MAX 400
-
-static json_object *controller_of(json_object *object)
-{
-    JSON_EACH (each, json_array(object, "metadata.ownerReferences")) {
-        if (json_flag(each.value, "controller", false))
-            return each.value;
-    }
-    return NULL;
-}
 
 /* `rest` is what follows the job's name, such as "-worker-3". */
 static bool read_role_and_index(const char *rest, struct membership *member)
 {
     if (*rest++ != '-')
         return false;
-    for (size_t role = 0; role < job_kind_role_count(member->kind); role++) {
-        const struct role_kind *kind = &member->kind->roles[role];
+    for (size_t role = 0; role < recipe_role_count(member->kind->recipe); role++) {
+        const struct role_kind *kind = &member->kind->recipe->roles[role];
         int64_t index = 0;
 
         if (!text_starts_with(rest, kind->lower))
@@ -52,31 +46,32 @@ static bool read_batch_launcher(json_object *object, json_object *owner, struct 
 
     *member = (struct membership){.kind = &mpi_kind, .job_name = job_name};
     return text_equal(json_key_text(labels, KUBEFLOW_LABEL("operator-name")),
-                      mpi_ssh_kind.operator_name) &&
+                      mpi_ssh_kind.recipe->operator_name) &&
            job_name && text_starts_with(name, job_name) &&
            text_equal(name + strlen(job_name), "-launcher");
 }
 
 bool membership_read(json_object *object, struct membership *member)
 {
-    json_object *owner = controller_of(object);
+    json_object *owner = controller_ref(object);
+    const struct kind *kind = kind_of(owner);
     const char *name = json_text_or_empty(object, "metadata.name");
-    const char *attempt = json_key_text(json_map(object, "metadata.annotations"), POD_ATTEMPT_KEY);
+    const char *attempt = annotation_of(object, POD_ATTEMPT_KEY);
     int64_t number = 0;
 
-    if (json_text_is(owner, "apiVersion", "batch/v1"))
+    if (kind == &batch_job_kind)
         return read_batch_launcher(object, owner, member);
-    if (!text_starts_with(json_text_or_empty(owner, "apiVersion"), "kubeflow.org/"))
+    if (!kind || !kind->recipe)
         return false;
     if (!attempt || !text_to_int(attempt, &number) || number < 0 || number > INT32_MAX)
         number = 0;
     *member = (struct membership){
-        .kind = job_kind_named(json_text(owner, "kind")),
+        .kind = kind,
         .job_name = json_text_or_empty(owner, "name"),
         .job_uid = json_text_or_empty(owner, "uid"),
         .attempt = (uint32_t)number,
     };
-    return member->kind && text_starts_with(name, member->job_name) &&
+    return text_starts_with(name, member->job_name) &&
            read_role_and_index(name + strlen(member->job_name), member);
 }
 
@@ -149,7 +144,7 @@ static bool is_rejection(const char *reason)
     return false;
 }
 
-static void read_status(struct job_pod *pod, const struct job_kind *kind, json_object *object)
+static void read_status(struct job_pod *pod, const struct kind *kind, json_object *object)
 {
     json_object *status = json_map(object, "status");
     const char *main = json_text_or_empty(job_main_container(kind, object), "name");

@@ -4,14 +4,11 @@
 #define MUSTER_LAUNCH_OWN_MEMBER_H
 
 #include "kinds/kubeflow/spec.h"
-
-/* On each pod, so that admission needs no write to the job. Adopted pods have neither. */
-#define POD_ATTEMPT_KEY "muster/attempt"
-#define POD_QUEUE_KEY "muster/queue"
+#include "workload/record.h"
 
 /* The strings are borrowed from the object. */
 struct membership {
-    const struct job_kind *kind; /* one of job_kinds */
+    const struct kind *kind; /* a row of the table, and never a variant */
     const char *job_name;
     const char *job_uid; /* NULL for a launcher that mpi-operator made through a batch Job */
     int role;

@@ -16,7 +16,7 @@ static void describe(const struct gang_owner *owner, struct workload *workload)
 
     *workload = (struct workload){
         .api_version = job->spec.api_version,
-        .plural = job->spec.kind->plural,
+        .kind = job->spec.kind,
         .suspendable = true,
         .application_id = job->request.application_id,
         .created_at = job->created_at,
@@ -39,40 +39,12 @@ static void describe_pod(const struct gang_owner *owner, const char *name, struc
 static struct workload_switch find_switch(const struct gang_owner *owner)
 {
     const struct job *job = job_of(owner);
-    struct job_build build = {.job = &job->spec};
-
-    if (job->spec.text)
-        build = job_build_open(&job->spec, &job->controller->options.build);
-
+    struct job_build build = job_build_open(&job->spec, &job->controller->options.build);
     bool is_bare = json_at(build.spec, "suspend") && !json_at(build.spec, "runPolicy.suspend");
 
     job_build_close(&build);
-    return (struct workload_switch){is_bare ? "spec.suspend" : "spec.runPolicy.suspend", job->held,
-                                    NULL};
+    return (struct workload_switch){is_bare ? "spec.suspend" : job->spec.kind->suspend_path,
+                                    job->held, NULL};
 }
 
 const struct workload_class job_workload_class = {describe, describe_pod, find_switch};
-
-static bool knows(json_object *manifest)
-{
-    return job_kind_of_manifest(manifest) != NULL;
-}
-
-static bool read_manifest(void *controller, json_object *manifest, workload_visitor *visit,
-                          void *context, struct error *err)
-{
-    struct job_draft draft;
-    bool ok = job_controller_draft(controller, manifest, &draft, err);
-
-    if (ok)
-        visit(context, &draft.gang.spec,
-              &(struct workload){.api_version = json_text(manifest, "apiVersion"),
-                                 .plural = draft.spec.kind->plural});
-    job_draft_clear(&draft);
-    return ok;
-}
-
-struct workload_reader job_controller_reader(struct job_controller *controller)
-{
-    return (struct workload_reader){knows, read_manifest, controller};
-}

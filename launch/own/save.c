@@ -1,7 +1,9 @@
 /* save.c - writes to the job itself. Each names the job's UID, so none can reach a newer job of the
  * same name, and only one is under way at a time, so none overtakes another. */
+#include "launch/own/save.h"
 #include "base/log.h"
-#include "launch/own/job.h"
+#include "launch/own/sweep.h"
+#include "launch/own/turns.h"
 
 #define SOON_MS 100
 #define LATER_MS 1000
@@ -114,10 +116,8 @@ static void send_status(struct job *job)
 static void send_record(struct job *job)
 {
     json_object *patch = JSON_OF("metadata.uid", job->uid);
-    char *text = job_record_text(&job->record, job->uid);
 
-    json_set_key_text(json_ensure_map(patch, "metadata.annotations"), RECORD_KEY, text);
-    free(text);
+    job_record_write(&job->record, job->uid, patch);
     job->record_due = false;
     send_write(job, SAVING_RECORD, KUBE_MERGE_PATCH, patch, strmap_len(&job->pods) > 0);
 }

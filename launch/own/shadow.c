@@ -10,12 +10,8 @@
 
 #include "base/atom.h"
 #include "base/text.h"
-#include "kube/informer.h"
-#include "launch/own/job.h"
-
-struct job_guest {
-    struct job *job;
-};
+#include "launch/own/submit.h"
+#include "launch/own/watches.h"
 
 const char *shadow_gang_uid(struct job_controller *controller, const char *uid, uint32_t attempt)
 {
@@ -44,7 +40,7 @@ void shadow_name_gang(struct job *job, struct gang_spec *gang)
     gang->owner = NULL;
 }
 
-void shadow_take_status(struct job *job, const struct job_kind *kind, json_object *object)
+void shadow_take_status(struct job *job, const struct kind *kind, json_object *object)
 {
     job_status_clear(&job->status);
     job_status_read(&job->status, kind, object);
@@ -53,13 +49,11 @@ void shadow_take_status(struct job *job, const struct job_kind *kind, json_objec
 
 void shadow_visit(struct job *job)
 {
-    if (job->is_guest)
-        return;
     STRMAP_EACH (each, &job->pods) {
         if (((struct job_pod *)each.value)->gone)
             job_forget_pod(job, each.value);
     }
-    if (job->source) {
+    if (job->has_object) {
         job->gang_current = false;
         job_submit(job);
         return;
@@ -71,9 +65,9 @@ void shadow_visit(struct job *job)
 
 bool shadow_counts_job(const struct job_controller *controller, const char *uid)
 {
-    const struct job *job = strmap_get(&controller->jobs, uid);
+    struct job *job = strmap_get(&controller->jobs, uid);
 
-    return job && job->shadow_gang && !job_awaits_shapes(job) && job->gang_current;
+    return job && job->shadow_gang && !shape_uses_are_awaited(job_shapes(job)) && job->gang_current;
 }
 
 bool shadow_has_live_pods(const struct job_controller *controller, const char *uid)
@@ -89,57 +83,4 @@ bool shadow_has_live_pods(const struct job_controller *controller, const char *u
             return true;
     }
     return false;
-}
-
-struct job_guest *job_guest_create(struct job_controller *controller, const struct job_kind *kind,
-                                   json_object *object, struct error *err)
-{
-    struct job_guest *guest = xcalloc(1, sizeof(*guest));
-    char *key = xasprintf("guest/%s", object_ref_of(object).uid);
-    struct job *job = guest->job = job_find_or_add(controller, key);
-
-    free(key);
-    job->is_guest = true;
-    if (!job_spec_read(&job->spec, kind, object, err) ||
-        !job_request_read(&job->request, &job->spec, object, err)) {
-        job_guest_destroy(guest);
-        return NULL;
-    }
-
-    struct job_build build = job_build_open(&job->spec, &controller->options.build);
-
-    job_look_up_shapes(job, &build);
-    job_build_close(&build);
-    return guest;
-}
-
-void job_guest_destroy(struct job_guest *guest)
-{
-    if (guest)
-        job_destroy(guest->job);
-    free(guest);
-}
-
-bool job_guest_awaits_shapes(const struct job_guest *guest)
-{
-    return job_awaits_shapes(guest->job);
-}
-
-int32_t job_guest_priority(const struct job_guest *guest)
-{
-    struct gang_spec gang = {0};
-
-    job_set_priority(guest->job, &gang, NULL);
-    return gang.priority;
-}
-
-void job_guest_describe(struct job_guest *guest, struct job_gang *gang, struct error *why)
-{
-    struct job *job = guest->job;
-    struct job_build build = job_build_open(&job->spec, &job->controller->options.build);
-
-    job_describe(job, &build, gang, why);
-    job_build_close(&build);
-    gang->spec.owner = NULL;
-    gang->spec.queued_at = job_now(job);
 }

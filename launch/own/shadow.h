@@ -8,8 +8,7 @@
 
 #include "launch/own/controller.h"
 
-/* A job that is not in the cluster, with its shapes as that cluster's dry runs give them. */
-struct job_guest;
+struct job;
 
 /* Whether the core holds room for the job with this UID, or has found that it must wait. */
 bool shadow_counts_job(const struct job_controller *controller, const char *uid);
@@ -17,19 +16,13 @@ bool shadow_counts_job(const struct job_controller *controller, const char *uid)
 /* Whether any pod of the job has not ended. The job itself may be gone. */
 bool shadow_has_live_pods(const struct job_controller *controller, const char *uid);
 
-/* NULL if the job is not valid. Destroy it before the controller, and before making another from
- * an object with the same UID. */
-struct job_guest *job_guest_create(struct job_controller *controller, const struct job_kind *kind,
-                                   json_object *object, struct error *err);
+/* The rest is for the controller. */
 
-/* Accepts NULL. */
-void job_guest_destroy(struct job_guest *guest);
+void shadow_visit(struct job *job);
+void shadow_name_gang(struct job *job, struct gang_spec *gang);
+void shadow_take_status(struct job *job, const struct kind *kind, json_object *object);
 
-bool job_guest_awaits_shapes(const struct job_guest *guest);
-
-int32_t job_guest_priority(const struct job_guest *guest);
-
-/* Fills `gang`, for the caller to clear. Its `not_ready` points into `why`. */
-void job_guest_describe(struct job_guest *guest, struct job_gang *gang, struct error *why);
+/* The gang that the pods of this attempt belong to. Valid until the next call. */
+const char *shadow_gang_uid(struct job_controller *controller, const char *uid, uint32_t attempt);
 
 #endif

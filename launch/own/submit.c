@@ -1,7 +1,7 @@
-/* submit.c - keeps the core told of a job: its shapes, its priority, and what a restart of muster
- * must remember. */
+#include "launch/own/submit.h"
 #include "base/error.h"
-#include "launch/own/job.h"
+#include "launch/own/lifecycle.h"
+#include "launch/own/shadow.h"
 
 static json_object *build_probe(const struct shape_use *use)
 {
@@ -26,7 +26,7 @@ static void shape_answered(const struct shape_use *use, bool changed)
 
 const struct shape_client job_shape_client = {build_probe, shape_answered};
 
-void job_look_up_shapes(struct job *job, const struct job_build *build)
+static void look_up_shapes(struct job *job, const struct job_build *build)
 {
     if (job->shapes_current)
         return;
@@ -35,21 +35,10 @@ void job_look_up_shapes(struct job *job, const struct job_build *build)
             continue;
 
         json_object *probe = job_build_probe(build, role);
-        shape_cache_use(job->controller->shapes, &job->shapes[role], probe);
+        shape_cache_use(job->controller->shared->shapes, &job->shapes[role], probe);
         json_free(probe);
     }
     job->shapes_current = true;
-}
-
-bool job_awaits_shapes(const struct job *job)
-{
-    for (int role = 0; role < JOB_MAX_ROLES; role++) {
-        const struct role_shape *shape = shape_use_get(&job->shapes[role]);
-
-        if (shape && shape->state == SHAPE_ASKED)
-            return true;
-    }
-    return false;
 }
 
 /* An attempt stands if any of its pods does, unless the annotation says that it is over. */
@@ -92,47 +81,39 @@ static bool is_admitted(const struct job *job, const struct gang_memory *memory)
             gang.phase == GANG_RUNNING);
 }
 
+bool job_check_templates(const struct job *job, struct error *err)
+{
+    const struct recipe *recipe = job->spec.kind->recipe;
+
+    for (int role = 0; role < JOB_MAX_ROLES; role++) {
+        const struct role_shape *shape = shape_use_get(&job->shapes[role]);
+
+        if (shape && shape->state == SHAPE_INVALID)
+            return error_set(err, "spec.%s.%s.template: %s", recipe->specs_key,
+                             recipe->roles[role].name, shape->problem);
+    }
+    return true;
+}
+
 /* Returns false, with the cause, if the gang cannot be admitted with the shapes that it has. A job
  * that already runs goes on with the best there are. */
 static bool check_shapes(struct job *job, bool admitted, struct error *why)
 {
-    const struct job_kind *kind = job->spec.kind;
+    bool may_fail_it = !admitted && !job->is_proposal && !job->controller->options.shadow;
     bool usable = true;
 
+    if (may_fail_it && !job_check_templates(job, why)) {
+        job_fail(job, FAILED_VALIDATION, "%s", why->text);
+        return false;
+    }
     for (int role = 0; role < JOB_MAX_ROLES; role++) {
         const struct role_shape *shape = shape_use_get(&job->shapes[role]);
-        const char *name = kind->roles[role].name;
 
-        if (!shape || (admitted && shape->shape))
-            continue;
-        if (shape->state == SHAPE_INVALID && !admitted && !job->controller->options.shadow) {
-            job_fail(job, FAILED_VALIDATION, "spec.%s.%s.template: %s", kind->specs_key, name,
-                     shape->problem);
-            return false;
-        }
-        if (shape->state == SHAPE_ASKED)
-            usable = error_set(why, "its %s pods are being checked with the API server", name);
-        else if (shape->state != SHAPE_KNOWN && shape->state != SHAPE_GUESSED)
-            usable = error_set(why, "its %s pods cannot be created: %s", name, shape->problem);
+        if (shape && !(admitted && shape->shape))
+            usable &= shape_use_is_ready(&job->shapes[role],
+                                         job->spec.kind->recipe->roles[role].name, why);
     }
     return usable;
-}
-
-/* A gang has the priority of its most important pods, unless the job names a class itself. */
-bool job_set_priority(const struct job *job, struct gang_spec *gang, struct error *why)
-{
-    bool found = false;
-
-    for (int role = 0; role < JOB_MAX_ROLES; role++) {
-        const struct role_shape *shape = shape_use_get(&job->shapes[role]);
-
-        if (shape && (!found || shape->priority > gang->priority)) {
-            gang->priority = shape->priority;
-            gang->never_preempts = shape->never_preempts;
-            found = true;
-        }
-    }
-    return priority_by_name(job->controller, &job->request, gang, why);
 }
 
 static enum gang_intent intent_of(const struct job *job)
@@ -142,12 +123,17 @@ static enum gang_intent intent_of(const struct job *job)
     return job->spec.policy.suspend && !job->held ? GANG_PAUSE : GANG_RUN;
 }
 
-void job_describe(struct job *job, const struct job_build *build, struct job_gang *gang,
-                  struct error *why)
+void job_describe(struct job *job, struct job_gang *gang, struct error *why)
 {
+    const struct job_controller *controller = job->controller;
     const struct pod_shape *shapes[JOB_MAX_ROLES] = {0};
+    struct job_build build = job_build_open(&job->spec, &controller->options.build);
     struct gang_memory memory = recall(job);
     bool admitted = is_admitted(job, &memory);
+
+    if (!job_status_is_finished(&job->status))
+        look_up_shapes(job, &build);
+
     bool ready = check_shapes(job, admitted, why);
 
     for (int role = 0; role < JOB_MAX_ROLES; role++) {
@@ -155,9 +141,12 @@ void job_describe(struct job *job, const struct job_build *build, struct job_gan
 
         shapes[role] = shape ? shape->shape : NULL;
     }
-    job_gang_fill(gang, build, &job->request, shapes);
-    ready &= job_set_priority(job, &gang->spec, why) || admitted;
-    scope_vouch(job->controller->scope, &job->request.stamp, &gang->spec);
+    job_gang_fill(gang, &build, &job->request, shapes);
+    job_build_close(&build);
+    job_request_describe(&job->request, controller->scope, &gang->spec);
+    shape_uses_set_priority(job_shapes(job), &gang->spec);
+    ready &= priorities_apply(controller->shared->priorities, &job->request, &gang->spec, why) ||
+             admitted;
     gang->spec.owner = &job->owner;
     gang->spec.queued_at = job->queued_at;
     gang->spec.intent = intent_of(job);
@@ -165,37 +154,37 @@ void job_describe(struct job *job, const struct job_build *build, struct job_gan
     gang->spec.memory = memory;
 }
 
-static void put_gang(struct job *job, const struct job_build *build)
+bool job_submit(struct job *job)
 {
     struct error why = {0};
     struct job_gang gang;
-
-    job_describe(job, build, &gang, &why);
-    if (job->controller->options.shadow)
-        shadow_name_gang(job, &gang.spec);
-    sched_put_gang(driver_change(job->controller->driver), &gang.spec);
-    job_gang_clear(&gang);
-}
-
-bool job_submit(struct job *job)
-{
-    bool finished = job_status_is_finished(&job->status);
-    struct job_build build = {.job = &job->spec};
 
     if (job->gang_current)
         return false;
     /* A job that is resumed joins the line at its end. */
     if (intent_of(job) == GANG_RUN && job_status_holds(&job->status, JOB_SUSPENDED))
         job->queued_at = job_now(job);
-    if (job->spec.text)
-        build = job_build_open(&job->spec, &job->controller->options.build);
-    if (!finished)
-        job_look_up_shapes(job, &build);
-    put_gang(job, &build);
-    job_build_close(&build);
-
-    for (int role = 0; job_status_is_finished(&job->status) && role < JOB_MAX_ROLES; role++)
-        shape_use_release(&job->shapes[role]);
+    job_describe(job, &gang, &why);
+    if (job->controller->options.shadow)
+        shadow_name_gang(job, &gang.spec);
+    sched_put_gang(driver_change(job->controller->driver), &gang.spec);
+    job_gang_clear(&gang);
+    if (job_status_is_finished(&job->status))
+        shape_uses_release(job_shapes(job));
     job->gang_current = true;
     return true;
+}
+
+struct job *job_propose(struct job_controller *controller, const struct kind *kind,
+                        json_object *object, struct error *err)
+{
+    char *key = xasprintf("proposal/%s", object_ref_of(object).uid);
+    struct job *job = job_find_or_add(controller, key);
+
+    free(key);
+    job->is_proposal = true;
+    if (job_read(&job->spec, &job->request, kind, object, err))
+        return job;
+    job_destroy(job);
+    return NULL;
 }

@@ -1,6 +1,8 @@
-/* sweep.c - deletes and stops a job's pods and services. */
+#include "launch/own/sweep.h"
 #include "base/text.h"
-#include "launch/own/job.h"
+#include "launch/own/create.h"
+#include "launch/own/save.h"
+#include "launch/own/watches.h"
 
 #define SAVE_TRIES 5
 

@@ -2,7 +2,7 @@
  *
  * Gangs that are created side by side all start late, and meanwhile their bind calls time out. Each
  * order of size has a lane of its own, so that no gang waits for one that is many times larger. */
-#include "launch/own/job.h"
+#include "launch/own/turns.h"
 
 /* Twice the client's connections, which therefore never idle between two jobs. */
 #define CREATIONS_PER_LANE 64

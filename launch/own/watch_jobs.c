@@ -4,16 +4,14 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "kinds/table.h"
 #include "kube/mirror.h"
-#include "launch/own/job.h"
-#include "launch/own/watch_kind.h"
+#include "launch/own/lifecycle.h"
+#include "launch/own/save.h"
+#include "launch/own/shadow.h"
+#include "launch/own/turns.h"
+#include "launch/own/watches.h"
 #include "net/timestamp.h"
-
-struct job_source {
-    struct job_controller *controller;
-    const struct job_kind *kind;
-    struct kind_watch *watch;
-};
 
 static uint64_t fingerprint_of(json_object *object)
 {
@@ -30,18 +28,18 @@ static uint64_t fingerprint_of(json_object *object)
 
 static int64_t time_created(const struct job *job, json_object *object)
 {
-    struct arrivals *arrivals = &job->controller->arrivals;
+    struct arrivals *arrivals = &job->controller->shared->arrivals;
     int64_t created_at = timestamp_parse(json_text(object, "metadata.creationTimestamp"), 0);
 
     if (job->record.queued_at || job->status.conditions.len > 0)
         return arrivals_recall(arrivals, created_at, job->record.queued_at);
-    if (job->controller->lists_awaited > 0)
+    if (job->controller->shared->is_loading)
         return arrivals_add_missed(arrivals, created_at);
     return arrivals_add(arrivals, created_at);
 }
 
-/* From here on muster's own copies of the status and the state are the latest. */
-static void take_over(struct job *job, const struct job_kind *kind, json_object *object)
+/* From here on muster's own copies of the status and the record are the latest. */
+static void take_over(struct job *job, const struct kind *kind, json_object *object)
 {
     struct object_ref ref = object_ref_of(object);
     struct error err = {0};
@@ -80,14 +78,13 @@ static bool failed_validation(const struct job *job)
     return failed && text_ends_with(failed->reason, FAILED_VALIDATION);
 }
 
-static void take_edit(struct job *job, const struct job_kind *kind, json_object *object)
+static void take_edit(struct job *job, const struct kind *kind, json_object *object)
 {
     bool is_edit = job->spec.kind != NULL;
     struct job_spec spec = {0};
     struct job_request request = {0};
     struct error err = {0};
-    bool valid =
-        job_spec_read(&spec, kind, object, &err) && job_request_read(&request, &spec, object, &err);
+    bool valid = job_read(&spec, &request, kind, object, &err);
 
     if (!valid && job->spec.text && job_status_holds(&job->status, JOB_ADMITTED)) {
         job_event(job, true, "+" FAILED_VALIDATION, "The edit is ignored: %s", err.text);
@@ -123,15 +120,14 @@ static void take_edit(struct job *job, const struct job_kind *kind, json_object 
 /* Its pods are left to the garbage collector, and stay on record until they are gone. */
 static void let_go(struct job *job)
 {
-    if (!job || !job->source)
+    if (!job || !job->has_object)
         return;
     job_leave_lane(job);
     sched_drop_gang(driver_change(job->controller->driver), job->uid);
     kube_calls_cancel(&job->calls);
     if (job->run)
         kube_calls_cancel(&job->run->creations);
-    for (int role = 0; role < JOB_MAX_ROLES; role++)
-        shape_use_release(&job->shapes[role]);
+    shape_uses_release(job_shapes(job));
     STRMAP_EACH (each, &job->pods) {
         if (((struct job_pod *)each.value)->gone)
             job_forget_pod(job, each.value);
@@ -142,14 +138,14 @@ static void let_go(struct job *job)
     }
     job_status_clear(&job->status);
     job_record_clear(&job->record);
-    job->source = NULL;
+    job->has_object = false;
     job->fingerprint = 0;
     job->setbacks = 0;
     job->saving = SAVING_NOTHING;
     job_wake(job);
 }
 
-/* The adapters charge its pods, and must be shown any that were taken for members. */
+/* Gated launch charges its pods, and must be shown any that were taken for members. */
 static void note_foreign(struct job_controller *controller, const char *uid)
 {
     struct job *job = job_find_or_add(controller, uid);
@@ -168,10 +164,9 @@ static void note_own(struct job_controller *controller, struct job *job)
         mirror_replay_pods(controller->mirror);
 }
 
-static void job_changed(void *context, json_object *object)
+static void job_changed(void *context, const struct kind *kind, json_object *object)
 {
-    const struct job_source *source = context;
-    struct job_controller *controller = source->controller;
+    struct job_controller *controller = context;
     const char *uid = object_ref_of(object).uid;
     struct job *job = strmap_get(&controller->jobs, uid);
 
@@ -185,12 +180,11 @@ static void job_changed(void *context, json_object *object)
         return;
     }
 
-    const struct job_kind *kind = job_kind_of_stored(source->kind, object);
     uint64_t fingerprint = fingerprint_of(object);
     job = job_find_or_add(controller, uid);
-    if (!job->source)
+    if (!job->has_object)
         take_over(job, kind, object);
-    job->source = source;
+    job->has_object = true;
     if (controller->options.shadow)
         shadow_take_status(job, kind, object);
     if (fingerprint != job->fingerprint) {
@@ -200,12 +194,12 @@ static void job_changed(void *context, json_object *object)
     }
 }
 
-static void job_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void job_deleted(void *context, const struct kind *kind, const struct object_ref *ref)
 {
-    const struct job_source *source = context;
-    struct job *job = strmap_get(&source->controller->jobs, ref->uid);
+    struct job_controller *controller = context;
+    struct job *job = strmap_get(&controller->jobs, ref->uid);
 
-    (void)last;
+    (void)kind;
     let_go(job);
     if (job && job->is_listed) {
         job->is_listed = false;
@@ -213,66 +207,12 @@ static void job_deleted(void *context, const struct object_ref *ref, json_object
     }
 }
 
-static void source_synced(void *context)
+void job_watches_start(struct job_controller *controller)
 {
-    const struct job_source *source = context;
+    const struct workload_listener listener = {job_changed, job_deleted, controller};
 
-    job_controller_list_done(source->controller);
-}
-
-static void add_source(struct job_controller *controller, const struct job_kind *kind)
-{
-    struct job_source *source = xcalloc(1, sizeof(*source));
-    struct informer_spec spec = {
-        .changed = job_changed,
-        .deleted = job_deleted,
-        .synced = source_synced,
-        .context = source,
-    };
-
-    *source = (struct job_source){controller, kind, job_kind_watch(controller->kube, kind, spec)};
-    controller->lists_awaited++;
-    VEC_PUSH(&controller->sources, source);
-}
-
-static void scope_changed(void *context)
-{
-    struct job_controller *controller = context;
-
-    STRMAP_EACH (each, &controller->jobs) {
-        struct job *job = each.value;
-
-        job->gang_current = false;
-        job_wake(job);
+    KINDS_EACH (kind) {
+        if (scope_mode(controller->scope, kind) == KIND_MANAGED)
+            workload_watch_follow(controller->shared->watch, kind, &listener);
     }
-    VEC_EACH (source, &controller->sources)
-        kind_watch_replay((*source)->watch);
-}
-
-void job_sources_start(struct job_controller *controller)
-{
-    scope_listen(controller->scope, scope_changed, controller);
-    for (const struct job_kind *const *kind = job_kinds; *kind; kind++) {
-        if (scope_mode(controller->scope, (*kind)->name) == KIND_MANAGED)
-            add_source(controller, *kind);
-    }
-}
-
-void job_sources_stop(struct job_controller *controller)
-{
-    VEC_EACH (source, &controller->sources) {
-        kind_watch_destroy((*source)->watch);
-        free(*source);
-    }
-    VEC_CLEAR(&controller->sources);
-}
-
-const char *job_sources_find_mpi(const struct job_controller *controller, const char *namespace,
-                                 const char *name)
-{
-    VEC_EACH (source, &controller->sources) {
-        if ((*source)->kind == &mpi_kind)
-            return kind_watch_uid((*source)->watch, namespace, name);
-    }
-    return NULL;
 }

@@ -3,18 +3,20 @@
 #include "base/text.h"
 #include "kube/mirror.h"
 #include "kube/parse.h"
-#include "launch/own/job.h"
+#include "launch/own/lost_nodes.h"
+#include "launch/own/shadow.h"
+#include "launch/own/watches.h"
 
 static bool find_member(const struct job_controller *controller, json_object *object,
                         struct membership *member, const char **job_uid)
 {
     if (!membership_read(object, member) ||
-        scope_mode(controller->scope, member->kind->name) != KIND_MANAGED)
+        scope_mode(controller->scope, member->kind) != KIND_MANAGED)
         return false;
     *job_uid = member->job_uid;
     if (!*job_uid)
-        *job_uid =
-            job_sources_find_mpi(controller, object_ref_of(object).namespace, member->job_name);
+        *job_uid = workload_watch_uid(controller->shared->watch, member->kind,
+                                      object_ref_of(object).namespace, member->job_name);
     return *job_uid != NULL;
 }
 
@@ -57,7 +59,7 @@ static enum pod_state ended_state(const struct job *job, const struct membership
     }
 
     bool done = pod.phase == MEMBER_SUCCEEDED && !pod.interrupted;
-    if (!done && job && job->source)
+    if (!done && job && job->has_object)
         done = job_pod_fate(&pod, &job->spec) == FATE_ABANDONED;
     job_pod_clear(&pod);
     return done ? POD_DONE : POD_FAILED;
@@ -76,7 +78,7 @@ static void identify(void *context, json_object *object, struct pod_spec *spec)
         return;
     spec->gang =
         controller->options.shadow ? shadow_gang_uid(controller, job_uid, member.attempt) : job_uid;
-    spec->role = member.kind->roles[member.role].lower;
+    spec->role = member.kind->recipe->roles[member.role].lower;
     spec->index = (uint32_t)member.index;
     spec->attempt = member.attempt;
     if (spec->state != POD_LIVE)
@@ -119,7 +121,7 @@ static void pod_left(void *context, const struct object_ref *ref, json_object *l
     strmap_remove(&controller->pod_owners, key.text);
     pod->interrupted |= !job_pod_has_ended(pod);
     pod->gone = true;
-    if (!job->source)
+    if (!job->has_object)
         job_forget_pod(job, pod);
     job_wake(job);
 }
@@ -130,12 +132,12 @@ static void keep_if_early(struct job_controller *controller, json_object *object
     struct membership member;
     const char *uid = object_ref_of(object).uid;
 
-    if (controller->lists_awaited == 0)
+    if (!controller->shared->is_loading)
         return;
     free(strmap_remove(&controller->early_pods, uid));
     if (membership_read(object, &member) &&
-        (!member.job_uid ||
-         (member.kind == &tf_kind && json_text_is(object, "status.phase", "Failed"))))
+        (!member.job_uid || (member.kind->recipe->may_spare_a_member &&
+                             json_text_is(object, "status.phase", "Failed"))))
         strmap_put(&controller->early_pods, uid, xstrdup(json_dump(object, NULL)));
 }
 
@@ -181,13 +183,6 @@ void member_watches_replay_early(struct job_controller *controller)
         json_free(pod);
     }
     strmap_clear(&controller->early_pods, free);
-}
-
-static void volumes_changed(void *context, const char *namespace)
-{
-    struct job_controller *controller = context;
-
-    shape_cache_expire(controller->shapes, namespace, true);
 }
 
 void job_forget_service(struct job *job, const char *name)
@@ -244,9 +239,6 @@ void member_watches_start(struct job_controller *controller)
                                           .pod_changed = pod_changed,
                                           .pod_deleted = pod_left,
                                           .node_changed = lost_nodes_note,
-                                          .volumes_changed = volumes_changed,
-                                          .priorities_changed = priorities_changed,
-                                          .synced = job_controller_list_done,
                                           .context = controller,
                                       });
     controller->services =
@@ -256,8 +248,6 @@ void member_watches_start(struct job_controller *controller)
                                               .parse = kube_parse_metadata,
                                               .changed = service_changed,
                                               .deleted = service_deleted,
-                                              .synced = job_controller_list_done,
                                               .context = controller,
                                           });
-    controller->lists_awaited += 2;
 }

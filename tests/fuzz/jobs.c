@@ -1,6 +1,8 @@
-/* A Kubeflow job. One that is accepted must yield its pods and other objects. */
+/* A job of any kind. One that muster can run must yield its pods and other objects. */
 #include "kinds/kubeflow/build.h"
+#include "kinds/table.h"
 #include "tests/fuzz/fuzz.h"
+#include "workload/outline.h"
 #include "workload/record.h"
 #include "workload/request.h"
 
@@ -22,18 +24,21 @@ static void build_objects(const struct job_spec *job)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     json_object *object = json_parse((const char *)data, size, NULL);
-    const struct job_kind *kind = job_kind_of_manifest(object);
+    const struct kind *kind = kind_of(object);
     struct job_request request = {0};
     struct job_record state = {0};
     struct job_spec job = {0};
+    struct outline outline = {0};
     struct error err = {0};
 
-    if (kind && accepted(job_spec_read(&job, kind, object, &err), &err)) {
+    if (kind_is_job(kind))
+        accepted(outline_read(&outline, kind, object, &err), &err);
+    if (kind && kind->recipe && accepted(job_read(&job, &request, kind, object, &err), &err)) {
         assert(job_member_count(&job) <= JOB_MAX_MEMBERS);
-        accepted(job_request_read(&request, &job, object, &err), &err);
         accepted(job_record_read(&state, object, &err), &err);
         build_objects(&job);
     }
+    outline_clear(&outline);
     job_record_clear(&state);
     job_request_clear(&request);
     job_spec_clear(&job);

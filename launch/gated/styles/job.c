@@ -4,22 +4,22 @@
 
 #include "base/atom.h"
 #include "base/text.h"
-#include "kube/mirror.h"
-#include "launch/gated/group.h"
+#include "launch/gated/act.h"
+#include "launch/gated/roles.h"
+#include "launch/gated/styles/job.h"
+#include "launch/gated/submit.h"
 #include "net/timestamp.h"
 #include "workload/record.h"
 #include "workload/scope.h"
 #include "workload/shapes.h"
 
-struct suspended {
+struct held_job {
     json_object *object; /* the last valid version, which the outline borrows from */
     struct outline outline;
     int64_t generation;
-    struct shape_use *shapes; /* by set */
+    struct shape_uses shapes; /* by set; none once it has ended */
     const char *problem;      /* an atom: why there is no valid version */
-    const char *queue;        /* an atom: where the annotation says that it is admitted */
-    const char *suspend_path;
-    uint32_t started_with; /* the minimum of an elastic job when it was admitted; 0 if unknown */
+    uint32_t started_with;    /* the minimum of an elastic job when it was admitted; 0 if unknown */
 };
 
 /* Leaves out what names the job, so that jobs with equal templates share a dry run. */
@@ -29,7 +29,7 @@ static json_object *build_probe(const struct shape_use *use)
                                              "batch.kubernetes.io/job-name",
                                              "batch.kubernetes.io/controller-uid"};
     const struct group *group = use->owner;
-    const struct suspended *job = group->state;
+    const struct held_job *job = group->state;
     json_object *pod = json_copy(job->outline.sets.items[use->role].template);
     json_object *labels = json_map(pod, "metadata.labels");
     bool selects_by_label = strstr(json_dump(pod, NULL), "atchLabelKeys\"");
@@ -52,47 +52,67 @@ static void shape_answered(const struct shape_use *use, bool changed)
         group_touch(group);
 }
 
-const struct shape_client suspended_shape_client = {build_probe, shape_answered};
+static const struct shape_client shape_client = {build_probe, shape_answered};
 
-static void release_shapes(struct shape_use *uses, size_t count)
+static void release_shapes(struct shape_uses shapes)
 {
-    for (size_t i = 0; uses && i < count; i++)
-        shape_use_release(&uses[i]);
-    free(uses);
+    shape_uses_release(shapes);
+    free(shapes.items);
 }
 
 static void look_up_shapes(struct group *group)
 {
-    struct suspended *job = group->state;
+    struct held_job *job = group->state;
+    size_t count = job->outline.sets.len;
 
-    job->shapes = xcalloc(job->outline.sets.len + 1, sizeof(*job->shapes));
-    for (size_t i = 0; i < job->outline.sets.len; i++) {
-        job->shapes[i] = (struct shape_use){.owner = group, .role = (int)i};
+    job->shapes = (struct shape_uses){xcalloc(count + 1, sizeof(struct shape_use)), count};
+    for (size_t i = 0; i < count; i++) {
+        struct shape_use *use = &job->shapes.items[i];
 
-        json_object *probe = build_probe(&job->shapes[i]);
+        *use = (struct shape_use){.client = &shape_client, .owner = group, .role = (int)i};
 
-        shape_cache_use(group->controller->shapes, &job->shapes[i], probe);
+        json_object *probe = build_probe(use);
+
+        shape_cache_use(group->controller->shared->shapes, use, probe);
         json_free(probe);
     }
 }
 
+struct shape_uses group_shapes(const struct group *group)
+{
+    return ((const struct held_job *)group->state)->shapes;
+}
+
+bool group_check_templates(const struct group *group, struct error *err)
+{
+    const struct held_job *job = group->state;
+
+    for (size_t i = 0; i < job->shapes.len; i++) {
+        const struct role_shape *shape = shape_use_get(&job->shapes.items[i]);
+
+        if (shape->state == SHAPE_INVALID)
+            return error_set(err, "the template of the %s pods: %s",
+                             job->outline.sets.items[i].name, shape->problem);
+    }
+    return true;
+}
+
 static void clear(struct group *group)
 {
-    struct suspended *job = group->state;
+    struct held_job *job = group->state;
 
-    release_shapes(job->shapes, job->outline.sets.len);
+    release_shapes(job->shapes);
     outline_clear(&job->outline);
     json_free(job->object);
     atom_release(job->problem);
-    atom_release(job->queue);
-    *job = (struct suspended){0};
+    *job = (struct held_job){0};
     group->outcome.reason = group->outcome.message = NULL;
 }
 
 static void take_outline(struct group *group, struct outline *outline)
 {
-    struct suspended *job = group->state;
-    struct suspended old = *job;
+    struct held_job *job = group->state;
+    struct held_job old = *job;
 
     job->outline = *outline;
     job->object = json_hold(group->object);
@@ -101,16 +121,16 @@ static void take_outline(struct group *group, struct outline *outline)
     group->request = job->outline.request;
     job->outline.request = (struct job_request){0};
     /* The new uses are taken first, so that an entry that both have is not asked for again. */
-    if (outline->end || !old.shapes || job->generation != old.generation) {
-        job->shapes = NULL;
+    if (outline->end || !old.shapes.items || job->generation != old.generation) {
+        job->shapes = (struct shape_uses){0};
         if (!outline->end)
             look_up_shapes(group);
-        release_shapes(old.shapes, old.outline.sets.len);
+        release_shapes(old.shapes);
     }
     outline_clear(&old.outline);
     json_free(old.object);
 
-    group->stops_itself = outline->may_suspend;
+    group->stops_itself = !outline->owner_suspends;
     group->outcome.failed = outline->failed;
     group->outcome.reason = json_text(outline->end, "reason");
     group->outcome.message = json_text(outline->end, "message");
@@ -119,16 +139,12 @@ static void take_outline(struct group *group, struct outline *outline)
 
 static void read_object(struct group *group)
 {
-    struct suspended *job = group->state;
-    struct job_record state = {0};
+    struct held_job *job = group->state;
     struct outline outline;
     struct error err;
     bool valid = outline_read(&outline, group->kind, group->object, &err);
 
-    job->suspend_path = outline.suspend_path;
-    job_record_read(&state, group->object, NULL);
-    atom_replace(&job->queue, state.queue);
-    job_record_clear(&state);
+    job_record_read(&group->record, group->object, NULL);
     atom_replace(&job->problem, valid ? NULL : err.text);
     if (!valid)
         group_complain(group, "InvalidJob", &err);
@@ -141,9 +157,7 @@ static void read_object(struct group *group)
 
 static bool is_suspended(const struct group *group)
 {
-    const struct suspended *job = group->state;
-
-    return job->suspend_path && json_flag(group->object, job->suspend_path, false);
+    return json_flag(group->object, group->kind->suspend_path, false);
 }
 
 /* Under Kueue, a job that is created suspended waits for admission too. */
@@ -154,11 +168,9 @@ static bool is_held(const struct group *group)
             json_int(group->object, "metadata.generation", 0) == 1);
 }
 
-struct workload_switch suspended_switch(const struct group *group)
+struct workload_switch job_switch(const struct group *group)
 {
-    const struct suspended *job = group->state;
-
-    return (struct workload_switch){job->suspend_path, false, HELD_KEY};
+    return (struct workload_switch){group->kind->suspend_path, false, HELD_KEY};
 }
 
 /* How many of the set's pods are to run at once from now on. */
@@ -174,28 +186,31 @@ static uint32_t members_of(const struct group *group, const struct pod_set *set)
     return (uint32_t)MAX(MIN(set->width, left), count.bound);
 }
 
-void roles_from_sets(struct group *group, const struct outline *outline,
-                     const struct pod_shape *const *shapes)
+static void roles_from_sets(struct group *group)
 {
+    const struct held_job *job = group->state;
+
     VEC_EACH (role, &group->roles)
         role->count = 0;
-    for (size_t i = 0; i < outline->sets.len; i++) {
-        const struct pod_set *set = &outline->sets.items[i];
-        struct group_role *role = role_declare(group, set->name, shapes[i], set->template);
+    for (size_t i = 0; i < job->outline.sets.len; i++) {
+        const struct pod_set *set = &job->outline.sets.items[i];
+        const struct pod_shape *shape =
+            i < job->shapes.len ? shape_use_get(&job->shapes.items[i])->shape : NULL;
+        struct group_role *role = role_declare(group, set->name, shape, set->template);
 
         outline_add_labels(group->kind, group->name, set, &role->labels);
         role->count = members_of(group, set);
         role->required = (uint32_t)MIN(set->minimum, role->count);
         role->stage = set->stage;
     }
-    GROUP_PODS_EACH(pod, group)
-    atom_replace(&pod->role, pod->set);
+    GROUP_PODS_EACH (pod, group)
+        atom_replace(&pod->role, pod->set);
 }
 
 /* Pods that were added must not count as lost members after a restart of muster. */
 static void keep_elastic_minimum(struct group *group, struct group_role *role)
 {
-    struct suspended *job = group->state;
+    struct held_job *job = group->state;
     uint32_t bound = group_count(group, NULL).bound;
 
     if (!job->started_with && bound > 0)
@@ -207,36 +222,23 @@ static void keep_elastic_minimum(struct group *group, struct group_role *role)
 
 static bool plan_roles(struct group *group, struct gang_spec *gang, struct error *why)
 {
-    struct suspended *job = group->state;
-    const struct pod_shape **shapes = xcalloc(job->outline.sets.len + 1, sizeof(*shapes));
+    struct held_job *job = group->state;
     bool ready = true;
 
-    for (size_t i = 0; job->shapes && i < job->outline.sets.len; i++) {
-        const struct role_shape *shape = shape_use_get(&job->shapes[i]);
-        const char *name = job->outline.sets.items[i].name;
-
-        shapes[i] = shape->shape;
-        if (i == 0 || shape->priority > gang->priority) {
-            gang->priority = shape->priority;
-            gang->never_preempts = shape->never_preempts;
-        }
-        if (shape->state == SHAPE_ASKED)
-            ready = error_set(why, "its %s pods are being checked with the API server", name);
-        else if (shape->state != SHAPE_KNOWN && shape->state != SHAPE_GUESSED)
-            ready = error_set(why, "its %s pods cannot be created: %s", name, shape->problem);
-    }
+    shape_uses_set_priority(job->shapes, gang);
+    for (size_t i = 0; i < job->shapes.len; i++)
+        ready &= shape_use_is_ready(&job->shapes.items[i], job->outline.sets.items[i].name, why);
     /* A job that has ended is still shown with the members that it had. */
     if (!job->outline.end || group->roles.len == 0)
-        roles_from_sets(group, &job->outline, shapes);
+        roles_from_sets(group);
     if (job->outline.elastic && group->roles.len > 0)
         keep_elastic_minimum(group, group->roles.items);
-    free((void *)shapes);
     return ready;
 }
 
 static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
 {
-    struct suspended *job = group->state;
+    struct held_job *job = group->state;
 
     group->pins = true;
     if (!group->object) {
@@ -246,7 +248,9 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
     if (group->object_changed)
         read_object(group);
 
-    bool ready = plan_roles(group, gang, why) && plan_priority(group, gang, why);
+    bool ready =
+        plan_roles(group, gang, why) &&
+        priorities_apply(group->controller->shared->priorities, &group->request, gang, why);
 
     group->is_stopping = is_suspended(group);
     gang->pods_come_later = group->stops_itself && !scope_observes(group->controller->link.scope);
@@ -254,59 +258,80 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
         gang->intent = GANG_FINISH;
     else if (is_suspended(group) && !is_held(group))
         gang->intent = GANG_PAUSE;
-    gang->memory.admitted = job->queue && !is_suspended(group);
-    gang->memory.queue = gang->memory.admitted ? job->queue : NULL;
+    gang->memory.admitted = group->record.queue && !is_suspended(group);
+    gang->memory.queue = gang->memory.admitted ? group->record.queue : NULL;
     return job->problem ? error_set(why, "%s", job->problem) : ready;
 }
 
-static bool shapes_are_confirmed(struct group *group, int64_t admitted_at)
-{
-    struct suspended *job = group->state;
-    bool confirmed = true;
+enum hold_change {
+    KEEP_AS_IT_IS,
+    RELEASE,
+    HOLD,
+};
 
-    for (size_t i = 0; job->shapes && i < job->outline.sets.len; i++)
-        confirmed &= shape_use_confirm(&job->shapes[i], admitted_at);
-    return confirmed;
-}
-
-/* `queue` is where the job is admitted, or NULL. */
-static void write_handshake(struct group *group, const char *queue, bool hold)
+static void write_job(struct group *group, const struct job_record *record, enum hold_change change)
 {
-    const struct suspended *job = group->state;
-    char *state = queue ? job_record_text(&(struct job_record){.queue = queue}, group->uid) : NULL;
     json_object *patch = json_object_new_object();
 
-    json_set_text(patch, "metadata.annotations." RECORD_KEY, state);
-    json_set_text(patch, "metadata.annotations." HELD_KEY, hold ? "true" : NULL);
-    if (group->stops_itself && (queue || hold))
-        json_set_flag(patch, job->suspend_path, hold);
+    job_record_write(record, group->uid, patch);
+    if (change != KEEP_AS_IT_IS)
+        json_set_text(patch, "metadata.annotations." HELD_KEY, change == HOLD ? "true" : NULL);
+    if (change != KEEP_AS_IT_IS && group->stops_itself)
+        json_set_flag(patch, group->kind->suspend_path, change == HOLD);
     group_patch(group, false, patch);
-    free(state);
+}
+
+static void act_admitted(struct group *group, const struct job_record *record, int64_t admitted_at)
+{
+    bool lacks_record = !group->record.queue && record->queue;
+
+    if (is_suspended(group) ? is_held(group) && shape_uses_confirm(group_shapes(group), admitted_at)
+                            : lacks_record)
+        write_job(group, record, RELEASE);
 }
 
 static void act(struct group *group, const struct gang_status *status)
 {
-    const struct suspended *job = group->state;
-    bool suspended = is_suspended(group);
+    const struct job_record record = group_record(group, status);
+    bool waits = status->phase == GANG_WAITING;
+    bool must_hold = waits && !is_suspended(group) && group->stops_itself;
 
     if (!group->object || status->phase == GANG_FINISHED)
         return;
     if (status_is_admitted(status)) {
-        if (suspended ? is_held(group) && shapes_are_confirmed(group, status->admitted_at)
-                      : !job->queue && status->queue)
-            write_handshake(group, status->queue, false);
-    } else if (status->phase == GANG_WAITING && !suspended && group->stops_itself) {
-        /* A job that is being looked at for the first time may well fit. */
-        if (job->queue || group->said)
-            write_handshake(group, NULL, true);
-    } else if (job->queue) {
-        write_handshake(group, NULL, annotation_of(group->object, HELD_KEY));
+        act_admitted(group, &record, status->admitted_at);
+        return;
     }
+    /* A job that is being looked at for the first time may well fit, and then needs no write. */
+    if (waits && !group->record.queue && !group->said)
+        return;
+    if (must_hold || !records_agree(&record, &group->record))
+        write_job(group, &record, must_hold ? HOLD : KEEP_AS_IT_IS);
+}
+
+struct group *group_propose(struct gated_controller *controller, const struct kind *kind,
+                            json_object *job, struct error *err)
+{
+    struct object_ref ref = object_ref_of(job);
+    struct outline outline;
+    bool valid = outline_read(&outline, kind, job, err);
+
+    outline_clear(&outline);
+    if (!valid)
+        return NULL;
+
+    struct group *group = group_create(controller, &job_style, kind, ref.namespace, ref.name);
+
+    group->is_proposal = true;
+    group->uid = atom_get(ref.uid);
+    group->queued_at = group_now(group);
+    group_take_object(group, job);
+    return group;
 }
 
 const struct style job_style = {
     .plan = plan,
     .act = act,
     .clear = clear,
-    .state_size = sizeof(struct suspended),
+    .state_size = sizeof(struct held_job),
 };

@@ -3,7 +3,9 @@
 
 #include "base/duration.h"
 #include "base/text.h"
-#include "launch/gated/group.h"
+#include "kinds/table.h"
+#include "launch/gated/act.h"
+#include "launch/gated/roles.h"
 
 #define NAME_KEY "kueue.x-k8s.io/pod-group-name"
 #define COUNT_KEY "kueue.x-k8s.io/pod-group-total-count"
@@ -30,8 +32,7 @@ static bool read_total(const struct group *group, int64_t *total, struct error *
     if (!text || !text_to_int(text, total) || *total < 1 || *total > GANG_MEMBERS_MAX)
         return error_set(err, "pod %s: %s must be a number from 1 to %d, not \"%s\"",
                          first->spec.name, COUNT_KEY, GANG_MEMBERS_MAX, text ? text : "");
-    GROUP_PODS_EACH(pod, group)
-    {
+    GROUP_PODS_EACH (pod, group) {
         if (pod_is_active(pod) && (!pods_agree(first, pod, COUNT_KEY, err) ||
                                    !pods_agree(first, pod, KUEUE_QUEUE_LABEL, err) ||
                                    !pods_agree(first, pod, QUEUE_LABEL, err)))
@@ -87,8 +88,7 @@ static void act(struct group *group, const struct gang_status *status)
     int64_t seen = 0;
 
     (void)status;
-    GROUP_PODS_EACH(pod, group)
-    {
+    GROUP_PODS_EACH (pod, group) {
         seen += pod_is_active(pod);
         if (state->total == 0 || seen <= state->total || !pod_is_active(pod) || pod->spec.node ||
             pod->ending || group->in_stale.list)
@@ -100,7 +100,7 @@ static void act(struct group *group, const struct gang_status *status)
 }
 
 const struct style kueue_style = {
-    .kind = "PodGroup",
+    .kind = &pod_group_kind,
     .group_name = group_name,
     .plan = plan,
     .act = act,

@@ -2,8 +2,10 @@
 #include "base/atom.h"
 #include "base/duration.h"
 #include "base/text.h"
+#include "kinds/table.h"
 #include "kube/decode.h"
-#include "launch/gated/group.h"
+#include "launch/gated/act.h"
+#include "launch/gated/roles.h"
 #include "net/timestamp.h"
 
 #define VOLCANO_GROUP_KEY "scheduling.k8s.io/group-name"
@@ -78,8 +80,7 @@ static bool check_queues(struct group *group, struct error *why)
 {
     const struct group_pod *first = group_first_pod(group);
 
-    GROUP_PODS_EACH(pod, group)
-    {
+    GROUP_PODS_EACH (pod, group) {
         if (pod_is_active(pod) && (!pods_agree(first, pod, QUEUE_LABEL, why) ||
                                    !pods_agree(first, pod, KUEUE_QUEUE_LABEL, why)))
             return group_complain(group, "InvalidGroup", why);
@@ -144,8 +145,8 @@ static bool plan_stand_ins(struct group *group, struct error *why)
     bool valid = decode_resources(json_map(group->object, "spec.minResources"), &total, why);
 
     roles_forget(group);
-    GROUP_PODS_EACH(pod, group)
-    atom_replace(&pod->role, NULL);
+    GROUP_PODS_EACH (pod, group)
+        atom_replace(&pod->role, NULL);
     for (uint32_t first = 0; valid && first < members;) {
         const struct pod_shape *shape = share_of(group, &total, members, first);
         char *name = xasprintf("expected-%zu", group->roles.len + 1);
@@ -195,8 +196,7 @@ static bool plan_volcano(struct group *group, struct gang_spec *gang, struct err
     const char *class = json_text(group->object, "spec.priorityClassName");
     const char *queue = json_text(group->object, "spec.queue");
 
-    GROUP_PODS_EACH(pod, group)
-    {
+    GROUP_PODS_EACH (pod, group) {
         const char *task = mark_of(pod->object, VOLCANO_TASK_KEY);
 
         atom_replace(&pod->set, task ? task : DEFAULT_SET);
@@ -215,7 +215,8 @@ static bool plan_volcano(struct group *group, struct gang_spec *gang, struct err
     if (text_is_empty(class))
         return ready;
     atom_replace(&group->request.priority_class, class);
-    return plan_priority(group, gang, why) && ready;
+    return priorities_apply(group->controller->shared->priorities, &group->request, gang, why) &&
+           ready;
 }
 
 /* A group may be another scheduler's, and the two would overwrite each other's status for ever. */
@@ -237,8 +238,8 @@ static void write_status(struct group *group, const char *phase, json_object *co
     json_object *shown = json_item(json_array(old, "conditions"), 0);
     int64_t running = 0;
 
-    GROUP_PODS_EACH(pod, group)
-    running += pod->running;
+    GROUP_PODS_EACH (pod, group)
+        running += pod->running;
     json_set_int(patch, "status.running", running);
     json_set_int(patch, "status.succeeded", count.succeeded);
     json_set_int(patch, "status.failed", count.failed);
@@ -296,7 +297,7 @@ static void act_volcano(struct group *group, const struct gang_status *status)
 }
 
 const struct style coscheduling_style = {
-    .kind = "PodGroup",
+    .kind = &coscheduling_kind,
     .group_name = coscheduling_name,
     .plan = plan_group,
     .act = act_coscheduling,
@@ -304,7 +305,7 @@ const struct style coscheduling_style = {
 };
 
 const struct style volcano_style = {
-    .kind = "PodGroup",
+    .kind = &volcano_kind,
     .group_name = volcano_name,
     .plan = plan_volcano,
     .act = act_volcano,

@@ -1,7 +1,8 @@
 /* replicas.c - the pods of one controller, as a group whose minimum Volcano's annotation gives. */
 #include "base/duration.h"
 #include "base/text.h"
-#include "launch/gated/group.h"
+#include "kinds/table.h"
+#include "launch/gated/roles.h"
 
 #define PATIENCE_MS MINUTE_MS
 
@@ -33,4 +34,5 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
                                : ready;
 }
 
-const struct style replicas_style = {.kind = "PodGroup", .group_name = group_name, .plan = plan};
+const struct style replicas_style = {
+    .kind = &pod_group_kind, .group_name = group_name, .plan = plan};

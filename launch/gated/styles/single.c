@@ -1,6 +1,7 @@
 /* single.c - a pod of no group, as a gang of one. If another scheduler has placed it, it is only
  * charged to its queue. */
-#include "launch/gated/group.h"
+#include "kinds/table.h"
+#include "launch/gated/roles.h"
 
 static const char *group_name(json_object *pod)
 {
@@ -15,10 +16,8 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
     gang->name = pod->spec.name;
     gang->never_victim = !pod->routed;
     plan_volcano_queue(group, annotation_of(pod->object, VOLCANO_QUEUE_KEY), gang);
-    group->api_version = "v1";
-    group->plural = "pods";
     roles_require(group, NULL, 1);
     return ready;
 }
 
-const struct style single_style = {.kind = "Pod", .group_name = group_name, .plan = plan};
+const struct style single_style = {.kind = &pod_kind, .group_name = group_name, .plan = plan};

@@ -5,8 +5,11 @@
 #include "base/atom.h"
 #include "base/duration.h"
 #include "base/text.h"
-#include "launch/gated/group.h"
+#include "kinds/table.h"
+#include "launch/gated/act.h"
+#include "launch/gated/roles.h"
 #include "launch/gated/styles/task_groups.h"
+#include "launch/gated/submit.h"
 #include "sched/view.h"
 
 #define TIMEOUT_REASON "ResourceReservationTimeout"
@@ -47,8 +50,7 @@ static void read_declarations(struct group *group)
     const struct group_pod *first = NULL;
     struct error err;
 
-    GROUP_PODS_EACH(pod, group)
-    {
+    GROUP_PODS_EACH (pod, group) {
         const char *set = annotation_of(pod->object, TASK_GROUP_NAME_KEY);
 
         atom_replace(&pod->set, set ? set : DEFAULT_SET);
@@ -72,8 +74,7 @@ static void count_arrivals(struct group *group)
 {
     struct application *app = group->state;
 
-    GROUP_PODS_EACH(pod, group)
-    {
+    GROUP_PODS_EACH (pod, group) {
         if (pod->counted || !app->declared || !pod_is_active(pod))
             continue;
         pod->counted = true;
@@ -172,15 +173,14 @@ static void act(struct group *group, const struct gang_status *status)
     const struct application *app = group->state;
 
     watch_wait(group, status);
-    GROUP_PODS_EACH(pod, group)
-    {
+    GROUP_PODS_EACH (pod, group) {
         if (app->timed_out && app->groups.hard && !pod->spec.node)
             pod_fail(pod, TIMEOUT_REASON, "its task groups did not fit in time");
     }
 }
 
 const struct style yunikorn_style = {
-    .kind = "TaskGroups",
+    .kind = &task_groups_kind,
     .group_name = group_name,
     .plan = plan,
     .act = act,

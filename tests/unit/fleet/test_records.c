@@ -3,6 +3,7 @@
 #include "fleet/names.h"
 #include "fleet/objects.h"
 #include "fleet/record.h"
+#include "kinds/table.h"
 #include "tests/unit/check.h"
 
 static json_object *annotated(const char *name, const char *uid, const char *key, const char *text)

@@ -33,12 +33,12 @@ static void merge(json_object *target, json_object *patch)
     }
 }
 
-json_object *sample_object(const struct job_kind *kind, const char *roles, const char *patch)
+json_object *sample_object(const struct kind *kind, const char *roles, const char *patch)
 {
     json_object *object = sample_json("{'apiVersion':'kubeflow.org/v1','kind':'%s','spec':{},"
                                       "'metadata':{'name':'j','namespace':'ns','uid':'u'}}",
                                       kind->name);
-    json_object *map = json_ensure_map(json_map(object, "spec"), kind->specs_key);
+    json_object *map = json_ensure_map(json_map(object, "spec"), kind->recipe->specs_key);
     char *words = xstrdup(roles);
     char *rest = NULL;
 
@@ -49,7 +49,7 @@ json_object *sample_object(const struct job_kind *kind, const char *roles, const
         json_set_key(map, word,
                      sample_json("{'replicas':%s,'template':{'spec':{'containers':"
                                  "[{'name':'%s','image':'i'}]}}}",
-                                 count, kind->container ? kind->container : "mpi"));
+                                 count, kind->recipe->container ? kind->recipe->container : "mpi"));
     }
     free(words);
     if (patch) {
@@ -63,13 +63,13 @@ json_object *sample_object(const struct job_kind *kind, const char *roles, const
     return object;
 }
 
-void sample_open(struct sample *sample, const struct job_kind *kind, const char *roles,
+void sample_open(struct sample *sample, const struct kind *kind, const char *roles,
                  const char *patch)
 {
     struct error err;
 
     sample->object = sample_object(kind, roles, patch);
-    if (!job_spec_read(&sample->job, kind, sample->object, &err))
+    if (!job_read(&sample->job, &sample->request, kind, sample->object, &err))
         fail_msg("%s", err.text);
     sample->build = job_build_open(&sample->job, &default_build_options);
 }
@@ -78,6 +78,7 @@ void sample_close(struct sample *sample)
 {
     job_build_close(&sample->build);
     job_spec_clear(&sample->job);
+    job_request_clear(&sample->request);
     json_free(sample->object);
 }
 

@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 #include "kinds/kubeflow/build.h"
+#include "kinds/mpi_common.h"
+#include "kinds/table.h"
 #include "tests/unit/check.h"
 
 /* The caller frees the result. */
@@ -11,17 +13,18 @@ json_object *sample_json(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* The job "j" in the namespace "ns". `roles` is such as "PS=1 Worker=2". `patch`, unless NULL, is
  * merged over the whole object; in it the key "roles" stands for spec's map of roles. */
-json_object *sample_object(const struct job_kind *kind, const char *roles, const char *patch);
+json_object *sample_object(const struct kind *kind, const char *roles, const char *patch);
 
 /* It must not move. */
 struct sample {
     json_object *object;
     struct job_spec job;
+    struct job_request request;
     struct job_build build;
 };
 
 /* Fails the test unless the job is valid. */
-void sample_open(struct sample *sample, const struct job_kind *kind, const char *roles,
+void sample_open(struct sample *sample, const struct kind *kind, const char *roles,
                  const char *patch);
 void sample_close(struct sample *sample);
 

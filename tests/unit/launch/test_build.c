@@ -9,7 +9,7 @@
 
 static const struct env_case {
     const char *name;
-    const struct job_kind *kind;
+    const struct kind *kind;
     const char *roles, *patch, *role;
     int32_t index;
     const char *env;
@@ -75,7 +75,7 @@ static void test_env(void **state)
 
     sample_open(&sample, row->kind, row->roles, row->patch);
     json_object *pod =
-        job_build_pod(&sample.build, job_kind_role(row->kind, row->role), row->index);
+        job_build_pod(&sample.build, recipe_role(row->kind->recipe, row->role), row->index);
     JSON_EACH (each, json_array(job_main_container(row->kind, pod), "env")) {
         buffer_printf(&text, "%s%s=%s%s", each.index ? " " : "", json_text(each.value, "name"),
                       json_text_or_empty(each.value, "value"),
@@ -126,16 +126,19 @@ static void test_a_pod_and_its_service(void **state)
 static void test_jobs_with_equal_templates_have_equal_probes(void **state)
 {
     (void)state;
-    for (const struct job_kind *const *kind = job_kinds; *kind; kind++) {
-        const char *lead = *kind == &jax_kind ? "Worker" : (*kind)->roles[0].name;
+    KINDS_EACH (kind) {
+        if (!kind->recipe)
+            continue;
+
+        const char *lead = kind == &jax_kind ? "Worker" : kind->recipe->roles[0].name;
         char *few = xasprintf("%s=1 Worker=1", lead);
         char *many = xasprintf("%s=1 Worker=9", lead);
-        int worker = job_kind_role(*kind, "Worker");
+        int worker = recipe_role(kind->recipe, "Worker");
         struct sample a;
         struct sample b;
 
-        sample_open(&a, *kind, few, NULL);
-        sample_open(&b, *kind, many, "{'metadata':{'name':'other','uid':'v'}}");
+        sample_open(&a, kind, few, NULL);
+        sample_open(&b, kind, many, "{'metadata':{'name':'other','uid':'v'}}");
         json_object *probes[] = {job_build_probe(&a.build, worker),
                                  job_build_probe(&b.build, worker)};
         assert_string_equal(json_dump(probes[0], NULL), json_dump(probes[1], NULL));

@@ -1,5 +1,6 @@
 #include "base/duration.h"
 #include "base/error.h"
+#include "kinds/table.h"
 #include "launch/gated/styles/task_groups.h"
 #include "tests/unit/check.h"
 #include "tests/unit/kube/quoted.h"
@@ -66,7 +67,7 @@ static void test_a_jobsets_stages_and_sizes(void **state)
     struct outline outline;
 
     (void)state;
-    assert_true(outline_read(&outline, "JobSet", jobset, NULL));
+    assert_true(outline_read(&outline, &jobset_kind, jobset, NULL));
     assert_int_equal(outline.sets.len, ARRAY_LEN(stages));
     for (size_t i = 0; i < ARRAY_LEN(stages); i++) {
         assert_int_equal(outline.sets.items[i].stage, stages[i]);
@@ -83,7 +84,7 @@ static void test_a_job_has_a_largest_size(void **state)
     struct error err;
 
     (void)state;
-    assert_false(outline_read(&outline, "Job", job, &err));
+    assert_false(outline_read(&outline, &batch_job_kind, job, &err));
     assert_contains(err.text, "at most 100000 pods");
     outline_clear(&outline);
     json_free(job);

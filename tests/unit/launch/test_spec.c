@@ -9,7 +9,7 @@
 
 static const struct refusal {
     const char *name;
-    const struct job_kind *kind;
+    const struct kind *kind;
     const char *roles, *patch, *says;
 } refusals[] = {
     {"no roles", &tf_kind, "", NULL, "spec.tfReplicaSpecs: must map"},
@@ -74,8 +74,7 @@ static void test_refusal(void **state)
     struct job_request request = {0};
     struct error err = {0};
 
-    assert_false(job_spec_read(&job, row->kind, object, &err) &&
-                 job_request_read(&request, &job, object, &err));
+    assert_false(job_read(&job, &request, row->kind, object, &err));
     assert_contains(err.text, row->says);
     assert_string_equal(job.name, json_text(object, "metadata.name"));
     job_request_clear(&request);
@@ -87,7 +86,7 @@ static void test_refusal(void **state)
 
 static const struct minimum {
     const char *name;
-    const struct job_kind *kind;
+    const struct kind *kind;
     const char *roles, *patch, *expected;
 } minimums[] = {
     {"all by default, in any case", &tf_kind, "ps=2 WORKER=3", NULL, "PS=2 Worker=3 "},
@@ -112,7 +111,7 @@ static void test_minimum(void **state)
     sample_open(&sample, row->kind, row->roles, row->patch);
     for (int role = 0; role < JOB_MAX_ROLES; role++) {
         if (sample.job.roles[role].present)
-            buffer_printf(&text, "%s=%d ", row->kind->roles[role].name,
+            buffer_printf(&text, "%s=%d ", row->kind->recipe->roles[role].name,
                           sample.job.roles[role].minimum);
     }
     assert_string_equal(buffer_text(&text), row->expected);
@@ -142,20 +141,16 @@ static const struct queue_case {
 static void test_queue(void **state)
 {
     const struct queue_case *row = *state;
-    struct job_request request;
     struct sample sample;
 
     sample_open(&sample, &tf_kind, "PS=1 Worker=1", row->patch);
-    assert_true(job_request_read(&request, &sample.job, sample.object, NULL));
-    assert_true(text_equal(request.queue, row->queue));
-    assert_int_equal(request.kueue_name, row->kueue_name);
-    job_request_clear(&request);
+    assert_true(text_equal(sample.request.queue, row->queue));
+    assert_int_equal(sample.request.kueue_name, row->kueue_name);
     sample_close(&sample);
 }
 
 static void test_run_policy_wins_over_flat_fields(void **state)
 {
-    struct job_request request;
     struct sample sample;
 
     (void)state;
@@ -166,9 +161,7 @@ static void test_run_policy_wins_over_flat_fields(void **state)
     assert_int_equal(sample.job.policy.backoff_limit, 2);
     assert_int_equal(sample.job.policy.clean, CLEAN_ALL);
     assert_int_equal(sample.job.policy.ttl_seconds, JOB_UNSET);
-    assert_true(job_request_read(&request, &sample.job, sample.object, NULL));
-    assert_int_equal(request.runtime, 90000);
-    job_request_clear(&request);
+    assert_int_equal(sample.request.runtime, 90000);
     sample_close(&sample);
 }
 
@@ -177,14 +170,15 @@ static void test_the_two_kinds_of_mpijob_are_told_apart(void **state)
     json_object *object = sample_object(&mpi_kind, "Launcher=1", NULL);
 
     (void)state;
-    assert_ptr_equal(job_kind_of_manifest(object), &mpi_kind);
+    assert_ptr_equal(kind_variant_for(kind_of(object), object), &mpi_kind);
     json_set_text(object, "apiVersion", "kubeflow.org/v2beta1");
-    assert_ptr_equal(job_kind_of_manifest(object), &mpi_ssh_kind);
-    assert_ptr_equal(job_kind_of_stored(&mpi_kind, object), &mpi_kind);
+    assert_ptr_equal(kind_variant_for(kind_of(object), object), &mpi_ssh_kind);
+
+    /* A stored job is shown in whichever version was asked for, so only its fields tell. */
+    json_set_text(object, "metadata.resourceVersion", "1");
+    assert_ptr_equal(kind_variant_for(&mpi_kind, object), &mpi_kind);
     json_set_text(object, "spec.sshAuthMountPath", "/root/.ssh");
-    assert_ptr_equal(job_kind_of_stored(&mpi_kind, object), &mpi_ssh_kind);
-    json_set_text(object, "apiVersion", "batch/v1");
-    assert_null(job_kind_of_manifest(object));
+    assert_ptr_equal(kind_variant_for(&mpi_kind, object), &mpi_ssh_kind);
     json_free(object);
 }
 

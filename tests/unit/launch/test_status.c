@@ -90,9 +90,10 @@ static void test_the_stored_form_of_the_state(void **state)
     assert_int_equal(read.retries, 3);
     assert_true(job_record_has_counted(&read, "p"));
 
-    char *text = job_record_text(&read, "u");
-    assert_string_equal(text, stored);
-    free(text);
+    json_object *patch = json_object_new_object();
+    job_record_write(&read, "u", patch);
+    assert_string_equal(json_text(patch, "metadata.annotations." RECORD_KEY), stored);
+    json_free(patch);
     job_record_clear(&read);
 }
 

@@ -37,7 +37,7 @@ static const char *status_for(char letter)
  * d deleted while running and then exited 0. */
 static const struct verdict_case {
     const char *name;
-    const struct job_kind *kind;
+    const struct kind *kind;
     const char *roles, *patch, *pods;
     int64_t retries;
     enum outcome outcome;

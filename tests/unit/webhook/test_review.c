@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "base/duration.h"
+#include "kinds/table.h"
 #include "net/certificate.h"
 #include "tests/unit/check.h"
 #include "tests/unit/kube/quoted.h"
@@ -28,9 +29,14 @@ static const struct patch_case {
     {"a template's stamp does not reach a pod", "Pod", ACCOUNT("replicaset-controller"),
      "{'metadata':{" STAMPED "},'spec':{}}", "\"remove\"", NULL},
     {"a JobSet's Job is not queued again", "Job", "jobset",
-     "{'metadata':{" QUEUED ",'ownerReferences':[{'kind':'JobSet','controller':true}]},"
+     "{'metadata':{" QUEUED ",'ownerReferences':[{'apiVersion':'jobset.x-k8s.io/"
+                            "v1alpha2','kind':'JobSet','controller':true}]},"
      "'spec':{'template':{}}}",
      NULL, "suspend"},
+    {"a Job of another group's JobSet is queued", "Job", "ada",
+     "{'metadata':{" QUEUED ",'ownerReferences':[{'apiVersion':'other.test/v1','kind':'JobSet',"
+     "'controller':true}]},'spec':{'template':{}}}",
+     "/spec/suspend", NULL},
     {"an alias is replaced", "Pod", "ada", "{'spec':{'schedulerName':'volcano'}}",
      "muster/admission", NULL},
     {"part of an alias is none", "Pod", "ada", "{'spec':{'schedulerName':'volc'}}", NULL,
@@ -57,8 +63,9 @@ static void test_patch(void **state)
 {
     const struct patch_case *row = *state;
     json_object *review = quoted_json(
-        "{'request':{'uid':'u','kind':{'kind':'%s'},'userInfo':{'username':'%s'},'object':%s}}",
-        row->kind, row->user, row->object);
+        "{'request':{'uid':'u','kind':{'group':'%s','kind':'%s'},'userInfo':{'username':'%s'},"
+        "'object':%s}}",
+        kind_named(row->kind)->group, row->kind, row->user, row->object);
     json_object *reply = review_mutate(&policy, review);
     char *patch = secret_value(json_map(reply, "response"), "patch");
 
@@ -69,6 +76,20 @@ static void test_patch(void **state)
     if (row->absent && patch)
         assert_null(strstr(patch, row->absent));
     free(patch);
+    json_free(reply);
+    json_free(review);
+}
+
+static void test_a_kind_of_another_group_is_refused_by_name(void **state)
+{
+    json_object *review =
+        quoted_json("{'request':{'uid':'u','kind':{'group':'batch.volcano.sh','kind':'Job'},"
+                    "'object':{'metadata':{" QUEUED "},'spec':{'template':{}}}}}");
+    json_object *reply = review_mutate(&policy, review);
+
+    (void)state;
+    assert_false(json_flag(reply, "response.allowed", true));
+    assert_contains(json_text(reply, "response.status.message"), "batch.volcano.sh");
     json_free(reply);
     json_free(review);
 }
@@ -86,6 +107,7 @@ static void test_a_review_needs_a_request(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_kind_of_another_group_is_refused_by_name),
         cmocka_unit_test(test_a_review_needs_a_request),
     };
 

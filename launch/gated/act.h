@@ -1,0 +1,16 @@
+/* act.h - the writes that follow from what the core has decided about a group. */
+#ifndef MUSTER_LAUNCH_GATED_ACT_H
+#define MUSTER_LAUNCH_GATED_ACT_H
+
+#include "launch/gated/group.h"
+
+void group_act(struct group *group);
+
+/* A merge patch of the group's object, which it takes over. It applies only to the version that was
+ * read, and only one is sent for each version. */
+void group_patch(struct group *group, bool of_status, json_object *patch);
+
+void pod_delete(struct group_pod *pod);
+void pod_fail(struct group_pod *pod, const char *reason, const char *message);
+
+#endif

@@ -1,0 +1,17 @@
+/* job.h - jobs that wait suspended, with no pods, whatever their kind. */
+#ifndef MUSTER_LAUNCH_GATED_STYLES_JOB_H
+#define MUSTER_LAUNCH_GATED_STYLES_JOB_H
+
+#include "launch/gated/group.h"
+
+struct workload_switch job_switch(const struct group *group);
+struct shape_uses group_shapes(const struct group *group);
+
+/* False if the API server has called one of the job's templates invalid. */
+bool group_check_templates(const struct group *group, struct error *err);
+
+/* A job that is only ever described, for the caller to destroy. NULL if it is not valid. */
+struct group *group_propose(struct gated_controller *controller, const struct kind *kind,
+                            json_object *job, struct error *err);
+
+#endif

@@ -1,0 +1,109 @@
+#include "launch/launcher.h"
+
+#include "base/duration.h"
+#include "kube/client.h"
+#include "kube/driver.h"
+#include "kube/mirror.h"
+#include "launch/gated/controller.h"
+#include "workload/scope.h"
+
+#define START_CHECK_MS 10
+
+/* At start-up, jobs whose dry runs are quick must not pass older ones whose dry runs are not. */
+#define SHAPES_AWAITED_MS (10 * SECOND_MS)
+
+static bool has_every_list(const struct launcher *launcher)
+{
+    const struct launch_shared *shared = &launcher->shared;
+
+    return mirror_is_synced(shared->link.mirror) && workload_watch_is_synced(shared->watch) &&
+           job_controller_is_synced(launcher->own);
+}
+
+static bool has_told_the_core(const struct launcher *launcher, int64_t now)
+{
+    return !launcher->shared.is_loading && job_controller_is_idle(launcher->own) &&
+           (shape_cache_pending(launcher->shared.shapes) == 0 || now >= launcher->hold_until) &&
+           (!launcher->gated || gated_controller_is_idle(launcher->gated));
+}
+
+static void check_start(void *context)
+{
+    struct launcher *launcher = context;
+    struct driver *driver = launcher->shared.link.driver;
+    int64_t now = loop_now(launcher->start_timer.loop);
+
+    if (launcher->shared.is_loading && has_every_list(launcher)) {
+        launcher->shared.is_loading = false;
+        launcher->hold_until = now + SHAPES_AWAITED_MS;
+        job_controller_loaded(launcher->own);
+        if (launcher->gated)
+            gated_controller_loaded(launcher->gated);
+    }
+    if (launcher->holds_driver && has_told_the_core(launcher, now)) {
+        launcher->holds_driver = false;
+        driver_release(driver);
+    }
+    if (!driver_is_deciding(driver)) {
+        timer_after(&launcher->start_timer, START_CHECK_MS);
+        return;
+    }
+    job_controller_begin(launcher->own);
+    if (launcher->gated)
+        gated_controller_begin(launcher->gated);
+}
+
+static void priorities_changed(void *context)
+{
+    struct launcher *launcher = context;
+
+    job_controller_reprioritize(launcher->own);
+    if (launcher->gated)
+        gated_controller_reprioritize(launcher->gated);
+}
+
+static void scope_changed(void *context)
+{
+    struct launcher *launcher = context;
+
+    job_controller_resubmit(launcher->own);
+    workload_watch_replay(launcher->shared.watch);
+    mirror_replay_pods(launcher->shared.link.mirror);
+}
+
+struct launcher *launcher_create(const struct cluster_link *link, const struct job_options *options,
+                                 const struct routing *routing)
+{
+    struct launcher *launcher = xcalloc(1, sizeof(*launcher));
+
+    launcher->shared = (struct launch_shared){
+        .link = *link,
+        .watch = workload_watch_create(link->client),
+        .shapes = shape_cache_create(link->client, link->mirror),
+        .priorities = priorities_create(link, priorities_changed, launcher),
+        .is_loading = true,
+    };
+    launcher->own = job_controller_create(&launcher->shared, options);
+    if (routing)
+        launcher->gated = gated_controller_create(&launcher->shared, launcher->own, routing);
+    scope_listen(link->scope, scope_changed, launcher);
+
+    launcher->holds_driver = true;
+    driver_hold(link->driver);
+    timer_init(&launcher->start_timer, kube_client_loop(link->client), check_start, launcher);
+    timer_after(&launcher->start_timer, START_CHECK_MS);
+    return launcher;
+}
+
+void launcher_destroy(struct launcher *launcher)
+{
+    if (!launcher)
+        return;
+    timer_stop(&launcher->start_timer);
+    gated_controller_destroy(launcher->gated);
+    job_controller_destroy(launcher->own);
+    priorities_destroy(launcher->shared.priorities);
+    shape_cache_destroy(launcher->shared.shapes);
+    workload_watch_destroy(launcher->shared.watch);
+    free(launcher);
+}

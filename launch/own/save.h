@@ -1,0 +1,26 @@
+/* save.h - writes to the job itself, one at a time. */
+#ifndef MUSTER_LAUNCH_OWN_SAVE_H
+#define MUSTER_LAUNCH_OWN_SAVE_H
+
+#include "launch/own/job.h"
+
+/* A status write costs the API server about four pod creations, so a change that the next one may
+ * overtake waits a little. */
+enum urgency {
+    SAVE_AT_ONCE,
+    SAVE_SOON,
+    SAVE_LATER, /* and much later while launches wait for their turn */
+};
+
+void job_save_status(struct job *job, enum urgency urgency);
+void job_save_record(struct job *job);
+bool job_status_is_saved(const struct job *job);
+bool job_record_is_saved(const struct job *job);
+
+/* Sends whichever of the two is due. */
+void job_save_due(struct job *job);
+
+void job_unsuspend(struct job *job);
+void job_delete(struct job *job);
+
+#endif

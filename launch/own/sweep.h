@@ -1,0 +1,19 @@
+/* sweep.h - deletes and stops the pods and services that a job no longer needs. */
+#ifndef MUSTER_LAUNCH_OWN_SWEEP_H
+#define MUSTER_LAUNCH_OWN_SWEEP_H
+
+#include "launch/own/job.h"
+
+/* Deletes dismissed pods, and services that have no use, and forgets pods that are gone. */
+void job_sweep(struct job *job, bool keep_services);
+
+/* Applies cleanPodPolicy. */
+void job_clean_up(struct job *job);
+
+/* For a pod whose kubelet will never answer. */
+void job_force_delete_pod(struct job *job, struct job_pod *pod);
+
+/* DeleteOptions that spare a newer object of the same name. */
+json_object *delete_options(const char *uid);
+
+#endif

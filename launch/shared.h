@@ -1,0 +1,20 @@
+/* shared.h - what the two styles of launch have in common. The launcher owns it. */
+#ifndef MUSTER_LAUNCH_SHARED_H
+#define MUSTER_LAUNCH_SHARED_H
+
+#include "kube/link.h"
+#include "workload/arrivals.h"
+#include "workload/priority.h"
+#include "workload/shapes.h"
+#include "workload/watch.h"
+
+struct launch_shared {
+    struct cluster_link link;
+    struct workload_watch *watch;
+    struct shape_cache *shapes;
+    struct priorities *priorities;
+    struct arrivals arrivals;
+    bool is_loading; /* some first list is still to come, so no workload is looked at */
+};
+
+#endif

@@ -1,0 +1,20 @@
+/* priority.h - the priority classes that a job can name itself: Kueue's, and Kubernetes' own. */
+#ifndef MUSTER_WORKLOAD_PRIORITY_H
+#define MUSTER_WORKLOAD_PRIORITY_H
+
+#include "kube/link.h"
+#include "net/loop.h"
+#include "workload/request.h"
+
+struct priorities;
+
+/* `changed` is called when a class of either sort has come, gone or changed. */
+struct priorities *priorities_create(const struct cluster_link *link, loop_callback *changed,
+                                     void *context);
+void priorities_destroy(struct priorities *priorities);
+
+/* Sets the gang's priority if the request names a class. False if that does not exist. */
+bool priorities_apply(const struct priorities *priorities, const struct job_request *request,
+                      struct gang_spec *gang, struct error *err);
+
+#endif
