@@ -11,16 +11,18 @@ objects() {
 }
 
 held='{{with .metadata.annotations}}{{if index . "muster/held"}}'
-for resource in $(kubectl get crd --output=name | sed 's|.*/||') jobs.batch; do
+namespaced='{.items[?(@.spec.scope=="Namespaced")].metadata.name}'
+status=0
+for resource in $(kubectl get crd --output=jsonpath="$namespaced") jobs.batch; do
     case $resource in
-    jobs.batch | jobsets.jobset.x-k8s.io) spec='{"suspend":false}' ;;
     *jobs.kubeflow.org) spec='{"runPolicy":{"suspend":false}}' ;;
-    *) continue ;;
+    *) spec='{"suspend":false}' ;;
     esac
+    # A kind that cannot be listed must not keep the others held.
     objects "$resource" "$held" | while read -r namespace name; do
         kubectl patch --namespace="$namespace" "$resource" "$name" --type=merge \
             --patch="{\"metadata\":{\"annotations\":{\"muster/held\":null}},\"spec\":$spec}"
-    done
+    done || status=1
 done
 
 gated='{{range .spec.schedulingGates}}{{if eq .name "muster/admission"}}'
@@ -28,3 +30,4 @@ objects pods "$gated" | while read -r namespace name; do
     kubectl patch --namespace="$namespace" pod "$name" \
         --patch="{\"spec\":{\"schedulingGates\":[{\"name\":\"muster/admission\",\"\$patch\":\"delete\"}]}}"
 done
+exit $status

@@ -441,7 +441,7 @@ bool scope_observes(const struct scope *scope)
 
 json_object *scope_selector(const struct scope *scope)
 {
-    return scope->selector_json;
+    return scope ? scope->selector_json : NULL;
 }
 
 void scope_vouch(const struct scope *scope, const struct stamp *stamp, struct gang_spec *gang)

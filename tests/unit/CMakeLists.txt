@@ -26,3 +26,6 @@ target_link_libraries(sched_support PUBLIC muster_config)
 # These write JSON as the client's tests do.
 target_sources(launch_support PRIVATE kube/quoted.c)
 target_sources(webhook_support PRIVATE kube/quoted.c)
+
+# The table of kinds is compared with the chart's files and the webhook's rules.
+target_link_libraries(kinds_support PUBLIC muster_config muster_webhook)
