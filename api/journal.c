@@ -9,21 +9,21 @@
 #define RECORDS_PER_TURN 256
 #define START_CHECK_MS 5
 
-bool record_is_admitted(const struct record *record)
+bool entry_is_admitted(const struct journal_entry *entry)
 {
-    return record->state == STATE_LAUNCHING || record->state == STATE_RUNNING;
+    return entry->state == STATE_LAUNCHING || entry->state == STATE_RUNNING;
 }
 
-bool record_is_finished(const struct record *record)
+bool entry_is_finished(const struct journal_entry *entry)
 {
-    return record->state == STATE_SUCCEEDED || record->state == STATE_FAILED;
+    return entry->state == STATE_SUCCEEDED || entry->state == STATE_FAILED;
 }
 
-const struct record *journal_find(const struct journal *journal, const char *uid)
+const struct journal_entry *journal_find(const struct journal *journal, const char *uid)
 {
-    const struct record *record = strmap_get(&journal->by_uid, uid);
+    const struct journal_entry *entry = strmap_get(&journal->by_uid, uid);
 
-    return record && record->slot ? record : NULL;
+    return entry && entry->slot ? entry : NULL;
 }
 
 struct workload workload_of(const struct gang_view *gang)
@@ -36,105 +36,104 @@ struct workload workload_of(const struct gang_view *gang)
     return workload;
 }
 
-static void record_destroy(void *value)
+static void entry_destroy(void *value)
 {
-    struct record *record = value;
-    const char *atoms[] = {record->namespace, record->queue, record->reason, record->kind,
-                           record->name,      record->user,  record->label,  record->app_id};
+    struct journal_entry *entry = value;
+    const char *atoms[] = {entry->namespace, entry->queue, entry->reason, entry->kind,
+                           entry->name,      entry->user,  entry->label,  entry->app_id};
 
     for (size_t i = 0; i < ARRAY_LEN(atoms); i++)
         atom_release(atoms[i]);
-    story_clear(record);
-    list_remove(&record->stale);
-    resources_clear(&record->request);
-    resources_clear(&record->used);
-    resources_clear(&record->most_used);
-    free(record->words);
-    free(record);
+    story_clear(entry);
+    list_remove(&entry->stale);
+    resources_clear(&entry->request);
+    resources_clear(&entry->used);
+    resources_clear(&entry->most_used);
+    free(entry->words);
+    free(entry);
 }
 
 static void on_gang(void *context, const char *uid)
 {
     struct journal *journal = context;
-    struct record *record = strmap_get(&journal->by_uid, uid);
+    struct journal_entry *entry = strmap_get(&journal->by_uid, uid);
 
-    if (!record) {
-        record = xcalloc(1, sizeof(*record));
-        record->uid = strmap_put(&journal->by_uid, uid, record);
-        record->serial = ++journal->serials;
+    if (!entry) {
+        entry = xcalloc(1, sizeof(*entry));
+        entry->uid = strmap_put(&journal->by_uid, uid, entry);
+        entry->serial = ++journal->serials;
     }
-    list_append(&journal->stale, &record->stale);
+    list_append(&journal->stale, &entry->stale);
     task_schedule(&journal->task);
 }
 
-static void take_app_id(struct journal *journal, struct record *record, const char *id)
+static void take_app_id(struct journal *journal, struct journal_entry *entry, const char *id)
 {
-    if (record->app_id)
-        strmap_remove(&journal->by_app_id, record->app_id);
-    atom_replace(&record->app_id, id);
+    if (entry->app_id)
+        strmap_remove(&journal->by_app_id, entry->app_id);
+    atom_replace(&entry->app_id, id);
     if (id)
-        strmap_put(&journal->by_app_id, id, record);
+        strmap_put(&journal->by_app_id, id, entry);
 }
 
-static void take_suffixed_id(struct journal *journal, struct record *record, const char *base)
+static void take_suffixed_id(struct journal *journal, struct journal_entry *entry, const char *base)
 {
-    char *id = xasprintf("%s-%.8s", base, record->uid);
+    char *id = xasprintf("%s-%.8s", base, entry->uid);
 
     for (int more = 2; strmap_get(&journal->by_app_id, id); more++) {
         free(id);
-        id = xasprintf("%s-%.8s-%d", base, record->uid, more);
+        id = xasprintf("%s-%.8s-%d", base, entry->uid, more);
     }
-    take_app_id(journal, record, id);
+    take_app_id(journal, entry, id);
     free(id);
 }
 
 /* Within a second, only a job that has waited has its time of creation on record. */
-static bool came_first(const struct record *record, const struct record *other)
+static bool came_first(const struct journal_entry *entry, const struct journal_entry *other)
 {
-    bool same_second = record->created_at / SECOND_MS == other->created_at / SECOND_MS;
+    bool same_second = entry->created_at / SECOND_MS == other->created_at / SECOND_MS;
 
-    if (same_second && record_is_admitted(record) != record_is_admitted(other))
-        return record_is_admitted(record);
-    if (record->created_at != other->created_at)
-        return record->created_at < other->created_at;
-    return strcmp(record->uid, other->uid) < 0;
+    if (same_second && entry_is_admitted(entry) != entry_is_admitted(other))
+        return entry_is_admitted(entry);
+    if (entry->created_at != other->created_at)
+        return entry->created_at < other->created_at;
+    return strcmp(entry->uid, other->uid) < 0;
 }
 
 /* A shared id goes bare to a job that has not finished, and after a restart to the same one. */
-static bool has_better_claim(const struct journal *journal, const struct record *record,
-                             const struct record *holder)
+static bool has_better_claim(const struct journal *journal, const struct journal_entry *entry,
+                             const struct journal_entry *holder)
 {
-    if (record_is_finished(record) != record_is_finished(holder))
-        return record_is_finished(holder);
-    return !journal->loaded && came_first(record, holder);
+    if (entry_is_finished(entry) != entry_is_finished(holder))
+        return entry_is_finished(holder);
+    return !journal->loaded && came_first(entry, holder);
 }
 
-static void choose_app_id(struct journal *journal, struct record *record)
+static void choose_app_id(struct journal *journal, struct journal_entry *entry)
 {
-    char *base = record->label
-                     ? xstrdup(record->label)
-                     : xasprintf("%s-%s-%s", record->kind, record->namespace, record->name);
+    char *base = entry->label ? xstrdup(entry->label)
+                              : xasprintf("%s-%s-%s", entry->kind, entry->namespace, entry->name);
 
-    if (!record->label)
+    if (!entry->label)
         text_lower(base);
-    take_app_id(journal, record, NULL);
+    take_app_id(journal, entry, NULL);
 
-    struct record *holder = strmap_get(&journal->by_app_id, base);
+    struct journal_entry *holder = strmap_get(&journal->by_app_id, base);
 
-    if (holder && !has_better_claim(journal, record, holder)) {
-        take_suffixed_id(journal, record, base);
+    if (holder && !has_better_claim(journal, entry, holder)) {
+        take_suffixed_id(journal, entry, base);
     } else {
         if (holder)
             take_suffixed_id(journal, holder, base);
-        take_app_id(journal, record, base);
+        take_app_id(journal, entry, base);
     }
     free(base);
 }
 
-static void write_words(struct record *record)
+static void write_words(struct journal_entry *entry)
 {
-    const char *parts[] = {record->name,  record->namespace, record->kind,
-                           record->queue, record->user,      record->label};
+    const char *parts[] = {entry->name,  entry->namespace, entry->kind,
+                           entry->queue, entry->user,      entry->label};
     struct buffer words = {0};
 
     for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
@@ -142,8 +141,8 @@ static void write_words(struct record *record)
         buffer_puts(&words, " ");
     }
     text_lower(words.data);
-    free(record->words);
-    record->words = xstrdup(words.data);
+    free(entry->words);
+    entry->words = xstrdup(words.data);
     buffer_clear(&words);
 }
 
@@ -167,123 +166,123 @@ static enum job_state state_of(const struct gang_view *gang, const struct worklo
     return gang->phase == GANG_FINISHED && workload->failed ? STATE_FAILED : states[gang->phase];
 }
 
-static void read_request(const struct journal *journal, struct record *record)
+static void read_request(const struct journal *journal, struct journal_entry *entry)
 {
     struct resources request = {0};
 
-    sched_gang_request(journal->sched, record->uid, &journal->samples, &request);
+    sched_gang_request(journal->sched, entry->uid, &journal->samples, &request);
     if (request.len)
-        resources_copy(&record->request, &request);
+        resources_copy(&entry->request, &request);
     resources_clear(&request);
 }
 
-static void read_gang(struct journal *journal, struct record *record, const struct gang_view *gang,
-                      const struct workload *workload)
+static void read_gang(struct journal *journal, struct journal_entry *entry,
+                      const struct gang_view *gang, const struct workload *workload)
 {
-    bool relabelled = update_text(&record->label, workload->application_id);
-    bool reworded = relabelled || !record->words;
+    bool relabelled = update_text(&entry->label, workload->application_id);
+    bool reworded = relabelled || !entry->words;
     const char *reason = gang->reason ? reason_name(gang->reason) : NULL;
 
-    update_text(&record->kind, gang->kind ? gang->kind : "Job");
-    update_text(&record->namespace, gang->namespace);
-    update_text(&record->name, gang->name);
-    reworded |= update_text(&record->queue, gang->queue);
-    reworded |= update_text(&record->user, gang->user);
-    record->state = state_of(gang, workload);
-    record->priority = gang->priority;
-    record->queued_at = gang->queued_at;
-    if (!record->created_at)
-        record->created_at = workload->created_at ? workload->created_at : gang->queued_at;
-    record->admitted_at = gang->admitted_at;
-    if (record_is_finished(record)) {
+    update_text(&entry->kind, gang->kind ? gang->kind : "Job");
+    update_text(&entry->namespace, gang->namespace);
+    update_text(&entry->name, gang->name);
+    reworded |= update_text(&entry->queue, gang->queue);
+    reworded |= update_text(&entry->user, gang->user);
+    entry->state = state_of(gang, workload);
+    entry->priority = gang->priority;
+    entry->queued_at = gang->queued_at;
+    if (!entry->created_at)
+        entry->created_at = workload->created_at ? workload->created_at : gang->queued_at;
+    entry->admitted_at = gang->admitted_at;
+    if (entry_is_finished(entry)) {
         reason = workload->reason;
-        record->admitted_at = gang->admitted_at ? gang->admitted_at : workload->started_at;
-        record->finished_at = MAX(record->finished_at, workload->finished_at);
+        entry->admitted_at = gang->admitted_at ? gang->admitted_at : workload->started_at;
+        entry->finished_at = MAX(entry->finished_at, workload->finished_at);
     } else {
-        record->finished_at = 0;
+        entry->finished_at = 0;
     }
-    update_text(&record->reason, reason);
-    read_request(journal, record);
+    update_text(&entry->reason, reason);
+    read_request(journal, entry);
     if (reworded)
-        write_words(record);
-    if (relabelled || !record->app_id)
-        choose_app_id(journal, record);
+        write_words(entry);
+    if (relabelled || !entry->app_id)
+        choose_app_id(journal, entry);
 }
 
-static void read_use(struct record *record, const struct resources *used, int64_t now)
+static void read_use(struct journal_entry *entry, const struct resources *used, int64_t now)
 {
-    int64_t held = resources_get(&record->used, RESOURCE_PHYSICAL_GPU);
+    int64_t held = resources_get(&entry->used, RESOURCE_PHYSICAL_GPU);
 
-    record->gpu_seconds += (double)held / GPU_WHOLE * (double)(now - record->used_since) / 1000;
-    record->used_since = now;
-    resources_copy(&record->used, used);
-    VEC_EACH (entry, used) {
-        if (entry->amount > resources_get(&record->most_used, entry->id))
-            resources_set(&record->most_used, entry->id, entry->amount);
+    entry->gpu_seconds += (double)held / GPU_WHOLE * (double)(now - entry->used_since) / 1000;
+    entry->used_since = now;
+    resources_copy(&entry->used, used);
+    VEC_EACH (each, used) {
+        if (each->amount > resources_get(&entry->most_used, each->id))
+            resources_set(&entry->most_used, each->id, each->amount);
     }
 }
 
-static void count(struct journal *journal, const struct record *record, int sign, int64_t now)
+static void count(struct journal *journal, const struct journal_entry *entry, int sign, int64_t now)
 {
-    if (record->slot)
-        tallies_count_job(&journal->tallies, record->queue, record->state, record->reason,
-                          &record->request, sign);
-    if (record->namespace)
-        tallies_count_gpus(&journal->tallies, record->queue, record->namespace, &record->used, sign,
+    if (entry->slot)
+        tallies_count_job(&journal->tallies, entry->queue, entry->state, entry->reason,
+                          &entry->request, sign);
+    if (entry->namespace)
+        tallies_count_gpus(&journal->tallies, entry->queue, entry->namespace, &entry->used, sign,
                            now);
 }
 
-static void unlist(struct journal *journal, struct record *record)
+static void unlist(struct journal *journal, struct journal_entry *entry)
 {
-    struct record *last = VEC_POP(&journal->listed);
+    struct journal_entry *last = VEC_POP(&journal->listed);
 
-    story_end(journal, record);
-    journal->listed.items[record->slot - 1] = last;
-    last->slot = record->slot;
-    record->slot = 0;
-    take_app_id(journal, record, NULL);
+    story_end(journal, entry);
+    journal->listed.items[entry->slot - 1] = last;
+    last->slot = entry->slot;
+    entry->slot = 0;
+    take_app_id(journal, entry, NULL);
 }
 
-static void refresh_listed(struct journal *journal, struct record *record,
+static void refresh_listed(struct journal *journal, struct journal_entry *entry,
                            const struct gang_view *gang)
 {
     struct workload workload = workload_of(gang);
-    enum job_state was = record->state;
-    bool is_new = !record->slot;
+    enum job_state was = entry->state;
+    bool is_new = !entry->slot;
 
-    read_gang(journal, record, gang, &workload);
+    read_gang(journal, entry, gang, &workload);
 
-    bool has_held = record_is_finished(record) && record->most_used.len;
-    const struct resources *size = has_held ? &record->most_used : &record->request;
+    bool has_held = entry_is_finished(entry) && entry->most_used.len;
+    const struct resources *size = has_held ? &entry->most_used : &entry->request;
 
-    record->gpus =
-        resources_get(record_is_admitted(record) ? &record->used : size, RESOURCE_PHYSICAL_GPU);
+    entry->gpus =
+        resources_get(entry_is_admitted(entry) ? &entry->used : size, RESOURCE_PHYSICAL_GPU);
     if (is_new) {
-        VEC_PUSH(&journal->listed, record);
-        record->slot = journal->listed.len;
-        story_begin(journal, record, gang, &workload);
+        VEC_PUSH(&journal->listed, entry);
+        entry->slot = journal->listed.len;
+        story_begin(journal, entry, gang, &workload);
     } else {
-        story_go_on(journal, record, was, gang, &workload);
+        story_go_on(journal, entry, was, gang, &workload);
     }
 }
 
-/* A deleted job's pods are charged until they have gone, so its record stays as long, unlisted. */
-static void refresh(struct journal *journal, struct record *record)
+/* A deleted job's pods are charged until they have gone, so its entry stays as long, unlisted. */
+static void refresh(struct journal *journal, struct journal_entry *entry)
 {
     static const struct resources nothing;
     struct gang_view gang = {.used = &nothing};
     int64_t now = loop_now(journal->loop);
 
-    sched_gang_view(journal->sched, record->uid, &gang);
-    count(journal, record, -1, now);
-    read_use(record, gang.used, now);
+    sched_gang_view(journal->sched, entry->uid, &gang);
+    count(journal, entry, -1, now);
+    read_use(entry, gang.used, now);
     if (gang.known)
-        refresh_listed(journal, record, &gang);
-    else if (record->slot)
-        unlist(journal, record);
-    count(journal, record, 1, now);
+        refresh_listed(journal, entry, &gang);
+    else if (entry->slot)
+        unlist(journal, entry);
+    count(journal, entry, 1, now);
     if (!gang.known && resources_equal(gang.used, &nothing))
-        record_destroy(strmap_remove(&journal->by_uid, record->uid));
+        entry_destroy(strmap_remove(&journal->by_uid, entry->uid));
 }
 
 /* What a waiting job's GPU units are worth depends on which models there are. */
@@ -301,9 +300,9 @@ static void follow_gpu_models(struct journal *journal)
     if (mark == journal->models_mark)
         return;
     journal->models_mark = mark;
-    VEC_EACH (record, &journal->listed) {
-        if (!record_is_finished(*record))
-            list_append(&journal->stale, &(*record)->stale);
+    VEC_EACH (entry, &journal->listed) {
+        if (!entry_is_finished(*entry))
+            list_append(&journal->stale, &(*entry)->stale);
     }
 }
 
@@ -315,10 +314,10 @@ void journal_catch_up(struct journal *journal)
     }
     follow_gpu_models(journal);
     for (int left = RECORDS_PER_TURN; left > 0 && journal->stale.first; left--) {
-        struct record *record = LIST_ITEM(journal->stale.first, struct record, stale);
+        struct journal_entry *entry = LIST_ITEM(journal->stale.first, struct journal_entry, stale);
 
-        list_remove(&record->stale);
-        refresh(journal, record);
+        list_remove(&entry->stale);
+        refresh(journal, entry);
     }
     if (journal->stale.len)
         task_schedule(&journal->task);
@@ -355,7 +354,7 @@ void journal_clear(struct journal *journal)
     task_cancel(&journal->task);
     timer_stop(&journal->start_timer);
     strmap_clear(&journal->by_app_id, NULL);
-    strmap_clear(&journal->by_uid, record_destroy);
+    strmap_clear(&journal->by_uid, entry_destroy);
     VEC_CLEAR(&journal->listed);
     VEC_CLEAR(&journal->samples.nodes);
     tallies_clear(&journal->tallies);

@@ -1,4 +1,4 @@
-/* journal.h - a record of each gang in the core, kept up as it changes: what lists are sorted by,
+/* journal.h - an entry for each gang in the core, kept up as it changes: what lists are sorted by,
  * and the past, which the core forgets. */
 #ifndef MUSTER_API_JOURNAL_H
 #define MUSTER_API_JOURNAL_H
@@ -19,8 +19,8 @@ struct milestone {
     enum job_state state; /* after it */
 };
 
-/* Strings are atoms. Lists read the first fields of every record, so those stay together. */
-struct record {
+/* Strings are atoms. Lists read the first fields of every entry, so those stay together. */
+struct journal_entry {
     enum job_state state;
     enum app_state app_state;
     int32_t priority;
@@ -39,7 +39,7 @@ struct record {
     size_t slot; /* in `listed`, from 1; 0 before it is first read and after its job has gone */
     const char *user;
     const char *label;  /* its applicationId, or NULL */
-    const char *app_id; /* YuniKorn's applicationID, which no two listed records share */
+    const char *app_id; /* YuniKorn's applicationID, which no two listed entries share */
     int64_t admitted_at;
     int64_t finished_at;
     int64_t state_since;
@@ -63,7 +63,7 @@ struct journal {
 
     struct strmap by_uid;
     struct strmap by_app_id;
-    VEC(struct record *) listed; /* in no order */
+    VEC(struct journal_entry *) listed; /* in no order */
     int64_t serials;
     struct list stale;
     struct task task;
@@ -88,13 +88,13 @@ void journal_tidy(struct journal *journal);
 
 void journal_clear(struct journal *journal);
 
-/* The listed record, or NULL. */
-const struct record *journal_find(const struct journal *journal, const char *uid);
+/* The listed entry, or NULL. */
+const struct journal_entry *journal_find(const struct journal *journal, const char *uid);
 
 /* What the gang's controller says of it; zeroed if nothing. */
 struct workload workload_of(const struct gang_view *gang);
 
-bool record_is_admitted(const struct record *record);
-bool record_is_finished(const struct record *record);
+bool entry_is_admitted(const struct journal_entry *entry);
+bool entry_is_finished(const struct journal_entry *entry);
 
 #endif

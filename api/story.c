@@ -17,11 +17,11 @@ static void milestone_clear(struct milestone *milestone)
     atom_release(milestone->message);
 }
 
-void story_clear(struct record *record)
+void story_clear(struct journal_entry *entry)
 {
-    VEC_EACH (milestone, &record->timeline)
+    VEC_EACH (milestone, &entry->timeline)
         milestone_clear(milestone);
-    VEC_CLEAR(&record->timeline);
+    VEC_CLEAR(&entry->timeline);
 }
 
 static bool was_only_checked(const struct milestone *last, int64_t now)
@@ -30,68 +30,68 @@ static bool was_only_checked(const struct milestone *last, int64_t now)
            text_equal(last->reason, reason_name(REASON_NOT_READY));
 }
 
-static void note(struct record *record, struct milestone milestone)
+static void note(struct journal_entry *entry, struct milestone milestone)
 {
-    if (record->timeline.len && was_only_checked(&VEC_LAST(&record->timeline), milestone.time))
-        milestone_clear(&VEC_POP(&record->timeline));
-    if (record->timeline.len == TIMELINE_MAX) {
-        milestone_clear(&record->timeline.items[1]);
-        VEC_REMOVE(&record->timeline, 1);
+    if (entry->timeline.len && was_only_checked(&VEC_LAST(&entry->timeline), milestone.time))
+        milestone_clear(&VEC_POP(&entry->timeline));
+    if (entry->timeline.len == TIMELINE_MAX) {
+        milestone_clear(&entry->timeline.items[1]);
+        VEC_REMOVE(&entry->timeline, 1);
     }
-    if (record->timeline.len)
-        milestone.time = MAX(milestone.time, VEC_LAST(&record->timeline).time);
+    if (entry->timeline.len)
+        milestone.time = MAX(milestone.time, VEC_LAST(&entry->timeline).time);
     milestone.reason = atom_get(milestone.reason);
     milestone.message = atom_get(milestone.message);
-    VEC_PUSH(&record->timeline, milestone);
+    VEC_PUSH(&entry->timeline, milestone);
 }
 
 /* One line of JSON, for whoever keeps accounts. */
-static void log_record(const struct record *record, const char *outcome, const char *message,
-                       int64_t now)
+static void log_entry(const struct journal_entry *entry, const char *outcome, const char *message,
+                      int64_t now)
 {
     struct writer out = {0};
 
     begin_map(&out, NULL);
     put_text(&out, "outcome", outcome);
-    put_text(&out, "kind", record->kind);
-    put_text(&out, "namespace", record->namespace);
-    put_text(&out, "name", record->name);
-    put_text(&out, "uid", record->uid);
-    put_text(&out, "queue", record->queue);
-    put_text(&out, "user", record->user);
-    put_text(&out, "applicationId", record->label);
-    put_time(&out, "createdAt", record->created_at);
-    put_time(&out, "admittedAt", record->admitted_at);
+    put_text(&out, "kind", entry->kind);
+    put_text(&out, "namespace", entry->namespace);
+    put_text(&out, "name", entry->name);
+    put_text(&out, "uid", entry->uid);
+    put_text(&out, "queue", entry->queue);
+    put_text(&out, "user", entry->user);
+    put_text(&out, "applicationId", entry->label);
+    put_time(&out, "createdAt", entry->created_at);
+    put_time(&out, "admittedAt", entry->admitted_at);
     put_time(&out, "endedAt", now);
-    put_resources(&out, "resources", &record->most_used);
-    put_number(&out, "gpuSeconds", (double)(int64_t)(record->gpu_seconds * 1000) / 1000);
+    put_resources(&out, "resources", &entry->most_used);
+    put_number(&out, "gpuSeconds", (double)(int64_t)(entry->gpu_seconds * 1000) / 1000);
     put_text(&out, "message", message);
     end_map(&out);
     log_info("job record: %s", out.text.data);
     buffer_clear(&out.text);
 }
 
-static struct tally *tally_of(struct journal *journal, const struct record *record)
+static struct tally *tally_of(struct journal *journal, const struct journal_entry *entry)
 {
-    return tallies_get(&journal->tallies, record->queue);
+    return tallies_get(&journal->tallies, entry->queue);
 }
 
-static void announce(struct journal *journal, const struct record *record, enum event_change change,
-                     enum app_state state, const char *message)
+static void announce(struct journal *journal, const struct journal_entry *entry,
+                     enum event_change change, enum app_state state, const char *message)
 {
-    events_add(&journal->events, &(struct app_event){loop_now(journal->loop), change, state,
-                                                     record->app_id, message});
+    events_add(&journal->events,
+               &(struct app_event){loop_now(journal->loop), change, state, entry->app_id, message});
 }
 
-static void note_state(struct record *record, const struct workload *workload, int64_t time)
+static void note_state(struct journal_entry *entry, const struct workload *workload, int64_t time)
 {
-    bool launching = record->state == STATE_LAUNCHING;
+    bool launching = entry->state == STATE_LAUNCHING;
 
-    if (record->state == STATE_WAITING && !record->reason)
+    if (entry->state == STATE_WAITING && !entry->reason)
         return;
-    note(record, (struct milestone){
-                     time, launching ? "Admitted" : job_state_names[record->state], record->reason,
-                     record_is_finished(record) ? workload->message : NULL, record->state});
+    note(entry, (struct milestone){
+                    time, launching ? "Admitted" : job_state_names[entry->state], entry->reason,
+                    entry_is_finished(entry) ? workload->message : NULL, entry->state});
 }
 
 static double seconds_between(int64_t from, int64_t to)
@@ -99,104 +99,103 @@ static double seconds_between(int64_t from, int64_t to)
     return (double)MAX(to - from, 0) / 1000;
 }
 
-static void take_setback(struct journal *journal, struct record *record,
+static void take_setback(struct journal *journal, struct journal_entry *entry,
                          const struct gang_view *gang, int64_t now)
 {
     const char *name = setback_names[gang->setback];
 
-    tally_of(journal, record)->setbacks[gang->setback] += gang->setbacks - record->setbacks;
-    note(record, (struct milestone){now, name, NULL, gang->setback_text, record->state});
+    tally_of(journal, entry)->setbacks[gang->setback] += gang->setbacks - entry->setbacks;
+    note(entry, (struct milestone){now, name, NULL, gang->setback_text, entry->state});
     if (gang->setback == SETBACK_PREEMPTED)
-        log_record(record, name, gang->setback_text, now);
+        log_entry(entry, name, gang->setback_text, now);
 }
 
-static void take_state(struct journal *journal, struct record *record, enum job_state was,
+static void take_state(struct journal *journal, struct journal_entry *entry, enum job_state was,
                        const struct workload *workload, int64_t now)
 {
     bool was_admitted = was == STATE_LAUNCHING || was == STATE_RUNNING;
 
-    if (record_is_admitted(record) && !was_admitted)
-        histogram_add(&tally_of(journal, record)->waits, &wait_scale,
-                      seconds_between(record->state_since, record->admitted_at));
-    if (record->state == STATE_RUNNING && !was_admitted)
-        note(record,
-             (struct milestone){record->admitted_at, "Admitted", NULL, NULL, STATE_LAUNCHING});
-    if (record->state == STATE_RUNNING)
-        histogram_add(
-            &tally_of(journal, record)->launches, &launch_scale,
-            seconds_between(was_admitted ? record->state_since : record->admitted_at, now));
-    if (record_is_finished(record)) {
-        record->finished_at = record->finished_at ? record->finished_at : now;
-        tally_of(journal, record)->ended[record->state == STATE_FAILED]++;
-        log_record(record, job_state_names[record->state], workload->message, now);
+    if (entry_is_admitted(entry) && !was_admitted)
+        histogram_add(&tally_of(journal, entry)->waits, &wait_scale,
+                      seconds_between(entry->state_since, entry->admitted_at));
+    if (entry->state == STATE_RUNNING && !was_admitted)
+        note(entry,
+             (struct milestone){entry->admitted_at, "Admitted", NULL, NULL, STATE_LAUNCHING});
+    if (entry->state == STATE_RUNNING)
+        histogram_add(&tally_of(journal, entry)->launches, &launch_scale,
+                      seconds_between(was_admitted ? entry->state_since : entry->admitted_at, now));
+    if (entry_is_finished(entry)) {
+        entry->finished_at = entry->finished_at ? entry->finished_at : now;
+        tally_of(journal, entry)->ended[entry->state == STATE_FAILED]++;
+        log_entry(entry, job_state_names[entry->state], workload->message, now);
     }
-    record->state_since = now;
-    note_state(record, workload, now);
+    entry->state_since = now;
+    note_state(entry, workload, now);
 }
 
-static void announce_state(struct journal *journal, struct record *record, const char *message)
+static void announce_state(struct journal *journal, struct journal_entry *entry,
+                           const char *message)
 {
-    enum app_state state = app_state_of(record->state, record->reason);
+    enum app_state state = app_state_of(entry->state, entry->reason);
 
-    if (state != record->app_state)
-        announce(journal, record, state == APP_REJECTED ? EVENT_REMOVE : EVENT_SET, state, message);
-    record->app_state = state;
+    if (state != entry->app_state)
+        announce(journal, entry, state == APP_REJECTED ? EVENT_REMOVE : EVENT_SET, state, message);
+    entry->app_state = state;
 }
 
-void story_go_on(struct journal *journal, struct record *record, enum job_state was,
+void story_go_on(struct journal *journal, struct journal_entry *entry, enum job_state was,
                  const struct gang_view *gang, const struct workload *workload)
 {
     int64_t now = loop_now(journal->loop);
 
-    if (gang->setbacks > record->setbacks)
-        take_setback(journal, record, gang, now);
-    record->setbacks = gang->setbacks;
-    if (record->state != was)
-        take_state(journal, record, was, workload, now);
-    else if (was == STATE_WAITING &&
-             !text_equal(VEC_LAST(&record->timeline).reason, record->reason))
-        note_state(record, workload, now);
-    announce_state(journal, record, workload->message);
+    if (gang->setbacks > entry->setbacks)
+        take_setback(journal, entry, gang, now);
+    entry->setbacks = gang->setbacks;
+    if (entry->state != was)
+        take_state(journal, entry, was, workload, now);
+    else if (was == STATE_WAITING && !text_equal(VEC_LAST(&entry->timeline).reason, entry->reason))
+        note_state(entry, workload, now);
+    announce_state(journal, entry, workload->message);
 }
 
 /* For a job that got to where it is before this process looked. */
-static void recall(struct record *record, const struct workload *workload, int64_t now)
+static void recall(struct journal_entry *entry, const struct workload *workload, int64_t now)
 {
-    bool finished = record_is_finished(record);
+    bool finished = entry_is_finished(entry);
 
-    if (record->admitted_at && (finished || record->state == STATE_RUNNING))
-        note(record,
-             (struct milestone){record->admitted_at, "Admitted", NULL, NULL, STATE_LAUNCHING});
-    if (record_is_admitted(record))
-        note_state(record, workload, record->admitted_at);
+    if (entry->admitted_at && (finished || entry->state == STATE_RUNNING))
+        note(entry,
+             (struct milestone){entry->admitted_at, "Admitted", NULL, NULL, STATE_LAUNCHING});
+    if (entry_is_admitted(entry))
+        note_state(entry, workload, entry->admitted_at);
     else
-        note_state(record, workload, finished ? record->finished_at : now);
-    record->app_state = app_state_of(record->state, record->reason);
+        note_state(entry, workload, finished ? entry->finished_at : now);
+    entry->app_state = app_state_of(entry->state, entry->reason);
 }
 
-void story_begin(struct journal *journal, struct record *record, const struct gang_view *gang,
+void story_begin(struct journal *journal, struct journal_entry *entry, const struct gang_view *gang,
                  const struct workload *workload)
 {
-    int64_t changed_at = record_is_finished(record) ? record->finished_at : record->admitted_at;
+    int64_t changed_at = entry_is_finished(entry) ? entry->finished_at : entry->admitted_at;
 
-    story_clear(record);
-    note(record, (struct milestone){record->created_at, "Created", NULL, NULL, STATE_SUSPENDED});
-    record->state_since = record->queued_at;
-    record->setbacks = 0;
-    record->app_state = APP_NEW;
+    story_clear(entry);
+    note(entry, (struct milestone){entry->created_at, "Created", NULL, NULL, STATE_SUSPENDED});
+    entry->state_since = entry->queued_at;
+    entry->setbacks = 0;
+    entry->app_state = APP_NEW;
     if (!journal->loaded && changed_at < journal->started_at) {
-        recall(record, workload, loop_now(journal->loop));
-        if (record_is_admitted(record))
-            record->state_since = loop_now(journal->loop);
+        recall(entry, workload, loop_now(journal->loop));
+        if (entry_is_admitted(entry))
+            entry->state_since = loop_now(journal->loop);
         return;
     }
-    announce(journal, record, EVENT_ADD, APP_NEW, NULL);
-    story_go_on(journal, record, STATE_WAITING, gang, workload);
+    announce(journal, entry, EVENT_ADD, APP_NEW, NULL);
+    story_go_on(journal, entry, STATE_WAITING, gang, workload);
 }
 
-void story_end(struct journal *journal, struct record *record)
+void story_end(struct journal *journal, struct journal_entry *entry)
 {
-    if (!record_is_finished(record) && record->most_used.len)
-        log_record(record, "Deleted", NULL, loop_now(journal->loop));
-    announce(journal, record, EVENT_REMOVE, APP_STATE_COUNT, NULL);
+    if (!entry_is_finished(entry) && entry->most_used.len)
+        log_entry(entry, "Deleted", NULL, loop_now(journal->loop));
+    announce(journal, entry, EVENT_REMOVE, APP_STATE_COUNT, NULL);
 }

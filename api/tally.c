@@ -128,7 +128,7 @@ static void gpu_time_destroy(void *value)
     free(time);
 }
 
-/* When each of some records was last needed. */
+/* When each of some entries was last needed. */
 struct idle_times {
     int64_t *items;
     size_t len;

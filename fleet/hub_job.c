@@ -178,7 +178,7 @@ static void take_record(struct hub_job *job, json_object *object)
     struct dispatch_record record;
 
     /* As `kubectl replace` leaves it. The hub itself never removes a record. */
-    job->record_lost = !record_read(&record, object) && job->record.ticket > 0;
+    job->record_lost = !dispatch_record_read(&record, object) && job->record.ticket > 0;
     if (job->record_lost || record.ticket < job->record.ticket) {
         job->record_lost = true;
         return;

@@ -47,7 +47,7 @@ static char *finish(json_object *out, int64_t ticket)
     return text;
 }
 
-bool record_read(struct dispatch_record *record, json_object *job)
+bool dispatch_record_read(struct dispatch_record *record, json_object *job)
 {
     json_object *source = parse(job, DISPATCH_KEY);
     bool is_own = source && json_text_is(source, "uid", object_ref_of(job).uid);
@@ -66,7 +66,7 @@ bool record_read(struct dispatch_record *record, json_object *job)
     return is_own;
 }
 
-char *record_text(const struct dispatch_record *record, const char *job_uid)
+char *dispatch_record_text(const struct dispatch_record *record, const char *job_uid)
 {
     json_object *out = JSON_OF("uid", job_uid);
 

@@ -25,11 +25,11 @@ struct origin {
 
 /* Both give false and a zeroed result if the annotation is absent, cannot be read, or was copied
  * from another object. */
-bool record_read(struct dispatch_record *record, json_object *job);
+bool dispatch_record_read(struct dispatch_record *record, json_object *job);
 bool origin_read(struct origin *origin, json_object *copy);
 
 /* The annotations' values, which the caller frees. */
-char *record_text(const struct dispatch_record *record, const char *job_uid);
+char *dispatch_record_text(const struct dispatch_record *record, const char *job_uid);
 char *origin_text(const struct origin *origin, const char *namespace, const char *name);
 
 /* Copies text into one of the arrays above, cut to fit. */

@@ -59,7 +59,7 @@ static void on_answer(void *context, struct kube_reply *reply)
 
     bool is_same_job = text_equal(object_ref_of(job).uid, copy->origin.uid);
     /* A job that has lost its record takes its copy back. */
-    bool in_doubt = job ? is_same_job && !record_read(&record, job) : reply->status != 404;
+    bool in_doubt = job ? is_same_job && !dispatch_record_read(&record, job) : reply->status != 404;
 
     if (in_doubt)
         list_append(&view->suspects, &copy->suspect);

@@ -15,20 +15,20 @@ bool kind_is_named(const char *kind, const char *name)
     return strncasecmp(kind, name, len) == 0 && (!name[len] || strcasecmp(name + len, "s") == 0);
 }
 
-const struct record *find_job(struct call *call)
+const struct journal_entry *find_job(struct call *call)
 {
     const char *namespace = call->params.items[0];
     const char *kind = call->params.items[1];
     const char *name = atom_get(call->params.items[2]);
     const char *uid = call_query(call, "uid");
-    const struct record *found = NULL;
+    const struct journal_entry *found = NULL;
 
     VEC_EACH (each, &call->api->journal.listed) {
-        const struct record *record = *each;
+        const struct journal_entry *entry = *each;
 
-        if (record->name == name && text_equal(record->namespace, namespace) &&
-            kind_is_named(record->kind, kind) && (!found || text_equal(record->uid, uid)))
-            found = record;
+        if (entry->name == name && text_equal(entry->namespace, namespace) &&
+            kind_is_named(entry->kind, kind) && (!found || text_equal(entry->uid, uid)))
+            found = entry;
     }
     atom_release(name);
     if (!found)
@@ -49,33 +49,34 @@ void put_job_counts(struct writer *out, const char *key, const int64_t counts[ST
     end_map(out);
 }
 
-void put_job_ref(struct writer *out, const struct record *record)
+void put_job_ref(struct writer *out, const struct journal_entry *entry)
 {
-    put_text(out, "uid", record->uid);
-    put_text(out, "kind", record->kind);
-    put_text(out, "namespace", record->namespace);
-    put_text(out, "name", record->name);
-    put_text(out, "queue", record->queue);
+    put_text(out, "uid", entry->uid);
+    put_text(out, "kind", entry->kind);
+    put_text(out, "namespace", entry->namespace);
+    put_text(out, "name", entry->name);
+    put_text(out, "queue", entry->queue);
 }
 
-void put_job(struct writer *out, const struct api *api, const struct record *record, size_t place)
+void put_job(struct writer *out, const struct api *api, const struct journal_entry *entry,
+             size_t place)
 {
     struct gang_status status = {0};
     struct gang_view gang = {0};
 
-    sched_gang_status(api->sched, record->uid, &status);
-    sched_gang_view(api->sched, record->uid, &gang);
-    put_job_ref(out, record);
-    put_text(out, "state", job_state_names[record->state]);
-    put_text(out, "reason", record->reason);
-    put_text(out, "applicationId", record->label);
-    put_text(out, "user", record->user);
-    put_int(out, "priority", record->priority);
-    put_time(out, "createdAt", record->created_at);
-    put_time(out, "queuedAt", record->queued_at);
-    if (record_is_admitted(record) || record_is_finished(record))
-        put_time(out, "admittedAt", record->admitted_at);
-    put_time(out, "finishedAt", record->finished_at);
+    sched_gang_status(api->sched, entry->uid, &status);
+    sched_gang_view(api->sched, entry->uid, &gang);
+    put_job_ref(out, entry);
+    put_text(out, "state", job_state_names[entry->state]);
+    put_text(out, "reason", entry->reason);
+    put_text(out, "applicationId", entry->label);
+    put_text(out, "user", entry->user);
+    put_int(out, "priority", entry->priority);
+    put_time(out, "createdAt", entry->created_at);
+    put_time(out, "queuedAt", entry->queued_at);
+    if (entry_is_admitted(entry) || entry_is_finished(entry))
+        put_time(out, "admittedAt", entry->admitted_at);
+    put_time(out, "finishedAt", entry->finished_at);
     put_int(out, "attempt", status.attempt);
     begin_map(out, "members");
     put_int(out, "total", status.members);
@@ -84,8 +85,8 @@ void put_job(struct writer *out, const struct api *api, const struct record *rec
     put_int(out, "arrived", status.arrived);
     put_int(out, "bound", status.bound);
     end_map(out);
-    put_gpus(out, "gpus", record->gpus);
-    put_resources(out, "request", &record->request);
+    put_gpus(out, "gpus", entry->gpus);
+    put_resources(out, "request", &entry->request);
     put_nonzero(out, "place", (int64_t)place);
 }
 
@@ -99,10 +100,10 @@ static void put_role(void *out, const struct role_view *role)
     end_map(out);
 }
 
-static void put_timeline(struct writer *out, const struct record *record)
+static void put_timeline(struct writer *out, const struct journal_entry *entry)
 {
     begin_list(out, "timeline");
-    VEC_EACH (milestone, &record->timeline) {
+    VEC_EACH (milestone, &entry->timeline) {
         begin_map(out, NULL);
         put_time(out, "time", milestone->time);
         put_text(out, "event", milestone->event);
@@ -113,12 +114,12 @@ static void put_timeline(struct writer *out, const struct record *record)
     end_list(out);
 }
 
-static void put_actions(struct writer *out, const struct record *record,
+static void put_actions(struct writer *out, const struct journal_entry *entry,
                         const struct workload *workload)
 {
     begin_list(out, "actions");
-    if (workload->suspendable && !record_is_finished(record))
-        put_text(out, NULL, record->state == STATE_SUSPENDED ? "resume" : "suspend");
+    if (workload->suspendable && !entry_is_finished(entry))
+        put_text(out, NULL, entry->state == STATE_SUSPENDED ? "resume" : "suspend");
     if (workload->kind)
         put_text(out, NULL, "delete");
     end_list(out);
@@ -126,9 +127,9 @@ static void put_actions(struct writer *out, const struct record *record,
 
 static int write_detail(struct call *call)
 {
-    const struct record *record = journal_find(&call->api->journal, call->keys.items[0]);
+    const struct journal_entry *entry = journal_find(&call->api->journal, call->keys.items[0]);
 
-    if (!record)
+    if (!entry)
         return snapshot_fail(call, 404, "the job has just been deleted");
 
     struct sched *sched = call->api->sched;
@@ -137,52 +138,52 @@ static int write_detail(struct call *call)
     struct forecast forecast;
     struct buffer why = {0};
 
-    sched_explain(sched, record->uid, &why);
-    sched_forecast(sched, record->uid, true, &forecast);
-    sched_gang_view(sched, record->uid, &gang);
+    sched_explain(sched, entry->uid, &why);
+    sched_forecast(sched, entry->uid, true, &forecast);
+    sched_gang_view(sched, entry->uid, &gang);
 
     struct workload workload = workload_of(&gang);
 
     begin_map(out, NULL);
-    put_job(out, call->api, record, forecast.place);
+    put_job(out, call->api, entry, forecast.place);
     put_text(out, "message", why.len ? why.data : workload.message);
     put_nonzero(out, "inLine", (int64_t)forecast.waiting);
     put_time(out, "estimatedStart", forecast.start);
     if (gang.runtime)
         put_number(out, "expectedRuntimeSeconds", (double)gang.runtime / 1000);
     put_flag(out, "reserving", gang.reserving);
-    put_resources(out, "used", &record->used);
+    put_resources(out, "used", &entry->used);
     begin_list(out, "roles");
-    sched_each_role(sched, record->uid, put_role, out);
+    sched_each_role(sched, entry->uid, put_role, out);
     end_list(out);
-    put_timeline(out, record);
-    put_actions(out, record, &workload);
+    put_timeline(out, entry);
+    put_actions(out, entry, &workload);
     end_map(out);
     buffer_clear(&why);
     return 200;
 }
 
 /* At most how many members the estimate has to place: the job's own, and those of all ahead. */
-static int64_t members_to_plan(const struct api *api, const struct record *record)
+static int64_t members_to_plan(const struct api *api, const struct journal_entry *entry)
 {
-    const struct tally *tally = tallies_find(&api->journal.tallies, record->queue);
+    const struct tally *tally = tallies_find(&api->journal.tallies, entry->queue);
     size_t place = 0;
 
-    sched_places(api->sched, &record->uid, 1, &place);
+    sched_places(api->sched, &entry->uid, 1, &place);
     if (place > FORECAST_DEPTH + 1)
-        return resources_get(&record->request, RESOURCE_PODS);
+        return resources_get(&entry->request, RESOURCE_PODS);
     return MIN((int64_t)place * tally->largest_waiting,
                resources_get(&tally->waiting, RESOURCE_PODS));
 }
 
 void get_job(struct call *call)
 {
-    const struct record *record = find_job(call);
+    const struct journal_entry *entry = find_job(call);
 
-    if (!record)
+    if (!entry)
         return;
-    names_add(&call->keys, record->uid);
-    if (members_to_plan(call->api, record) > MEMBERS_PLANNED_AT_ONCE)
+    names_add(&call->keys, entry->uid);
+    if (members_to_plan(call->api, entry) > MEMBERS_PLANNED_AT_ONCE)
         snapshot_run(call, write_detail, call_reply);
     else
         call_reply_as(call, write_detail(call), JSON_TYPE);
@@ -240,18 +241,18 @@ static void put_member(struct writer *out, const struct gang_owner *owner,
 void list_members(struct call *call)
 {
     static const char *const orders[] = {"role", "node", NULL};
-    const struct record *record = find_job(call);
+    const struct journal_entry *entry = find_job(call);
     struct page page;
 
-    if (!record || !call_query_page(call, orders, &page))
+    if (!entry || !call_query_page(call, orders, &page))
         return;
 
     struct members members = {call_query(call, "role"), call_query(call, "node"), {0}};
     struct gang_view gang = {0};
     struct rows rows = {0};
 
-    sched_gang_view(call->api->sched, record->uid, &gang);
-    sched_each_member(call->api->sched, record->uid, add_member, &members);
+    sched_gang_view(call->api->sched, entry->uid, &gang);
+    sched_each_member(call->api->sched, entry->uid, add_member, &members);
     VEC_SORT(&members.seats, compare_members);
     VEC_EACH (seat, &members.seats) {
         const char *node = seat->node ? seat->node : "";

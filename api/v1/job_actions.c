@@ -86,11 +86,11 @@ static void send_change(struct call *call)
 static void check_state(struct call *call)
 {
     const struct action_state *state = call->data;
-    const struct record *record = journal_find(&call->api->journal, state->uid);
+    const struct journal_entry *entry = journal_find(&call->api->journal, state->uid);
 
-    if (record && state->change != DELETE && record_is_finished(record))
+    if (entry && state->change != DELETE && entry_is_finished(entry))
         call_fail(call, 409, "%s has finished", state->title);
-    else if (record && state->change == RESUME && record->state != STATE_SUSPENDED)
+    else if (entry && state->change == RESUME && entry->state != STATE_SUSPENDED)
         call_fail(call, 409, "%s is not suspended", state->title);
     else
         send_change(call);
@@ -98,33 +98,33 @@ static void check_state(struct call *call)
 
 static void start_change(struct call *call, enum change change)
 {
-    const struct record *record = find_job(call);
+    const struct journal_entry *entry = find_job(call);
     struct gang_view gang = {0};
 
-    if (!record)
+    if (!entry)
         return;
-    sched_gang_view(call->api->sched, record->uid, &gang);
+    sched_gang_view(call->api->sched, entry->uid, &gang);
 
     struct workload workload = workload_of(&gang);
 
     if (!workload.kind || (change != DELETE && !workload.suspendable)) {
         call_fail(call, 422, "muster cannot %s a %s",
-                  change == DELETE ? "delete" : "suspend or resume", record->kind);
+                  change == DELETE ? "delete" : "suspend or resume", entry->kind);
         return;
     }
 
     struct action_state state = {
         .change = change,
-        .uid = xstrdup(record->uid),
-        .path = kind_path(workload.kind, workload.api_version, record->namespace, record->name),
-        .title = xasprintf("%s %s/%s", record->kind, record->namespace, record->name),
+        .uid = xstrdup(entry->uid),
+        .path = kind_path(workload.kind, workload.api_version, entry->namespace, entry->name),
+        .title = xasprintf("%s %s/%s", entry->kind, entry->namespace, entry->name),
     };
     const struct right right = {
         .verb = change == DELETE ? "delete" : "patch",
         .api_version = workload.api_version,
         .resource = workload.kind->plural,
-        .namespace = record->namespace,
-        .name = record->name,
+        .namespace = entry->namespace,
+        .name = entry->name,
     };
 
     call->data = xmemdup(&state, sizeof(state));

@@ -40,50 +40,48 @@ static void split_words(const char *search, struct names *words)
     }
 }
 
-static bool passes(const struct filter *filter, const struct record *record)
+static bool passes(const struct filter *filter, const struct journal_entry *entry)
 {
-    if ((filter->namespace && record->namespace != filter->namespace) ||
-        (filter->queue && !path_is_under(record->queue, filter->queue)) ||
-        (filter->kind && !kind_is_named(record->kind, filter->kind)) ||
-        (filter->reason && (!record->reason || strcasecmp(record->reason, filter->reason) != 0)))
+    if ((filter->namespace && entry->namespace != filter->namespace) ||
+        (filter->queue && !path_is_under(entry->queue, filter->queue)) ||
+        (filter->kind && !kind_is_named(entry->kind, filter->kind)) ||
+        (filter->reason && (!entry->reason || strcasecmp(entry->reason, filter->reason) != 0)))
         return false;
     VEC_EACH (word, &filter->words) {
-        if (!strstr(record->words, *word))
+        if (!strstr(entry->words, *word))
             return false;
     }
     return true;
 }
 
-static struct row row_of(const struct record *record, enum order order)
+static struct row row_of(const struct journal_entry *entry, enum order order)
 {
-    struct row row = {.serial = record->serial, .item = record};
+    struct row row = {.serial = entry->serial, .item = entry};
 
     switch (order) {
     case BY_STATE:
-        if (record->state == STATE_WAITING)
+        if (entry->state == STATE_WAITING)
             return (struct row){
-                {1, -(int64_t)record->priority, record->queued_at}, NULL, record->serial, record};
-        return (struct row){{record_is_admitted(record) ? 0 : 2, -record->created_at},
-                            NULL,
-                            -record->serial,
-                            record};
+                {1, -(int64_t)entry->priority, entry->queued_at}, NULL, entry->serial, entry};
+        return (struct row){
+            {entry_is_admitted(entry) ? 0 : 2, -entry->created_at}, NULL, -entry->serial, entry};
     case BY_CREATED:
-        row.numbers[0] = record->created_at;
+        row.numbers[0] = entry->created_at;
         break;
     case BY_NAME:
-        row.text = record->name;
+        row.text = entry->name;
         break;
     case BY_NAMESPACE:
-        row.text = record->namespace;
+        row.text = entry->namespace;
         break;
     case BY_QUEUE:
-        row.text = record->queue ? record->queue : "";
+        row.text = entry->queue ? entry->queue : "";
         break;
     case BY_GPUS:
-        row.numbers[0] = record->gpus;
+        row.numbers[0] = entry->gpus;
         break;
     case BY_PRIORITY:
-        row.numbers[0] = record->priority;
+        row.numbers[0] = entry->priority;
         break;
     }
     return row;
@@ -99,23 +97,23 @@ struct listing {
     struct strmap seen; /* on the node */
 };
 
-static void offer(struct listing *listing, const struct record *record)
+static void offer(struct listing *listing, const struct journal_entry *entry)
 {
-    if (!passes(&listing->filter, record))
+    if (!passes(&listing->filter, entry))
         return;
-    listing->counts[record->state]++;
-    if (listing->states & 1U << record->state)
-        VEC_PUSH(&listing->rows, row_of(record, (enum order)listing->page.sort));
+    listing->counts[entry->state]++;
+    if (listing->states & 1U << entry->state)
+        VEC_PUSH(&listing->rows, row_of(entry, (enum order)listing->page.sort));
 }
 
 static void offer_occupant(void *context, const struct seat_view *seat)
 {
     struct listing *listing = context;
-    const struct record *record = journal_find(listing->journal, seat->gang);
+    const struct journal_entry *entry = journal_find(listing->journal, seat->gang);
 
-    if (record && !strmap_get(&listing->seen, record->uid)) {
-        strmap_put(&listing->seen, record->uid, listing);
-        offer(listing, record);
+    if (entry && !strmap_get(&listing->seen, entry->uid)) {
+        strmap_put(&listing->seen, entry->uid, listing);
+        offer(listing, entry);
     }
 }
 
@@ -125,8 +123,8 @@ static void gather(struct listing *listing, const char *node_name)
 
     if (!node_name) {
         VEC_RESERVE(&listing->rows, journal->listed.len);
-        VEC_EACH (record, &journal->listed)
-            offer(listing, *record);
+        VEC_EACH (entry, &journal->listed)
+            offer(listing, *entry);
         return;
     }
 
@@ -139,13 +137,13 @@ static void gather(struct listing *listing, const char *node_name)
 
 static void write_job(struct call *call, const char *uid)
 {
-    const struct record *record = journal_find(&call->api->journal, uid);
+    const struct journal_entry *entry = journal_find(&call->api->journal, uid);
     const size_t *places = call->data;
 
-    if (!record)
+    if (!entry)
         return;
     begin_map(&call->out, NULL);
-    put_job(&call->out, call->api, record, places[call->cursor - 1]);
+    put_job(&call->out, call->api, entry, places[call->cursor - 1]);
     end_map(&call->out);
 }
 
@@ -185,7 +183,7 @@ void list_jobs(struct call *call)
     begin_page(&call->out, &listing.page, listing.rows.len);
     rows_keep_page(&listing.rows, &listing.page);
     VEC_EACH (row, &listing.rows)
-        names_add(&call->keys, ((const struct record *)row->item)->uid);
+        names_add(&call->keys, ((const struct journal_entry *)row->item)->uid);
     VEC_CLEAR(&listing.rows);
     call_continue(call, send_jobs);
 }

@@ -118,7 +118,7 @@ static void put_occupant(void *context, const struct seat_view *seat)
 {
     struct call *call = context;
     struct writer *out = &call->out;
-    const struct record *job = journal_find(&call->api->journal, seat->gang);
+    const struct journal_entry *job = journal_find(&call->api->journal, seat->gang);
     bool bound = seat->stage >= SEAT_BOUND;
 
     begin_map(out, NULL);

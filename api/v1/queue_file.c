@@ -163,19 +163,19 @@ static void add_effect(void *context, enum effect effect, const char *uid, const
 {
     struct effects *effects = context;
     struct writer *out = &effects->items[effect];
-    const struct record *record = journal_find(&effects->api->journal, uid);
+    const struct journal_entry *entry = journal_find(&effects->api->journal, uid);
     struct gang_view gang;
 
-    if (!record || ++effects->totals[effect] > EFFECTS_LISTED)
+    if (!entry || ++effects->totals[effect] > EFFECTS_LISTED)
         return;
 
-    struct record moved = *record;
+    struct journal_entry moved = *entry;
 
     if (sched_gang_view(effects->api->sched, uid, &gang) && gang.queue)
         moved.queue = gang.queue;
     begin_map(out, NULL);
     put_job_ref(out, &moved);
-    put_gpus(out, "gpus", record->gpus);
+    put_gpus(out, "gpus", entry->gpus);
     put_text(out, "message", why);
     end_map(out);
 }

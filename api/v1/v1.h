@@ -14,15 +14,16 @@ call_step list_nodes, get_node;
 call_step get_queue_file, put_queue_file, validate_queue_file, preview_queue_file;
 
 /* Writes a JobRef's fields. */
-void put_job_ref(struct writer *out, const struct record *record);
+void put_job_ref(struct writer *out, const struct journal_entry *entry);
 
 /* Writes a Job's fields. `place` may be 0. */
-void put_job(struct writer *out, const struct api *api, const struct record *record, size_t place);
+void put_job(struct writer *out, const struct api *api, const struct journal_entry *entry,
+             size_t place);
 
 void put_job_counts(struct writer *out, const char *key, const int64_t counts[STATE_COUNT]);
 
 /* The job that the route's three wildcards name; or answers 404 or 409, and returns NULL. */
-const struct record *find_job(struct call *call);
+const struct journal_entry *find_job(struct call *call);
 
 /* By the kind or its plural, in any case. */
 bool kind_is_named(const char *kind, const char *name);

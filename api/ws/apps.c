@@ -11,7 +11,7 @@
 /* A list that is written only if it has items. */
 struct app_list {
     struct writer *out;
-    const struct record *job;
+    const struct journal_entry *job;
     const char *key;
     size_t len;
 };
@@ -90,7 +90,8 @@ static void add_task_group(void *context, const struct role_view *role)
     end_map(list->out);
 }
 
-static void put_members(struct writer *out, const struct sched *sched, const struct record *job)
+static void put_members(struct writer *out, const struct sched *sched,
+                        const struct journal_entry *job)
 {
     struct app_list list = {out, job, "allocations", 0};
 
@@ -104,7 +105,7 @@ static void put_members(struct writer *out, const struct sched *sched, const str
     finish_list(&list, NULL);
 }
 
-static void put_state_log(struct writer *out, const struct record *job)
+static void put_state_log(struct writer *out, const struct journal_entry *job)
 {
     enum app_state last = APP_STATE_COUNT;
 
@@ -123,7 +124,7 @@ static void put_state_log(struct writer *out, const struct record *job)
     end_list(out);
 }
 
-static void put_app(struct writer *out, struct sched *sched, const struct record *job)
+static void put_app(struct writer *out, struct sched *sched, const struct journal_entry *job)
 {
     struct gang_view gang = {0};
     struct buffer why = {0};
@@ -160,7 +161,7 @@ static void put_app(struct writer *out, struct sched *sched, const struct record
 
 static void write_app(struct call *call, const char *uid)
 {
-    const struct record *job = journal_find(&call->api->journal, uid);
+    const struct journal_entry *job = journal_find(&call->api->journal, uid);
 
     if (job)
         put_app(&call->out, call->api->sched, job);
@@ -222,7 +223,8 @@ void ws_partition_apps(struct call *call)
 
 static void reply_app(struct call *call, const struct queue *queue)
 {
-    const struct record *job = strmap_get(&call->api->journal.by_app_id, VEC_LAST(&call->params));
+    const struct journal_entry *job =
+        strmap_get(&call->api->journal.by_app_id, VEC_LAST(&call->params));
 
     if (!job || (queue && !text_equal(job->queue, queue->path))) {
         call_fail(call, 404, "Application not found");

@@ -45,8 +45,8 @@ static void put_app_counts(struct writer *out, const struct journal *journal)
 {
     int64_t counts[APP_STATE_COUNT] = {0};
 
-    VEC_EACH (record, &journal->listed)
-        counts[(*record)->app_state]++;
+    VEC_EACH (entry, &journal->listed)
+        counts[(*entry)->app_state]++;
     begin_map(out, "applications");
     for (int state = 0; state < APP_STATE_COUNT; state++)
         put_nonzero(out, app_state_names[state], counts[state]);

@@ -123,7 +123,7 @@ void ws_put_percents(struct writer *out, const char *key, const struct resources
         end_map(out);
 }
 
-void ws_put_seat(struct writer *out, const struct record *job, const struct seat_view *seat)
+void ws_put_seat(struct writer *out, const struct journal_entry *job, const struct seat_view *seat)
 {
     if (seat->pod_uid)
         put_text(out, "allocationKey", seat->pod_uid);
@@ -146,7 +146,8 @@ void ws_put_seat(struct writer *out, const struct record *job, const struct seat
     ws_put_time(out, "requestTime", job->queued_at);
 }
 
-void ws_put_allocation(struct writer *out, const struct record *job, const struct seat_view *seat)
+void ws_put_allocation(struct writer *out, const struct journal_entry *job,
+                       const struct seat_view *seat)
 {
     begin_map(out, NULL);
     ws_put_seat(out, job, seat);

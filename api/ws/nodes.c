@@ -18,7 +18,7 @@ struct occupancy {
 static void add_occupant(void *context, const struct seat_view *seat)
 {
     struct occupancy *here = context;
-    const struct record *job = journal_find(here->journal, seat->gang);
+    const struct journal_entry *job = journal_find(here->journal, seat->gang);
 
     if (seat->stage == SEAT_RESERVED) {
         if (job && job->uid != here->last_reserver)

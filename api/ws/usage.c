@@ -45,7 +45,8 @@ static struct usage *usage_of(struct survey *survey, const struct meter *meter)
     return usage;
 }
 
-static void add_job(struct survey *survey, const struct record *job, const struct account *account)
+static void add_job(struct survey *survey, const struct journal_entry *job,
+                    const struct account *account)
 {
     struct running running = {job->app_id, NULL};
 
@@ -56,7 +57,7 @@ static void add_job(struct survey *survey, const struct record *job, const struc
     VEC_EACH (meter, &account->meters) {
         struct usage *usage = (*meter)->kind == survey->kind ? usage_of(survey, *meter) : NULL;
 
-        if (usage && record_is_admitted(job))
+        if (usage && entry_is_admitted(job))
             VEC_PUSH(&usage->jobs, running);
     }
 }

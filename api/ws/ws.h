@@ -43,9 +43,10 @@ void ws_put_percents(struct writer *out, const char *key, const struct resources
                      const struct resources *whole, const struct queue *queue);
 
 /* A member or a pod of `job` that has room. */
-void ws_put_allocation(struct writer *out, const struct record *job, const struct seat_view *seat);
+void ws_put_allocation(struct writer *out, const struct journal_entry *job,
+                       const struct seat_view *seat);
 
 /* The fields that an allocation, a request and a foreign allocation share. `job` may be NULL. */
-void ws_put_seat(struct writer *out, const struct record *job, const struct seat_view *seat);
+void ws_put_seat(struct writer *out, const struct journal_entry *job, const struct seat_view *seat);
 
 #endif

@@ -36,7 +36,7 @@ static void test_reading_a_record(void **state)
     json_object *job = annotated("a", "u", DISPATCH_KEY, c->text);
     struct dispatch_record record;
 
-    assert_int_equal(record_read(&record, job), c->readable);
+    assert_int_equal(dispatch_record_read(&record, job), c->readable);
     assert_int_equal(record.ticket, c->ticket);
     json_free(job);
 }
@@ -44,7 +44,7 @@ static void test_reading_a_record(void **state)
 static void test_a_record_is_stored_as_documented(void **state)
 {
     const struct dispatch_record record = {2, 1000, "eu", "c", "k", true, true};
-    char *text = record_text(&record, "u");
+    char *text = dispatch_record_text(&record, "u");
     json_object *job = annotated("a", "u", DISPATCH_KEY, text);
     struct dispatch_record read;
 
@@ -52,9 +52,9 @@ static void test_a_record_is_stored_as_documented(void **state)
     assert_string_equal(text, "{\"uid\":\"u\",\"member\":\"eu\",\"cluster\":\"c\",\"at\":1000,"
                               "\"copy\":\"k\",\"admitted\":true,\"withdrawing\":true,"
                               "\"ticket\":2,\"version\":1}");
-    assert_true(record_read(&read, job));
+    assert_true(dispatch_record_read(&read, job));
 
-    char *again = record_text(&read, "u");
+    char *again = dispatch_record_text(&read, "u");
 
     assert_string_equal(again, text);
     json_free(job);
