@@ -21,13 +21,13 @@ json_object *sample_json(const char *format, ...)
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-static void merge(json_object *target, json_object *patch)
+void sample_merge(json_object *target, json_object *patch)
 {
     JSON_EACH_KEY (each, patch) {
         json_object *inner = json_map(json_key(target, each.key), "");
 
         if (inner && json_map(each.value, ""))
-            merge(inner, each.value);
+            sample_merge(inner, each.value);
         else
             json_set_key(target, each.key, json_copy(each.value));
     }
@@ -55,9 +55,9 @@ json_object *sample_object(const struct kind *kind, const char *roles, const cha
     if (patch) {
         json_object *changes = sample_json("%s", patch);
 
-        merge(map, json_map(changes, "roles"));
+        sample_merge(map, json_map(changes, "roles"));
         json_remove(changes, "roles");
-        merge(object, changes);
+        sample_merge(object, changes);
         json_free(changes);
     }
     return object;

@@ -11,6 +11,9 @@
 /* The caller frees the result. */
 json_object *sample_json(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* Copies `patch` over `target`, map by map. */
+void sample_merge(json_object *target, json_object *patch);
+
 /* The job "j" in the namespace "ns". `roles` is such as "PS=1 Worker=2". `patch`, unless NULL, is
  * merged over the whole object; in it the key "roles" stands for spec's map of roles. */
 json_object *sample_object(const struct kind *kind, const char *roles, const char *patch);
