@@ -48,14 +48,13 @@ def images(tmp_path_factory):
     if os.geteuid() != 0:
         pytest.fail("real nodes need root, for their disks and their network namespace")
     folder = tmp_path_factory.mktemp("registry")
+    build, _ = documented_commands()
     helm_program()
     with reserve_port() as holder, registry.serving(folder, *holder.getsockname()):
         address = f"127.0.0.1:{holder.getsockname()[1]}"
         registry.push_public_images(folder, address)
-        shell(
-            documented_commands()[0], registry.pushing_to(folder, address) | {"REGISTRY": address}
-        )
-    run("buildah", "rmi", *run("buildah", "images", "--quiet", f"{address}/muster").split())
+        shell(build, registry.pushing_to(folder, address) | {"REGISTRY": address})
+    run("buildah", "rmi", re.search(r"\$REGISTRY\S+", build)[0].replace("$REGISTRY", address))
     return folder, address
 
 
