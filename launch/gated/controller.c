@@ -48,10 +48,27 @@ static void work(void *context)
         task_schedule(&controller->task);
 }
 
+static int compare_ages(const void *a, const void *b)
+{
+    const struct group_pod *first = *(struct group_pod *const *)a;
+    const struct group_pod *second = *(struct group_pod *const *)b;
+
+    if (first->created_at != second->created_at)
+        return first->created_at < second->created_at ? -1 : 1;
+    return strcmp(first->spec.name, second->spec.name);
+}
+
+/* A list comes in the order of names, and a group keeps its pods oldest first. */
 static void sort_all_pods(struct gated_controller *controller)
 {
+    VEC(struct group_pod *) pods = {0};
+
     STRMAP_EACH (each, &controller->pods)
-        pod_sort(controller, each.value);
+        VEC_PUSH(&pods, each.value);
+    VEC_SORT(&pods, compare_ages);
+    VEC_EACH (pod, &pods)
+        pod_sort(controller, *pod);
+    VEC_CLEAR(&pods);
 }
 
 void gated_controller_loaded(struct gated_controller *controller)

@@ -121,21 +121,30 @@ void roles_require(struct group *group, const char *set, uint32_t count)
 
     VEC_EACH (role, &group->roles)
         have += !set || text_equal(role->set, set) ? role->required : 0;
-    /* Pods that are bound have been part of the minimum so far. */
+
+    /* A role's required members are the first that these two passes meet. Pods that are bound have
+     * been part of the minimum so far, so they come first. */
+    uint32_t *met = xcalloc(group->roles.len + 1, sizeof(*met));
+
     for (int pass = 0; pass < 2; pass++) {
         GROUP_PODS_EACH (pod, group) {
-            if (have >= count)
-                return;
-
             struct group_role *role = role_named(group, pod->role);
+            bool is_due = (pass == 0) == (pod->spec.node != NULL);
 
-            if (role && role->required < role->count && (pass == 1 || pod->spec.node) &&
-                (!set || text_equal(pod->set, set))) {
+            if (have < count && role && is_due && (!set || text_equal(pod->set, set)) &&
+                ++met[role - group->roles.items] > role->required && role->required < role->count) {
                 role->required++;
                 have++;
             }
         }
     }
+    free(met);
+}
+
+void roles_leave_out(struct group *group, struct group_pod *pod)
+{
+    role_named(group, pod->role)->count--;
+    atom_replace(&pod->role, NULL);
 }
 
 void roles_expect(struct group *group, const char *set, const struct pod_shape *shape,

@@ -29,6 +29,9 @@ void roles_from_pods(struct group *group);
 /* Makes the oldest pods of the set, or of all for NULL, required until `count` are. */
 void roles_require(struct group *group, const char *set, uint32_t count);
 
+/* Takes its role from a pod that has one. Call it before any is required. */
+void roles_leave_out(struct group *group, struct group_pod *pod);
+
 /* Holds room for `count` more pods like the set's newest, or like `shape` if it has none. */
 void roles_expect(struct group *group, const char *set, const struct pod_shape *shape,
                   uint32_t count);

@@ -53,6 +53,25 @@ static bool holds_room(struct group *group)
            text_equal(annotation_of(group_first_pod(group)->object, FAST_KEY), "true");
 }
 
+/* As under Kueue, the newest pods beyond the total are deleted. Call it for each pod in turn. */
+static bool is_surplus(const struct group_pod *pod, int64_t *seen)
+{
+    int64_t total = ((const struct kueue_group *)pod->group->state)->total;
+
+    return total > 0 && pod_is_active(pod) && ++*seen > total && !pod->spec.node;
+}
+
+/* They must not start before they go. */
+static void leave_out_surplus(struct group *group)
+{
+    int64_t seen = 0;
+
+    GROUP_PODS_EACH (pod, group) {
+        if (is_surplus(pod, &seen))
+            roles_leave_out(group, pod);
+    }
+}
+
 static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
 {
     struct kueue_group *state = group->state;
@@ -70,6 +89,7 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
 
     uint32_t need = (uint32_t)MAX(state->total - count.succeeded, 1);
 
+    leave_out_surplus(group);
     roles_require(group, NULL, need);
     if (count.active >= need) {
         state->has_waited = true;
@@ -81,7 +101,6 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
     return ready;
 }
 
-/* As under Kueue, pods beyond the total are deleted, newest first. */
 static void act(struct group *group, const struct gang_status *status)
 {
     const struct kueue_group *state = group->state;
@@ -89,9 +108,7 @@ static void act(struct group *group, const struct gang_status *status)
 
     (void)status;
     GROUP_PODS_EACH (pod, group) {
-        seen += pod_is_active(pod);
-        if (state->total == 0 || seen <= state->total || !pod_is_active(pod) || pod->spec.node ||
-            pod->ending || group->in_stale.list)
+        if (!is_surplus(pod, &seen) || pod->ending || group->in_stale.list)
             continue;
         group_event(group, true, "ExcessPodDeleted", "pod %s is beyond the group's %" PRId64,
                     pod->spec.name, state->total);

@@ -88,18 +88,25 @@ static bool check_queues(struct group *group, struct error *why)
     return true;
 }
 
-static bool plan_group(struct group *group, struct gang_spec *gang, struct error *why)
+/* False for bad input, as opposed to pods that have yet to come. */
+static bool read_group(struct group *group, struct gang_spec *gang, struct error *why)
 {
     const struct group_pod *first = group_first_pod(group);
     bool by_object = !first || names_a_queue(group->object);
-    bool ready = plan_pods(group, by_object ? group->object : first->object, gang, why);
+    bool valid = plan_pods(group, by_object ? group->object : first->object, gang, why);
 
     ((struct pod_group *)group->state)->had_pods |= first != NULL;
     /* Pods that a controller of Kubernetes creates have no user. */
     if (!group->request.stamp.user)
         stamp_read(&group->request.stamp, group->object);
-    return plan_minimum(group, ready ? why : &(struct error){""}) && ready &&
-           (by_object || check_queues(group, why));
+    return valid && (by_object || check_queues(group, why));
+}
+
+static bool plan_coscheduling(struct group *group, struct gang_spec *gang, struct error *why)
+{
+    bool valid = read_group(group, gang, why);
+
+    return plan_minimum(group, valid ? why : &(struct error){""}) && valid;
 }
 
 /* One member's part of the total. Devices are whole, so the first members get the remainder. */
@@ -202,11 +209,12 @@ static bool plan_volcano(struct group *group, struct gang_spec *gang, struct err
         atom_replace(&pod->set, task ? task : DEFAULT_SET);
     }
 
-    bool ready = plan_group(group, gang, why);
+    bool valid = read_group(group, gang, why);
+    bool ready = plan_minimum(group, valid ? why : &(struct error){""}) && valid;
 
     if (strmap_len(&group->pods) == 0 && json_text_is(group->object, "status.phase", "Completed"))
         gang->intent = GANG_FINISH;
-    else if (awaits_its_pods(group) && gang->intent == GANG_RUN)
+    else if (valid && awaits_its_pods(group) && gang->intent == GANG_RUN)
         ready = plan_stand_ins(group, why);
     if (!text_is_empty(queue) && !names_a_queue(group->object))
         atom_replace(&group->request.queue, NULL);
@@ -299,7 +307,7 @@ static void act_volcano(struct group *group, const struct gang_status *status)
 const struct style coscheduling_style = {
     .kind = &coscheduling_kind,
     .group_name = coscheduling_name,
-    .plan = plan_group,
+    .plan = plan_coscheduling,
     .act = act_coscheduling,
     .state_size = sizeof(struct pod_group),
 };

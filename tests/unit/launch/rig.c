@@ -220,7 +220,8 @@ static json_object *build(const struct kind *kind, const char *name, const struc
 {
     json_object *object =
         JSON_OF("metadata.namespace", "ns", "metadata.name", name, "metadata.uid", name,
-                "metadata.creationTimestamp", timestamp_format(RIG_CREATED_AT).text);
+                "metadata.creationTimestamp",
+                timestamp_format(RIG_CREATED_AT - from->seconds_older * INT64_C(1000)).text);
     json_object *annotations = json_ensure_map(object, "metadata.annotations");
 
     json_set_textf(object, "metadata.resourceVersion", "%d", ++rig.version);

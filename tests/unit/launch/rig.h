@@ -20,6 +20,7 @@ struct objects {
     const char *annotations; /* likewise; a value that is no string stands for its JSON text */
     const char *spec;
     const char *status;
+    int seconds_older;
     const char *owner; /* the entries of its controller's reference */
 };
 

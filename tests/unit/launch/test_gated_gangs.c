@@ -94,6 +94,11 @@ static const struct scene single_pods[] = {
 };
 
 static const struct scene kueue_groups[] = {
+    {"the surplus pod is the newest, whatever its name",
+     {{.pods = 1, .labels = KUEUE, .annotations = TOTAL(1)},
+      {.pods = 1, .labels = KUEUE, .annotations = TOTAL(1), .seconds_older = 1}},
+     "PodGroup k: launching in root.default, main 1/1",
+     .warning = "ExcessPodDeleted: pod p1"},
     {"complete",
      {{.pods = 3, .labels = KUEUE "," IN_A, .annotations = TOTAL(3)}},
      .gangs = "PodGroup k: launching in root.a, main 3/3"},
@@ -157,6 +162,12 @@ static const struct scene kueue_groups[] = {
 };
 
 static const struct scene coscheduling_groups[] = {
+    {"a bound pod counts once towards the minimum",
+     {{.kind = &coscheduling_kind, .spec = "'minMember':2"},
+      {.pods = 1, .labels = COSCHEDULING, .spec = BOUND},
+      {.pods = 1, .labels = COSCHEDULING, .spec = CPUS(2)},
+      {.pods = 1, .labels = COSCHEDULING}},
+     .gangs = "PodGroup g: running in root.default, main 1/2, main-2 1/1"},
     {"only minMember has to fit",
      {{.kind = &coscheduling_kind, .spec = "'minMember':2"},
       {.pods = 9, .labels = COSCHEDULING "," IN_B}},
@@ -195,6 +206,12 @@ static const struct scene coscheduling_groups[] = {
 };
 
 static const struct scene volcano_groups[] = {
+    {"no room is held for a group that cannot be read",
+     {{.kind = &volcano_kind,
+       .annotations = "'muster/evictable':'yes'",
+       .spec = "'minMember':2,'minResources':{'cpu':'2'}"}},
+     "PodGroup g: waiting",
+     .warning = "InvalidAnnotation"},
     {"each task's minimum",
      {{.kind = &volcano_kind,
        .spec = "'queue':'a','minMember':3,'minTaskMember':{'ps':1,'worker':2}"},

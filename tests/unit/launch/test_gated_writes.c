@@ -128,6 +128,7 @@ static void test_the_newest_surplus_pod_is_deleted(void **state)
     (void)state;
     rig_put((struct objects){.pods = 3, .labels = KUEUE_PAIR});
     assert_json(json_at(rig_written("DELETE p3"), "preconditions"), "{'uid':'p3'}");
+    assert_false(is_ungated("PATCH p3"));
     assert_null(rig_written("DELETE p1"));
     assert_null(rig_written("DELETE p2"));
     assert_contains(rig_warnings(), "ExcessPodDeleted: pod p3");
