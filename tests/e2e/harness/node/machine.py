@@ -1,8 +1,10 @@
 """One machine under QEMU, and what can befall it."""
 
 import json
+import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import yaml
 
@@ -16,6 +18,12 @@ BOOT_SECONDS = 600
 SHUTDOWN_SECONDS = 40
 # Emulation makes other clocks dear, and translates a program anew at each address that it gets.
 _FOR_SPEED = "tsc=reliable clocksource=tsc norandmaps mitigations=off init_on_alloc=0 audit=0"
+
+
+def _for_a_busy_host():
+    """A guest that is preempted as it measures its clock can find it ten times too fast."""
+    megahertz = float(re.search(r"cpu MHz\s*: (\S+)", Path("/proc/cpuinfo").read_text())[1])
+    return f"tsc_early_khz={megahertz * 1000:.0f} systemd.default_timeout_start_sec={BOOT_SECONDS}"
 
 
 class Machine:
@@ -43,7 +51,7 @@ class Machine:
             -device virtio-net-pci,netdev=net,mac=52:54:00:00:00:{number:02x}
         """
         self._qemu = subprocess.Popen(
-            [*command.split(), "-append", f"{kernel} {_FOR_SPEED}"],
+            [*command.split(), "-append", f"{kernel} {_FOR_SPEED} {_for_a_busy_host()}"],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             text=True,
