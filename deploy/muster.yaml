@@ -428,6 +428,11 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           command: [kube-scheduler, --config=/etc/muster/scheduler/kube-scheduler.yaml]
+          startupProbe:
+            httpGet: {path: /healthz, port: 10259, scheme: HTTPS}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 150
           livenessProbe:
             httpGet: {path: /healthz, port: 10259, scheme: HTTPS}
             timeoutSeconds: 10

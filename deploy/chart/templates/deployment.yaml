@@ -148,6 +148,12 @@ spec:
           image: {{ printf "%s:%s" .Values.scheduler.image.repository (.Values.scheduler.image.tag | default (include "muster.schedulerTag" .)) | quote }}
           {{- include "muster.confinement" . | nindent 10 }}
           command: [kube-scheduler, --config=/etc/muster/scheduler/kube-scheduler.yaml]
+          {{- /* Without it `helm install --wait` would end before anything can be bound. */}}
+          startupProbe:
+            httpGet: {path: /healthz, port: 10259, scheme: HTTPS}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 150
           livenessProbe:
             httpGet: {path: /healthz, port: 10259, scheme: HTTPS}
             timeoutSeconds: 10
