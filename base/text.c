@@ -30,10 +30,8 @@ bool text_ends_with(const char *text, const char *suffix)
 
 void text_lower(char *text)
 {
-    for (; *text; text++) {
-        if (*text >= 'A' && *text <= 'Z')
-            *text += 'a' - 'A';
-    }
+    for (; *text; text++)
+        *text = (char)tolower((unsigned char)*text);
 }
 
 size_t text_cut(const char *text, size_t limit)
