@@ -107,16 +107,3 @@ int address_listen(const char *address, struct error *err)
     free(host);
     return fd;
 }
-
-int address_port(int socket)
-{
-    union {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-    } name = {0};
-    socklen_t len = sizeof(name);
-
-    getsockname(socket, &name.any, &len);
-    return ntohs(name.any.sa_family == AF_INET6 ? name.v6.sin6_port : name.v4.sin_port);
-}

@@ -17,7 +17,4 @@ char *address_for_url(const char *address);
  * Returns a non-blocking socket, or -1. */
 int address_listen(const char *address, struct error *err);
 
-/* The port that a socket is bound to. */
-int address_port(int socket);
-
 #endif

@@ -12,7 +12,6 @@ struct http_server {
     struct http_server_options options; /* without its strings */
     struct MHD_Daemon *daemon;
     struct tls_identity *identity;
-    int port;
     uv_poll_t activity;
     /* libmicrohttpd ignores the socket of a suspended connection, so this epoll set watches it. */
     int hangups;

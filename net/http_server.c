@@ -194,7 +194,6 @@ static bool start(struct http_server *server, struct error *err)
 
     if (socket < 0)
         return false;
-    server->port = address_port(socket);
     server->daemon = start_daemon(server, socket);
     if (!server->daemon)
         return error_set(err, "cannot start an HTTP server on %s", options->listen);
@@ -256,7 +255,7 @@ void http_server_destroy(struct http_server *server)
 
 int http_server_port(const struct http_server *server)
 {
-    return server->port;
+    return MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port;
 }
 
 bool http_server_renew(struct http_server *server, const struct tls_options *tls, struct error *err)
