@@ -28,11 +28,7 @@ void *xcalloc(size_t count, size_t size)
 
 void *xreallocarray(void *items, size_t count, size_t size)
 {
-    size_t bytes = 0;
-
-    if (__builtin_mul_overflow(count, size, &bytes))
-        return checked(NULL);
-    return items ? checked(realloc(items, MAX(bytes, 1))) : xmalloc(bytes);
+    return checked(reallocarray(items, MAX(count, 1), MAX(size, 1)));
 }
 
 void *xmemdup(const void *bytes, size_t size)

@@ -36,9 +36,4 @@ static inline unsigned hash_text(const char *text, size_t len)
 #define uthash_malloc(size) xmalloc(size)
 #include <uthash.h>
 
-/* A table grows when one chain gets this long. Each link is a cache miss, and the default of 10
- * leaves two or three in the average chain. */
-#undef HASH_BKT_CAPACITY_THRESH
-#define HASH_BKT_CAPACITY_THRESH 6U
-
 #endif

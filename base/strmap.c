@@ -26,16 +26,14 @@ void *strmap_get(const struct strmap *map, const char *key)
 
 const char *strmap_put(struct strmap *map, const char *key, void *value)
 {
-    size_t len = strlen(key);
-    struct strmap_entry *entry = NULL;
-    unsigned hash = 0;
+    struct strmap_entry *entry = find(map, key);
 
-    HASH_VALUE(key, len, hash);
-    HASH_FIND_BYHASHVALUE(hh, map->entries, key, len, hash, entry);
     if (!entry) {
+        size_t len = strlen(key);
+
         entry = xmalloc(sizeof(*entry) + len + 1);
         memcpy(entry->key, key, len + 1);
-        HASH_ADD_KEYPTR_BYHASHVALUE(hh, map->entries, entry->key, len, hash, entry);
+        HASH_ADD_KEYPTR(hh, map->entries, entry->key, len, entry);
     }
     entry->value = value;
     return entry->key;
