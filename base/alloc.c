@@ -1,3 +1,4 @@
+/* alloc.c - the C library's allocators, each checked for failure. */
 #include "base/alloc.h"
 
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* atom.c - the process's one table of shared strings, and how many hold each. */
 #include "base/atom.h"
 
 #include "base/hashing.h"

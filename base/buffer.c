@@ -1,3 +1,4 @@
+/* buffer.c - grows a buffer's memory, and keeps a NUL after its last byte. */
 #include "base/buffer.h"
 
 #include <assert.h>

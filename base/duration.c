@@ -1,3 +1,4 @@
+/* duration.c - reads and writes durations in whole numbers, so that no fraction is lost. */
 #include "base/duration.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* error.c - formats a message into an error's fixed space. */
 #include "base/error.h"
 
 #include <string.h>

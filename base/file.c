@@ -1,3 +1,4 @@
+/* file.c - reads a file into memory, up to a limit. */
 #include "base/file.h"
 
 #include <errno.h>

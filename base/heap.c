@@ -1,3 +1,4 @@
+/* heap.c - a binary heap, which keeps each item's handle told of its place. */
 #include "base/heap.h"
 
 static struct heap_handle *at(const struct heap *heap, size_t place)

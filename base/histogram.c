@@ -1,3 +1,4 @@
+/* histogram.c - sorts times into buckets, and defines the scale for latencies. */
 #include "base/histogram.h"
 
 const struct histogram_scale latency_scale = {

@@ -1,3 +1,4 @@
+/* key.c - encodes values as text, each with a clear end so that no two run together. */
 #include "base/key.h"
 
 /* Of six bits each. */

@@ -1,3 +1,4 @@
+/* log.c - the process's log level, and the form of a log line. */
 #include "base/log.h"
 
 #include <stdio.h>

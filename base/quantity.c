@@ -1,3 +1,4 @@
+/* quantity.c - reads a quantity digit by digit, since a double would round it. */
 #include "base/quantity.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* resources.c - the process's table of resource names, and arithmetic on vectors of amounts. */
 #include "base/resources.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* strmap.c - a uthash table whose entries hold their own copy of the key. */
 #include "base/strmap.h"
 
 #include "base/hashing.h"

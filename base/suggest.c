@@ -1,3 +1,4 @@
+/* suggest.c - measures how far apart two words are, and decides how near is a misspelling. */
 #include "base/suggest.h"
 
 #include <ctype.h>

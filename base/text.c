@@ -1,3 +1,4 @@
+/* text.c - string helpers that the C library lacks, or that must accept NULL. */
 #include "base/text.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* utf8.c - picks the encoding by the byte-order mark, which iconv does only within UTF-16. */
 #include "base/utf8.h"
 
 #include <iconv.h>

@@ -1,3 +1,4 @@
+/* reader.c - checks each value of a YAML tree, and words the errors and warnings about it. */
 #include "config/reader.h"
 
 #include <ctype.h>

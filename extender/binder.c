@@ -1,3 +1,4 @@
+/* binder.c - the bind calls that are held open, each until its pod is bound or refused. */
 #include "extender/binder.h"
 
 #include "base/duration.h"

@@ -1,3 +1,4 @@
+/* extender.c - decides who may call, and whether a call is answered, relayed or put off. */
 #include "extender/extender.h"
 
 #include "base/duration.h"

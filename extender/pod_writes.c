@@ -1,3 +1,4 @@
+/* pod_writes.c - the extender's requests to the API server: bindings, and patches of pods. */
 #include "extender/pod_writes.h"
 
 #include "base/log.h"

@@ -1,3 +1,4 @@
+/* relay.c - the calls that a standby has passed to the leader, until each is answered. */
 #include "extender/relay.h"
 
 #include "base/log.h"

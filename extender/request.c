@@ -1,3 +1,4 @@
+/* request.c - parses a call, and finds its list of node names. */
 #include "extender/request.h"
 
 #include "base/buffer.h"

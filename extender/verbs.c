@@ -1,3 +1,4 @@
+/* verbs.c - puts filter, prioritize and preempt to the core, and writes their replies. */
 #include "extender/verbs.h"
 
 #include <inttypes.h>

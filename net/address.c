@@ -1,3 +1,4 @@
+/* address.c - splits HOST:PORT, and opens the sockets that servers listen on. */
 #include "net/address.h"
 
 #include <arpa/inet.h>

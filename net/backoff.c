@@ -1,3 +1,4 @@
+/* backoff.c - delays that grow with each failure, and the random numbers that spread them. */
 #include "net/backoff.h"
 
 #include <uv.h>

@@ -1,3 +1,4 @@
+/* certificate.c - makes keys and certificates with GnuTLS, and tells when to renew them. */
 #include "net/certificate.h"
 
 #include <arpa/inet.h>

@@ -1,3 +1,4 @@
+/* child.c - a running program, its output so far, and its time limit. */
 #include "net/child.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* http_client.c - drives libcurl from the loop, and hands each call's data to its owner. */
 #include "net/http_client.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* json.c - parses with json-c, and follows paths through its values. */
 #include "net/json.h"
 
 #include <assert.h>

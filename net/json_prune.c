@@ -1,3 +1,4 @@
+/* json_prune.c - copies the wanted parts of a JSON text, and has json-c parse the copy. */
 #include "net/json_prune.h"
 
 #include <string.h>

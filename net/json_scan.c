@@ -1,3 +1,4 @@
+/* json_scan.c - finds where a JSON value ends, by its brackets and quotes. */
 #include "net/json_scan.h"
 
 #include <string.h>

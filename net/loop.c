@@ -1,3 +1,4 @@
+/* loop.c - a libuv loop, with the timers and tasks that wait on it. */
 #include "net/loop.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* timestamp.c - converts between milliseconds and RFC 3339 text, by the C library's calendar. */
 #include "net/timestamp.h"
 
 #include <ctype.h>

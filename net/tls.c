@@ -1,3 +1,4 @@
+/* tls.c - GnuTLS credentials shared by a server's connections, and names in certificates. */
 #include "net/tls.h"
 
 #include <gnutls/gnutls.h>

@@ -1,3 +1,4 @@
+/* tls_files.c - reads a server's certificate files, and again every few seconds for a renewal. */
 #include "net/tls_files.h"
 
 #include "base/buffer.h"

@@ -1,3 +1,4 @@
+/* csv.c - holds a CSV file's text, and cuts it into rows and fields. */
 #include "sim/csv.h"
 
 #include <ctype.h>

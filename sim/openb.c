@@ -1,3 +1,4 @@
+/* openb.c - reads the lists of nodes and pods, and turns their rows into the core's specs. */
 #include "sim/openb.h"
 
 #include <inttypes.h>

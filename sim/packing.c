@@ -1,3 +1,4 @@
+/* packing.c - runs the packing experiment for each seed, and averages the results. */
 #include "sim/packing.h"
 
 #include "base/error.h"

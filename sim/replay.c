@@ -1,3 +1,4 @@
+/* replay.c - the virtual clock, and a stand-in cluster that acts on the core's decisions. */
 #include "sim/replay.h"
 
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* report.c - sums up a replay's outcomes as JSON, and prints that as tables. */
 #include "sim/report.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* trace.c - finds a trace's columns, and reads each row as a job. */
 #include "sim/trace.h"
 
 #include <time.h>
