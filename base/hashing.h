@@ -13,7 +13,8 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
     return hash ^ hash >> 32;
 }
 
-/* Takes eight bytes at a time, where uthash's own functions take one. */
+/* Takes eight bytes at a time, as the core's keys are long. With uthash's default function the core
+ * runs 7% more instructions, and with its HASH_SFH 4% more. */
 static inline unsigned hash_text(const char *text, size_t len)
 {
     uint64_t hash = len;

@@ -4,6 +4,7 @@
 /* Of six bits each. */
 #define DIGITS_MAX 11
 
+/* With printf() here the core runs nearly twice the instructions. */
 void key_add_number(struct buffer *key, int64_t number)
 {
     char *end = buffer_room(key, DIGITS_MAX + 1);

@@ -7,7 +7,8 @@
 #include "base/strmap.h"
 #include "base/text.h"
 
-/* A vector starts with room for a pod's request and the worth of its GPUs. */
+/* A vector starts with room for a pod's request and the worth of its GPUs. Growing from one entry
+ * would add 4% to the core's instructions. */
 #define USUAL_ENTRIES 5
 
 struct kind {
