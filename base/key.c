@@ -1,8 +1,10 @@
+/* key.c - encodes values as text, each with a clear end so that no two run together. */
 #include "base/key.h"
 
 /* Of six bits each. */
 #define DIGITS_MAX 11
 
+/* With printf() here the core runs nearly twice the instructions. */
 void key_add_number(struct buffer *key, int64_t number)
 {
     char *end = buffer_room(key, DIGITS_MAX + 1);

@@ -1,3 +1,4 @@
+/* text.c - string helpers that the C library lacks, or that must accept NULL. */
 #include "base/text.h"
 
 #include <ctype.h>
@@ -30,10 +31,8 @@ bool text_ends_with(const char *text, const char *suffix)
 
 void text_lower(char *text)
 {
-    for (; *text; text++) {
-        if (*text >= 'A' && *text <= 'Z')
-            *text += 'a' - 'A';
-    }
+    for (; *text; text++)
+        *text = (char)tolower((unsigned char)*text);
 }
 
 size_t text_cut(const char *text, size_t limit)

@@ -1,3 +1,4 @@
+/* address.c - splits HOST:PORT, and opens the sockets that servers listen on. */
 #include "net/address.h"
 
 #include <arpa/inet.h>
@@ -106,17 +107,4 @@ int address_listen(const char *address, struct error *err)
         error_wrap(err, "cannot listen on %s", address);
     free(host);
     return fd;
-}
-
-int address_port(int socket)
-{
-    union {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-    } name = {0};
-    socklen_t len = sizeof(name);
-
-    getsockname(socket, &name.any, &len);
-    return ntohs(name.any.sa_family == AF_INET6 ? name.v6.sin6_port : name.v4.sin_port);
 }

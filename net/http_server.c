@@ -11,7 +11,6 @@
 
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 #define RUNS_TO_FLUSH 4
-#define ROOM_ON_TRUST (INT64_C(64) * 1024) /* for a body that has yet to come */
 
 static void run(void *context)
 {
@@ -75,11 +74,8 @@ static enum MHD_Result begin(struct http_exchange *exchange)
     const char *header = http_header(exchange, "Content-Length");
     int64_t len;
 
-    if (!header || !text_to_int(header, &len) || len <= 0)
-        return MHD_YES;
-    if (len > (int64_t)exchange->server->options.max_body)
+    if (text_to_int(header, &len) && len > (int64_t)exchange->server->options.max_body)
         return refuse_size(exchange);
-    *buffer_room(&exchange->body, (size_t)MIN(len, ROOM_ON_TRUST)) = '\0';
     return MHD_YES;
 }
 
@@ -194,7 +190,6 @@ static bool start(struct http_server *server, struct error *err)
 
     if (socket < 0)
         return false;
-    server->port = address_port(socket);
     server->daemon = start_daemon(server, socket);
     if (!server->daemon)
         return error_set(err, "cannot start an HTTP server on %s", options->listen);
@@ -256,7 +251,7 @@ void http_server_destroy(struct http_server *server)
 
 int http_server_port(const struct http_server *server)
 {
-    return server->port;
+    return MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port;
 }
 
 bool http_server_renew(struct http_server *server, const struct tls_options *tls, struct error *err)
