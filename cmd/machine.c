@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "config/yaml.h"
+#include "base/utf8.h"
 
 #define XML_BYTES_MAX (16 << 20)
 
@@ -139,8 +140,7 @@ static void clean_text(struct buffer *text)
 {
     size_t kept = 0;
 
-    if (text_starts_with(buffer_text(text), "\xef\xbb\xbf"))
-        buffer_consume(text, 3);
+    utf8_from_marked(text);
     for (size_t i = 0; i < text->len; i++) {
         if (text->data[i] != '\r')
             text->data[kept++] = text->data[i];

@@ -50,6 +50,7 @@ static bool parse_around_names(struct verb_request *request, const char *body, s
 
     size_t before = (size_t)(list.start - body);
 
+    buffer_room(&rest, len - list.len + strlen("null"));
     buffer_append(&rest, body, before);
     buffer_puts(&rest, "null");
     buffer_append(&rest, list.start + list.len, len - before - list.len);

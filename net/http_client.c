@@ -17,6 +17,7 @@
 #define KEPT_CONNECTIONS 128L
 #define KEEPALIVE_SECONDS 15L
 #define READ_BUFFER_BYTES (64L * 1024)
+#define SPARE_BYTES_MAX ((size_t)1024 * 1024)
 #define SOCKETS_PER_ROUND 64
 #define ROUNDS_PER_TURN 16
 
@@ -26,6 +27,7 @@ struct http_client {
     struct task deliver;
     struct list calls;
     struct list with_news; /* calls with data or a result for their owner */
+    struct buffer spare;   /* empty; it saves growing a buffer for each piece of a stream */
 
     /* Sockets come and go with each request, which costs less in an epoll set than in libuv. */
     int sockets;
@@ -75,6 +77,10 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context)
 
     if (call->body.len + size * count > HTTP_MAX_RESPONSE)
         return 0;
+    if (call->request.data && !call->body.data) {
+        call->body = call->client->spare;
+        call->client->spare = (struct buffer){0};
+    }
     /* Growing from nothing would add 2% to the daemon's instructions with gangs of 1,000. */
     if (!call->body.data)
         buffer_room(&call->body, READ_BUFFER_BYTES);
@@ -122,6 +128,19 @@ static void finish(struct http_call *call)
     free(error);
 }
 
+/* Takes over `used`. With the other buffers that start large, this saves 2% of the daemon's
+ * instructions with gangs of 1,000. */
+static void keep_larger_spare(struct http_client *client, struct buffer used)
+{
+    if (used.cap <= client->spare.cap || used.cap > SPARE_BYTES_MAX) {
+        buffer_clear(&used);
+        return;
+    }
+    buffer_clear(&client->spare);
+    buffer_truncate(&used, 0);
+    client->spare = used;
+}
+
 static void deliver(void *context)
 {
     struct http_client *client = context;
@@ -135,7 +154,7 @@ static void deliver(void *context)
             call->body = (struct buffer){0};
             call->just_opened = false;
             call->request.data(call->request.context, buffer_text(&piece), piece.len);
-            buffer_clear(&piece);
+            keep_larger_spare(client, piece);
         } else if (call->finished) {
             finish(call);
         } else {
@@ -281,6 +300,7 @@ void http_client_destroy(struct http_client *client)
         http_call_cancel(call);
     curl_multi_cleanup(client->multi);
     curl_global_cleanup();
+    buffer_clear(&client->spare);
     timer_stop(&client->timer);
     timer_stop(&client->rest);
     task_cancel(&client->deliver);

@@ -11,6 +11,7 @@
 
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 #define RUNS_TO_FLUSH 4
+#define ROOM_ON_TRUST (INT64_C(64) * 1024) /* for a body that has yet to come */
 
 static void run(void *context)
 {
@@ -74,8 +75,11 @@ static enum MHD_Result begin(struct http_exchange *exchange)
     const char *header = http_header(exchange, "Content-Length");
     int64_t len;
 
-    if (text_to_int(header, &len) && len > (int64_t)exchange->server->options.max_body)
+    if (!header || !text_to_int(header, &len) || len <= 0)
+        return MHD_YES;
+    if (len > (int64_t)exchange->server->options.max_body)
         return refuse_size(exchange);
+    *buffer_room(&exchange->body, (size_t)MIN(len, ROOM_ON_TRUST)) = '\0';
     return MHD_YES;
 }
 

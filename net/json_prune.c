@@ -7,6 +7,9 @@
 #include "base/buffer.h"
 #include "net/json_scan.h"
 
+/* Enough for what is kept of most pods. */
+#define FIRST_BYTES 4096
+
 struct pruner {
     struct json_span rest;
     struct buffer kept;
@@ -38,7 +41,7 @@ static const struct json_prune_rule *rule_for(const struct json_prune_rule *rule
                                               struct json_span key)
 {
     for (; rules->key; rules++) {
-        if (json_scan_is_text(key, rules->key))
+        if (rules->key[0] == key.start[1] && json_scan_is_text(key, rules->key))
             return rules;
     }
     return NULL;
@@ -101,6 +104,7 @@ json_object *json_parse_pruned(const char *text, size_t len, const struct json_p
     struct pruner pruner = {.rest = {text, len}};
     json_object *value = NULL;
 
+    buffer_room(&pruner.kept, MIN(len, FIRST_BYTES));
     if (prune_value(&pruner, rules)) {
         keep(&pruner, pruner.rest);
         value = json_parse(pruner.kept.data, pruner.kept.len, NULL);

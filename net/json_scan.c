@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#define BLOCK 64
+
 static const struct json_span not_found;
 
 static const char *skip_space(const char *at, const char *end)
@@ -10,6 +12,17 @@ static const char *skip_space(const char *at, const char *end)
     while (at < end && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'))
         at++;
     return at;
+}
+
+/* Whether each quote has exactly one backslash before it. Two bytes before the block are read. It
+ * has no branches, so that the compiler can test many bytes at once. */
+static bool quotes_are_escaped(const char *block)
+{
+    unsigned char may_end = 0;
+
+    for (int i = 0; i < BLOCK; i++)
+        may_end |= (block[i] == '"') & ((block[i - 1] != '\\') | (block[i - 2] == '\\'));
+    return !may_end;
 }
 
 /* These three return what follows the thing skipped, or NULL if it does not end. */
@@ -24,6 +37,11 @@ static const char *skip_string(const char *at, const char *end)
             escapes--;
         if ((at - escapes) % 2 == 0)
             return at + 1;
+
+        /* JSON within a string, such as TF_CONFIG, has thousands more. Passing them one by one
+         * adds 2% to the daemon's instructions with gangs of 1,000. */
+        while (end - at > BLOCK && quotes_are_escaped(at + 1))
+            at += BLOCK;
     }
     return NULL;
 }

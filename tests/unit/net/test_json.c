@@ -134,6 +134,7 @@ static void test_scanning_stops_at_any_cut(void **state)
     }
 }
 
+/* Runs of escaped quotes are passed in blocks, so each ending is tried at every offset. */
 static void test_a_string_full_of_escaped_quotes_ends_where_it_should(void **state)
 {
     static const char *const endings[] = {"\"", "\\\"\"", "\\\\\"", "\\\\\\\"\""};
