@@ -50,9 +50,7 @@ static bool any_uses_gpus(json_object *containers)
 {
     JSON_EACH (container, containers) {
         JSON_EACH_KEY (each, json_map(container.value, "resources.limits")) {
-            if (!json_text_is(each.value, "", "0") &&
-                (text_starts_with(each.key, "nvidia.com/gpu") ||
-                 text_starts_with(each.key, "nvidia.com/mig-") || text_ends_with(each.key, "/gpu")))
+            if (!json_text_is(each.value, "", "0") && gpu_name_is_routed(each.key))
                 return true;
         }
     }

@@ -3,6 +3,7 @@
 #ifndef MUSTER_ADAPTERS_ROUTING_H
 #define MUSTER_ADAPTERS_ROUTING_H
 
+#include "gpu/resource.h"
 #include "kube/decode.h"
 
 #define ADMISSION_GATE "muster/admission"
@@ -48,7 +49,6 @@ void routing_claim(const struct routing *routing, json_object *pod);
 /* pod_uses_gpus() for an admission request, in CEL. */
 #define USES_GPUS_CEL                                                               \
     "(object.spec.containers + object.spec.?initContainers.orValue([])).exists(c, " \
-    "c.?resources.?limits.orValue({}).exists(r, r.startsWith('nvidia.com/gpu') || " \
-    "r.startsWith('nvidia.com/mig-') || r.endsWith('/gpu')))"
+    "c.?resources.?limits.orValue({}).exists(r, " GPU_NAME_IS_ROUTED_CEL "))"
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
+#include "gpu/resource.h"
 
 #define WARNINGS_MAX 100
 /* A DNS name, a slash and a label. */
@@ -235,17 +236,10 @@ bool reader_names(struct reader *r, const struct yaml *map, const char *key, str
 static void check_resource_spelling(struct reader *r, const struct yaml_entry *entry)
 {
     static const char *const names[] = {
-        "vcore",
-        "cpu",
-        "memory",
-        "pods",
-        "ephemeral-storage",
-        "nvidia.com/gpu",
-        "amd.com/gpu",
-        "muster/gpu",
-        "nvidia.com/gpu.shared",
+        "vcore", "cpu",        "memory",          "pods", "ephemeral-storage", GPU_NVIDIA,
+        GPU_AMD, GPU_PHYSICAL, GPU_NVIDIA_SHARED,
     };
-    static const char *const families[] = {"hugepages-", "muster/gpu.", "nvidia.com/mig-"};
+    static const char *const families[] = {"hugepages-", GPU_PRODUCT_PREFIX, GPU_MIG_PREFIX};
     struct suggestion near = {.word = entry->key};
     bool is_foreign = strchr(entry->key, '/') && !text_starts_with(entry->key, "muster/");
 
@@ -260,7 +254,7 @@ static void check_resource_spelling(struct reader *r, const struct yaml_entry *e
             suggestion_offer(&near, names[i]);
     }
     if (strncasecmp(entry->key, "gpu", 3) == 0)
-        near = (struct suggestion){.word = entry->key, .best = "nvidia.com/gpu"};
+        near = (struct suggestion){.word = entry->key, .best = GPU_NVIDIA};
 
     /* Any vendor may add a resource with a domain, so only a near miss of one is suspect. */
     if (is_foreign && (near.distance > 2 || strlen(entry->key) > strlen(near.best) + 2))

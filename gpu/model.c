@@ -12,26 +12,6 @@
 static struct strmap models;
 static VEC(uint32_t) free_slots;
 
-bool resource_is_gpu(uint32_t id)
-{
-    if (id <= RESOURCE_PHYSICAL_GPU)
-        return id == RESOURCE_GPU;
-
-    const char *name = resource_name(id);
-
-    return text_equal(name, "nvidia.com/gpu.shared") || text_starts_with(name, "nvidia.com/mig-") ||
-           text_equal(name, "amd.com/gpu");
-}
-
-const struct resource *gpu_request(const struct resources *request)
-{
-    VEC_EACH (entry, request) {
-        if (entry->amount > 0 && resource_is_gpu(entry->id))
-            return entry;
-    }
-    return NULL;
-}
-
 const struct gpu_pool *gpu_model_pool(const struct gpu_model *gpus, uint32_t resource)
 {
     if (!gpus)

@@ -6,6 +6,7 @@
 
 #include "cluster/node_spec.h"
 #include "gpu/layout.h"
+#include "gpu/resource.h"
 
 /* On a node, with the value "true": its device plugin has failRequestsGreaterThanOne. */
 #define GPU_ONE_SLICE_LABEL "muster/gpu-one-slice"
@@ -55,12 +56,6 @@ const struct gpu_pool *gpu_model_pool(const struct gpu_model *gpus, uint32_t res
 
 /* Appends "4 Tesla-T4 GPUs, time-sliced 4 ways". */
 void gpu_model_describe(struct buffer *out, const struct gpu_model *gpus);
-
-/* True for nvidia.com/gpu, its .shared and MIG names, and amd.com/gpu. */
-bool resource_is_gpu(uint32_t id);
-
-/* The first entry of `request` that asks for GPU units, or NULL. */
-const struct resource *gpu_request(const struct resources *request);
 
 /* Whether a pod that asked for a unit of this pool gets less than it might think. A MIG instance
  * counts as a slice unless it goes by its own name. */

@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/text.h"
 
-#define MIG_PREFIX "nvidia.com/mig-"
 #define SHARED_SUFFIX ".shared"
 
 /* Far above any real count, and low enough that no product overflows. */
@@ -70,7 +69,7 @@ static void read_claims(struct claims *claims, const struct node_spec *node, con
 
     bool split = advertises(node, claims->prefix, claims->renamed ? "" : SHARED_SUFFIX);
 
-    claims->partial = split || (!text_starts_with(name, MIG_PREFIX) &&
+    claims->partial = split || (!text_starts_with(name, GPU_MIG_PREFIX) &&
                                 text_equal(label(node, "nvidia.com/mig", "strategy"), "mixed"));
 
     /* Where only some devices are shared and renamed, the old name is left to the others. */
@@ -123,8 +122,8 @@ static bool explain(const struct claims *claims, const struct gpu_pool *pool, st
 /* The profile, such as "3g.40gb", or NULL. */
 static const char *mig_profile(const struct claims *claims)
 {
-    if (text_starts_with(claims->prefix, MIG_PREFIX))
-        return claims->prefix + strlen(MIG_PREFIX);
+    if (text_starts_with(claims->prefix, GPU_MIG_PREFIX))
+        return claims->prefix + strlen(GPU_MIG_PREFIX);
 
     const char *mark = claims->product ? strstr(claims->product, "-MIG-") : NULL;
 
@@ -149,9 +148,10 @@ static void set_product(struct gpu_pool *pool, const char *text)
 
     const char *mig = strstr(text, "-MIG-");
     size_t len = strlen(text) - (text_ends_with(text, "-SHARED") ? strlen("-SHARED") : 0);
-    char *name = xasprintf("muster/gpu.%.*s", (int)(mig ? (size_t)(mig - text) : len), text);
+    char *name =
+        xasprintf(GPU_PRODUCT_PREFIX "%.*s", (int)(mig ? (size_t)(mig - text) : len), text);
 
-    pool->product = atom_get(name + strlen("muster/gpu."));
+    pool->product = atom_get(name + strlen(GPU_PRODUCT_PREFIX));
     pool->product_resource = resource_id(name);
     free(name);
 }
@@ -169,7 +169,7 @@ bool pool_read(struct gpu_pool *pool, const struct node_spec *node, const struct
         .strategy = strategy_of(&claims),
         .mig = mig_profile(&claims) != NULL,
     };
-    set_product(pool, claims.product ? claims.product : label(node, "nvidia.com/gpu", "product"));
+    set_product(pool, claims.product ? claims.product : label(node, GPU_NVIDIA, "product"));
 
     int64_t replicas = agreed_replicas(&claims, pool->units, pool->strategy != GPU_UNSHARED);
 
@@ -184,5 +184,5 @@ bool pool_read(struct gpu_pool *pool, const struct node_spec *node, const struct
     pool->one_slice = pool->strategy == GPU_MPS ||
                       (pool->strategy == GPU_TIME_SLICING &&
                        text_equal(labels_get(&node->labels, GPU_ONE_SLICE_LABEL), "true"));
-    return replicas || !text_starts_with(name, "nvidia.com/") || explain(&claims, pool, why);
+    return replicas || text_equal(name, GPU_AMD) || explain(&claims, pool, why);
 }

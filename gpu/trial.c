@@ -1,7 +1,5 @@
 #include "gpu/trial.h"
 
-#include "base/text.h"
-
 /* In a mark, above the count of the trial's members on the node. */
 #define MARK_AVOID (UINT32_C(1) << 31)
 
@@ -77,9 +75,7 @@ void trial_set_budget(struct trial *trial, const struct resources *budget)
     if (!budget)
         return;
     VEC_EACH (entry, budget) {
-        if (entry->id == RESOURCE_PHYSICAL_GPU ||
-            (entry->id > RESOURCE_PHYSICAL_GPU &&
-             text_starts_with(resource_name(entry->id), "muster/gpu.")))
+        if (resource_is_physical_gpu(entry->id))
             VEC_PUSH(&trial->budget, *entry);
     }
 }

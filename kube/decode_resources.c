@@ -1,4 +1,5 @@
 /* decode_resources.c - a pod's effective requests and limits, summed exactly and rounded last. */
+#include "gpu/resource.h"
 #include "kube/decode.h"
 
 #include "base/error.h"
@@ -120,7 +121,7 @@ static bool count_container(struct tally *tally, json_object *container, bool in
         read_container(tally, container, lasts ? json_at(tally->pod, statuses) : NULL, &own, err);
 
     VEC_EACH (term, &own) {
-        if (text_starts_with(resource_name(term->id), "nvidia.com/gpu"))
+        if (resource_is_gpu(term->id))
             tally->devices = MAX(tally->devices, term->value);
     }
     if (lasts) {

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "base/utf8.h"
 #include "config/queues.h"
+#include "gpu/resource.h"
 #include "kube/client.h"
 #include "kube/driver.h"
 #include "kube/mirror.h"
@@ -74,10 +75,7 @@ static void on_node(void *context, const char *name, json_object *node)
 
     (void)name;
     JSON_EACH_KEY (each, json_map(node, "status.allocatable")) {
-        bool is_other_name = text_equal(each.key, "nvidia.com/gpu.shared") ||
-                             text_starts_with(each.key, "nvidia.com/mig-");
-
-        if (is_other_name && !json_text_is(each.value, "", "0") &&
+        if (gpu_name_is_nvidia_alias(each.key) && !json_text_is(each.value, "", "0") &&
             !names_has(&source->gpu_names, each.key)) {
             names_add(&source->gpu_names, each.key);
             check_gpu_name(source, each.key);

@@ -1,7 +1,6 @@
 #include "queue/account.h"
 
 #include "base/key.h"
-#include "base/text.h"
 
 struct meter_gate {
     struct gate gate;
@@ -217,12 +216,6 @@ bool account_allows(const struct account *account, const struct resources *cost,
         allowed = allowed && meter_allows(*meter, cost, new_job, with_reserved, overrun);
     }
     return allowed;
-}
-
-bool resource_is_physical_gpu(uint32_t id)
-{
-    return id == RESOURCE_PHYSICAL_GPU ||
-           (id > RESOURCE_PHYSICAL_GPU && text_starts_with(resource_name(id), "muster/gpu."));
 }
 
 struct meter *account_tightest(const struct account *account, uint32_t resource)

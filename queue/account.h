@@ -2,6 +2,7 @@
 #ifndef MUSTER_QUEUE_ACCOUNT_H
 #define MUSTER_QUEUE_ACCOUNT_H
 
+#include "gpu/resource.h"
 #include "queue/tree.h"
 
 /* Stands for the count of jobs where a resource's id is expected. */
@@ -61,8 +62,5 @@ struct gate *meter_gate(struct meter *meter, uint32_t resource, bool with_reserv
 
 void meter_stir(struct queue_tree *tree, struct meter *meter);
 void meter_clear(struct meter *meter);
-
-/* True for muster/gpu and muster/gpu.<product>. */
-bool resource_is_physical_gpu(uint32_t id);
 
 #endif

@@ -266,6 +266,11 @@ static void test_what_quotas_and_gpus_ask(void **state)
     assert_int_equal(draft.container_devices, 2);
     assert_true(draft.best_effort && draft.has_deadline);
     shape_draft_clear(&draft);
+    assert_true(decode("'containers':[{'resources':{'limits':"
+                       "{'amd.com/gpu':2,'nvidia.com/gpumem':3000}}}]",
+                       NULL, &draft, NULL));
+    assert_int_equal(draft.container_devices, 2);
+    shape_draft_clear(&draft);
     assert_true(decode("'containers':[{" CPU("1m") "}]", NULL, &draft, NULL));
     assert_false(draft.best_effort);
     shape_draft_clear(&draft);

@@ -1,4 +1,5 @@
 /* Quota, order and fair share, and changes to the queue file. */
+#include "queue/share.h"
 #include "tests/unit/sched/world.h"
 
 static struct job *submit(struct world *world, const char *queue, int pods)
@@ -324,9 +325,28 @@ static void test_a_waiting_job_follows_its_namespace_to_another_parent(void **st
     assert_int_equal(gpus(world, "root.b.ns"), 1);
 }
 
+static void test_a_share_counts_gpus_as_devices_and_other_devices_as_themselves(void **state)
+{
+    struct queue_tree tree = {0};
+    struct resources cost = {0};
+
+    (void)state;
+    resources_set(&tree.capacity, RESOURCE_PHYSICAL_GPU, 64 * GPU_WHOLE);
+    resources_set(&tree.capacity, resource_id("amd.com/gpu"), 8);
+    resources_set(&tree.capacity, resource_id("nvidia.com/hostdev"), 4);
+    resources_set(&cost, RESOURCE_PHYSICAL_GPU, 8 * GPU_WHOLE);
+    resources_set(&cost, resource_id("amd.com/gpu"), 8);
+    assert_true(dominant_share(&tree, &cost) == 0.125);
+    resources_set(&cost, resource_id("nvidia.com/hostdev"), 2);
+    assert_true(dominant_share(&tree, &cost) == 0.5);
+    resources_clear(&tree.capacity);
+    resources_clear(&cost);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_share_counts_gpus_as_devices_and_other_devices_as_themselves),
         WORLD_TEST(test_every_level_has_a_maximum),
         WORLD_TEST(test_jobs_and_users_are_limited),
         WORLD_TEST(test_physical_gpus_are_counted_where_the_pod_lands),
