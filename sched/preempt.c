@@ -224,6 +224,8 @@ static bool may_lose(struct sched *sched, const struct gang *gang)
 {
     const struct queue_policy *policy = &gang->account->leaf->settings.policy;
 
+    if (gang->never_victim)
+        return false;
     if (gang->admitted_at + policy->min_runtime <= sched->now)
         return policy->preemption != QUEUE_PREEMPTION_DISABLED;
     review_at(sched, gang->admitted_at + policy->min_runtime);

@@ -394,6 +394,26 @@ static void test_a_lowered_maximum_takes_surplus_members_first(void **state)
     assert_int_equal(world->pods_made, 6);
 }
 
+static void test_a_lowered_maximum_spares_a_gang_that_is_only_charged(void **state)
+{
+    struct world *world = *state;
+
+    world_add_machines(world, 1, (struct machine){.gpus = 2});
+
+    struct job *older = submit(world, "root.a", 1);
+    struct job *charged = start(
+        world,
+        (struct job){.queue = "root.a", .parts = {{.count = 1, .gpus = 1}}, .never_victim = true});
+
+    world_configure(world,
+                    "{name: a, resources: {max: {nvidia.com/gpu: 1}}, "
+                    "properties: {quota.preemption.delay: 1m}}",
+                    "preemption: {quotapreemptionenabled: true}");
+    world_wait(world, HOUR_MS);
+    assert_int_equal(job_bound(world, charged), 1);
+    assert_int_equal(job_bound(world, older), 0);
+}
+
 static void check_what_if(const struct gang_spec *spec, void *context)
 {
     struct world *world = context;
@@ -480,6 +500,7 @@ int main(void)
         WORLD_TEST(test_a_guarantee_of_one_product_reclaims_that_product),
         WORLD_TEST(test_a_gang_that_cannot_launch_stops_evicting),
         WORLD_TEST(test_a_lowered_maximum_takes_surplus_members_first),
+        WORLD_TEST(test_a_lowered_maximum_spares_a_gang_that_is_only_charged),
         WORLD_TEST(test_the_victims_place_among_running_jobs_is_kept_too),
         WORLD_TEST(test_victims_are_on_the_node_that_is_needed),
         WORLD_TEST(test_a_lowered_maximum_evicts_only_if_asked_to),
