@@ -1,21 +1,8 @@
 #include "tests/unit/sched/audit.h"
 
-#include "sched/inspect.h"
-
 #include "base/text.h"
-
-static int required_of(const struct part *part)
-{
-    return part->required ? part->required : part->count;
-}
-
-/* The node on which the scheduler knows, or must assume, that the pod is. */
-static const struct machine *known_place(const struct world_pod *pod)
-{
-    if (pod->told.gone || pod->told.state != POD_LIVE)
-        return NULL;
-    return pod->told.node ? pod->told.node : pod->binding;
-}
+#include "sched/inspect.h"
+#include "tests/unit/sched/recount.h"
 
 static void check_room(const struct world *world, const struct world_pod *pod,
                        const struct machine *machine)
@@ -76,141 +63,109 @@ void audit_binding(struct world *world, const struct world_pod *pod, const struc
     for (int role = 0; role < ROLES_MAX; role++) {
         for (int i = 0;
              job->parts[role].stage == pod->part.stage && i < required_of(&job->parts[role]); i++)
-            assert_true(has_arrived(world, job, role, i));
+            require(has_arrived(world, job, role, i), "%s of %s is bound before member %d.%d came",
+                    pod->uid, job->name, role, i);
     }
 }
 
-static void free_resources(void *resources)
+static struct gang_status status_of(const struct world *world, const struct job *job)
 {
-    resources_clear(resources);
-    free(resources);
+    return job->deleted ? (struct gang_status){.phase = GANG_PAUSED} : job_status(world, job);
 }
 
-void audit_before_run(const struct world *world, struct snapshot *before)
+void audit_before_run(struct world *world)
 {
-    *before = (struct snapshot){0};
-    STRMAP_EACH (each, &sched_tree(world->sched)->by_path) {
-        const struct queue *queue = each.value;
-        struct resources *used = xcalloc(1, sizeof(*used));
+    VEC_EACH (job, &world->jobs)
+        (*job)->before = status_of(world, *job);
+}
 
-        resources_copy(used, &queue->meter.used);
-        strmap_put(&before->used, each.key, used);
+/* Of the limits, only those on something that the job has just been given can have been broken by
+ * it. Others may be exceeded since a reload. */
+static void check_limits(const struct job *job, const char *path, const struct use *use,
+                         const struct use *given, const struct resources *max, int64_t max_jobs)
+{
+    VEC_EACH (limit, max) {
+        require(!use_of(given, limit->id) || use_of(use, limit->id) <= limit->amount,
+                "%s takes %s past its limit of %s", job->name, path, resource_name(limit->id));
     }
+    require(!given->jobs || !max_jobs || use->jobs <= max_jobs, "%s is a job too many in %s",
+            job->name, path);
 }
 
-static int64_t used_before(const struct snapshot *before, const char *path, uint32_t id)
+static const struct queue_limit *user_limit(const struct queue_spec *queue, const char *user)
 {
-    const struct resources *used = strmap_get(&before->used, path);
+    const struct queue_limit *named = queue_spec_limit(queue, false, user);
 
-    return used ? resources_get(used, id) : 0;
+    return named ? named : queue_spec_limit(queue, false, "*");
 }
 
-static void check_maximums(const struct world *world, const struct snapshot *before)
+static void check_quota(const struct world *world, const struct job *job, const struct use *given)
 {
-    STRMAP_EACH (each, &sched_tree(world->sched)->by_path) {
-        const struct queue *queue = each.value;
+    const char *user = job->user ? job->user : ANONYMOUS_USER;
 
-        VEC_EACH (limit, &queue->settings.max) {
-            int64_t used = resources_get(&queue->meter.used, limit->id);
+    for (const struct queue_spec *queue = queue_config_nearest(world->config, job->after.queue);
+         queue; queue = queue->parent) {
+        const struct queue_limit *limit = user_limit(queue, user);
+        struct use use = recount_least(world, queue->path, NULL);
 
-            assert_true(used >= 0);
-            assert_true(used <= limit->amount || used <= used_before(before, each.key, limit->id));
+        check_limits(job, queue->path, &use, given, &queue->settings.max,
+                     queue->settings.max_applications);
+        if (limit) {
+            use = recount_least(world, queue->path, user);
+            check_limits(job, user, &use, given, &limit->max, limit->max_applications);
         }
     }
 }
 
-static const struct job *find_claimant(const struct world *world, const char *text)
+static void check_admission(const struct world *world, struct job *job)
 {
-    VEC_EACH (job, &world->jobs) {
-        char *mention = xasprintf("/%s in ", (*job)->name);
-        bool found = strstr(text, mention) != NULL;
+    bool admitted = job->after.attempt != job->before.attempt;
+    /* A member that is seated again may have kept its quota, so only a new record is growth. */
+    bool grew = job->after.seated > job->most_seated && job->after.seated > job->before.seated;
+    struct job grower = {.parts[0] = job->parts[0]};
+    struct use given = recount_minimum(world, admitted ? job : &grower);
 
-        free(mention);
-        if (found)
-            return *job;
-    }
-    return NULL;
+    given.jobs = admitted;
+    if (admitted && job->queue && text_starts_with(job->queue, "root.") && is_admitted(&job->after))
+        assert_string_equal(job->after.queue, job->queue);
+    if (is_admitted(&job->after) && (admitted || (grew && !world->restarted)))
+        check_quota(world, job, &given);
+    job->most_seated = MAX(admitted ? 0 : job->most_seated, job->after.seated);
 }
 
-/* Whether the queue may have taken more in this run, and lost it again. */
-static bool may_have_grown(const struct world *world, const struct queue *queue)
+static void check_job(struct world *world, struct job *job)
 {
-    VEC_EACH (each, &world->jobs) {
-        const struct job *job = *each;
+    const struct gang_status *status = &job->after;
 
-        if (!job->deleted && text_equal(job_status(world, job).queue, queue->path) &&
-            (job->parts[0].required || job_status(world, job).attempt != job->memory.attempt))
-            return true;
+    check_admission(world, job);
+    if (status->setbacks != job->before.setbacks &&
+        (status->setback == SETBACK_PREEMPTED || status->setback == SETBACK_SHRUNK)) {
+        world->evictions++;
+        job->evictions++;
+        audit_eviction(world, job);
     }
-    return false;
-}
-
-static void check_eviction(struct world *world, struct job *victim, const char *why,
-                           const struct snapshot *before)
-{
-    const struct job *claimant = find_claimant(world, why);
-    const struct queue *queue = queue_tree_find(sched_tree(world->sched), victim->memory_queue);
-
-    world->evictions++;
-    victim->evictions++;
-    assert_true(sched_queue_config(world->sched)->preemption_enabled);
-    if (!claimant || !queue)
-        return;
-    if (strstr(why, "reserved room")) {
-        assert_true(
-            victim->evictable || queue->settings.policy.evictable_backfill ||
-            (victim->runtime && victim->memory.admitted_at + victim->runtime <= world->now));
-        return;
-    }
-    assert_int_not_equal(queue->settings.policy.preemption, QUEUE_PREEMPTION_DISABLED);
-    assert_true(victim->memory.admitted_at + queue->settings.policy.min_runtime <= world->now);
-    if (text_equal(job_status(world, claimant).queue, queue->path)) {
-        assert_true(queue->settings.policy.preempt_within_queue);
-        assert_true(victim->priority < claimant->priority);
-        return;
-    }
-
-    /* What has been promised to a preemptor in the queue counts as used. */
-    bool above = !queue->settings.guaranteed.len || !victim->parts[0].gpus;
-
-    VEC_EACH (entry, &queue->settings.guaranteed)
-        above |= MAX(used_before(before, queue->path, entry->id),
-                     resources_get(&queue->meter.used, entry->id)) +
-                     resources_get(&queue->meter.promised, entry->id) >
-                 entry->amount;
-    assert_true(above || world->restarted || may_have_grown(world, queue));
-}
-
-static void check_job(struct world *world, struct job *job, const struct snapshot *before)
-{
-    struct gang_status status = job_status(world, job);
-    bool stayed = status.attempt == job->memory.attempt;
-
-    if (status.setbacks != job->setbacks && stayed &&
-        (status.setback == SETBACK_PREEMPTED || status.setback == SETBACK_SHRUNK))
-        check_eviction(world, job, status.setback_text, before);
-    if (status.setbacks != job->setbacks || status.phase != GANG_LAUNCHING || world->restarted)
+    if (status->setbacks != job->setbacks || status->phase != GANG_LAUNCHING || world->restarted)
         job->launching_since = 0;
-    job->setbacks = status.setbacks;
+    job->setbacks = status->setbacks;
 
-    if (status.phase == GANG_WAITING)
-        assert_int_not_equal(status.reason, REASON_NONE);
-    if (status.phase == GANG_LAUNCHING && !job->launching_since)
+    if (status->phase == GANG_WAITING)
+        assert_int_not_equal(status->reason, REASON_NONE);
+    if (status->phase == GANG_LAUNCHING && !job->launching_since)
         job->launching_since = world->now;
-    if (status.phase == GANG_LAUNCHING)
+    if (status->phase == GANG_LAUNCHING)
         assert_true(world->now - job->launching_since <=
                     world->options.replace_timeout + 2 * world->options.launch_timeout);
 }
 
-void audit_after_run(struct world *world, struct snapshot *before)
+void audit_after_run(struct world *world)
 {
-    if (!world->restarted)
-        check_maximums(world, before);
+    VEC_EACH (job, &world->jobs)
+        (*job)->after = status_of(world, *job);
+    recount_follow_pods(world);
     VEC_EACH (job, &world->jobs) {
         if (!(*job)->deleted)
-            check_job(world, *job, before);
+            check_job(world, *job);
     }
-    strmap_clear(&before->used, free_resources);
 }
 
 static bool holds_more_than_its_pods(const struct world *world, const struct job *job)
@@ -221,7 +176,6 @@ static bool holds_more_than_its_pods(const struct world *world, const struct job
            (status.phase == GANG_RUNNING && status.bound < status.members);
 }
 
-/* Use is never less than the live pods, and more only while some gang lacks a pod. */
 struct shown {
     const struct machine *machine;
     int64_t gpus;
@@ -268,27 +222,32 @@ static void audit_views(const struct world *world)
     free(places);
 }
 
+static void check_meter(const struct world *world, const char *path, bool exact)
+{
+    const struct use use = recount_least(world, path, NULL);
+
+    for (uint32_t id = 0; id < ARRAY_LEN(use.amounts); id++) {
+        int64_t metered = queue_used(world, path, id);
+
+        require(exact ? metered == use.amounts[id] : metered >= use.amounts[id],
+                "the meter of %s has %lld of %s, and the recount %lld", path, (long long)metered,
+                resource_name(id), (long long)use.amounts[id]);
+    }
+}
+
+/* A meter never shows less than the recount, and more only while some gang lacks a pod, or the
+ * queue of some pod is not known. */
 void audit_at_rest(const struct world *world)
 {
-    int64_t gpus = 0;
-    int64_t cpu = 0;
     bool exact = true;
 
-    VEC_EACH (pod, &world->pods) {
-        if ((*pod)->job && known_place(*pod) && (!(*pod)->job->deleted)) {
-            gpus += (*pod)->part.gpus;
-            cpu += (*pod)->part.cpu * 1000;
-        }
-        exact &= !(*pod)->job || !(*pod)->job->deleted || !known_place(*pod);
-    }
+    VEC_EACH (pod, &world->pods)
+        exact &=
+            !(*pod)->job || !known_place(*pod) || ((*pod)->queue[0] && !known_place(*pod)->deleted);
     VEC_EACH (job, &world->jobs)
         exact &= (*job)->deleted || !holds_more_than_its_pods(world, *job);
-
     audit_views(world);
-    assert_true(queue_used(world, "root", RESOURCE_GPU) >= gpus);
-    assert_true(queue_used(world, "root", RESOURCE_CPU) >= cpu);
-    if (exact) {
-        assert_int_equal(queue_used(world, "root", RESOURCE_GPU), gpus);
-        assert_int_equal(queue_used(world, "root", RESOURCE_CPU), cpu);
-    }
+    for (const struct queue_spec *queue = world->config->root; queue;
+         queue = queue_spec_next(queue))
+        check_meter(world, queue->path, exact);
 }

@@ -1,18 +1,24 @@
-/* audit.h - recounts the scheduler's promises from the world's own record. */
+/* audit.h - holds the scheduler's decisions against the world's own record.
+ *
+ * It learns of them as a controller does, from actions and status codes. Use comes from recount.h
+ * and limits from the world's own copy of the queue file, so a fault in the scheduler's books
+ * cannot hide itself. */
 #ifndef MUSTER_TESTS_SCHED_AUDIT_H
 #define MUSTER_TESTS_SCHED_AUDIT_H
 
 #include "tests/unit/sched/world.h"
 
-/* What a run started from. */
-struct snapshot {
-    struct strmap used; /* a queue's path to its struct resources */
-};
+#define require(condition, ...)    \
+    do {                           \
+        if (!(condition))          \
+            fail_msg(__VA_ARGS__); \
+    } while (0)
 
-void audit_before_run(const struct world *world, struct snapshot *before);
+void audit_before_run(struct world *world);
+void audit_after_run(struct world *world);
 
-/* Frees the snapshot. */
-void audit_after_run(struct world *world, struct snapshot *before);
+/* For a job that the last run evicted, whole or in part. */
+void audit_eviction(const struct world *world, const struct job *job);
 
 void audit_binding(struct world *world, const struct world_pod *pod, const struct machine *machine);
 

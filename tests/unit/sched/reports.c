@@ -229,6 +229,8 @@ static void report_queues(struct world *world)
                       : queue_config_create_default();
 
     assert_string_equal(err.text, "");
+    queue_config_destroy(world->config);
+    world->config = queue_config_copy(config);
     sched_set_queues(world->sched, config);
 }
 
@@ -265,6 +267,7 @@ void world_restart(struct world *world)
     VEC_EACH (pod, &world->pods) {
         (*pod)->calling = (*pod)->parked = false;
         (*pod)->binding = (*pod)->unsure = NULL;
+        (*pod)->queue[0] = '\0';
     }
     world_run(world);
 }

@@ -1,9 +1,11 @@
 /* Drives the scheduler through random submissions, faults and delays, with the audit after every
- * step. MUSTER_SEEDS sets how many seeds run, and MUSTER_FIRST_SEED the first, to replay one. */
+ * step. MUSTER_SEEDS sets how many seeds run, and MUSTER_FIRST_SEED the first, to replay one.
+ * It prints a digest of all actions, which a change that is not meant to alter them must keep. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "base/text.h"
+#include "sched/examine.h"
 #include "sim/random.h"
 #include "tests/unit/sched/world.h"
 
@@ -14,6 +16,7 @@ struct driver {
     struct world *world;
     struct random random;
     bool curious; /* asks questions between steps, which must change nothing */
+    bool crowded; /* jobs seldom end, so that more are evicted */
     struct random questions;
 };
 
@@ -50,11 +53,13 @@ static void write_leaf(struct driver *driver, struct buffer *out, const char *na
         "application.sort.policy: fair",
         "application.sort.priority: disabled",
         "priority.offset: 5",
-        "quota.preemption.delay: 1m",
+        "preemption.reclaim: any",
     };
 
     buffer_printf(out, "{name: %s, resources: {%s}, ", name, PICK(driver, resources));
     buffer_printf(out, "properties: {reservation.delay: '%s', ", PICK(driver, delays));
+    if (one_in(driver, 2))
+        buffer_puts(out, "quota.preemption.delay: 1m, ");
     buffer_printf(out, "%s}", PICK(driver, extras));
     if (one_in(driver, 6))
         buffer_puts(out, ", maxapplications: 3");
@@ -67,7 +72,7 @@ static void configure(struct driver *driver)
 {
     static const char *const settings[] = {NULL,
                                            NULL,
-                                           NULL,
+                                           "preemption: {quotapreemptionenabled: true}",
                                            "preemption: {enabled: false}",
                                            "preemption: {quotapreemptionenabled: true}",
                                            "nodesortpolicy: {type: fair}"};
@@ -127,6 +132,7 @@ static struct job random_job(struct driver *driver)
     job.runtime = one_in(driver, 2) ? (1 + pick(driver, 20)) * MINUTE_MS : 0;
     job.evictable = one_in(driver, 10);
     job.last_victim = one_in(driver, 10);
+    job.never_victim = one_in(driver, 6);
     job.pods_wait = one_in(driver, 8);
     return job;
 }
@@ -165,6 +171,8 @@ static void end_job(struct driver *driver)
 {
     const struct job *job = PICK_ITEM(driver, &driver->world->jobs);
 
+    if (driver->crowded && !one_in(driver, 8))
+        return;
     VEC_EACH (pod, &driver->world->pods) {
         if (job && (*pod)->job == job && (*pod)->facts.node && (*pod)->facts.state == POD_LIVE &&
             !(*pod)->facts.terminating)
@@ -289,7 +297,7 @@ static const struct {
 } moves[] = {
     {400, step_pod}, {150, reconcile},  {120, pass_time}, {60, settle},      {35, submit},
     {60, end_job},   {15, edit_job},    {15, harm_pod},   {8, harm_machine}, {5, add_stranger},
-    {3, restart},    {2, change_quota}, {2, add_machine}, {2, configure},
+    {3, restart},    {2, change_quota}, {2, add_machine}, {5, configure},
 };
 
 static void take_move(struct driver *driver)
@@ -319,6 +327,17 @@ static void ask_what_if(const struct gang_spec *spec, void *sched)
 /* A fresh look at a waiting gang must agree that it cannot start, or a wake-up has been missed. The
  * planner may find room for mixed roles in one state and not in a like one, so those are left out.
  */
+static void check_that_it_cannot_start(struct world *world, const struct job *job)
+{
+    struct verdict verdict;
+
+    if (job->parts[1].count || job_status(world, job).reason == REASON_PREEMPTING)
+        return;
+    examine(world->sched, strmap_get(&world->sched->gangs, job->name), NULL, &verdict);
+    assert_int_not_equal(verdict.reason, REASON_NONE);
+    verdict_clear(&verdict);
+}
+
 static void ask_questions(struct driver *driver)
 {
     struct world *world = driver->world;
@@ -337,7 +356,8 @@ static void ask_questions(struct driver *driver)
     assert_true(forecast.place <= forecast.waiting);
     assert_true(!forecast.start || forecast.start > world->now);
     assert_int_not_equal(sched_explain(world->sched, job->name, &why), REASON_NONE);
-    assert_true(job->parts[1].count || !strstr(buffer_text(&why), "next to be admitted"));
+    if (forecast.place)
+        check_that_it_cannot_start(world, job);
     buffer_clear(&why);
 }
 
@@ -395,7 +415,8 @@ static int evictions;
 
 static uint64_t play(bool curious)
 {
-    struct driver driver = {.random = {seed}, .curious = curious, .questions = {~seed}};
+    struct driver driver = {
+        .random = {seed}, .curious = curious, .crowded = seed % 2, .questions = {~seed}};
 
     world_setup((void **)&driver.world);
     /* With room for only one reservation, overdue gangs must take turns. */
@@ -442,6 +463,7 @@ static void test_promises_hold_under_faults(void **state)
 {
     uint64_t first = setting("MUSTER_FIRST_SEED", 1);
     uint64_t count = setting("MUSTER_SEEDS", 40);
+    uint64_t digest = 0;
 
     (void)state;
     for (seed = first; seed < first + count; seed++) {
@@ -449,7 +471,9 @@ static void test_promises_hold_under_faults(void **state)
 
         if (seed % 4 == 0)
             assert_true(play(false) == history);
+        digest = digest * 1000003 + history;
     }
+    print_message("%d evictions; decisions %016" PRIx64 "\n", evictions, digest);
     seed = 0;
     assert_true(count < 40 || evictions > 0);
 }

@@ -34,6 +34,7 @@ int world_teardown(void **state)
     VEC_CLEAR(&world->jobs);
     VEC_CLEAR(&world->pods);
     free(world->queues);
+    queue_config_destroy(world->config);
     free(world);
     return 0;
 }
@@ -73,7 +74,7 @@ struct world_pod *world_add_stranger(struct world *world, struct machine *machin
     return add_pod(world, (struct world_pod){.part = part, .facts.node = machine});
 }
 
-static struct machine *find_machine(const struct world *world, const char *name)
+struct machine *world_find_machine(const struct world *world, const char *name)
 {
     VEC_EACH (machine, &world->machines) {
         if (text_equal((*machine)->name, name))
@@ -96,8 +97,8 @@ static void take_action(struct world *world, const struct action *action)
             continue;
         if (action->kind == ACTION_BIND) {
             world->history += (uint64_t)action->node[strlen(action->node) - 1];
-            audit_binding(world, pod, find_machine(world, action->node));
-            pod->binding = find_machine(world, action->node);
+            audit_binding(world, pod, world_find_machine(world, action->node));
+            pod->binding = world_find_machine(world, action->node);
         }
         pod->calling &= action->kind != ACTION_REFUSE;
         pod->parked &= action->kind != ACTION_WAKE_POD;
@@ -128,13 +129,12 @@ static void remember(const struct world *world, struct job *job)
 bool world_run(struct world *world)
 {
     uint64_t actions = world->actions;
-    struct snapshot before;
 
-    audit_before_run(world, &before);
+    audit_before_run(world);
     sched_run(world->sched, world->now);
     assert_true(sched_deadline(world->sched) > world->now);
     take_actions(world);
-    audit_after_run(world, &before);
+    audit_after_run(world);
     VEC_EACH (job, &world->jobs) {
         if (!(*job)->deleted)
             remember(world, *job);
@@ -199,7 +199,7 @@ static bool create_pod(struct world *world, struct job *job, int role, int index
         remember(world, job);
         assert_true(job->memory.admitted);
         pod.attempt = job->memory.attempt;
-        pod.pinned = find_machine(world, node);
+        pod.pinned = world_find_machine(world, node);
     }
     add_pod(world, pod);
     if (world->quota_is_strict && !job->namespace)
@@ -209,7 +209,6 @@ static bool create_pod(struct world *world, struct job *job, int role, int index
 
 static bool has_succeeded(const struct world *world, const struct job *job)
 {
-
     VEC_EACH (each, &world->pods) {
         const struct world_pod *pod = *each;
 

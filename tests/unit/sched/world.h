@@ -59,6 +59,9 @@ struct job {
 
     /* For the audit. */
     bool changed;
+    struct gang_status before; /* the last run; the strings are no longer valid */
+    struct gang_status after;
+    uint32_t most_seated; /* in this attempt */
     uint32_t setbacks;
     uint32_t committed[ROLES_MAX]; /* by stage: the attempt in which binding began */
     int evictions;
@@ -82,6 +85,7 @@ struct world_pod {
     int index;
     uint32_t attempt;
     struct machine *pinned;
+    char queue[64]; /* that it is charged to; empty while that is not known */
 
     struct facts facts;
     struct facts told;
@@ -97,7 +101,8 @@ struct world {
     struct sched *sched;
     struct sched_options options;
     int64_t now;
-    char *queues; /* NULL for no queue file */
+    char *queues;                /* NULL for no queue file */
+    struct queue_config *config; /* the audit's own copy */
     VEC(struct machine *) machines;
     VEC(struct job *) jobs;
     VEC(struct world_pod *) pods;
@@ -123,6 +128,7 @@ int world_teardown(void **state);
 void world_configure(struct world *world, const char *children, const char *settings);
 
 struct machine *world_add_machines(struct world *world, int count, struct machine machine);
+struct machine *world_find_machine(const struct world *world, const char *name);
 void world_report_machine(struct world *world, const struct machine *machine);
 void world_set_quota(struct world *world, int gpus);
 
