@@ -47,7 +47,8 @@ void cluster_destroy(struct cluster *cluster)
     resources_clear(&cluster->allocatable);
     VEC_CLEAR(&cluster->nodes);
     VEC_CLEAR(&cluster->free_indexes);
-    groups_clear(cluster);
+    VEC_CLEAR(&cluster->free_slots);
+    VEC_CLEAR(&cluster->groups_by_slot);
     buffer_clear(&cluster->scratch);
     free(cluster);
 }

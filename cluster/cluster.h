@@ -62,14 +62,13 @@ struct cluster {
     struct strmap namespaces;  /* name to struct labels */
     struct strmap repellers;   /* shape key to a list of the claims with that anti-affinity */
     struct strmap eligibility; /* rules key to struct eligibility */
-    struct eligibility *latest_eligibility;
     struct list regroup;
     struct list absent;
     VEC(uint32_t) free_indexes;
 
     struct list groups; /* by rising serial */
     struct strmap groups_by_key;
-    VEC(struct node_group *) spare_groups;   /* ended, and kept for their slots and memory */
+    VEC(uint32_t) free_slots;
     VEC(struct node_group *) groups_by_slot; /* NULL in a free slot */
     uint64_t last_serial;
     struct buffer scratch;

@@ -9,17 +9,13 @@ struct eligibility {
 
 struct eligibility *eligibility_get(struct cluster *cluster, const struct pod_shape *shape)
 {
-    struct eligibility *eligibility = cluster->latest_eligibility;
+    struct eligibility *eligibility = strmap_get(&cluster->eligibility, shape->rules_key);
 
-    if (eligibility && eligibility->shape->rules_key == shape->rules_key)
-        return eligibility;
-    eligibility = strmap_get(&cluster->eligibility, shape->rules_key);
     if (!eligibility) {
         eligibility = xcalloc(1, sizeof(*eligibility));
         eligibility->shape = shape_hold(shape);
         strmap_put(&cluster->eligibility, shape->rules_key, eligibility);
     }
-    cluster->latest_eligibility = eligibility;
     return eligibility;
 }
 
@@ -55,7 +51,6 @@ void eligibility_trim(struct cluster *cluster, size_t most)
 
         struct eligibility *eligibility = strmap_remove(&cluster->eligibility, oldest.key);
 
-        cluster->latest_eligibility = NULL;
         shape_release(eligibility->shape);
         VEC_CLEAR(&eligibility->answers);
         free(eligibility);

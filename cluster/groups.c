@@ -22,15 +22,13 @@ static size_t place_in(const struct node_group *group, const struct node *node)
 static struct node_group *group_create(struct cluster *cluster, const struct node *node,
                                        const char *key)
 {
-    if (!cluster->spare_groups.len) {
-        const struct node_group added = {.slot = (uint32_t)cluster->groups_by_slot.len};
+    struct node_group *group = xcalloc(1, sizeof(*group));
 
-        VEC_PUSH(&cluster->spare_groups, xmemdup(&added, sizeof(added)));
+    if (!cluster->free_slots.len) {
+        VEC_PUSH(&cluster->free_slots, (uint32_t)cluster->groups_by_slot.len);
         VEC_PUSH(&cluster->groups_by_slot, NULL);
     }
-
-    struct node_group *group = VEC_POP(&cluster->spare_groups);
-
+    group->slot = VEC_POP(&cluster->free_slots);
     resources_copy(&group->allocatable, &node->spec.allocatable);
     resources_copy(&group->free, &node->free);
     group->gpus = node->gpus;
@@ -41,22 +39,14 @@ static struct node_group *group_create(struct cluster *cluster, const struct nod
 
 static void group_end(struct cluster *cluster, struct node_group *group)
 {
-    VEC_PUSH(&cluster->spare_groups, group);
+    VEC_PUSH(&cluster->free_slots, group->slot);
     cluster->groups_by_slot.items[group->slot] = NULL;
     strmap_remove(&cluster->groups_by_key, group->key);
     list_remove(&group->link);
-}
-
-void groups_clear(struct cluster *cluster)
-{
-    VEC_EACH (group, &cluster->spare_groups) {
-        resources_clear(&(*group)->allocatable);
-        resources_clear(&(*group)->free);
-        VEC_CLEAR(&(*group)->nodes);
-        free(*group);
-    }
-    VEC_CLEAR(&cluster->spare_groups);
-    VEC_CLEAR(&cluster->groups_by_slot);
+    resources_clear(&group->allocatable);
+    resources_clear(&group->free);
+    VEC_CLEAR(&group->nodes);
+    free(group);
 }
 
 void group_leave(struct cluster *cluster, struct node *node)

@@ -7,7 +7,4 @@
 /* Takes the node out of its group, if it has one. */
 void group_leave(struct cluster *cluster, struct node *node);
 
-/* Every node must have left. */
-void groups_clear(struct cluster *cluster);
-
 #endif

@@ -4,6 +4,8 @@
 #include "base/key.h"
 #include "base/text.h"
 
+const struct labels no_labels;
+
 /* Where the key is, or where it belongs. */
 static size_t label_place(const struct labels *labels, const char *key)
 {

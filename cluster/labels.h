@@ -20,6 +20,8 @@ struct labels {
     size_t cap;
 };
 
+extern const struct labels no_labels;
+
 /* Copies the text. */
 void labels_set(struct labels *labels, const char *key, const char *value);
 

@@ -50,8 +50,6 @@ static bool tally_add(struct tally *tally, const struct node *node, size_t pods)
 static bool term_covers(const struct cluster *cluster, const struct pod_term *term,
                         const char *own_namespace, const char *namespace)
 {
-    static const struct labels none;
-
     if (!term->namespaces.len && !term->has_namespace_selector)
         return text_equal(own_namespace, namespace);
     VEC_EACH (listed, &term->namespaces) {
@@ -62,16 +60,14 @@ static bool term_covers(const struct cluster *cluster, const struct pod_term *te
     const struct labels *labels = strmap_get(&cluster->namespaces, namespace);
 
     return term->has_namespace_selector &&
-           selector_matches(&term->namespace_selector, labels ? labels : &none);
+           selector_matches(&term->namespace_selector, labels ? labels : &no_labels);
 }
 
 bool pod_term_matches(const struct cluster *cluster, const struct pod_term *term,
                       const char *own_namespace, const char *namespace, const struct labels *labels)
 {
-    static const struct labels none;
-
     return term_covers(cluster, term, own_namespace, namespace) &&
-           selector_matches(&term->pods, labels ? labels : &none);
+           selector_matches(&term->pods, labels ? labels : &no_labels);
 }
 
 static bool is_wanted(const struct neighbours *view, const char *namespace,
@@ -180,8 +176,7 @@ static void count_node(struct neighbours *view, const struct node *node)
 struct neighbours *neighbours_create(const struct cluster *cluster, const struct pod_shape *shape,
                                      const struct labels *labels)
 {
-    static const struct labels none;
-    struct neighbours view = {cluster, shape, labels ? labels : &none, .any_wanted = false};
+    struct neighbours view = {cluster, shape, labels ? labels : &no_labels, .any_wanted = false};
 
     VEC_EACH (term, &shape->affinity)
         VEC_PUSH(&view.wanted, (struct tally){.topology_key = term->topology_key});

@@ -9,40 +9,7 @@ struct interned {
     size_t holds;
 };
 
-/* Shapes that differ only in such things as their namespace read one copy of their request, which
- * then stays in the cache. */
-struct shared_request {
-    struct resources request;
-    size_t holds;
-};
-
 static struct strmap shapes;
-static struct strmap requests; /* by room_key */
-
-static void share_request(struct pod_shape *shape)
-{
-    struct shared_request *shared = strmap_get(&requests, shape->room_key);
-
-    if (shared) {
-        resources_clear(&shape->request);
-    } else {
-        shared = xmemdup(&(struct shared_request){shape->request, 0}, sizeof(*shared));
-        strmap_put(&requests, shape->room_key, shared);
-    }
-    shared->holds++;
-    shape->request = shared->request;
-}
-
-/* The last shape is left with the request as its own. */
-static void unshare_request(struct pod_shape *shape)
-{
-    struct shared_request *shared = strmap_get(&requests, shape->room_key);
-
-    if (--shared->holds > 0)
-        shape->request = (struct resources){0};
-    else
-        free(strmap_remove(&requests, shape->room_key));
-}
 
 static void write_terms(struct buffer *out, const struct pod_term *terms, size_t count)
 {
@@ -102,7 +69,6 @@ static struct interned *add_shape(struct pod_shape *draft, struct buffer *key, s
     entry->shape.room_key = atom_get(key->data);
     buffer_truncate(key, rules_len);
     entry->shape.rules_key = atom_get(key->data);
-    share_request(&entry->shape);
     strmap_put(&shapes, entry->shape.key, entry);
     return entry;
 }
@@ -148,7 +114,6 @@ void shape_release(const struct pod_shape *shape)
     if (--entry->holds > 0)
         return;
     strmap_remove(&shapes, shape->key);
-    unshare_request(&entry->shape);
     shape_draft_clear(&entry->shape);
     free(entry);
 }

@@ -20,7 +20,6 @@ static void forget_demands(struct catalogue *catalogue)
     STRMAP_EACH (each, &catalogue->demands)
         demand_destroy(each.value, catalogue->kinds.len);
     strmap_clear(&catalogue->demands, NULL);
-    memset(catalogue->recent, 0, sizeof(catalogue->recent));
 }
 
 void catalogue_clear(struct catalogue *catalogue)
@@ -183,9 +182,6 @@ static void read_request(struct demand *demand)
     demand->memory = resources_get(request, RESOURCE_MEMORY);
     demand->units = gpus ? gpus->amount : 0;
     demand->resource = gpus ? gpus->id : RESOURCE_GPU;
-    demand->plain = resources_get(request, RESOURCE_PODS) == 1;
-    VEC_EACH (entry, request)
-        demand->plain &= entry->id <= RESOURCE_PODS || entry == gpus || !entry->amount;
 }
 
 static struct demand *demand_create(struct catalogue *catalogue, const struct pod_shape *shape,
@@ -222,21 +218,16 @@ static struct demand *demand_create(struct catalogue *catalogue, const struct po
 const struct demand *catalogue_demand(struct catalogue *catalogue, const struct pod_shape *shape,
                                       const struct wishes *wishes)
 {
-    struct demand **recent = &catalogue->recent[(uintptr_t)shape->room_key % RECENT_DEMANDS];
-    struct demand *demand = *recent;
-
-    if (demand && demand->shape->room_key == shape->room_key &&
-        demand->sharing == wishes->sharing && demand->gpu_memory == wishes->gpu_memory)
-        return demand;
     buffer_truncate(&catalogue->key, 0);
     key_add_pointer(&catalogue->key, shape->room_key);
     key_add_number(&catalogue->key, wishes->sharing);
     key_add_number(&catalogue->key, wishes->gpu_memory);
-    demand = strmap_get(&catalogue->demands, catalogue->key.data);
+
+    struct demand *demand = strmap_get(&catalogue->demands, catalogue->key.data);
+
     if (!demand) {
         demand = demand_create(catalogue, shape, wishes);
         strmap_put(&catalogue->demands, catalogue->key.data, demand);
     }
-    *recent = demand;
     return demand;
 }

@@ -14,8 +14,6 @@
 /* The most members that are weighed as one step. */
 #define BUNDLE_MAX 255
 
-#define RECENT_DEMANDS 509
-
 struct node_kind {
     const struct gpu_model *gpus; /* NULL for the first kind, the nodes without GPUs */
     VEC(struct node *) nodes;
@@ -40,7 +38,6 @@ struct demand {
     int64_t memory;
     int64_t units;     /* of `resource`; 0 for a pod without GPUs */
     uint32_t resource; /* the first GPU resource that it asks for */
-    bool plain;        /* it asks for nothing but these and a pod slot */
 
     struct terms *terms;              /* by kind */
     VEC(const struct terms *) grades; /* one kind of each, cheapest first */
@@ -57,7 +54,6 @@ struct catalogue {
     VEC(uint32_t) kind_by_slot;
     uint64_t node_epoch;
     struct strmap demands;
-    struct demand *recent[RECENT_DEMANDS]; /* by a hash of the shape's room_key; may be NULL */
     uint64_t last_serial;
     struct buffer key;
 };
@@ -70,6 +66,15 @@ static inline uint32_t catalogue_kind(const struct catalogue *catalogue,
                                       const struct gpu_model *gpus)
 {
     return gpus ? catalogue->kind_by_slot.items[gpus->slot] : 0;
+}
+
+/* The pool's place among the pools of all kinds. */
+static inline size_t catalogue_pool(const struct catalogue *catalogue, size_t index,
+                                    const struct gpu_pool *pool)
+{
+    const struct node_kind *kind = &catalogue->kinds.items[index];
+
+    return kind->first_pool + (size_t)(pool - kind->gpus->pools.items);
 }
 
 /* Borrowed until the next catalogue_sync(). */

@@ -133,14 +133,6 @@ static double usable_share(struct catalogue *catalogue, const struct demand *dem
     return usable ? (double)usable / (double)asked : 1.0 / (double)kind->nodes.len;
 }
 
-static size_t tariff_index(const struct catalogue *catalogue, size_t index,
-                           const struct gpu_pool *pool)
-{
-    const struct node_kind *kind = &catalogue->kinds.items[index];
-
-    return kind->first_pool + (size_t)(pool - kind->gpus->pools.items);
-}
-
 /* The free room of one group of nodes in one pool. */
 struct stock {
     struct amounts room;
@@ -163,7 +155,7 @@ static struct stocks *take_stock(struct catalogue *catalogue)
             continue;
         VEC_EACH (pool, &group->gpus->pools) {
             size_t kind = catalogue_kind(catalogue, group->gpus);
-            struct stocks *list = &stocks[tariff_index(catalogue, kind, pool)];
+            struct stocks *list = &stocks[catalogue_pool(catalogue, kind, pool)];
             struct amounts room = {(float)resources_get(&group->free, RESOURCE_CPU),
                                    (float)resources_get(&group->free, RESOURCE_MEMORY),
                                    (float)resources_get(&group->free, pool->resource)};
@@ -201,8 +193,8 @@ static void price_lesson(struct lesson *lesson, struct catalogue *catalogue,
         double share = usable_share(catalogue, demand, i);
 
         if (share > 0) {
-            supply += share *
-                      gpus_within_reach(&stocks[tariff_index(catalogue, i, pool)], lesson->request);
+            supply += share * gpus_within_reach(&stocks[catalogue_pool(catalogue, i, pool)],
+                                                lesson->request);
         }
     }
     lesson->price = demand->grades.len ? lesson->pods / (supply + cushion) : 0;
@@ -266,7 +258,7 @@ static void apply_lesson(struct mix *mix, struct catalogue *catalogue, const str
         if (share <= 0)
             continue;
 
-        size_t index = tariff_index(catalogue, i, demand->terms[i].pool);
+        size_t index = catalogue_pool(catalogue, i, demand->terms[i].pool);
         struct tariff *tariff = &mix->tariffs.items[index];
         float pods = (float)(lesson->pods * share);
 

@@ -51,6 +51,18 @@ void gpu_add_worth(struct resources *total, const struct gpu_model *gpus,
     }
 }
 
+int64_t gpu_worth(const struct gpu_model *gpus, const struct resources *units)
+{
+    struct resources total = {0};
+
+    gpu_add_worth(&total, gpus, units);
+
+    int64_t worth = resources_get(&total, RESOURCE_PHYSICAL_GPU);
+
+    resources_clear(&total);
+    return worth;
+}
+
 /* Only the first fault is kept, so that a node has one warning. */
 static void warn(struct gpu_model *model, const struct error *why)
 {
@@ -169,29 +181,4 @@ void gpu_model_release(const struct gpu_model *gpus)
     strmap_remove(&models, model->key);
     model_clear(model);
     free(model);
-}
-
-static void describe_pool(struct buffer *out, const struct gpu_pool *pool)
-{
-    int64_t devices = pool->units / pool->replicas;
-
-    buffer_printf(out, "%" PRId64 " ", devices);
-    if (pool->product)
-        buffer_printf(out, "%s ", pool->product);
-    buffer_printf(out, "%s%s", pool->mig ? "MIG instance" : "GPU", text_plural(devices));
-    if (pool->strategy != GPU_UNSHARED)
-        buffer_puts(out, pool->strategy == GPU_MPS ? ", shared by MPS" : ", time-sliced");
-    if (pool->replicas > 1)
-        buffer_printf(out, " %" PRId64 " ways", pool->replicas);
-    if (pool->resource != RESOURCE_GPU)
-        buffer_printf(out, ", as %s", resource_name(pool->resource));
-}
-
-void gpu_model_describe(struct buffer *out, const struct gpu_model *gpus)
-{
-    VEC_EACH (pool, &gpus->pools) {
-        if (pool != gpus->pools.items)
-            buffer_puts(out, "; ");
-        describe_pool(out, pool);
-    }
 }

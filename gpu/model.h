@@ -54,9 +54,6 @@ void gpu_model_release(const struct gpu_model *gpus);
 /* NULL if `gpus` is NULL or has no such units. */
 const struct gpu_pool *gpu_model_pool(const struct gpu_model *gpus, uint32_t resource);
 
-/* Appends "4 Tesla-T4 GPUs, time-sliced 4 ways". */
-void gpu_model_describe(struct buffer *out, const struct gpu_model *gpus);
-
 /* Whether a pod that asked for a unit of this pool gets less than it might think. A MIG instance
  * counts as a slice unless it goes by its own name. */
 bool gpu_pool_is_sliced(const struct gpu_pool *pool);
@@ -65,5 +62,8 @@ bool gpu_pool_is_sliced(const struct gpu_pool *pool);
  * on a node with these GPUs. With NULL, for a node that is not known, a unit is a whole GPU. */
 void gpu_add_worth(struct resources *total, const struct gpu_model *gpus,
                    const struct resources *units);
+
+/* Only the muster/gpu of that. */
+int64_t gpu_worth(const struct gpu_model *gpus, const struct resources *units);
 
 #endif

@@ -16,12 +16,10 @@ enum {
 /* In the tightest fit, this many millicores left free count as much as one GPU. */
 #define CPU_PER_GPU 1e6F
 
-static const struct tariff *tariff_of(const struct packer *packer, uint32_t index,
+static const struct tariff *tariff_of(const struct packer *packer, uint32_t kind,
                                       const struct gpu_pool *pool)
 {
-    const struct node_kind *kind = &packer->catalogue.kinds.items[index];
-
-    return &packer->mix.tariffs.items[kind->first_pool + (size_t)(pool - kind->gpus->pools.items)];
+    return &packer->mix.tariffs.items[catalogue_pool(&packer->catalogue, kind, pool)];
 }
 
 static uint32_t hash_resources(uint32_t hash, const struct resources *set)
@@ -42,7 +40,6 @@ void room_read(struct room *room, const struct packer *packer, const struct gpu_
     *room = (struct room){
         .cpu = resources_get(free, RESOURCE_CPU),
         .memory = resources_get(free, RESOURCE_MEMORY),
-        .pods = resources_get(free, RESOURCE_PODS),
         .units = resources_get(free, resource),
         .resource = resource,
         .kind = catalogue_kind(&packer->catalogue, gpus),
@@ -55,24 +52,6 @@ void room_read(struct room *room, const struct packer *packer, const struct gpu_
             tariff_of(packer, room->kind, gpus->pools.items),
             (struct amounts){(float)room->cpu, (float)room->memory, (float)room->units});
     }
-}
-
-static int64_t fitting(int64_t available, int64_t asked, int64_t most)
-{
-    if (asked <= 0)
-        return most;
-    if (available < asked)
-        return 0;
-    return most > 1 ? MIN(most, available / asked) : most;
-}
-
-static int64_t members_that_fit(const struct demand *demand, const struct room *room, int64_t units,
-                                int64_t most)
-{
-    if (!demand->plain)
-        return resources_copies(room->free, &demand->shape->request, most);
-    most = fitting(units, demand->units, MIN(most, MAX(room->pods, 0)));
-    return fitting(room->memory, demand->memory, fitting(room->cpu, demand->cpu, most));
 }
 
 static double default_weight(uint32_t id)
@@ -179,7 +158,8 @@ uint64_t packer_rank(const struct packer *packer, const struct query *query,
 
     /* Pods without GPUs come to a GPU node one by one, each to where it strands the least. */
     bool intrudes = room->kind && !demand->units;
-    int64_t members = members_that_fit(demand, room, units, intrudes ? 1 : query->bundle);
+    int64_t members =
+        resources_copies(room->free, &demand->shape->request, intrudes ? 1 : query->bundle);
     uint64_t rank = (uint64_t)intrudes << SHIFT_LAST_RESORT;
 
     if (!members)
@@ -200,7 +180,7 @@ uint64_t rank_at_best(const struct query *query, int64_t units)
 {
     if (!query->demand->units)
         return UINT64_C(1) << SHIFT_LAST_RESORT;
-    return (uint64_t)(BUNDLE_MAX - fitting(units, query->demand->units, query->bundle))
+    return (uint64_t)(BUNDLE_MAX - MIN(units / query->demand->units, query->bundle))
            << SHIFT_LEFT_OVER;
 }
 

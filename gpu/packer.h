@@ -15,7 +15,6 @@ struct packer {
 struct room {
     int64_t cpu;
     int64_t memory;
-    int64_t pods;
     int64_t units; /* of `resource`, the node's first GPU pool */
     uint32_t resource;
     uint32_t kind;

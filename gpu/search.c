@@ -79,8 +79,6 @@ static size_t nodes_from(const struct node_group *group, uint32_t lowest)
     size_t low = 0;
     size_t high = group->nodes.len;
 
-    if (VEC_LAST(&group->nodes)->index >= lowest)
-        return high;
     while (low < high) {
         size_t middle = (low + high) / 2;
 

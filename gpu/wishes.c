@@ -34,25 +34,21 @@ static const char *annotation(const struct source *source, const char *key)
     return source->get(source->object, key);
 }
 
-bool gpu_sharing_parse(const char *text, enum gpu_sharing *sharing, struct error *err)
-{
-    if (text_equal(text, "exclusive"))
-        *sharing = GPU_SHARING_EXCLUSIVE;
-    else if (text_equal(text, "shared"))
-        *sharing = GPU_SHARING_SHARED;
-    else if (text_equal(text, "any"))
-        *sharing = GPU_SHARING_ANY;
-    else
-        return error_set(err, "\"%.80s\" is not one of exclusive, shared or any", text);
-    return true;
-}
-
 static bool read_sharing(struct wishes *wishes, const struct source *source, struct error *err)
 {
     const char *text = annotation(source, GPU_SHARING_KEY);
 
-    return !text || gpu_sharing_parse(text, &wishes->sharing, err) ||
-           error_wrap(err, "annotation " GPU_SHARING_KEY);
+    if (text_equal(text, "exclusive"))
+        wishes->sharing = GPU_SHARING_EXCLUSIVE;
+    else if (text_equal(text, "shared"))
+        wishes->sharing = GPU_SHARING_SHARED;
+    else if (text_equal(text, "any"))
+        wishes->sharing = GPU_SHARING_ANY;
+    else if (text)
+        return error_set(
+            err, "annotation " GPU_SHARING_KEY ": \"%.80s\" is not one of exclusive, shared or any",
+            text);
+    return true;
 }
 
 static bool read_memory(struct wishes *wishes, const struct source *source, struct error *err)
@@ -187,13 +183,6 @@ void wishes_write_key(struct buffer *out, const struct wishes *wishes)
 {
     key_add_number(out, wishes->sharing);
     key_add_number(out, wishes->gpu_memory);
-
-    bool has_topology = wishes->required_topology || wishes->preferred_topology ||
-                        wishes->topology_group || wishes->slice_topology || wishes->slice_size;
-
-    key_add_number(out, has_topology);
-    if (!has_topology)
-        return;
     key_add_text(out, wishes->required_topology);
     key_add_text(out, wishes->preferred_topology);
     key_add_text(out, wishes->topology_group);

@@ -29,9 +29,6 @@ struct wishes {
     uint32_t slice_size;
 };
 
-/* The error lists the allowed values. */
-bool gpu_sharing_parse(const char *text, enum gpu_sharing *sharing, struct error *err);
-
 /* Reads one object's annotations over what `wishes` has, so read the job's first and the role's
  * second. `get` gives an annotation's value or NULL. The error names the annotation and what it
  * allows. The strings are atoms until wishes_clear(), which is due after a failure too. */

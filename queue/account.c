@@ -173,16 +173,6 @@ int64_t meter_headroom(const struct meter *meter, uint32_t resource, bool with_r
     return (int64_t)MAX(MIN(left, AMOUNT_MAX), -AMOUNT_MAX);
 }
 
-static bool meter_could_allow(struct meter *meter, const struct resources *cost,
-                              struct overrun *overrun)
-{
-    const struct resource *over = meter->max ? resources_first_over(meter->max, NULL, cost) : NULL;
-
-    if (over)
-        *overrun = (struct overrun){meter, over->id, resources_get(cost, over->id), true};
-    return !over;
-}
-
 static bool meter_allows(struct meter *meter, const struct resources *cost, bool new_job,
                          bool with_reserved, struct overrun *overrun)
 {
@@ -211,8 +201,14 @@ bool account_allows(const struct account *account, const struct resources *cost,
     VEC_EACH (meter, &account->meters) {
         if (!(*meter)->max && !(*meter)->max_jobs)
             continue;
-        if (!meter_could_allow(*meter, cost, overrun))
+
+        const struct resource *over =
+            (*meter)->max ? resources_first_over((*meter)->max, NULL, cost) : NULL;
+
+        if (over) {
+            *overrun = (struct overrun){*meter, over->id, resources_get(cost, over->id), true};
             return false;
+        }
         allowed = allowed && meter_allows(*meter, cost, new_job, with_reserved, overrun);
     }
     return allowed;

@@ -46,10 +46,6 @@ static size_t place_of(const struct queue *within, void *const *items, size_t co
 {
     size_t low = 0;
 
-    /* A new gang mostly comes last. */
-    if (count &&
-        rank_is_ahead(within, (const struct rank *)((char *)items[count - 1] + offset), rank))
-        return count;
     while (low < count) {
         size_t middle = (low + count) / 2;
 

@@ -86,11 +86,11 @@ static int64_t measure_bound(struct gate *gate)
 
 static struct room *room_create(struct rooms *rooms, const struct plan_role *role, const char *key)
 {
-    static const struct labels none;
     struct room *room = xcalloc(1, sizeof(*room));
 
     room->rooms = rooms;
-    room->role = (struct plan_role){.shape = shape_hold(role->shape), .labels = &none, .count = 1};
+    room->role =
+        (struct plan_role){.shape = shape_hold(role->shape), .labels = &no_labels, .count = 1};
     wishes_copy(&room->role.wishes, &role->wishes);
     for (size_t i = 0; i < ARRAY_LEN(room->bounds); i++)
         room->bounds[i] = (struct bound){{.measure = measure_bound}, room, .unreserved = i == 1};

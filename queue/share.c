@@ -6,7 +6,9 @@
 /* Advertised GPU units may be slices of any size, so shares count muster/gpu in their place. */
 static bool counts_in_share(uint32_t id)
 {
-    return id == RESOURCE_PHYSICAL_GPU || !(resource_is_gpu(id) || resource_is_physical_gpu(id));
+    if (id <= RESOURCE_PHYSICAL_GPU)
+        return id != RESOURCE_GPU;
+    return !resource_is_gpu(id) && !resource_is_physical_gpu(id);
 }
 
 static double cluster_fraction(const struct queue_tree *tree, uint32_t id, double amount)

@@ -217,29 +217,11 @@ struct queue *queue_tree_place(struct queue_tree *tree, const struct placement_r
     return leaf;
 }
 
-static bool path_is_valid(const char *path)
-{
-    char name[QUEUE_NAME_MAX + 1];
-    size_t depth = 1;
-
-    if (!path || !text_starts_with(path, "root."))
-        return false;
-    for (const char *dot = strchr(path, '.'); dot; dot = strchr(dot + 1, '.')) {
-        size_t len = strcspn(dot + 1, ".");
-
-        if (len > QUEUE_NAME_MAX || ++depth > QUEUE_DEPTH_MAX)
-            return false;
-        memcpy(name, dot + 1, len);
-        name[len] = '\0';
-        if (!queue_name_is_valid(name))
-            return false;
-    }
-    return true;
-}
-
 struct queue *queue_tree_recover(struct queue_tree *tree, const char *path)
 {
-    return ensure(tree, path_is_valid(path) ? path : RECOVERY_QUEUE, true);
+    bool valid = path && text_starts_with(path, "root.") && queue_path_check(path, NULL);
+
+    return ensure(tree, valid ? path : RECOVERY_QUEUE, true);
 }
 
 static void queue_remove(struct queue_tree *tree, struct queue *queue)

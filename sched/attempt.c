@@ -12,8 +12,7 @@
 
 static void count_objects(struct sched *sched, struct gang *gang)
 {
-    static const struct resources none;
-    const struct resources *unseen = gang->phase == GANG_LAUNCHING ? &gang->objects : &none;
+    const struct resources *unseen = gang->phase == GANG_LAUNCHING ? &gang->objects : &no_resources;
     struct resources *total = &gang->space->quotas.unseen_objects;
 
     if (resources_equal(unseen, &gang->unseen_objects))

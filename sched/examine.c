@@ -1,7 +1,6 @@
 #include "sched/examine.h"
 
 #include "cluster/fit.h"
-#include "sched/needs.h"
 #include "sched/reserve.h"
 
 struct exam {
@@ -51,7 +50,7 @@ static bool quota_allows(const struct exam *exam, bool with_reserved, struct obs
     if (!exam->line || gang->space->quotas.quotas.len)
         return ask_has_quota(ask_of(exam), with_reserved, obstacle);
     obstacle->kind = OBSTACLE_QUOTA;
-    return account_allows(gang->account, &exam->line->needs->total, true, with_reserved,
+    return account_allows(gang->account, &exam->line->need, true, with_reserved,
                           &obstacle->overrun);
 }
 
@@ -75,15 +74,15 @@ static void blame_role(struct exam *exam, size_t role)
 
     verdict->role = role;
     verdict->wanted =
-        exam->line ? exam->line->needs->roles[role].wanted : ask_count_alike(&verdict->ask, role);
+        exam->line ? exam->line->roles.items[role].wanted : ask_count_alike(&verdict->ask, role);
 }
 
 /* Whether the line's rooms leave any chance. */
 static bool may_have_room(struct exam *exam, bool unreserved)
 {
-    for (size_t i = 0; exam->line && i < exam->line->needs->role_count; i++) {
-        struct room *room = exam->line->needs->roles[i].room;
-        int64_t wanted = exam->line->needs->roles[i].wanted;
+    for (size_t i = 0; exam->line && i < exam->line->roles.len; i++) {
+        struct room *room = exam->line->roles.items[i].room;
+        int64_t wanted = exam->line->roles.items[i].wanted;
 
         if (room_has(room, wanted, unreserved))
             continue;
@@ -102,7 +101,7 @@ static enum reason lack_of_room(const struct exam *exam)
     struct survey survey;
 
     if (exam->line) {
-        struct room *room = exam->line->needs->roles[verdict->role].room;
+        struct room *room = exam->line->roles.items[verdict->role].room;
         const struct copies *copies = room_survey(room);
 
         return room_has(room, verdict->wanted, false) ? REASON_NONE
@@ -138,7 +137,7 @@ static bool each_role_has_room(struct exam *exam)
         return true;
     blame_role(exam, blamed);
     return wait_for(exam, reason,
-                    exam->line ? room_gate(exam->line->needs->roles[blamed].room, false) : NULL,
+                    exam->line ? room_gate(exam->line->roles.items[blamed].room, false) : NULL,
                     verdict->wanted);
 }
 

@@ -15,7 +15,7 @@ static void put_sentence(struct buffer *out, const char *text)
         buffer_puts(out, ".");
 }
 
-static void put_meter(struct buffer *out, const struct meter *meter)
+void explain_meter(struct buffer *out, const struct meter *meter)
 {
     if (meter->kind == METER_QUEUE)
         buffer_printf(out, "Queue %s", meter->queue->path);
@@ -50,7 +50,7 @@ static void explain_overrun(struct buffer *out, struct sched *sched, const struc
     uint32_t id = overrun->resource;
     int64_t asked = overrun->asked;
 
-    put_meter(out, meter);
+    explain_meter(out, meter);
     if (id == METER_JOBS) {
         buffer_printf(out, " may run %" PRId64 " job%s at a time, and is running %" PRId64 ".",
                       meter->max_jobs, text_plural(meter->max_jobs), meter->jobs);

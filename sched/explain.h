@@ -4,6 +4,9 @@
 
 #include "sched/examine.h"
 
+/* Appends "Queue root.a", or "User ada in queue root.a". */
+void explain_meter(struct buffer *out, const struct meter *meter);
+
 /* For a verdict with a reason, from an examination with no line. */
 void explain_verdict(struct buffer *out, struct sched *sched, const struct verdict *verdict);
 

@@ -91,19 +91,12 @@ void gang_describe(struct buffer *out, const struct gang *gang)
     buffer_printf(out, "%s %s/%s", gang->kind ? gang->kind : "job", gang->space->name, gang->name);
 }
 
-static const struct resources *objects_of(const struct gang_spec *spec)
-{
-    static const struct resources none;
-
-    return spec->objects ? spec->objects : &none;
-}
-
 static bool same_terms(const struct gang *gang, const struct gang_spec *spec)
 {
     return gang->priority == spec->priority && gang->queued_at == spec->queued_at &&
            gang->runtime == spec->runtime && gang->evictable == spec->evictable &&
            gang->never_preempts == spec->never_preempts && gang->last_victim == spec->last_victim &&
-           resources_equal(&gang->objects, objects_of(spec));
+           resources_equal(&gang->objects, spec->objects ? spec->objects : &no_resources);
 }
 
 static void set_terms(struct gang *gang, const struct gang_spec *spec)
@@ -114,7 +107,7 @@ static void set_terms(struct gang *gang, const struct gang_spec *spec)
     gang->evictable = spec->evictable;
     gang->never_preempts = spec->never_preempts;
     gang->last_victim = spec->last_victim;
-    resources_copy(&gang->objects, objects_of(spec));
+    resources_copy(&gang->objects, spec->objects ? spec->objects : &no_resources);
 }
 
 static void set_identity(struct sched *sched, struct gang *gang, const struct gang_spec *spec)

@@ -5,8 +5,6 @@
 #include "sched/roles.h"
 #include "sched/submission.h"
 
-static const struct resources nothing;
-
 void sched_watch_gangs(struct sched *sched, void (*watcher)(void *context, const char *uid),
                        void *context)
 {
@@ -65,21 +63,6 @@ void gpu_samples_take(struct gpu_samples *samples, const struct cluster *cluster
         }
     }
     bitset_clear(&seen);
-}
-
-int64_t gpu_worth(const struct gpu_model *gpus, const struct resources *units)
-{
-    quantity worth = 0;
-
-    VEC_EACH (entry, units) {
-        if (entry->amount <= 0 || !resource_is_gpu(entry->id))
-            continue;
-
-        const struct gpu_pool *pool = gpu_model_pool(gpus, entry->id);
-
-        worth += (quantity)entry->amount * (pool ? pool->unit_worth : GPU_WHOLE);
-    }
-    return (int64_t)MIN(worth, AMOUNT_MAX);
 }
 
 /* Of one member. Models whose sample would take it count before those whose sample would not. */
@@ -213,7 +196,7 @@ void sched_each_role(const struct sched *sched, const char *uid,
         view.name = role->name;
         view.count += role->count;
         view.required += role->required;
-        view.request = role->shape ? &role->shape->request : &nothing;
+        view.request = role->shape ? &role->shape->request : &no_resources;
     }
     if (view.name)
         visit(context, &view);
@@ -227,7 +210,7 @@ static struct seat_view view_seat(const struct seat *seat, const struct gang *ga
         .queue = seat->account ? seat->account->leaf->path : NULL,
         .namespace = gang && gang->space ? gang->space->name : NULL,
         .node = node ? node->spec.name : NULL,
-        .request = seat->claim.shape ? &seat->claim.shape->request : &nothing,
+        .request = seat->claim.shape ? &seat->claim.shape->request : &no_resources,
     };
 
     view.gpus = node ? gpu_worth(node->gpus, view.request) : 0;

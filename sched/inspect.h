@@ -104,7 +104,4 @@ void sched_each_member(const struct sched *sched, const char *uid, seat_visitor 
 /* Visits all that has room on the node. */
 void sched_each_occupant(const struct node *node, seat_visitor *visit, void *context);
 
-/* The physical GPUs that `units` are worth with these GPUs, which may be NULL. */
-int64_t gpu_worth(const struct gpu_model *gpus, const struct resources *units);
-
 #endif

@@ -40,38 +40,33 @@ void lineup_seek(struct sched *sched, struct lineup *lineup, size_t count)
         leaver_lift(sched, &lineup->leavers.items[--lineup->lifted], -1);
 }
 
-struct tally {
-    const struct screen *screen;
-    const struct node *latest;
-    int64_t copies;
-};
-
-static void tally_seat(struct tally *tally, const struct seat *seat)
+/* `latest` keeps a run of seats on one node from counting it again. */
+static int64_t copies_at(const struct screen *screen, const struct seat *seat,
+                         const struct node **latest)
 {
     const struct node *node = seat->lifts ? seat->lifted_from : seat->claim.node;
 
-    if (!node || node == tally->latest)
-        return;
-    tally->latest = node;
-    tally->copies += screen_copies(tally->screen, node);
+    if (!node || node == *latest)
+        return 0;
+    *latest = node;
+    return screen_copies(screen, node);
 }
 
 /* The sum of screen_copies() over the leaver's nodes, of which some may count twice. */
 static int64_t copies_around(const struct screen *screen, const struct leaver *leaver)
 {
-    struct tally tally = {.screen = screen};
+    const struct node *latest = NULL;
+    int64_t copies = 0;
 
-    if (leaver->member) {
-        tally_seat(&tally, member_seat(leaver->member));
-        return tally.copies;
-    }
+    if (leaver->member)
+        return copies_at(screen, member_seat(leaver->member), &latest);
     LIST_EACH (pod, &leaver->gang->pods, struct pod, in_gang)
-        tally_seat(&tally, &pod->seat);
+        copies += copies_at(screen, &pod->seat, &latest);
     VEC_EACH (role, &leaver->gang->roles) {
         MEMBERS_EACH (member, role)
-            tally_seat(&tally, &member->seat);
+            copies += copies_at(screen, &member->seat, &latest);
     }
-    return tally.copies;
+    return copies;
 }
 
 static const struct plan_role *largest_role(const struct ask *ask)

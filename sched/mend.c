@@ -17,7 +17,6 @@ struct search {
     struct gang *gang;
     struct ask ask;
     struct plan plan;
-    bool begun;
     bool passes_reservations;
     VEC(struct member *) members; /* those to place now, all of one role */
     VEC(struct node *) seated;    /* a run for each role */
@@ -25,8 +24,7 @@ struct search {
 
 static void search_clear(struct search *search)
 {
-    if (search->begun)
-        ask_clear(&search->ask);
+    ask_clear(&search->ask);
     plan_clear(&search->plan);
     VEC_CLEAR(&search->members);
     VEC_CLEAR(&search->seated);
@@ -58,9 +56,8 @@ static void list_seated(struct search *search)
 
 static void begin(struct search *search)
 {
-    if (!search->begun)
+    if (!search->ask.gang)
         ask_init(&search->ask, search->sched, search->gang);
-    search->begun = true;
 }
 
 static bool fits(struct search *search)

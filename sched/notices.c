@@ -26,10 +26,10 @@ void gang_wake_at(struct sched *sched, struct gang *gang, int64_t when)
     heap_put(&sched->timers, &gang->timer);
 }
 
-static struct notice notice_about(enum action_kind kind, const char *uid, const char *namespace,
+static struct action notice_about(enum action_kind kind, const char *uid, const char *namespace,
                                   const char *name)
 {
-    return (struct notice){kind, xstrdup(uid), xstrdup(namespace), xstrdup(name), NULL, NULL};
+    return (struct action){kind, xstrdup(uid), xstrdup(namespace), .name = xstrdup(name)};
 }
 
 void notify_bind(struct sched *sched, const struct pod *pod, const char *node)
@@ -49,22 +49,21 @@ void notify_wake(struct sched *sched, const char *uid, const char *namespace, co
     VEC_PUSH(&sched->notices, notice_about(ACTION_WAKE_POD, uid, namespace, name));
 }
 
-static void notice_clear(struct notice *notice)
+static void notice_clear(struct action *notice)
 {
-    free(notice->uid);
-    free(notice->namespace);
-    free(notice->name);
-    free(notice->node);
-    free(notice->text);
-    *notice = (struct notice){0};
+    free((char *)notice->uid);
+    free((char *)notice->namespace);
+    free((char *)notice->name);
+    free((char *)notice->node);
+    free((char *)notice->text);
+    *notice = (struct action){0};
 }
 
 /* Pods come first, so that held calls are refused before a controller deletes their pods. */
 bool sched_next_action(struct sched *sched, struct action *action)
 {
-    struct notice *taken = &sched->taken;
+    struct action *taken = &sched->taken;
     struct gang *gang = LIST_ITEM(sched->changed.first, struct gang, changed);
-    void *owner = NULL;
 
     notice_clear(taken);
     if (sched->notices_taken < sched->notices.len) {
@@ -74,12 +73,11 @@ bool sched_next_action(struct sched *sched, struct action *action)
     } else if (gang) {
         list_remove(&gang->changed);
         *taken = notice_about(ACTION_GANG_CHANGED, gang->uid, gang->space->name, gang->name);
-        owner = gang->owner;
+        taken->owner = gang->owner;
     } else {
         return false;
     }
-    *action = (struct action){taken->kind, taken->uid, taken->namespace, taken->name, taken->node,
-                              taken->text, owner};
+    *action = *taken;
     return true;
 }
 

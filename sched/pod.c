@@ -58,18 +58,12 @@ static void update_gang(struct sched *sched, struct pod *pod, const struct pod_s
     pod->attempt = spec->attempt;
 }
 
-static const struct labels *labels_of(const struct pod_spec *spec)
-{
-    static const struct labels none;
-
-    return spec->labels ? spec->labels : &none;
-}
-
 /* Affinity reads a pod's labels, and spread does not count one that is terminating. */
 static bool changes_for_neighbours(const struct pod *pod, const struct pod_spec *spec)
 {
-    return pod->seat.claim.node && ((spec->terminating && !pod->terminating) ||
-                                    !labels_equal(&pod->labels, labels_of(spec)));
+    return pod->seat.claim.node &&
+           ((spec->terminating && !pod->terminating) ||
+            !labels_equal(&pod->labels, spec->labels ? spec->labels : &no_labels));
 }
 
 /* A report can be older than a binding that muster has made, or than an earlier report. A pod never
@@ -80,7 +74,7 @@ static void update_facts(struct pod *pod, const struct pod_spec *spec)
 
     pod->shape = shape_hold(spec->shape);
     shape_release(old_shape);
-    labels_copy(&pod->labels, labels_of(spec));
+    labels_copy(&pod->labels, spec->labels ? spec->labels : &no_labels);
     if (spec->state != POD_LIVE)
         pod->state = spec->state;
     pod->terminating |= spec->terminating;

@@ -4,7 +4,6 @@
 #include "sched/attempt.h"
 #include "sched/gang.h"
 #include "sched/member.h"
-#include "sched/needs.h"
 #include "sched/notices.h"
 #include "sched/reserve.h"
 #include "sched/seat.h"
@@ -152,7 +151,7 @@ static bool is_due(struct sched *sched, const struct wait_line *line)
     int64_t due = MAX(delay ? gang->queued_at + delay : 0, line->search_again_at);
 
     if (!eviction_may_help(line->reason) || line->searched_in == sched->epoch ||
-        !gang_may_preempt(sched, gang, &line->needs->total))
+        !gang_may_preempt(sched, gang, &line->need))
         return false;
     if (due > sched->now)
         review_at(sched, due);

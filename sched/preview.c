@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "sched/state.h"
+#include "sched/explain.h"
 
 /* A gang as it was before the change. */
 struct before {
@@ -55,25 +55,18 @@ static void review_waiting(struct preview *preview, const struct before *before)
     }
 }
 
-static void name_meter(struct buffer *out, const struct meter *meter)
-{
-    buffer_truncate(out, 0);
-    if (meter->kind != METER_QUEUE)
-        buffer_printf(out, "%s %s in ", meter->kind == METER_USER ? "User" : "Group", meter->name);
-    buffer_printf(out, "%s %s may have ", out->len ? "queue" : "Queue", meter->queue->path);
-}
-
 static bool exceeds(const struct meter *meter, const struct gang *gang, struct buffer *why)
 {
+    buffer_truncate(why, 0);
     if (meter_headroom(meter, METER_JOBS, false) < 0) {
-        name_meter(why, meter);
-        buffer_printf(why, "only %" PRId64 " of its jobs running.", meter->max_jobs);
+        explain_meter(why, meter);
+        buffer_printf(why, " may have only %" PRId64 " of its jobs running.", meter->max_jobs);
         return true;
     }
     VEC_EACH (entry, &gang->used) {
         if (entry->amount > 0 && meter_headroom(meter, entry->id, false) < 0) {
-            name_meter(why, meter);
-            buffer_printf(why, "only %s ", resource_name(entry->id));
+            explain_meter(why, meter);
+            buffer_printf(why, " may have only %s ", resource_name(entry->id));
             resource_format(why, entry->id, resources_get(meter->max, entry->id));
             buffer_puts(why, ".");
             return true;

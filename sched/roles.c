@@ -6,8 +6,6 @@
 #include "sched/notices.h"
 #include "sched/seat.h"
 
-static const struct labels no_labels;
-
 static bool role_matches(const struct role *role, const struct role_spec *spec)
 {
     return text_equal(role->name, spec->name) && role->first == spec->first &&

@@ -198,15 +198,11 @@ static void settle(struct sched *sched)
 
     while (sched->dirty.len) {
         size_t planners = 0;
-        bool sorted = true;
 
         gangs.len = 0;
-        LIST_EACH (gang, &sched->dirty, struct gang, dirty) {
-            sorted &= !gangs.len || VEC_LAST(&gangs)->serial < gang->serial;
+        LIST_EACH (gang, &sched->dirty, struct gang, dirty)
             VEC_PUSH(&gangs, gang);
-        }
-        if (!sorted)
-            VEC_SORT(&gangs, compare_serials);
+        VEC_SORT(&gangs, compare_serials);
         VEC_EACH (gang, &gangs) {
             account_for(sched, *gang);
             if ((*gang)->phase == GANG_WAITING && !(*gang)->reservation)

@@ -4,7 +4,7 @@
 
 #include "sched/notices.h"
 
-static void note_freed(struct sched *sched)
+void note_freed(struct sched *sched)
 {
     gate_tick(&sched->tree->stirred, &sched->freed);
     gate_tick(&sched->tree->stirred, &sched->moved);

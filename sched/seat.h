@@ -37,6 +37,9 @@ void gang_lift(struct sched *sched, struct gang *gang, int sign);
 bool node_is_overcommitted(const struct node *node, const struct resources *request,
                            bool with_reserved);
 
+/* Wakes whoever waits for anything at all to come back. */
+void note_freed(struct sched *sched);
+
 /* Wakes whoever waits for room on the node. */
 void note_room_freed(struct sched *sched, const struct node *node);
 

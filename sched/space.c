@@ -3,6 +3,7 @@
 #include "base/atom.h"
 #include "base/text.h"
 #include "sched/notices.h"
+#include "sched/seat.h"
 
 struct space *space_get(struct sched *sched, const char *name)
 {
@@ -41,9 +42,7 @@ void spaces_clear(struct sched *sched)
 static void ease(struct sched *sched, struct space *space)
 {
     gate_tick(&sched->tree->stirred, &space->eased);
-    gate_tick(&sched->tree->stirred, &sched->freed);
-    gate_tick(&sched->tree->stirred, &sched->moved);
-    sched->epoch++;
+    note_freed(sched);
 }
 
 void note_space_eased(struct sched *sched, struct space *space)
@@ -55,10 +54,8 @@ void note_space_eased(struct sched *sched, struct space *space)
 /* Returns whether it differed. Entries of 0 count, since these are limits. */
 static bool update_limits(struct resources *limits, const struct resources *wanted)
 {
-    static const struct resources none;
-
     if (!wanted)
-        wanted = &none;
+        wanted = &no_resources;
     if (limits->len == wanted->len && resources_equal(limits, wanted))
         return false;
     resources_copy(limits, wanted);

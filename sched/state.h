@@ -11,6 +11,8 @@
 #include "queue/rooms.h"
 #include "sched/sched.h"
 
+static const struct resources no_resources;
+
 /* A Kubernetes namespace. It lasts while it exists or anything in it does. */
 struct space {
     const char *name;
@@ -101,6 +103,11 @@ struct role {
     /* At least so many of its required members have yet to arrive, and to be bound. */
     uint32_t arrivals_due;
     uint32_t bindings_due;
+};
+
+struct role_need {
+    struct room *room;
+    int64_t wanted; /* pods that need that room, over all roles */
 };
 
 struct avoided {
@@ -194,7 +201,8 @@ struct gang {
 struct wait_line {
     struct line line;
     const char *key;
-    struct needs *needs;
+    struct resources need; /* its ask's */
+    VEC(struct role_need) roles;
     enum reason reason;
     const struct meter *blocker; /* for REASON_QUEUE_FULL */
     struct link kept_out;
@@ -204,15 +212,6 @@ struct wait_line {
     uint64_t searched_in; /* the `epoch` of its last vain search for victims */
     int64_t search_again_at;
     int64_t search_pause;
-};
-
-struct notice {
-    enum action_kind kind;
-    char *uid;
-    char *namespace;
-    char *name;
-    char *node;
-    char *text;
 };
 
 struct sched {
@@ -228,7 +227,6 @@ struct sched {
     struct strmap gangs;
     struct strmap submissions;
     struct strmap lines;
-    struct strmap needs;
     struct buffer key;         /* for reuse */
     struct strmap turned_away; /* pods that the filter kept off held room, by UID */
 
@@ -269,10 +267,10 @@ struct sched {
     int64_t reviewed_at;
     int64_t review_at;
 
-    VEC(struct notice) notices;
+    VEC(struct action) notices;
     size_t notices_taken;
     struct list changed; /* gangs to report */
-    struct notice taken;
+    struct action taken;
     void (*watcher)(void *context, const char *uid); /* may be NULL */
     void *watcher_context;
 };

@@ -3,7 +3,6 @@
 #include "base/atom.h"
 #include "base/key.h"
 #include "sched/gang.h"
-#include "sched/needs.h"
 #include "sched/notices.h"
 #include "sched/reserve.h"
 #include "sched/submission.h"
@@ -106,10 +105,16 @@ static void write_line_key(struct buffer *key, const struct gang *gang)
 static struct wait_line *line_create(struct sched *sched, struct gang *gang, const char *key)
 {
     struct wait_line *line = xcalloc(1, sizeof(*line));
+    struct ask ask;
 
     line->line.leaf = gang->account->leaf;
     line->key = strmap_put(&sched->lines, key, line);
-    line->needs = needs_get(sched, gang);
+    ask_init(&ask, sched, gang);
+    resources_copy(&line->need, &ask.need);
+    for (size_t i = 0; i < ask.roles.len; i++)
+        VEC_PUSH(&line->roles, (struct role_need){room_get(&sched->rooms, &ask.roles.items[i]),
+                                                  ask_count_alike(&ask, i)});
+    ask_clear(&ask);
     return line;
 }
 
@@ -141,7 +146,10 @@ static void leave_line(struct sched *sched, struct gang *gang)
     sched->waiting--;
     if (!line_leave(sched->tree, &gang->waiter))
         return;
-    needs_release(sched, line->needs);
+    VEC_EACH (role, &line->roles)
+        room_release(role->room);
+    VEC_CLEAR(&line->roles);
+    resources_clear(&line->need);
     list_remove(&line->kept_out);
     strmap_remove(&sched->lines, line->key);
     free(line);

@@ -4,6 +4,7 @@
 #include "cmd/machine.h"
 #include "kube/decode.h"
 #include "tests/unit/check.h"
+#include "tests/unit/gpu/describe.h"
 
 #define H100 "NVIDIA-H100-80GB-HBM3"
 

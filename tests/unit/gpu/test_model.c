@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "gpu/model.h"
 #include "tests/unit/check.h"
+#include "tests/unit/gpu/describe.h"
 
 #define MIB (INT64_C(1) << 20)
 
