@@ -15,7 +15,7 @@ static bool waits_for_quota(enum reason reason)
 static bool has_outgrown_reservation(const struct sched *sched, const struct gang *gang,
                                      const struct verdict *verdict)
 {
-    const struct reservation *reservation = gang->reservation;
+    const struct reservation *reservation = gang->wait.reservation;
 
     if (!reservation || reservation->firm || reservation->made_in_run == sched->runs)
         return false;
@@ -23,7 +23,7 @@ static bool has_outgrown_reservation(const struct sched *sched, const struct gan
         return true;
     if (waits_for_quota(verdict->reason)) {
         for (size_t i = 0; i < reservation->reach; i++) {
-            if (gang->account->meters.items[i] == verdict->obstacle.overrun.meter)
+            if (gang->charge.account->meters.items[i] == verdict->obstacle.overrun.meter)
                 return false;
         }
         return true;
@@ -36,7 +36,7 @@ static bool has_outgrown_reservation(const struct sched *sched, const struct gan
 static bool park(struct sched *sched, struct gang *gang, const struct verdict *verdict)
 {
     struct wait_line *line = gang_line(gang);
-    bool preempting = gang->reservation && gang->reservation->firm;
+    bool preempting = gang->wait.reservation && gang->wait.reservation->firm;
 
     /* Its labels may be the cause, and the others in line have their own. */
     if (verdict->gate == &sched->moved && line->line.waiters.handles.len > 1) {
@@ -53,7 +53,7 @@ static bool park(struct sched *sched, struct gang *gang, const struct verdict *v
     waiting_set_reason(sched, line, preempting ? REASON_PREEMPTING : verdict->reason);
     list_remove(&line->kept_out);
     if (line->reason == REASON_RESERVED && !verdict->held_for)
-        list_append(&sched->kept_out, &line->kept_out);
+        list_append(&sched->reserving.kept_out, &line->kept_out);
 
     /* Those behind it may not compete for what it now lacks. */
     leaf_doubt_hold(sched->tree, line->line.leaf);
@@ -71,8 +71,8 @@ static void admit(struct sched *sched, struct gang *gang, const struct verdict *
     waiting_end(sched, gang);
     attempt_begin(sched, gang, &verdict->plan);
     if (verdict->backfill) {
-        gang->backfilled = sched->serials;
-        list_append(&sched->backfilling, &gang->backfilling);
+        gang->attempt.backfilled = sched->serials;
+        list_append(&sched->lists.backfilling, &gang->links.backfilling);
     }
 }
 

@@ -20,7 +20,7 @@ void ask_init(struct ask *ask, const struct sched *sched, struct gang *gang)
     *ask = (struct ask){.gang = gang, .new_job = true, .view = QUOTA_WITH_RESERVED};
     VEC_EACH (role, &gang->roles)
         VEC_PUSH(&ask->roles, role_for_planner(gang, role));
-    VEC_EACH (avoided, &gang->avoided) {
+    VEC_EACH (avoided, &gang->setbacks.avoided) {
         struct node *node = cluster_find_node(sched->cluster, avoided->node);
 
         if (node && (!avoided->until || avoided->until > sched->now))
@@ -67,17 +67,18 @@ bool ask_has_quota(const struct ask *ask, bool with_reserved, struct obstacle *o
         ask->view == QUOTA_WITH_RESERVED && !with_reserved ? QUOTA_IN_USE : ask->view;
 
     obstacle->kind = OBSTACLE_QUOTA;
-    if (!account_allows(gang->account, &ask->need, ask->new_job, with_reserved, &obstacle->overrun))
+    if (!account_allows(gang->charge.account, &ask->need, ask->new_job, with_reserved,
+                        &obstacle->overrun))
         return false;
     obstacle->kind = OBSTACLE_RESOURCE_QUOTA;
-    return gang->pods_exist ||
+    return gang->launch == LAUNCH_GATED ||
            resource_quotas_allow(&gang->space->quotas, view, &pods,
-                                 ask->new_job ? &gang->objects : NULL, &obstacle->excess);
+                                 ask->new_job ? &gang->terms.objects : NULL, &obstacle->excess);
 }
 
 static void set_budget(struct ask *ask)
 {
-    account_gpu_budget(ask->gang->account, &ask->budget);
+    account_gpu_budget(ask->gang->charge.account, &ask->budget);
     VEC_EACH (limit, &ask->ceiling) {
         const struct resource *allowed = resources_find(&ask->budget, limit->id);
 

@@ -12,45 +12,46 @@
 
 static void count_objects(struct sched *sched, struct gang *gang)
 {
-    const struct resources *unseen = gang->phase == GANG_LAUNCHING ? &gang->objects : &no_resources;
+    const struct resources *unseen =
+        gang->phase == GANG_LAUNCHING ? &gang->terms.objects : &no_resources;
     struct resources *total = &gang->space->quotas.unseen_objects;
 
-    if (resources_equal(unseen, &gang->unseen_objects))
+    if (resources_equal(unseen, &gang->charge.unseen_objects))
         return;
-    resources_subtract(total, &gang->unseen_objects);
+    resources_subtract(total, &gang->charge.unseen_objects);
     resources_add(total, unseen);
-    if (gang->unseen_objects.len)
+    if (gang->charge.unseen_objects.len)
         note_space_eased(sched, gang->space);
-    resources_copy(&gang->unseen_objects, unseen);
+    resources_copy(&gang->charge.unseen_objects, unseen);
 }
 
 void attempt_count(struct sched *sched, struct gang *gang)
 {
-    bool counts = gang_is_admitted(gang) && gang->account;
+    bool counts = gang_is_admitted(gang) && gang->charge.account;
 
     count_objects(sched, gang);
-    if (counts == gang->counted)
+    if (counts == gang->charge.counted)
         return;
-    gang->counted = counts;
-    account_count_job(gang->account, counts ? 1 : -1);
+    gang->charge.counted = counts;
+    account_count_job(gang->charge.account, counts ? 1 : -1);
     if (!counts)
-        note_quota_freed(sched, gang->account);
+        note_quota_freed(sched, gang->charge.account);
 }
 
 static void open_attempt(struct sched *sched, struct gang *gang)
 {
     gang->phase = GANG_LAUNCHING;
-    gang->was_admitted = true;
-    gang->launch_began = 0;
-    gang->lost_since = 0;
-    gang->backfilled = 0;
-    gang->clearing = gang->deferred = false;
+    gang->attempt.recall = RECALL_DONE;
+    gang->attempt.launch_began = 0;
+    gang->attempt.lost_since = 0;
+    gang->attempt.backfilled = 0;
+    gang->attempt.clearing = gang->attempt.deferred = false;
     roles_open(gang);
     attempt_count(sched, gang);
-    list_append(&sched->occupants, &gang->occupant);
+    list_append(&sched->lists.occupants, &gang->links.occupant);
     gang_touch(sched, gang);
     gang_announce(sched, gang);
-    sched->reasons_stale = true;
+    sched->admission.reasons_stale = true;
     sched->epoch++;
 }
 
@@ -65,8 +66,8 @@ void attempt_begin(struct sched *sched, struct gang *gang, const struct plan *pl
     size_t placed = 0;
 
     open_attempt(sched, gang);
-    gang->attempt++;
-    gang->admitted_at = sched->now;
+    gang->attempt.number++;
+    gang->attempt.admitted_at = sched->now;
     VEC_EACH (role, &gang->roles) {
         for (uint32_t i = 0; i < role->required; i++)
             member_hold(sched, gang, &role->members[i], plan->nodes.items[placed++]);
@@ -77,23 +78,23 @@ void attempt_begin(struct sched *sched, struct gang *gang, const struct plan *pl
 void attempt_restore(struct sched *sched, struct gang *gang, const struct gang_memory *memory)
 {
     if (memory->queue) {
-        account_release(gang->account);
-        gang->account = NULL;
-        atom_replace(&gang->queue_path, memory->queue);
+        account_release(gang->charge.account);
+        gang->charge.account = NULL;
+        atom_replace(&gang->charge.queue_path, memory->queue);
     }
-    gang->needs_placing = true;
+    gang->charge.needs_placing = true;
     open_attempt(sched, gang);
-    gang->restoring = true;
-    gang->admitted_at = memory->admitted_at;
+    gang->attempt.recall = RECALL_RESTORING;
+    gang->attempt.admitted_at = memory->admitted_at;
 
-    bool running = memory->running || (memory->attempt == 0 && !gang->pods_wait);
+    bool running = memory->running || (memory->attempt == 0 && gang->launch == LAUNCH_OWN);
 
     if (running)
         gang->phase = GANG_RUNNING;
     VEC_EACH (role, &gang->roles) {
         role->committed = running && role->stage == 0;
         for (uint32_t i = 0; i < role->required; i++)
-            role->members[i].lost = true;
+            role->members[i].fate = FATE_LOST;
     }
     link_pods(sched, gang);
 }
@@ -101,15 +102,17 @@ void attempt_restore(struct sched *sched, struct gang *gang, const struct gang_m
 void attempt_end(struct sched *sched, struct gang *gang, enum gang_phase phase, const char *why)
 {
     gang->phase = phase;
-    gang->sent_back = false;
-    gang->restoring = gang->has_evicted = false;
-    gang->vain_claims = phase == GANG_WAITING ? gang->vain_claims : 0;
-    gang->needs_placing |= phase == GANG_WAITING;
-    gang->backoff = gang->backoff_until = 0;
+    gang->setbacks.sent_back = false;
+    gang->setbacks.has_evicted = false;
+    if (gang->attempt.recall == RECALL_RESTORING)
+        gang->attempt.recall = RECALL_DONE;
+    gang->setbacks.wasted_evictions = phase == GANG_WAITING ? gang->setbacks.wasted_evictions : 0;
+    gang->charge.needs_placing |= phase == GANG_WAITING;
+    gang->setbacks.backoff = gang->setbacks.backoff_until = 0;
     roles_close(sched, gang, why);
     attempt_count(sched, gang);
-    list_remove(&gang->short_handed);
-    list_remove(&gang->backfilling);
+    list_remove(&gang->links.short_handed);
+    list_remove(&gang->links.backfilling);
     gang_touch(sched, gang);
     gang_announce(sched, gang);
     sched->epoch++;
@@ -120,10 +123,10 @@ void attempt_note_setback(struct sched *sched, struct gang *gang, enum setback s
 {
     char *text = xstrdup(why ? why : "no cause was given");
 
-    free(gang->setback_text);
-    gang->setback_text = text;
-    gang->setback = setback;
-    gang->setbacks++;
+    free(gang->setbacks.text);
+    gang->setbacks.text = text;
+    gang->setbacks.last = setback;
+    gang->setbacks.count++;
     gang_announce(sched, gang);
 }
 
@@ -131,11 +134,11 @@ static int64_t next_backoff(const struct sched *sched, struct gang *gang)
 {
     int64_t backoff = sched->options.backoff_first;
 
-    if (sched->now - gang->admitted_at > FORGIVEN_AFTER)
-        gang->failures = 0;
-    for (uint32_t i = 0; i < gang->failures && backoff < sched->options.backoff_most; i++)
+    if (sched->now - gang->attempt.admitted_at > FORGIVEN_AFTER)
+        gang->setbacks.failures = 0;
+    for (uint32_t i = 0; i < gang->setbacks.failures && backoff < sched->options.backoff_most; i++)
         backoff *= 2;
-    gang->failures++;
+    gang->setbacks.failures++;
     return MIN(backoff, sched->options.backoff_most);
 }
 
@@ -143,12 +146,12 @@ void attempt_fail(struct sched *sched, struct gang *gang, enum setback setback, 
 {
     bool own_fault = setback == SETBACK_LAUNCH_FAILED || setback == SETBACK_REQUEUED;
 
-    gang->vain_claims += own_fault && gang->has_evicted;
+    gang->setbacks.wasted_evictions += own_fault && gang->setbacks.has_evicted;
     attempt_note_setback(sched, gang, setback, why);
     attempt_end(sched, gang, GANG_WAITING, "its gang has gone back to the queue");
-    gang->sent_back = true;
+    gang->setbacks.sent_back = true;
     if (own_fault)
-        gang->backoff = next_backoff(sched, gang);
+        gang->setbacks.backoff = next_backoff(sched, gang);
 }
 
 static struct gang *admitted_gang(struct sched *sched, const char *uid, const char *const *avoid,
@@ -180,17 +183,19 @@ void sched_restart(struct sched *sched, const char *uid, const char *why, const 
     if (!gang)
         return;
     attempt_note_setback(sched, gang, SETBACK_RESTARTED, why);
-    gang->attempt++;
+    gang->attempt.number++;
     gang->phase = GANG_LAUNCHING;
-    gang->clearing = true;
-    gang->deferred = false;
-    gang->launch_began = 0;
+    gang->attempt.clearing = true;
+    gang->attempt.deferred = false;
+    gang->attempt.launch_began = 0;
     VEC_EACH (role, &gang->roles) {
         role->committed = false;
         MEMBERS_EACH (member, role) {
-            member->lost |= member->done;
-            member->done = false;
-            member->moving = member->seat.claim.node && gang->avoided.len;
+            member_unmark(member, FATE_MOVING);
+            if (member->fate == FATE_DONE)
+                member->fate = FATE_LOST;
+            else if (member->seat.claim.node && gang->setbacks.avoided.len)
+                member->fate = FATE_MOVING;
             if (member->pod)
                 pod_dismiss(sched, member->pod, "its gang is restarting");
         }
@@ -202,11 +207,11 @@ void sched_defer_launch(struct sched *sched, const char *uid, bool deferred)
 {
     struct gang *gang = admitted_gang(sched, uid, NULL, 0);
 
-    if (!gang || gang->deferred == deferred)
+    if (!gang || gang->attempt.deferred == deferred)
         return;
-    gang->deferred = deferred;
+    gang->attempt.deferred = deferred;
     if (!deferred) {
-        gang->launch_began = 0;
+        gang->attempt.launch_began = 0;
         gang_touch(sched, gang);
     }
 }

@@ -50,7 +50,7 @@ static bool quota_allows(const struct exam *exam, bool with_reserved, struct obs
     if (!exam->line || gang->space->quotas.quotas.len)
         return ask_has_quota(ask_of(exam), with_reserved, obstacle);
     obstacle->kind = OBSTACLE_QUOTA;
-    return account_allows(gang->account, &exam->line->need, true, with_reserved,
+    return account_allows(gang->charge.account, &exam->line->need, true, with_reserved,
                           &obstacle->overrun);
 }
 
@@ -165,7 +165,7 @@ static bool fits(struct exam *exam)
         by_right |= pass == PASS_RIGHT;
         by_backfill |= pass == PASS_BACKFILL;
     }
-    if (!exam->gang->reservation &&
+    if (!exam->gang->wait.reservation &&
         ask_fits(exam->sched, &verdict->ask, &verdict->plan, &verdict->obstacle))
         return true;
     if (by_right && fits_past(exam, PASS_RIGHT, &verdict->plan, &verdict->obstacle))
@@ -183,7 +183,7 @@ static void blame_budget(struct exam *exam)
     uint32_t resource = verdict->plan.resource;
 
     ask_cost(exam->sched, &verdict->ask, NULL, &cost);
-    *overrun = (struct overrun){account_tightest(exam->gang->account, resource), resource,
+    *overrun = (struct overrun){account_tightest(exam->gang->charge.account, resource), resource,
                                 resources_get(&cost, resource), false};
     overrun->for_ever = overrun->asked > resources_get(overrun->meter->max, resource) &&
                         resource == RESOURCE_PHYSICAL_GPU;
@@ -256,7 +256,7 @@ static void diagnose(struct exam *exam)
 /* The checks that cost next to nothing. */
 static bool has_a_chance(struct exam *exam)
 {
-    if (exam->gang->account->leaf->settings.policy.hold)
+    if (gang_policy(exam->gang)->hold)
         return wait_for(exam, REASON_QUEUE_HELD, NULL, 0);
     if (!has_quota(exam, false) || !may_have_room(exam, false))
         return false;

@@ -177,12 +177,12 @@ static void explain_reserved(struct buffer *out, struct sched *sched, const stru
     buffer_printf(out, "The %s that it would use is reserved for ",
                   reservation->seats ? "room" : "quota");
     gang_describe(out, reservation->gang);
-    buffer_printf(out, " in %s, which ", reservation->gang->queue_path);
+    buffer_printf(out, " in %s, which ", reservation->gang->charge.queue_path);
     if (reservation->firm) {
         buffer_puts(out, "is about to start.");
         return;
     }
-    buffer_puts(out, reservation->gang->queued_at <= verdict->ask.gang->queued_at
+    buffer_puts(out, reservation->gang->terms.queued_at <= verdict->ask.gang->terms.queued_at
                          ? "has waited longer."
                          : "is ahead of it.");
     if (reservation->until > sched->now + SECOND_MS) {
@@ -194,7 +194,7 @@ static void explain_reserved(struct buffer *out, struct sched *sched, const stru
 
 static void explain_held(struct buffer *out, const struct gang *front)
 {
-    buffer_printf(out, "The next room in %s is kept for ", front->queue_path);
+    buffer_printf(out, "The next room in %s is kept for ", front->charge.queue_path);
     gang_describe(out, front);
     buffer_puts(out, ", which is ahead of it and has waited long.");
 }
@@ -203,7 +203,7 @@ void explain_verdict(struct buffer *out, struct sched *sched, const struct verdi
 {
     switch (verdict->reason) {
     case REASON_QUEUE_HELD:
-        buffer_printf(out, "Queue %s is on hold.", verdict->ask.gang->queue_path);
+        buffer_printf(out, "Queue %s is on hold.", verdict->ask.gang->charge.queue_path);
         break;
     case REASON_QUEUE_FULL:
     case REASON_EXCEEDS_QUEUE:
@@ -230,14 +230,15 @@ void explain_hindrance(struct buffer *out, const struct gang *gang, enum reason 
     switch (reason) {
     case REASON_NO_QUEUE:
         buffer_puts(out, "The job has no queue: ");
-        put_sentence(out, gang->no_queue ? gang->no_queue : "no queue file has been loaded");
+        put_sentence(out, gang->charge.no_queue ? gang->charge.no_queue
+                                                : "no queue file has been loaded");
         break;
     case REASON_NOT_READY:
         put_sentence(out, gang->not_ready ? gang->not_ready : "Its pods are not yet known");
         break;
     case REASON_BACKOFF:
-        buffer_printf(out, "Backing off after %" PRIu32 " failed attempt%s.", gang->failures,
-                      text_plural(gang->failures));
+        buffer_printf(out, "Backing off after %" PRIu32 " failed attempt%s.",
+                      gang->setbacks.failures, text_plural(gang->setbacks.failures));
         break;
     default:
         buffer_printf(out, "Waiting for %zu pod%s of its last attempt to stop.", gang->pods.len,
@@ -247,7 +248,7 @@ void explain_hindrance(struct buffer *out, const struct gang *gang, enum reason 
 
 static enum reason explain_in_line(struct buffer *out, struct sched *sched, struct gang *gang)
 {
-    const struct reservation *reservation = gang->reservation;
+    const struct reservation *reservation = gang->wait.reservation;
     struct verdict verdict;
 
     if (reservation && reservation->firm) {
@@ -266,14 +267,14 @@ static enum reason explain_in_line(struct buffer *out, struct sched *sched, stru
         buffer_printf(out, " It has reserved the %s that frees first.",
                       reservation->seats ? "room" : "quota");
     verdict_clear(&verdict);
-    return reason ? reason : gang->reason;
+    return reason ? reason : gang->wait.reason;
 }
 
 enum reason sched_explain(struct sched *sched, const char *uid, struct buffer *out)
 {
     struct gang *gang = strmap_get(&sched->gangs, uid);
 
-    if (!gang || !gang->known || gang->phase != GANG_WAITING)
+    if (!gang || gang->presence != GANG_KNOWN || gang->phase != GANG_WAITING)
         return REASON_NONE;
 
     enum reason reason = waiting_hindrance(sched, gang);
@@ -282,12 +283,12 @@ enum reason sched_explain(struct sched *sched, const char *uid, struct buffer *o
         explain_hindrance(out, gang, reason);
     else
         reason = explain_in_line(out, sched, gang);
-    if (gang->vain_claims >= VAIN_CLAIMS_MAX)
+    if (gang->setbacks.wasted_evictions >= VAIN_CLAIMS_MAX)
         buffer_printf(out, " It evicts no more jobs, since %d of its launches failed after it had.",
                       VAIN_CLAIMS_MAX);
-    if (gang->sent_back) {
+    if (gang->setbacks.sent_back) {
         buffer_puts(out, " Last attempt: ");
-        put_sentence(out, gang->setback_text);
+        put_sentence(out, gang->setbacks.text);
     }
     return reason;
 }

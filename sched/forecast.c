@@ -22,7 +22,8 @@ static int compare_places(const void *a, const void *b)
     const struct gang *first = *(struct gang *const *)a;
     const struct gang *second = *(struct gang *const *)b;
 
-    return rank_is_ahead(first->account->leaf, &first->waiter.rank, &second->waiter.rank) ? -1 : 1;
+    return rank_is_ahead(gang_leaf(first), &first->wait.waiter.rank, &second->wait.waiter.rank) ? -1
+                                                                                                : 1;
 }
 
 /* Moves on to the next declared end. Returns false if there is none. */
@@ -47,7 +48,7 @@ static bool pass_time(struct future *future)
     VEC_EACH (start, &future->started) {
         if (!start->room->lifts && start->end <= next) {
             reservation_lift(future->sched, start->room, 1);
-            account_count_job(start->room->gang->account, -1);
+            account_count_job(start->room->gang->charge.account, -1);
         }
     }
     return true;
@@ -67,10 +68,11 @@ static bool start_in_turn(struct future *future, struct gang *gang)
         continue;
     if (fits) {
         struct start start = {reservation_create(sched, &ask, &plan, true),
-                              gang->runtime > 0 ? future->time + gang->runtime : TIME_NEVER};
+                              gang->terms.runtime > 0 ? future->time + gang->terms.runtime
+                                                      : TIME_NEVER};
 
         reservation_lift(sched, start.room, -1);
-        account_count_job(gang->account, 1);
+        account_count_job(gang->charge.account, 1);
         VEC_PUSH(&future->started, start);
     }
     plan_clear(&plan);
@@ -81,7 +83,7 @@ static bool start_in_turn(struct future *future, struct gang *gang)
 static void lift_leaf_reservations(struct sched *sched, const struct queue *leaf, int sign)
 {
     LIST_EACH (reservation, &sched->reservations, struct reservation, link) {
-        if (reservation->gang->account->leaf == leaf)
+        if (gang_leaf(reservation->gang) == leaf)
             reservation_lift(sched, reservation, sign);
     }
 }
@@ -89,14 +91,14 @@ static void lift_leaf_reservations(struct sched *sched, const struct queue *leaf
 /* No job's end cures these, so such a gang holds nobody up and has no estimate itself. */
 static bool is_stuck(const struct gang *gang)
 {
-    return gang->reason == REASON_NEVER_FITS || gang->reason == REASON_EXCEEDS_QUEUE ||
-           gang->reason == REASON_QUEUE_HELD || gang->reason == REASON_RESOURCE_QUOTA;
+    return gang->wait.reason == REASON_NEVER_FITS || gang->wait.reason == REASON_EXCEEDS_QUEUE ||
+           gang->wait.reason == REASON_QUEUE_HELD || gang->wait.reason == REASON_RESOURCE_QUOTA;
 }
 
 /* The gang in question is the last of `turns`. */
 static int64_t estimate_start(struct sched *sched, struct gang *const *turns, size_t count)
 {
-    const struct queue *leaf = turns[0]->account->leaf;
+    const struct queue *leaf = gang_leaf(turns[0]);
     struct future future = {.sched = sched, .time = sched->now};
     struct sample running = {0};
     bool known = !is_stuck(turns[count - 1]);
@@ -112,7 +114,7 @@ static int64_t estimate_start(struct sched *sched, struct gang *const *turns, si
     VEC_EACH (start, &future.started) {
         if (!start->room->lifts) {
             reservation_lift(sched, start->room, 1);
-            account_count_job(start->room->gang->account, -1);
+            account_count_job(start->room->gang->charge.account, -1);
         }
         reservation_destroy(start->room);
     }
@@ -131,19 +133,19 @@ bool sched_forecast(struct sched *sched, const char *uid, bool estimate, struct 
     VEC(struct gang *) turns = {0};
 
     *forecast = (struct forecast){0};
-    if (!gang || !gang->known || gang->phase != GANG_WAITING)
+    if (!gang || gang->presence != GANG_KNOWN || gang->phase != GANG_WAITING)
         return false;
-    if (!gang->waiter.line)
+    if (!gang->wait.waiter.line)
         return true;
 
-    const struct queue *leaf = gang->account->leaf;
+    const struct queue *leaf = gang_leaf(gang);
 
     VEC_EACH (line, &leaf->lines) {
         forecast->waiting += (*line)->waiters.handles.len;
         VEC_EACH (handle, &(*line)->waiters.handles) {
-            struct gang *other = CONTAINER_OF(*handle, struct gang, waiter.handle);
+            struct gang *other = CONTAINER_OF(*handle, struct gang, wait.waiter.handle);
 
-            if (!rank_is_ahead(leaf, &gang->waiter.rank, &other->waiter.rank) &&
+            if (!rank_is_ahead(leaf, &gang->wait.waiter.rank, &other->wait.waiter.rank) &&
                 ++forecast->place <= FORECAST_DEPTH + 1)
                 VEC_PUSH(&turns, other);
         }

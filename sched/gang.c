@@ -25,33 +25,34 @@ struct gang *gang_get(struct sched *sched, const char *uid)
 
 void gang_destroy(struct sched *sched, struct gang *gang)
 {
-    assert(!gang->pods.len && !gang->waiter.line && !gang->reservation && !gang->counted);
-    heap_remove(&sched->timers, &gang->timer);
-    list_remove(&gang->dirty);
-    list_remove(&gang->changed);
-    list_remove(&gang->occupant);
-    list_remove(&gang->short_handed);
-    list_remove(&gang->binding);
-    list_remove(&gang->stopping);
-    list_remove(&gang->backfilling);
-    list_remove(&gang->timed);
-    gate_leave(&gang->tier);
-    account_release(gang->account);
+    assert(!gang->pods.len && !gang->wait.waiter.line && !gang->wait.reservation &&
+           !gang->charge.counted);
+    heap_remove(&sched->lists.timers, &gang->links.timer);
+    list_remove(&gang->links.dirty);
+    list_remove(&gang->links.changed);
+    list_remove(&gang->links.occupant);
+    list_remove(&gang->links.short_handed);
+    list_remove(&gang->links.binding);
+    list_remove(&gang->links.stopping);
+    list_remove(&gang->links.backfilling);
+    list_remove(&gang->links.timed);
+    gate_leave(&gang->links.tier);
+    account_release(gang->charge.account);
     space_release(sched, gang->space);
     roles_clear(gang);
     submission_release(sched, gang->submission);
-    VEC_EACH (avoided, &gang->avoided)
+    VEC_EACH (avoided, &gang->setbacks.avoided)
         atom_release(avoided->node);
-    VEC_CLEAR(&gang->avoided);
+    VEC_CLEAR(&gang->setbacks.avoided);
     atom_release(gang->kind);
-    atom_release(gang->queue_path);
-    resources_clear(&gang->objects);
-    resources_clear(&gang->unseen_objects);
-    resources_clear(&gang->used);
+    atom_release(gang->charge.queue_path);
+    resources_clear(&gang->terms.objects);
+    resources_clear(&gang->charge.unseen_objects);
+    resources_clear(&gang->charge.used);
     free(gang->name);
     free(gang->not_ready);
-    free(gang->no_queue);
-    free(gang->setback_text);
+    free(gang->charge.no_queue);
+    free(gang->setbacks.text);
     if (gang->uid)
         strmap_remove(&sched->gangs, gang->uid);
     free(gang);
@@ -77,13 +78,13 @@ bool gang_has_running_pods(const struct gang *gang)
 
 bool gang_is_evictable(const struct gang *gang)
 {
-    return gang->evictable ||
-           (gang->account->leaf->settings.policy.evictable_backfill && !gang->last_victim);
+    return gang->terms.evictable ||
+           (gang_policy(gang)->evictable_backfill && !gang->terms.last_victim);
 }
 
 bool gang_never_preempts(const struct gang *gang)
 {
-    return gang->never_preempts || gang->vain_claims >= VAIN_CLAIMS_MAX;
+    return gang->terms.never_preempts || gang->setbacks.wasted_evictions >= VAIN_CLAIMS_MAX;
 }
 
 void gang_describe(struct buffer *out, const struct gang *gang)
@@ -93,21 +94,22 @@ void gang_describe(struct buffer *out, const struct gang *gang)
 
 static bool same_terms(const struct gang *gang, const struct gang_spec *spec)
 {
-    return gang->priority == spec->priority && gang->queued_at == spec->queued_at &&
-           gang->runtime == spec->runtime && gang->evictable == spec->evictable &&
-           gang->never_preempts == spec->never_preempts && gang->last_victim == spec->last_victim &&
-           resources_equal(&gang->objects, spec->objects ? spec->objects : &no_resources);
+    return gang->terms.priority == spec->priority && gang->terms.queued_at == spec->queued_at &&
+           gang->terms.runtime == spec->runtime && gang->terms.evictable == spec->evictable &&
+           gang->terms.never_preempts == spec->never_preempts &&
+           gang->terms.last_victim == spec->last_victim &&
+           resources_equal(&gang->terms.objects, spec->objects ? spec->objects : &no_resources);
 }
 
 static void set_terms(struct gang *gang, const struct gang_spec *spec)
 {
-    gang->priority = spec->priority;
-    gang->queued_at = spec->queued_at;
-    gang->runtime = spec->runtime;
-    gang->evictable = spec->evictable;
-    gang->never_preempts = spec->never_preempts;
-    gang->last_victim = spec->last_victim;
-    resources_copy(&gang->objects, spec->objects ? spec->objects : &no_resources);
+    gang->terms.priority = spec->priority;
+    gang->terms.queued_at = spec->queued_at;
+    gang->terms.runtime = spec->runtime;
+    gang->terms.evictable = spec->evictable;
+    gang->terms.never_preempts = spec->never_preempts;
+    gang->terms.last_victim = spec->last_victim;
+    resources_copy(&gang->terms.objects, spec->objects ? spec->objects : &no_resources);
 }
 
 static void set_identity(struct sched *sched, struct gang *gang, const struct gang_spec *spec)
@@ -117,9 +119,9 @@ static void set_identity(struct sched *sched, struct gang *gang, const struct ga
     gang->space = space_get(sched, spec->namespace);
     gang->name = xstrdup(spec->name);
     gang->kind = atom_get(spec->kind);
-    gang->never_victim = spec->never_victim;
-    gang->pods_wait = spec->pods_wait;
-    gang->pods_exist = spec->pods_wait && !spec->pods_come_later;
+    gang->terms.never_victim = spec->never_victim;
+    if (spec->pods_wait)
+        gang->launch = spec->pods_come_later ? LAUNCH_GATED_LATER : LAUNCH_GATED;
 }
 
 static void update_spec(struct sched *sched, struct gang *gang, const struct gang_spec *spec)
@@ -133,7 +135,7 @@ static void update_spec(struct sched *sched, struct gang *gang, const struct gan
         waiting_withdraw(sched, gang);
     submission_release(sched, gang->submission);
     gang->submission = submission;
-    gang->needs_placing |= resubmitted;
+    gang->charge.needs_placing |= resubmitted;
     if (!terms)
         set_terms(gang, spec);
     if (!roles)
@@ -170,14 +172,14 @@ static void recall(struct sched *sched, struct gang *gang, const struct gang_spe
 {
     const struct gang_memory *memory = &spec->memory;
 
-    if (gang->was_admitted)
+    if (gang->attempt.recall != RECALL_OPEN)
         return;
-    gang->attempt = memory->attempt;
+    gang->attempt.number = memory->attempt;
     if (memory->admitted && spec->intent == GANG_RUN) {
         waiting_end(sched, gang);
         attempt_restore(sched, gang, memory);
-    } else if (spec->intent != GANG_RUN && !gang->queue_path) {
-        gang->queue_path = atom_get(memory->queue);
+    } else if (spec->intent != GANG_RUN && !gang->charge.queue_path) {
+        gang->charge.queue_path = atom_get(memory->queue);
     }
 }
 
@@ -185,7 +187,7 @@ void sched_put_gang(struct sched *sched, const struct gang_spec *spec)
 {
     struct gang *gang = gang_get(sched, spec->uid);
 
-    gang->known = true;
+    gang->presence = GANG_KNOWN;
     gang->owner = spec->owner;
     set_identity(sched, gang, spec);
     update_spec(sched, gang, spec);
@@ -200,13 +202,12 @@ void sched_drop_gang(struct sched *sched, const char *uid)
 {
     struct gang *gang = strmap_get(&sched->gangs, uid);
 
-    if (!gang || !gang->known)
+    if (!gang || gang->presence != GANG_KNOWN)
         return;
     waiting_end(sched, gang);
-    gang->known = false;
-    gang->dropped = true;
-    gang->was_admitted = false;
+    gang->presence = GANG_DROPPED;
+    gang->attempt.recall = RECALL_OPEN;
     gang->owner = NULL;
     attempt_end(sched, gang, GANG_PAUSED, "its gang has been deleted");
-    list_remove(&gang->changed);
+    list_remove(&gang->links.changed);
 }

@@ -8,8 +8,8 @@
 void sched_watch_gangs(struct sched *sched, void (*watcher)(void *context, const char *uid),
                        void *context)
 {
-    sched->watcher = watcher;
-    sched->watcher_context = context;
+    sched->outbox.watcher = watcher;
+    sched->outbox.watcher_context = context;
 }
 
 bool sched_gang_view(const struct sched *sched, const char *uid, struct gang_view *view)
@@ -22,7 +22,7 @@ bool sched_gang_view(const struct sched *sched, const char *uid, struct gang_vie
     const struct submitter who = submission_submitter(gang->submission);
 
     *view = (struct gang_view){
-        .known = gang->known,
+        .known = gang->presence == GANG_KNOWN,
         .owner = gang->owner,
         .kind = gang->kind,
         .namespace = gang->space ? gang->space->name : NULL,
@@ -30,21 +30,22 @@ bool sched_gang_view(const struct sched *sched, const char *uid, struct gang_vie
         .user = who.user,
         .groups = who.groups,
         .group_count = who.group_count,
-        .queue = gang->queue_path,
-        .account = gang->account,
+        .queue = gang->charge.queue_path,
+        .account = gang->charge.account,
         .phase = gang->phase,
-        .reason = gang->phase == GANG_WAITING ? gang->reason : REASON_NONE,
-        .reserving = gang->reservation != NULL,
-        .priority = gang->priority,
-        .queued_at = gang->queued_at,
-        .admitted_at = gang->admitted_at,
-        .runtime = gang->runtime,
-        .backoff_until = gang->backoff_until > sched->now ? gang->backoff_until : 0,
-        .attempt = gang->attempt,
-        .setbacks = gang->setbacks,
-        .setback = gang->setback,
-        .setback_text = gang->setback_text,
-        .used = &gang->used,
+        .reason = gang->phase == GANG_WAITING ? gang->wait.reason : REASON_NONE,
+        .reserving = gang->wait.reservation != NULL,
+        .priority = gang->terms.priority,
+        .queued_at = gang->terms.queued_at,
+        .admitted_at = gang->attempt.admitted_at,
+        .runtime = gang->terms.runtime,
+        .backoff_until =
+            gang->setbacks.backoff_until > sched->now ? gang->setbacks.backoff_until : 0,
+        .attempt = gang->attempt.number,
+        .setbacks = gang->setbacks.count,
+        .setback = gang->setbacks.last,
+        .setback_text = gang->setbacks.text,
+        .used = &gang->charge.used,
     };
     return true;
 }
@@ -83,7 +84,7 @@ static int64_t dearest_worth(const struct sched *sched, const struct gang *gang,
         int64_t worth = gpu_worth((*node)->gpus, request);
 
         of_any = MAX(of_any, worth);
-        if (worth > of_usable && gang->account) {
+        if (worth > of_usable && gang->charge.account) {
             struct plan_role planned = role_for_planner(gang, role);
 
             of_usable = planner_refusal(sched->planner, &planned, *node) ? of_usable : worth;
@@ -168,8 +169,8 @@ void sched_places(const struct sched *sched, const char *const *uids, size_t cou
         const struct gang *gang = strmap_get(&sched->gangs, uids[i]);
 
         places[i] = 0;
-        if (gang && gang->waiter.line)
-            VEC_PUSH(&asked, (struct asked){gang->account->leaf, gang->waiter.rank, &places[i]});
+        if (gang && gang->wait.waiter.line)
+            VEC_PUSH(&asked, (struct asked){gang_leaf(gang), gang->wait.waiter.rank, &places[i]});
     }
     VEC_SORT(&asked, compare_asked);
     for (size_t first = 0, end = 0; first < asked.len; first = end) {
@@ -251,7 +252,7 @@ static struct seat_view view_member(const struct member *member, const struct ga
     struct seat_view view = view_seat(&member->seat, gang);
 
     view.stage = view.node ? SEAT_PLANNED : SEAT_WANTED;
-    if (member->done)
+    if (member->fate == FATE_DONE)
         view.stage = SEAT_DONE;
     view.role = member->role->name;
     view.index = member->role->first + (uint32_t)(member - member->role->members);
@@ -290,7 +291,7 @@ void sched_each_occupant(const struct node *node, seat_visitor *visit, void *con
         if (seat->claim.reservation) {
             view = view_seat(seat, seat->gang);
             view.stage = SEAT_RESERVED;
-            view.queue = seat->gang->queue_path;
+            view.queue = seat->gang->charge.queue_path;
         } else if (seat->of_pod) {
             view = view_pod(CONTAINER_OF(seat, struct pod, seat));
         } else {

@@ -15,7 +15,7 @@ static bool is_bound(const struct member *member)
 {
     const struct pod *pod = member->pod;
 
-    return member->done || (pod && pod->node && !pod->dismissed);
+    return member->fate == FATE_DONE || (pod && pod->node && !pod->dismissed);
 }
 
 /* Its pod, if that waits for nothing but muster's word to be bound. */
@@ -37,7 +37,7 @@ static bool has_outgrown_plan(const struct gang *gang, const struct pod *pod)
     if (node_is_overcommitted(seat->claim.node, &pod->shape->request, false))
         return true;
     VEC_EACH (entry, &seat->cost) {
-        const struct meter *meter = account_tightest(gang->account, entry->id);
+        const struct meter *meter = account_tightest(gang->charge.account, entry->id);
 
         if (entry->amount > 0 && meter && meter_headroom(meter, entry->id, false) < 0)
             return true;
@@ -82,7 +82,7 @@ static void check_plan(struct sched *sched, struct gang *gang)
                 pod_dismiss(sched, pod, "its node can no longer take it");
             if (member->seat.claim.node && seat_is_broken(sched, role, &member->seat)) {
                 seat_vacate(sched, &member->seat);
-                member->moving = false;
+                member_unmark(member, FATE_MOVING);
                 gang_announce(sched, gang);
             }
         }
@@ -107,7 +107,8 @@ static bool stage_may_commit(const struct gang *gang, uint32_t stage)
         MEMBERS_EACH (member, role) {
             if (is_bound(member) && member_working_pod(member))
                 return true;
-            all_arrived &= !member_is_required(member) || member->done || may_bind(gang, member);
+            all_arrived &=
+                !member_is_required(member) || member->fate == FATE_DONE || may_bind(gang, member);
         }
     }
     return all_arrived;
@@ -128,8 +129,8 @@ static void bind_member(struct sched *sched, struct gang *gang, struct pod *pod)
 
 void launch_bind_arrivals(struct sched *sched)
 {
-    LIST_EACH (gang, &sched->binding, struct gang, binding) {
-        list_remove(&gang->binding);
+    LIST_EACH (gang, &sched->lists.binding, struct gang, links.binding) {
+        list_remove(&gang->links.binding);
         VEC_EACH (role, &gang->roles) {
             MEMBERS_EACH (member, role) {
                 if (role->committed && may_bind(gang, member))
@@ -155,7 +156,7 @@ static void commit_stages(struct sched *sched, struct gang *gang)
         role->committed = role->committed || stage_may_commit(gang, role->stage);
         count_due(gang, role);
     }
-    list_append(&sched->binding, &gang->binding);
+    list_append(&sched->lists.binding, &gang->links.binding);
 }
 
 static uint32_t first_stage(const struct gang *gang)
@@ -219,7 +220,7 @@ static void time_out(struct sched *sched, struct gang *gang, const struct member
     struct buffer why = {0};
 
     buffer_puts(&why, "the launch timed out after ");
-    duration_format(&why, (sched->now - gang->launch_began) / SECOND_MS * SECOND_MS);
+    duration_format(&why, (sched->now - gang->attempt.launch_began) / SECOND_MS * SECOND_MS);
     buffer_puts(&why, ": ");
     describe_laggard(&why, gang, late);
     LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
@@ -246,15 +247,15 @@ static int64_t launch_allowance(const struct sched *sched, const struct gang *ga
 static void watch_launch(struct sched *sched, struct gang *gang)
 {
     const struct member *late = laggard(gang);
-    int64_t deadline = gang->launch_began + launch_allowance(sched, gang);
+    int64_t deadline = gang->attempt.launch_began + launch_allowance(sched, gang);
 
     if (!late) {
         gang->phase = GANG_RUNNING;
-        gang->has_evicted = false;
-        gang->vain_claims = 0;
+        gang->setbacks.has_evicted = false;
+        gang->setbacks.wasted_evictions = 0;
         attempt_count(sched, gang);
         gang_announce(sched, gang);
-    } else if (gang->deferred) {
+    } else if (gang->attempt.deferred) {
         return;
     } else if (sched->now >= deadline) {
         time_out(sched, gang, late);
@@ -286,24 +287,24 @@ static void watch_joiners(struct sched *sched, struct gang *gang)
 /* Pods have fixed names, so those of a restarted gang wait until the old ones are gone. */
 static bool still_clearing(struct sched *sched, struct gang *gang)
 {
-    bool was_clearing = gang->clearing;
+    bool was_clearing = gang->attempt.clearing;
 
-    gang->clearing = false;
+    gang->attempt.clearing = false;
     LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
-        if (gang->pods_wait ? pod->dismissed && pod->state == POD_LIVE
-                            : pod->attempt != gang->attempt)
-            gang->clearing = was_clearing;
+        if (gang->launch != LAUNCH_OWN ? pod->dismissed && pod->state == POD_LIVE
+                                       : pod->attempt != gang->attempt.number)
+            gang->attempt.clearing = was_clearing;
     }
-    if (was_clearing && !gang->clearing) {
-        gang->launch_began = sched->now;
+    if (was_clearing && !gang->attempt.clearing) {
+        gang->attempt.launch_began = sched->now;
         gang_announce(sched, gang);
     }
-    return gang->clearing;
+    return gang->attempt.clearing;
 }
 
 static void watch_clearing(struct sched *sched, struct gang *gang)
 {
-    int64_t deadline = gang->launch_began + sched->options.replace_timeout;
+    int64_t deadline = gang->attempt.launch_began + sched->options.replace_timeout;
 
     if (sched->now < deadline)
         gang_wake_at(sched, gang, deadline);
@@ -313,16 +314,16 @@ static void watch_clearing(struct sched *sched, struct gang *gang)
 
 void sched_excuse_outage(struct sched *sched, int64_t ms)
 {
-    LIST_EACH (gang, &sched->occupants, struct gang, occupant) {
-        if (gang->phase == GANG_LAUNCHING && gang->launch_began)
-            gang->launch_began += ms;
+    LIST_EACH (gang, &sched->lists.occupants, struct gang, links.occupant) {
+        if (gang->phase == GANG_LAUNCHING && gang->attempt.launch_began)
+            gang->attempt.launch_began += ms;
     }
 }
 
 void launch_advance(struct sched *sched, struct gang *gang)
 {
-    if (!gang->launch_began)
-        gang->launch_began = sched->now;
+    if (!gang->attempt.launch_began)
+        gang->attempt.launch_began = sched->now;
     if (still_clearing(sched, gang)) {
         watch_clearing(sched, gang);
         return;

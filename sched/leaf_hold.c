@@ -5,7 +5,7 @@
 static bool leaf_has_reservation(const struct sched *sched, const struct queue *leaf)
 {
     LIST_EACH (reservation, &sched->reservations, struct reservation, link) {
-        if (reservation->gang->account->leaf == leaf)
+        if (gang_leaf(reservation->gang) == leaf)
             return true;
     }
     return false;
@@ -84,5 +84,7 @@ bool leaf_hold_give_turn(struct sched *sched)
 
 int64_t leaf_hold_next_turn(const struct sched *sched)
 {
-    return sched->tree->holding.len && sched->draft_at > sched->now ? sched->draft_at : TIME_NEVER;
+    return sched->tree->holding.len && sched->reserving.draft_at > sched->now
+               ? sched->reserving.draft_at
+               : TIME_NEVER;
 }

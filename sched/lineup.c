@@ -142,7 +142,7 @@ void lineup_clear(struct sched *sched, struct lineup *lineup)
 
 int64_t gang_declared_end(const struct gang *gang)
 {
-    return gang->runtime > 0 ? gang->admitted_at + gang->runtime : TIME_NEVER;
+    return gang->terms.runtime > 0 ? gang->attempt.admitted_at + gang->terms.runtime : TIME_NEVER;
 }
 
 static const struct node *first_node(const struct gang *gang)
@@ -199,26 +199,26 @@ void lineup_add_surplus(struct lineup *lineup, struct gang *gang)
 static bool is_stopping(const struct pod *pod)
 {
     if (pod->member)
-        return pod->member->leaving;
+        return pod->member->fate == FATE_LEAVING;
     return pod->terminating || !pod_is_wanted(pod);
 }
 
 void list_if_pod_stops(struct sched *sched, const struct pod *pod)
 {
     if (pod->seat.claim.shape && is_stopping(pod))
-        list_append(&sched->stopping, &pod->gang->stopping);
+        list_append(&sched->lists.stopping, &pod->gang->links.stopping);
 }
 
 void list_if_stopping(struct sched *sched, struct gang *gang)
 {
-    list_remove(&gang->stopping);
+    list_remove(&gang->links.stopping);
     LIST_EACH (pod, &gang->pods, struct pod, in_gang)
         list_if_pod_stops(sched, pod);
 }
 
 void lift_stopping_pods(struct sched *sched, int sign)
 {
-    LIST_EACH (gang, &sched->stopping, struct gang, stopping) {
+    LIST_EACH (gang, &sched->lists.stopping, struct gang, links.stopping) {
         LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
             if (is_stopping(pod))
                 seat_lift(sched, &pod->seat, sign);

@@ -41,36 +41,37 @@ enum member_state member_state(const struct member *member)
 {
     const struct pod *pod = member->pod;
 
-    if (member->done)
+    if (member->fate == FATE_DONE)
         return MEMBER_DONE;
-    if (member->leaving)
+    if (member->fate == FATE_LEAVING)
         return MEMBER_LEAVING;
     if (member->seat.claim.shape)
         return member->seat.claim.node ? MEMBER_SEATED : MEMBER_VACANT;
     if (pod && pod->seat.claim.shape)
         return MEMBER_SEATED;
     /* An adopted pod that is not bound yet is some other scheduler's to place. */
-    return member_working_pod(member) && !pod->gang->pods_wait ? MEMBER_SEATED : MEMBER_OPEN;
+    return member_working_pod(member) && pod->gang->launch == LAUNCH_OWN ? MEMBER_SEATED
+                                                                         : MEMBER_OPEN;
 }
 
 void gang_avoid(struct gang *gang, const char *node)
 {
-    VEC_EACH (avoided, &gang->avoided) {
+    VEC_EACH (avoided, &gang->setbacks.avoided) {
         if (text_equal(avoided->node, node)) {
             avoided->until = 0;
             return;
         }
     }
-    if (gang->avoided.len == AVOIDED_MAX) {
-        atom_release(gang->avoided.items[0].node);
-        VEC_REMOVE(&gang->avoided, 0);
+    if (gang->setbacks.avoided.len == AVOIDED_MAX) {
+        atom_release(gang->setbacks.avoided.items[0].node);
+        VEC_REMOVE(&gang->setbacks.avoided, 0);
     }
-    VEC_PUSH(&gang->avoided, (struct avoided){atom_get(node), 0});
+    VEC_PUSH(&gang->setbacks.avoided, (struct avoided){atom_get(node), 0});
 }
 
 static void count_unseen(const struct seat *seat, int change)
 {
-    if (!seat->gang->pods_exist)
+    if (seat->gang->launch != LAUNCH_GATED)
         resource_quotas_count(&seat->gang->space->quotas, seat->claim.shape, PODS_UNSEEN, change);
 }
 
@@ -78,7 +79,7 @@ void member_release(struct sched *sched, struct member *member, const struct sea
 {
     struct seat *seat = &member->seat;
 
-    member->moving = false;
+    member_unmark(member, FATE_MOVING);
     if (!seat->claim.shape)
         return;
     count_unseen(seat, -1);
@@ -92,9 +93,9 @@ static void take_seat(struct sched *sched, struct gang *gang, struct member *mem
 {
     member->seat.gang = gang;
     seat_take(sched, &member->seat, node, member->role->shape, &member->role->labels,
-              gang->account);
+              gang->charge.account);
     count_unseen(&member->seat, 1);
-    member->lost = false;
+    member_unmark(member, FATE_LOST);
 }
 
 /* Passes the member's seat on to its pod, if that can use it. */
@@ -113,7 +114,7 @@ static void seat_pod(struct sched *sched, struct member *member)
     pod_reseat(sched, pod);
     if (pod->seat.claim.shape) {
         member_release(sched, member, &pod->seat);
-        member->lost = false;
+        member_unmark(member, FATE_LOST);
     }
 }
 
@@ -129,13 +130,15 @@ static bool may_link(const struct pod *pod, struct member *member)
 {
     const struct gang *gang = pod->gang;
 
-    if (gang->pods_wait)
+    if (gang->launch != LAUNCH_OWN)
         return !member->pod || (!member_working_pod(member) && pod->state == POD_LIVE &&
                                 !pod->terminating && !member->pod->seat.claim.shape);
     /* Otherwise this is a late report of a pod for which the gang no longer has room. */
-    bool expected = member->seat.claim.shape || gang->restoring || pod->node;
+    bool expected =
+        member->seat.claim.shape || gang->attempt.recall == RECALL_RESTORING || pod->node;
 
-    return !member->pod && pod->attempt == gang->attempt && (expected || pod->state != POD_LIVE);
+    return !member->pod && pod->attempt == gang->attempt.number &&
+           (expected || pod->state != POD_LIVE);
 }
 
 void pod_link(struct sched *sched, struct pod *pod)
@@ -154,7 +157,7 @@ void pod_link(struct sched *sched, struct pod *pod)
         pod->member = member;
     }
     if (member && pod->state == POD_DONE && !pod->dismissed) {
-        member->done = true;
+        member->fate = FATE_DONE;
         member_release(sched, member, NULL);
     }
     if (member)
@@ -168,7 +171,7 @@ static void call_off_binding(struct sched *sched, struct pod *pod, const char *w
         notify_refusal(sched, pod, why);
     pod->arrived = false;
     pod->bind_by = 0;
-    if (pod->gang->pods_wait && pod->binding == BINDING_NONE)
+    if (pod->gang->launch != LAUNCH_OWN && pod->binding == BINDING_NONE)
         atom_replace(&pod->planned, NULL);
 }
 
@@ -179,7 +182,7 @@ void pod_unlink(struct sched *sched, struct pod *pod, const char *why)
     if (!member)
         return;
     member->pod = NULL;
-    member->leaving = false;
+    member_unmark(member, FATE_LEAVING);
     pod->member = NULL;
     call_off_binding(sched, pod, why);
     pod_reseat(sched, pod);
@@ -188,7 +191,7 @@ void pod_unlink(struct sched *sched, struct pod *pod, const char *why)
 void pod_dismiss(struct sched *sched, struct pod *pod, const char *why)
 {
     /* A pod that can wait needs only a new plan. */
-    pod->dismissed = !pod->gang->pods_wait || pod->node || pod->binding != BINDING_NONE;
+    pod->dismissed = pod->gang->launch == LAUNCH_OWN || pod->node || pod->binding != BINDING_NONE;
     call_off_binding(sched, pod, why);
     pod_reseat(sched, pod);
     gang_touch(sched, pod->gang);
@@ -199,13 +202,13 @@ bool pod_is_wanted(const struct pod *pod)
 {
     const struct gang *gang = pod->gang;
 
-    if (!gang || !gang->known)
-        return !gang || !gang->dropped;
+    if (!gang || gang->presence != GANG_KNOWN)
+        return !gang || gang->presence == GANG_UNSEEN;
     if (gang->phase == GANG_FINISHED)
         return true;
     if (pod->dismissed)
         return false;
-    return pod->member || (gang->pods_wait && (!pod->node || pod->state != POD_LIVE));
+    return pod->member || (gang->launch != LAUNCH_OWN && (!pod->node || pod->state != POD_LIVE));
 }
 
 static const char *node_taken_by(const struct pod *pod)
@@ -218,8 +221,8 @@ static const char *node_taken_by(const struct pod *pod)
         return pod->planned;
     if (!pod->gang)
         return pod->nominated;
-    if (!pod->gang->known)
-        return pod->gang->dropped ? NULL : pod->planned;
+    if (pod->gang->presence != GANG_KNOWN)
+        return pod->gang->presence == GANG_DROPPED ? NULL : pod->planned;
     return pod->member && !pod->dismissed ? pod->planned : NULL;
 }
 
@@ -238,10 +241,11 @@ static const struct seat *hand_back(struct sched *sched, struct pod *pod, const 
 {
     struct member *member = pod->member;
 
-    if (!member || member->done || member->leaving || member->seat.claim.shape)
+    if (!member || member->fate == FATE_DONE || member->fate == FATE_LEAVING ||
+        member->seat.claim.shape)
         return NULL;
-    member->lost = true;
-    if (!pod->gang->account || !member->role->shape ||
+    member->fate = FATE_LOST;
+    if (!pod->gang->charge.account || !member->role->shape ||
         !resources_equal(&member->role->shape->request, &old->claim.shape->request))
         return NULL;
     take_seat(sched, pod->gang, member, old->claim.node);
@@ -249,7 +253,8 @@ static const struct seat *hand_back(struct sched *sched, struct pod *pod, const 
         seat_set_cost(sched, &member->seat, &old->cost);
     if (pod->state == POD_FAILED && !pod->dismissed && !pod->terminating)
         gang_avoid(pod->gang, old->claim.node->spec.name);
-    member->moving = pod->gang->avoided.len > 0;
+    if (pod->gang->setbacks.avoided.len)
+        member->fate = FATE_MOVING;
     return &member->seat;
 }
 
@@ -294,7 +299,7 @@ void pod_reseat(struct sched *sched, struct pod *pod)
     }
     /* A pod stays charged where it began, unless it turns out to be another gang's. */
     if (pod->gang && (!account || seat->gang != pod->gang))
-        account = pod->gang->account;
+        account = pod->gang->charge.account;
     seat->claim.leaving = pod->terminating;
     if (seat->claim.shape != shape || seat->claim.node->spec.name != node ||
         seat->account != account || seat->gang != pod->gang)

@@ -14,6 +14,13 @@ enum member_state {
 
 enum member_state member_state(const struct member *member);
 
+/* Ends that fate, and leaves any other as it is. */
+static inline void member_unmark(struct member *member, enum member_fate fate)
+{
+    if (member->fate == fate)
+        member->fate = FATE_NONE;
+}
+
 /* NULL if the gang is not admitted or has no such member. */
 struct member *member_find(const struct gang *gang, const char *role, uint32_t index);
 

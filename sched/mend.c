@@ -43,7 +43,8 @@ static void list_seated(struct search *search)
         MEMBERS_EACH (member, &gang->roles.items[i]) {
             const struct seat *seat = member_seat(member);
 
-            if (seat && seat->claim.node && seat->claim.node->present && !member->leaving)
+            if (seat && seat->claim.node && seat->claim.node->present &&
+                member->fate != FATE_LEAVING)
                 VEC_PUSH(&search->seated, seat->claim.node);
         }
         search->ask.roles.items[i].seated_count = search->seated.len - before;
@@ -142,12 +143,12 @@ static bool is_vacant(const struct search *search, const struct member *member)
 static bool is_missed(const struct search *search, const struct member *member)
 {
     return member_state(member) == MEMBER_OPEN && member_is_required(member) &&
-           (member->lost || search->gang->phase == GANG_LAUNCHING);
+           (member->fate == FATE_LOST || search->gang->phase == GANG_LAUNCHING);
 }
 
 static bool is_on_avoided_node(const struct search *search, const struct member *member)
 {
-    if (!member->moving)
+    if (member->fate != FATE_MOVING)
         return false;
     VEC_EACH (node, &search->ask.avoid) {
         if (*node == member->seat.claim.node)
@@ -162,7 +163,7 @@ static void move_members(struct search *search, struct role *role)
     bool any = false;
 
     MEMBERS_EACH (member, role)
-        any |= member->moving;
+        any |= member->fate == FATE_MOVING;
     if (!any)
         return;
     begin(search);
@@ -170,7 +171,7 @@ static void move_members(struct search *search, struct role *role)
     seat_where(search, role, is_on_avoided_node, SIZE_MAX);
     search->ask.must_avoid = false;
     MEMBERS_EACH (member, role) {
-        member->moving = false;
+        member_unmark(member, FATE_MOVING);
         if (member->seat.claim.node && member_working_pod(member))
             pod_link(search->sched, member->pod);
     }
@@ -203,7 +204,7 @@ static void give_up_on_missed(struct search *search, struct role *role)
     MEMBERS_EACH (member, role) {
         if (member_state(member) == MEMBER_VACANT)
             member_release(search->sched, member, NULL);
-        member->lost = false;
+        member_unmark(member, FATE_LOST);
     }
 }
 
@@ -223,10 +224,10 @@ static void watch_loss(struct sched *sched, struct gang *gang, const struct role
 {
     struct buffer why = {0};
 
-    if (!gang->lost_since)
-        gang->lost_since = sched->now;
+    if (!gang->attempt.lost_since)
+        gang->attempt.lost_since = sched->now;
 
-    int64_t deadline = gang->lost_since + sched->options.replace_timeout;
+    int64_t deadline = gang->attempt.lost_since + sched->options.replace_timeout;
 
     if (gang->phase == GANG_RUNNING && sched->now < deadline) {
         gang_wake_at(sched, gang, deadline);
@@ -262,15 +263,15 @@ void mend_gang(struct sched *sched, struct gang *gang)
     search_clear(&search);
 
     if (short_handed) {
-        list_append(&sched->short_handed, &gang->short_handed);
-        sched->grown_in = -1;
+        list_append(&sched->lists.short_handed, &gang->links.short_handed);
+        sched->seen.grown_at = -1;
     } else {
-        list_remove(&gang->short_handed);
+        list_remove(&gang->links.short_handed);
     }
     if (lacking)
         watch_loss(sched, gang, lacking);
     else
-        gang->lost_since = 0;
+        gang->attempt.lost_since = 0;
 }
 
 static bool may_join(const struct search *search, const struct member *member)
@@ -280,7 +281,7 @@ static bool may_join(const struct search *search, const struct member *member)
 
 static bool takes_turns(const struct gang *gang)
 {
-    return gang->account->leaf->settings.policy.sort == QUEUE_SORT_FAIR;
+    return gang_policy(gang)->sort == QUEUE_SORT_FAIR;
 }
 
 static struct member *first_to_join(const struct search *search, const struct role *role)
@@ -339,7 +340,7 @@ static size_t next_to_grow(struct growth *growth)
     growth->contested = false;
     for (size_t i = 0; i < growth->gangs.len; i++) {
         const struct gang *gang = growth->gangs.items[i];
-        const struct party party = {gang->account->leaf, gang->priority, NULL};
+        const struct party party = {gang_leaf(gang), gang->terms.priority, NULL};
 
         if (party.leaf == best.leaf)
             continue;
@@ -373,8 +374,8 @@ static int compare_growers(const void *a, const void *b)
     const struct gang *first = *(struct gang *const *)a;
     const struct gang *second = *(struct gang *const *)b;
 
-    if (first->priority != second->priority)
-        return COMPARE(second->priority, first->priority);
+    if (first->terms.priority != second->terms.priority)
+        return COMPARE(second->terms.priority, first->terms.priority);
     return COMPARE(first->serial, second->serial);
 }
 
@@ -384,8 +385,8 @@ static bool could_grow(struct sched *sched, struct gang *gang)
     struct search search = {.sched = sched, .gang = gang};
     bool found = false;
 
-    if (gang->clearing || gang->lost_since || !gang_has_shapes(gang) ||
-        gang->account->leaf->settings.policy.hold)
+    if (gang->attempt.clearing || gang->attempt.lost_since || !gang_has_shapes(gang) ||
+        gang_policy(gang)->hold)
         return false;
     VEC_EACH (role, &gang->roles) {
         struct member *member = first_to_join(&search, role);
@@ -412,9 +413,9 @@ bool grow_gangs(struct sched *sched)
     struct growth growth = {.sched = sched};
     bool changed = false;
 
-    if (sched->grown_in == sched->freed.level)
+    if (sched->seen.grown_at == sched->freed.level)
         return false;
-    LIST_EACH (gang, &sched->short_handed, struct gang, short_handed)
+    LIST_EACH (gang, &sched->lists.short_handed, struct gang, links.short_handed)
         VEC_PUSH(&growth.gangs, gang);
     drop_those_that_cannot(&growth);
     VEC_SORT(&growth.gangs, compare_growers);
@@ -427,6 +428,6 @@ bool grow_gangs(struct sched *sched)
     VEC_CLEAR(&growth.gangs);
     changed |= growth.reserved;
     if (!changed)
-        sched->grown_in = sched->freed.level;
+        sched->seen.grown_at = sched->freed.level;
     return changed;
 }

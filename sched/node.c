@@ -22,11 +22,11 @@ static void note_change(struct sched *sched, struct node *node, const struct gpu
         SEATS_EACH (seat, node)
             seat_reprice(sched, seat);
     }
-    sched->gpus_changed |= old_gpus || node->gpus;
+    sched->seen.gpus_changed |= old_gpus || node->gpus;
     gpu_model_release(old_gpus);
     note_node_disturbed(sched, node);
     note_room_freed(sched, node);
-    sched->reasons_stale = true;
+    sched->admission.reasons_stale = true;
     sched->hope++;
     sched->epoch++;
 }
@@ -85,22 +85,23 @@ static void offer_slices(struct sched *sched)
     }
     if (!any)
         return;
-    STRMAP_EACH (each, &sched->lines) {
+    STRMAP_EACH (each, &sched->admission.lines) {
         struct wait_line *line = each.value;
         bool lacks_quota = line->blocker || line->reason == REASON_EXCEEDS_QUEUE;
 
-        if (lacks_quota && account_tightest(line_gang(&line->line)->account, RESOURCE_PHYSICAL_GPU))
+        if (lacks_quota &&
+            account_tightest(line_gang(&line->line)->charge.account, RESOURCE_PHYSICAL_GPU))
             line_reopen(sched->tree, &line->line);
     }
 }
 
 void nodes_settle(struct sched *sched)
 {
-    if (sched->ranked_in == sched->cluster->node_epoch)
+    if (sched->seen.node_epoch == sched->cluster->node_epoch)
         return;
-    sched->ranked_in = sched->cluster->node_epoch;
+    sched->seen.node_epoch = sched->cluster->node_epoch;
     order_invalidate(sched->tree);
-    if (sched->gpus_changed)
+    if (sched->seen.gpus_changed)
         offer_slices(sched);
-    sched->gpus_changed = false;
+    sched->seen.gpus_changed = false;
 }

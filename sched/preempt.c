@@ -17,31 +17,31 @@
 
 static size_t searches_per_review(const struct sched *sched)
 {
-    return 1 + GANGS_PER_REVIEW / (100 + sched->occupants.len);
+    return 1 + GANGS_PER_REVIEW / (100 + sched->lists.occupants.len);
 }
 
 /* Long enough for every line to have a turn between two vain searches for one. */
 static int64_t longest_pause(const struct sched *sched)
 {
-    return SEARCH_PAUSE_FIRST +
-           REVIEW_INTERVAL * (int64_t)(strmap_len(&sched->lines) / searches_per_review(sched));
+    return SEARCH_PAUSE_FIRST + REVIEW_INTERVAL * (int64_t)(strmap_len(&sched->admission.lines) /
+                                                            searches_per_review(sched));
 }
 
 static void review_at(struct sched *sched, int64_t when)
 {
     if (when)
-        sched->review_at = MIN(sched->review_at, when);
+        sched->preemption.review_at = MIN(sched->preemption.review_at, when);
 }
 
 static void evict_member(struct sched *sched, struct gang *gang, struct member *member,
                          const char *why)
 {
     member_release(sched, member, NULL);
-    member->lost = false;
+    member_unmark(member, FATE_LOST);
     if (member->pod && member->pod->seat.claim.shape) {
-        member->leaving = true;
+        member->fate = FATE_LEAVING;
         pod_dismiss(sched, member->pod, "it has been preempted");
-        member->leaving = member->pod->dismissed;
+        member->fate = member->pod->dismissed ? FATE_LEAVING : FATE_NONE;
     }
     attempt_note_setback(sched, gang, SETBACK_SHRUNK, why);
     gang_touch(sched, gang);
@@ -68,12 +68,12 @@ static void make_way_for(struct sched *sched, const struct ask *ask, enum ground
 
     buffer_puts(&why, "preempted by ");
     gang_describe(&why, ask->gang);
-    buffer_printf(&why, " in %s", ask->gang->queue_path);
+    buffer_printf(&why, " in %s", ask->gang->charge.queue_path);
     if (ground == GROUND_BACKFILL)
         buffer_puts(&why, ", whose reserved room it was using");
     evict(sched, eviction, buffer_text(&why));
     buffer_clear(&why);
-    ask->gang->has_evicted |= ground == GROUND_ENTITLEMENT && eviction->victims.len;
+    ask->gang->setbacks.has_evicted |= ground == GROUND_ENTITLEMENT && eviction->victims.len;
     reservation->firm = true;
     reservation->checked_in_run = sched->runs;
     reservation_commit(sched, reservation);
@@ -101,9 +101,10 @@ static bool press_claim(struct sched *sched, struct gang *gang, enum ground grou
 
 static bool has_backfill(const struct sched *sched, const struct reservation *reservation)
 {
-    const struct gang *latest = LIST_ITEM(sched->backfilling.last, struct gang, backfilling);
+    const struct gang *latest =
+        LIST_ITEM(sched->lists.backfilling.last, struct gang, links.backfilling);
 
-    return latest && latest->backfilled >= reservation->serial;
+    return latest && latest->attempt.backfilled >= reservation->serial;
 }
 
 static bool still_has_room(struct sched *sched, struct reservation *reservation)
@@ -130,7 +131,7 @@ static bool review_reservations(struct sched *sched)
         } else if (!still_has_room(sched, reservation)) {
             /* What its victims leave is no longer enough, so it starts over. */
             reservation_drop(sched, gang);
-            line_reopen(sched->tree, gang->waiter.line);
+            line_reopen(sched->tree, gang->wait.waiter.line);
             return true;
         }
     }
@@ -148,7 +149,7 @@ static bool is_due(struct sched *sched, const struct wait_line *line)
 {
     const struct gang *gang = line_gang(&line->line);
     int64_t delay = line->line.leaf->settings.policy.preemption_delay;
-    int64_t due = MAX(delay ? gang->queued_at + delay : 0, line->search_again_at);
+    int64_t due = MAX(delay ? gang->terms.queued_at + delay : 0, line->search_again_at);
 
     if (!eviction_may_help(line->reason) || line->searched_in == sched->epoch ||
         !gang_may_preempt(sched, gang, &line->need))
@@ -163,7 +164,7 @@ static bool search_for(struct sched *sched, struct wait_line *line)
 {
     int64_t retry_at = 0;
 
-    sched->searches_left--;
+    sched->preemption.searches_left--;
     if (press_claim(sched, line_gang(&line->line), GROUND_ENTITLEMENT, &retry_at))
         return true;
     line->searched_in = retry_at ? 0 : sched->epoch;
@@ -185,7 +186,7 @@ static bool review_leaf(void *context, struct queue *leaf)
 
         if (!is_due(sched, line))
             continue;
-        if (!sched->searches_left) {
+        if (!sched->preemption.searches_left) {
             review_at(sched, sched->now + REVIEW_INTERVAL);
             return true;
         }
@@ -212,7 +213,7 @@ static bool uses(const struct leaver *leaver, uint32_t resource)
         MEMBERS_EACH (member, role) {
             const struct seat *seat = member_seat(member);
 
-            if (seat && !member->leaving && resources_get(&seat->cost, resource) > 0)
+            if (seat && member->fate != FATE_LEAVING && resources_get(&seat->cost, resource) > 0)
                 return true;
         }
     }
@@ -221,13 +222,13 @@ static bool uses(const struct leaver *leaver, uint32_t resource)
 
 static bool may_lose(struct sched *sched, const struct gang *gang)
 {
-    const struct queue_policy *policy = &gang->account->leaf->settings.policy;
+    const struct queue_policy *policy = gang_policy(gang);
 
-    if (gang->never_victim)
+    if (gang->terms.never_victim)
         return false;
-    if (gang->admitted_at + policy->min_runtime <= sched->now)
+    if (gang->attempt.admitted_at + policy->min_runtime <= sched->now)
         return policy->preemption != QUEUE_PREEMPTION_DISABLED;
-    review_at(sched, gang->admitted_at + policy->min_runtime);
+    review_at(sched, gang->attempt.admitted_at + policy->min_runtime);
     return false;
 }
 
@@ -237,16 +238,17 @@ static bool evict_easiest(struct sched *sched, const struct queue *queue, uint32
     struct lineup lineup = {0};
     struct eviction eviction = {0};
 
-    LIST_EACH (gang, &sched->occupants, struct gang, occupant) {
-        if (!gang->counted || !queue_contains(queue, gang->account->leaf) || !may_lose(sched, gang))
+    LIST_EACH (gang, &sched->lists.occupants, struct gang, links.occupant) {
+        if (!gang->charge.counted || !queue_contains(queue, gang_leaf(gang)) ||
+            !may_lose(sched, gang))
             continue;
         VEC_PUSH(&lineup.leavers, (struct leaver){.gang = gang});
         lineup_add_surplus(&lineup, gang);
     }
     VEC_EACH (leaver, &lineup.leavers) {
-        leaver->order[0] = leaver->member ? 0 : 1 + leaver->gang->last_victim;
-        leaver->order[1] = leaver->gang->priority;
-        leaver->order[2] = -leaver->gang->admitted_at;
+        leaver->order[0] = leaver->member ? 0 : 1 + leaver->gang->terms.last_victim;
+        leaver->order[1] = leaver->gang->terms.priority;
+        leaver->order[2] = -leaver->gang->attempt.admitted_at;
     }
     lineup_sort(&lineup);
     VEC_EACH (leaver, &lineup.leavers) {
@@ -309,35 +311,35 @@ static bool review(struct sched *sched)
     if (!sched->tree->config->preemption_enabled)
         return false;
     order_update(sched->tree);
-    if (sched->may_preempt)
+    if (sched->preemption.possible)
         order_visit(sched->tree->root, review_leaf, sched);
     return sched->epoch != epoch || enforce_maximums(sched);
 }
 
 static bool has_anything_to_review(const struct sched *sched)
 {
-    return sched->reservations.len || (sched->may_preempt && sched->waiting) ||
+    return sched->reservations.len || (sched->preemption.possible && sched->admission.waiting) ||
            sched->tree->config->quota_preemption_enabled;
 }
 
 bool preempt_review(struct sched *sched)
 {
     if (!sched->tree->config || !has_anything_to_review(sched)) {
-        sched->review_at = TIME_NEVER;
+        sched->preemption.review_at = TIME_NEVER;
         return false;
     }
-    if (sched->reviewed_in != sched->epoch)
-        review_at(sched, sched->reviewed_at + REVIEW_INTERVAL);
-    if (sched->now < sched->review_at)
+    if (sched->preemption.reviewed_in != sched->epoch)
+        review_at(sched, sched->preemption.reviewed_at + REVIEW_INTERVAL);
+    if (sched->now < sched->preemption.review_at)
         return false;
-    if (sched->now >= sched->reviewed_at + REVIEW_INTERVAL) {
-        sched->reviewed_at = sched->now;
-        sched->searches_left = searches_per_review(sched);
+    if (sched->now >= sched->preemption.reviewed_at + REVIEW_INTERVAL) {
+        sched->preemption.reviewed_at = sched->now;
+        sched->preemption.searches_left = searches_per_review(sched);
     }
-    sched->review_at = TIME_NEVER;
-    sched->reviewed_in = sched->epoch;
+    sched->preemption.review_at = TIME_NEVER;
+    sched->preemption.reviewed_in = sched->epoch;
     if (!review(sched))
         return false;
-    sched->review_at = sched->now;
+    sched->preemption.review_at = sched->now;
     return true;
 }

@@ -25,7 +25,7 @@ static int compare_newest(const void *a, const void *b)
 {
     const struct gang *first = ((const struct before *)a)->gang;
     const struct gang *second = ((const struct before *)b)->gang;
-    int order = COMPARE(second->admitted_at, first->admitted_at);
+    int order = COMPARE(second->attempt.admitted_at, first->attempt.admitted_at);
 
     return order ? order : COMPARE(second->serial, first->serial);
 }
@@ -39,12 +39,12 @@ static bool is_blocking(enum reason reason)
 static void review_waiting(struct preview *preview, const struct before *before)
 {
     const struct gang *gang = before->gang;
-    bool preempts = gang->reason == REASON_PREEMPTING && before->reason != REASON_PREEMPTING;
+    bool preempts = gang->wait.reason == REASON_PREEMPTING && before->reason != REASON_PREEMPTING;
 
     if (gang_is_admitted(gang) || preempts) {
         preview->visit(preview->context, EFFECT_ADMITTED, gang->uid,
                        preempts ? "It starts once the jobs that it evicts have stopped." : NULL);
-    } else if (is_blocking(gang->reason) && !is_blocking(before->reason)) {
+    } else if (is_blocking(gang->wait.reason) && !is_blocking(before->reason)) {
         buffer_truncate(&preview->why, 0);
         if (preview->explanations_left) {
             preview->explanations_left--;
@@ -63,7 +63,7 @@ static bool exceeds(const struct meter *meter, const struct gang *gang, struct b
         buffer_printf(why, " may have only %" PRId64 " of its jobs running.", meter->max_jobs);
         return true;
     }
-    VEC_EACH (entry, &gang->used) {
+    VEC_EACH (entry, &gang->charge.used) {
         if (entry->amount > 0 && meter_headroom(meter, entry->id, false) < 0) {
             explain_meter(why, meter);
             buffer_printf(why, " may have only %s ", resource_name(entry->id));
@@ -77,21 +77,21 @@ static bool exceeds(const struct meter *meter, const struct gang *gang, struct b
 
 static void count_gang(struct gang *gang, int sign)
 {
-    account_charge(gang->account, &gang->used, sign);
-    account_count_job(gang->account, sign);
+    account_charge(gang->charge.account, &gang->charge.used, sign);
+    account_count_job(gang->charge.account, sign);
 }
 
 static void review_admitted(struct preview *preview, const struct before *before)
 {
     struct gang *gang = before->gang;
 
-    if (!gang->account)
+    if (!gang->charge.account)
         return;
-    if (gang->setbacks != before->setbacks) {
-        preview->visit(preview->context, EFFECT_OVER_QUOTA, gang->uid, gang->setback_text);
+    if (gang->setbacks.count != before->setbacks) {
+        preview->visit(preview->context, EFFECT_OVER_QUOTA, gang->uid, gang->setbacks.text);
         return;
     }
-    VEC_EACH (meter, &gang->account->meters) {
+    VEC_EACH (meter, &gang->charge.account->meters) {
         if (!exceeds(*meter, gang, &preview->why))
             continue;
         preview->visit(preview->context, EFFECT_OVER_QUOTA, gang->uid, preview->why.data);
@@ -112,9 +112,9 @@ void sched_preview(struct sched *sched, struct queue_config *config, int64_t now
     STRMAP_EACH (each, &sched->gangs) {
         struct gang *gang = each.value;
 
-        if (gang->known && (gang->phase == GANG_WAITING || gang_is_admitted(gang)))
-            VEC_PUSH(&gangs,
-                     (struct before){gang, gang_is_admitted(gang), gang->reason, gang->setbacks});
+        if (gang->presence == GANG_KNOWN && (gang->phase == GANG_WAITING || gang_is_admitted(gang)))
+            VEC_PUSH(&gangs, (struct before){gang, gang_is_admitted(gang), gang->wait.reason,
+                                             gang->setbacks.count});
     }
     sched_set_queues(sched, config);
     sched_run(sched, now);

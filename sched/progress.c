@@ -36,7 +36,7 @@ static bool count_down(uint32_t *due)
 
 static bool is_routine(const struct pod *pod, enum progress before, enum progress after)
 {
-    if (after == PROGRESS_ASTRAY || before == PROGRESS_ASTRAY || pod->gang->lost_since)
+    if (after == PROGRESS_ASTRAY || before == PROGRESS_ASTRAY || pod->gang->attempt.lost_since)
         return false;
     if (after != before + 1)
         return after == before;
@@ -64,7 +64,7 @@ void progress_note(struct sched *sched, const struct pod *pod, enum progress bef
 
 bool wind_down_is_routine(const struct gang *gang, bool ran, bool runs)
 {
-    if (gang_is_admitted(gang) || gang->pods_wait || !gang->pods.len)
+    if (gang_is_admitted(gang) || gang->launch != LAUNCH_OWN || !gang->pods.len)
         return false;
     return ran == runs || (ran && gang_has_running_pods(gang));
 }

@@ -9,8 +9,8 @@
 
 static int compare_priority(const struct gang *a, const struct gang *b)
 {
-    const struct party first = {a->account->leaf, a->priority, NULL};
-    const struct party second = {b->account->leaf, b->priority, NULL};
+    const struct party first = {gang_leaf(a), a->terms.priority, NULL};
+    const struct party second = {gang_leaf(b), b->terms.priority, NULL};
 
     if (first.leaf == second.leaf && !first.leaf->settings.policy.sort_by_priority)
         return 0;
@@ -20,7 +20,7 @@ static int compare_priority(const struct gang *a, const struct gang *b)
 enum pass reservation_pass(const struct sched *sched, const struct reservation *reservation,
                            const struct gang *gang)
 {
-    const struct reservation *own = gang->reservation;
+    const struct reservation *own = gang->wait.reservation;
 
     if (reservation->gang == gang)
         return PASS_RIGHT;
@@ -30,10 +30,10 @@ enum pass reservation_pass(const struct sched *sched, const struct reservation *
     int advantage = compare_priority(gang, reservation->gang);
 
     if (advantage > 0 || (own && own->firm) ||
-        (advantage == 0 && gang->first_reservation &&
-         gang->first_reservation < reservation->serial))
+        (advantage == 0 && gang->wait.first_reservation &&
+         gang->wait.first_reservation < reservation->serial))
         return PASS_RIGHT;
-    if (gang->runtime > 0 && sched->now + gang->runtime <= reservation->until)
+    if (gang->terms.runtime > 0 && sched->now + gang->terms.runtime <= reservation->until)
         return PASS_BACKFILL;
     if (sched->tree->config->preemption_enabled && gang_is_evictable(gang))
         return PASS_BACKFILL;
@@ -49,10 +49,10 @@ void reservation_lift(struct sched *sched, struct reservation *reservation, int 
         return;
     for (size_t i = 0; i < reservation->seat_count; i++)
         seat_lift(sched, &reservation->seats[i], sign);
-    account_reserve(gang->account, &reservation->cost, reservation->reach, reservation->firm,
+    account_reserve(gang->charge.account, &reservation->cost, reservation->reach, reservation->firm,
                     -sign);
     VEC_EACH (role, &gang->roles) {
-        if (role->required && !gang->pods_exist)
+        if (role->required && gang->launch != LAUNCH_GATED)
             resource_quotas_count(&gang->space->quotas, role->shape, PODS_RESERVED,
                                   -sign * (int64_t)role->required);
     }
@@ -73,10 +73,11 @@ struct reservation *reservation_create(struct sched *sched, const struct ask *as
     struct gang *gang = ask->gang;
 
     reservation->gang = gang;
-    reservation->serial = gang->first_reservation ? gang->first_reservation : sched->serials + 1;
+    reservation->serial =
+        gang->wait.first_reservation ? gang->wait.first_reservation : sched->serials + 1;
     reservation->made_in_run = sched->runs;
     reservation->moved_in = sched->freed.level;
-    reservation->reach = gang->account->meters.len;
+    reservation->reach = gang->charge.account->meters.len;
     reservation->lifts = 1;
     ask_cost(sched, ask, plan, &reservation->cost);
     if (!with_seats || !plan->nodes.len)
@@ -105,19 +106,19 @@ void reservation_destroy(struct reservation *reservation)
 
 void reservation_drop(struct sched *sched, struct gang *gang)
 {
-    struct reservation *reservation = gang->reservation;
+    struct reservation *reservation = gang->wait.reservation;
 
     if (!reservation)
         return;
     reservation_lift(sched, reservation, 1);
     for (size_t i = 0; i < reservation->seat_count; i++)
         note_room_freed(sched, reservation->seats[i].lifted_from);
-    note_quota_freed(sched, gang->account);
+    note_quota_freed(sched, gang->charge.account);
     note_space_eased(sched, gang->space);
     list_remove(&reservation->link);
     reservation_destroy(reservation);
-    gang->reservation = NULL;
-    sched->reasons_stale = true;
+    gang->wait.reservation = NULL;
+    sched->admission.reasons_stale = true;
     sched->hope++;
 }
 
@@ -126,7 +127,7 @@ static void reopen_passers(struct sched *sched, const struct reservation *reserv
 {
     if (reservation->firm)
         return;
-    LIST_EACH (line, &sched->kept_out, struct wait_line, kept_out) {
+    LIST_EACH (line, &sched->reserving.kept_out, struct wait_line, kept_out) {
         if (reservation_pass(sched, reservation, line_gang(&line->line)))
             line_reopen(sched->tree, &line->line);
     }
@@ -138,15 +139,15 @@ void reservation_commit(struct sched *sched, struct reservation *reservation)
     struct link *after = NULL;
 
     reservation_drop(sched, gang);
-    if (!gang->first_reservation)
-        gang->first_reservation = reservation->serial = ++sched->serials;
+    if (!gang->wait.first_reservation)
+        gang->wait.first_reservation = reservation->serial = ++sched->serials;
     LIST_EACH (other, &sched->reservations, struct reservation, link) {
         if (other->serial <= reservation->serial)
             after = &other->link;
     }
     list_insert(&sched->reservations, after, &reservation->link);
-    gang->reservation = reservation;
-    sched->reservations_made++;
+    gang->wait.reservation = reservation;
+    sched->reserving.made++;
     reservation_lift(sched, reservation, -1);
     waiting_single_out(sched, gang);
     reopen_passers(sched, reservation);

@@ -14,14 +14,14 @@
 bool may_reserve(const struct sched *sched)
 {
     return sched->reservations.len < sched->options.most_reservations &&
-           sched->now >= sched->draft_at;
+           sched->now >= sched->reserving.draft_at;
 }
 
 static void ration_drafts(struct sched *sched)
 {
-    size_t running = sched->occupants.len;
+    size_t running = sched->lists.occupants.len;
 
-    sched->draft_at = sched->now + (running > FEW_RUNNING ? (int64_t)running : 0);
+    sched->reserving.draft_at = sched->now + (running > FEW_RUNNING ? (int64_t)running : 0);
 }
 
 /* How many meters, from the leaf up, it takes to cover all that lack room for the cost. */
@@ -79,11 +79,11 @@ static struct reservation *draft_from(struct sched *sched, struct ask *ask, stru
     }
     VEC_CLEAR(&gangs);
     if (reservation && !needs_nodes)
-        reservation->reach = reach_needed(ask->gang->account, &reservation->cost);
+        reservation->reach = reach_needed(ask->gang->charge.account, &reservation->cost);
 
     /* Then what it lacks is a cheaper kind of GPU than those that are free. */
     if (reservation && !needs_nodes && !reservation->reach && !ask_plan(sched, ask, true, plan))
-        reservation->reach = ask->gang->account->meters.len;
+        reservation->reach = ask->gang->charge.account->meters.len;
     return reservation;
 }
 
@@ -112,8 +112,8 @@ void reservation_renew(struct sched *sched, struct gang *gang)
         return;
     }
     reservation_drop(sched, gang);
-    gang->first_reservation = 0;
-    line_reopen(sched->tree, gang->waiter.line);
+    gang->wait.first_reservation = 0;
+    line_reopen(sched->tree, gang->wait.waiter.line);
 }
 
 struct scan {
@@ -157,7 +157,7 @@ static bool competes_with(const struct gang *passer, const struct wait_line *lin
         return passer->space == gang->space;
     case REASON_QUEUE_FULL:
     case REASON_USER_LIMIT:
-        VEC_EACH (meter, &passer->account->meters) {
+        VEC_EACH (meter, &passer->charge.account->meters) {
             if (*meter == line->blocker)
                 return true;
         }
@@ -169,14 +169,14 @@ static bool competes_with(const struct gang *passer, const struct wait_line *lin
 
 static bool is_overdue(const struct sched *sched, const struct gang *gang)
 {
-    int64_t delay = gang->account->leaf->settings.policy.reservation_delay;
+    int64_t delay = gang_policy(gang)->reservation_delay;
 
-    return delay != TIME_NEVER && MAX(sched->now - gang->queued_at, 0) >= delay;
+    return delay != TIME_NEVER && MAX(sched->now - gang->terms.queued_at, 0) >= delay;
 }
 
 static struct rank rank_of(const struct gang *gang)
 {
-    return (struct rank){gang->priority, 0, gang->queued_at, gang->serial};
+    return (struct rank){gang->terms.priority, 0, gang->terms.queued_at, gang->serial};
 }
 
 /* Members beyond a gang's minimum come after every waiting gang. */
@@ -184,7 +184,7 @@ static bool is_ahead_of(const struct line *line, const struct gang *passer)
 {
     const struct rank rank = rank_of(passer);
 
-    return line->leaf != passer->account->leaf || gang_is_admitted(passer) ||
+    return line->leaf != gang_leaf(passer) || gang_is_admitted(passer) ||
            rank_is_ahead(line->leaf, &line->rank, &rank);
 }
 
@@ -200,16 +200,17 @@ static struct wait_line *overdue_line(const struct scan *scan, const struct queu
         struct wait_line *line = CONTAINER_OF(*each, struct wait_line, line);
         const struct gang *gang = line_gang(*each);
 
-        if (!is_ahead_of(*each, scan->passer) || (gang->reservation && !gang->reservation->firm))
+        if (!is_ahead_of(*each, scan->passer) ||
+            (gang->wait.reservation && !gang->wait.reservation->firm))
             return NULL;
-        if (gang->reservation || !could_start_once_jobs_end(scan, line) ||
+        if (gang->wait.reservation || !could_start_once_jobs_end(scan, line) ||
             (proven && line->hopeless_in))
             continue;
         if (!is_overdue(scan->sched, gang))
             return NULL;
         if (competes_with(scan->passer, line))
             return line;
-        if (leaf != scan->passer->account->leaf)
+        if (leaf != gang_leaf(scan->passer))
             return NULL;
     }
     return NULL;
@@ -230,17 +231,18 @@ static void scan_leaf(struct scan *scan, const struct queue *leaf)
         scan->found = draft(sched, gang);
 
         /* A what-if question leaves no trace. */
-        if (!scan->passer->known) {
+        if (scan->passer->presence != GANG_KNOWN) {
             VEC_PUSH(&scan->hopeless, line);
             continue;
         }
         /* Older reservations may be in the way. It then comes before all that are made later. */
-        if (!scan->found && !gang->first_reservation && sched->reservations.len)
-            gang->first_reservation = ++sched->serials;
+        if (!scan->found && !gang->wait.first_reservation && sched->reservations.len)
+            gang->wait.first_reservation = ++sched->serials;
         ration_drafts(sched);
         line->hopeless_in = scan->found ? 0 : sched->hope;
         leaf_doubt_hold(sched->tree, line->line.leaf);
-        line->hopeless_until = sched->now + HOPELESS_TURNS * (sched->draft_at - sched->now);
+        line->hopeless_until =
+            sched->now + HOPELESS_TURNS * (sched->reserving.draft_at - sched->now);
     }
 }
 
@@ -248,7 +250,7 @@ struct gang *overdue_in_leaf(struct sched *sched, const struct gang *gang)
 {
     const struct scan scan = {.sched = sched, .passer = gang};
     const struct wait_line *line =
-        gang->reservation ? NULL : overdue_line(&scan, gang->account->leaf, true);
+        gang->wait.reservation ? NULL : overdue_line(&scan, gang_leaf(gang), true);
 
     return line ? line_gang(&line->line) : NULL;
 }
@@ -263,7 +265,7 @@ bool holds_whole_leaf(const struct gang *front)
 static bool scan_other_leaf(void *context, struct queue *leaf)
 {
     struct scan *scan = context;
-    const struct queue *own = scan->passer->account->leaf;
+    const struct queue *own = gang_leaf(scan->passer);
     const struct rank rank = rank_of(scan->passer);
     bool comes_last = gang_is_admitted(scan->passer);
 
@@ -283,7 +285,7 @@ struct reservation *reservation_draft_ahead_of(struct sched *sched, const struct
         return NULL;
     order_update(sched->tree);
     order_visit(sched->tree->root, scan_other_leaf, &scan);
-    scan_leaf(&scan, gang->account->leaf);
+    scan_leaf(&scan, gang_leaf(gang));
     VEC_CLEAR(&scan.hopeless);
     return scan.found;
 }
@@ -305,7 +307,7 @@ static bool move_seat(struct sched *sched, struct seat *seat, const struct plan_
     struct plan plan = {0};
 
     /* The reserved quota must still be enough. */
-    if (account_tightest(seat->gang->account, RESOURCE_PHYSICAL_GPU))
+    if (account_tightest(seat->gang->charge.account, RESOURCE_PHYSICAL_GPU))
         gpu_add_worth(&budget, old->gpus, &role->shape->request);
     seat_lift(sched, seat, 1);
 
@@ -352,9 +354,10 @@ static bool move_into_free_room(struct sched *sched, struct reservation *reserva
 static void displace_within_leaf(struct sched *sched, const struct gang *gang)
 {
     LIST_EACH (other, &sched->reservations, struct reservation, link) {
-        if (!other->firm && other->gang->account->leaf == gang->account->leaf &&
-            rank_is_ahead(gang->account->leaf, &gang->waiter.rank, &other->gang->waiter.rank)) {
-            other->gang->first_reservation = 0;
+        if (!other->firm && gang_leaf(other->gang) == gang_leaf(gang) &&
+            rank_is_ahead(gang_leaf(gang), &gang->wait.waiter.rank,
+                          &other->gang->wait.waiter.rank)) {
+            other->gang->wait.first_reservation = 0;
             reservation_drop(sched, other->gang);
         }
     }

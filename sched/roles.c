@@ -86,9 +86,7 @@ static void pass_on(struct sched *sched, struct gang *gang, struct member *from,
 {
     const struct seat *seat = &from->seat;
 
-    to->done = from->done;
-    to->leaving = from->leaving;
-    to->lost = from->lost || seat->claim.shape;
+    to->fate = seat->claim.shape ? FATE_LOST : from->fate;
     to->pod = from->pod;
     from->pod = NULL;
     if (to->pod)
@@ -96,7 +94,7 @@ static void pass_on(struct sched *sched, struct gang *gang, struct member *from,
     if (seat->claim.node && to->role->shape &&
         resources_equal(&to->role->shape->request, &seat->claim.shape->request)) {
         member_hold(sched, gang, to, seat->claim.node);
-        to->moving = from->moving;
+        to->fate = from->fate == FATE_MOVING ? FATE_MOVING : FATE_NONE;
         member_release(sched, from, member_seat(to));
     }
 }
@@ -140,6 +138,6 @@ struct plan_role role_for_planner(const struct gang *gang, const struct role *ro
     struct plan_role planned = {role->shape, &role->labels, role->wishes, role->required, NULL, 0};
 
     if (planned.wishes.sharing == GPU_SHARING_UNSET)
-        planned.wishes.sharing = defaults[gang->account->leaf->settings.policy.gpu_sharing];
+        planned.wishes.sharing = defaults[gang_policy(gang)->gpu_sharing];
     return planned;
 }

@@ -11,24 +11,24 @@
 /* Above TIER_ELASTIC. Gangs of a lower tier are evicted first. */
 static int64_t tier_of(const struct gang *gang)
 {
-    return (int64_t)gang->priority + 1 + (gang->last_victim ? INT64_C(1) << 32 : 0);
+    return (int64_t)gang->terms.priority + 1 + (gang->terms.last_victim ? INT64_C(1) << 32 : 0);
 }
 
 void sample_index(struct sched *sched, struct gang *gang)
 {
-    list_remove(&gang->timed);
-    gate_leave(&gang->tier);
+    list_remove(&gang->links.timed);
+    gate_leave(&gang->links.tier);
     if (!gang_is_admitted(gang))
         return;
-    if (gang->runtime > 0)
-        list_append(&sched->timed, &gang->timed);
-    gate_park(&sched->tiers, gang->elastic ? TIER_ELASTIC : tier_of(gang), &gang->tier);
+    if (gang->terms.runtime > 0)
+        list_append(&sched->lists.timed, &gang->links.timed);
+    gate_park(&sched->lists.tiers, gang->elastic ? TIER_ELASTIC : tier_of(gang), &gang->links.tier);
 }
 
 static void add(const struct sched *sched, struct sample *sample, struct gang *gang)
 {
-    if (gang && gang->sampled_in != sched->samples && gang_is_admitted(gang)) {
-        gang->sampled_in = sched->samples;
+    if (gang && gang->links.sampled_in != sched->samples && gang_is_admitted(gang)) {
+        gang->links.sampled_in = sched->samples;
         VEC_PUSH(sample, gang);
     }
 }
@@ -46,7 +46,7 @@ static void list_tenants(struct sched *sched, const struct plan_role *role, stru
     size_t left = nodes_for(sched, role);
 
     /* Each reservation moves the start on, so that every node has its turn. */
-    uint64_t start = sched->reservations_made * sched->options.sample_nodes;
+    uint64_t start = sched->reserving.made * sched->options.sample_nodes;
 
     for (size_t i = 0; left && i < cluster->nodes.len; i++) {
         const struct node *node = cluster->nodes.items[(start + i) % cluster->nodes.len];
@@ -67,7 +67,7 @@ bool sample_nodes(struct sched *sched, const struct ask *ask, struct sample *sam
 
     VEC_EACH (role, &ask->roles)
         nodes += nodes_for(sched, role);
-    if (sched->occupants.len <= FEW_GANGS_PER_NODE * sched->options.sample_nodes ||
+    if (sched->lists.occupants.len <= FEW_GANGS_PER_NODE * sched->options.sample_nodes ||
         nodes > sched->cluster->present / 2)
         return false;
     sched->samples++;
@@ -81,7 +81,7 @@ bool sample_nodes(struct sched *sched, const struct ask *ask, struct sample *sam
 
 void sample_add_timed(const struct sched *sched, struct sample *sample)
 {
-    LIST_EACH (gang, &sched->timed, struct gang, timed)
+    LIST_EACH (gang, &sched->lists.timed, struct gang, links.timed)
         add(sched, sample, gang);
 }
 
@@ -89,11 +89,11 @@ bool sample_add_cheaper(const struct sched *sched, const struct gang *victim, st
 {
     size_t before = sample->len;
 
-    VEC_EACH (tier, &sched->tiers.steps) {
+    VEC_EACH (tier, &sched->lists.tiers.steps) {
         if ((*tier)->threshold >= (victim ? tier_of(victim) : TIER_ELASTIC + 1))
             break;
         VEC_EACH (party, &(*tier)->parties)
-            add(sched, sample, CONTAINER_OF(*party, struct gang, tier));
+            add(sched, sample, CONTAINER_OF(*party, struct gang, links.tier));
     }
     return sample->len > before;
 }
@@ -101,7 +101,7 @@ bool sample_add_cheaper(const struct sched *sched, const struct gang *victim, st
 void sample_all(const struct sched *sched, struct sample *sample)
 {
     sample->len = 0;
-    LIST_EACH (gang, &sched->occupants, struct gang, occupant) {
+    LIST_EACH (gang, &sched->lists.occupants, struct gang, links.occupant) {
         if (gang_is_admitted(gang))
             VEC_PUSH(sample, gang);
     }

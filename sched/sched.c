@@ -39,8 +39,8 @@ struct sched_options sched_default_options(void)
 
 static bool wakes_sooner(const struct heap_handle *a, const struct heap_handle *b)
 {
-    return CONTAINER_OF(a, struct gang, timer)->wake_at <
-           CONTAINER_OF(b, struct gang, timer)->wake_at;
+    return CONTAINER_OF(a, struct gang, links.timer)->links.wake_at <
+           CONTAINER_OF(b, struct gang, links.timer)->links.wake_at;
 }
 
 struct sched *sched_create(const struct sched_options *options)
@@ -53,9 +53,9 @@ struct sched *sched_create(const struct sched_options *options)
     sched->tree = queue_tree_create();
     sched->rooms = (struct rooms){
         .cluster = sched->cluster, .planner = sched->planner, .stirred = &sched->tree->stirred};
-    sched->timers.before = wakes_sooner;
+    sched->lists.timers.before = wakes_sooner;
     sched->epoch = sched->hope = 1;
-    sched->refresh_at = sched->review_at = TIME_NEVER;
+    sched->admission.refresh_at = sched->preemption.review_at = TIME_NEVER;
     return sched;
 }
 
@@ -63,7 +63,7 @@ void sched_destroy(struct sched *sched)
 {
     if (!sched)
         return;
-    STRMAP_EACH (pod, &sched->turned_away)
+    STRMAP_EACH (pod, &sched->filter.turned_away)
         forget_turned_away(sched, pod.key);
     STRMAP_EACH (gang, &sched->gangs)
         sched_drop_gang(sched, gang.key);
@@ -78,14 +78,14 @@ void sched_destroy(struct sched *sched)
     spaces_clear(sched);
     gate_clear(&sched->freed);
     gate_clear(&sched->moved);
-    gate_clear(&sched->tiers);
+    gate_clear(&sched->lists.tiers);
     rooms_clear(&sched->rooms);
     queue_tree_destroy(sched->tree);
     planner_destroy(sched->planner);
     cluster_destroy(sched->cluster);
     notices_clear(sched);
-    heap_clear(&sched->timers);
-    VEC_CLEAR(&sched->freed_nodes);
+    heap_clear(&sched->lists.timers);
+    VEC_CLEAR(&sched->filter.freed_nodes);
     buffer_clear(&sched->key);
     free(sched);
 }
@@ -118,14 +118,14 @@ void sched_set_queues(struct sched *sched, struct queue_config *config)
         struct gang *gang = each.value;
 
         waiting_withdraw(sched, gang);
-        gang->needs_placing = true;
+        gang->charge.needs_placing = true;
         gang_touch(sched, gang);
     }
     order_update(sched->tree);
     queue_tree_configure(sched->tree, config);
     set_packing(sched, config);
     for (const struct queue_spec *spec = config->root; spec; spec = queue_spec_next(spec))
-        sched->may_preempt |=
+        sched->preemption.possible |=
             gives_grounds(&spec->settings) || gives_grounds(&spec->child_template);
     sched->hope++;
     sched->epoch++;
@@ -133,7 +133,7 @@ void sched_set_queues(struct sched *sched, struct queue_config *config)
 
 static void teach_planner(struct sched *sched, struct gang *gang)
 {
-    if (gang->observed || !gang->account || !gang_has_shapes(gang) ||
+    if (gang->observed || !gang->charge.account || !gang_has_shapes(gang) ||
         (gang->phase != GANG_WAITING && !gang_is_admitted(gang)))
         return;
     gang->observed = true;
@@ -157,30 +157,31 @@ static void account_for(struct sched *sched, struct gang *gang)
         pod_link(sched, pod);
     list_if_stopping(sched, gang);
     sample_index(sched, gang);
-    gang->restoring = gang->restoring && !gang->account;
-    if (gang_is_admitted(gang) && !gang->admitted_at)
-        gang->admitted_at = sched->now;
+    if (gang->attempt.recall == RECALL_RESTORING && gang->charge.account)
+        gang->attempt.recall = RECALL_DONE;
+    if (gang_is_admitted(gang) && !gang->attempt.admitted_at)
+        gang->attempt.admitted_at = sched->now;
     if (gang_is_admitted(gang) || gang->pods.len)
-        list_append(&sched->occupants, &gang->occupant);
+        list_append(&sched->lists.occupants, &gang->links.occupant);
     else
-        list_remove(&gang->occupant);
+        list_remove(&gang->links.occupant);
 }
 
 static void advance(struct sched *sched, struct gang *gang)
 {
-    list_remove(&gang->dirty);
-    heap_remove(&sched->timers, &gang->timer);
-    VEC_EACH (avoided, &gang->avoided)
+    list_remove(&gang->links.dirty);
+    heap_remove(&sched->lists.timers, &gang->links.timer);
+    VEC_EACH (avoided, &gang->setbacks.avoided)
         avoided->until = avoided->until ? avoided->until : sched->now + sched->options.avoid_time;
 
-    if (!gang->known) {
+    if (gang->presence != GANG_KNOWN) {
         if (!gang->pods.len)
             gang_destroy(sched, gang);
     } else if (gang->phase == GANG_WAITING) {
-        if (gang->reservation && !reservation_is_sound(sched, gang->reservation))
+        if (gang->wait.reservation && !reservation_is_sound(sched, gang->wait.reservation))
             reservation_renew(sched, gang);
         waiting_update(sched, gang);
-    } else if (gang->counted) {
+    } else if (gang->charge.counted) {
         launch_advance(sched, gang);
     }
 }
@@ -196,16 +197,16 @@ static void settle(struct sched *sched)
 {
     VEC(struct gang *) gangs = {0};
 
-    while (sched->dirty.len) {
+    while (sched->lists.dirty.len) {
         size_t planners = 0;
 
         gangs.len = 0;
-        LIST_EACH (gang, &sched->dirty, struct gang, dirty)
+        LIST_EACH (gang, &sched->lists.dirty, struct gang, links.dirty)
             VEC_PUSH(&gangs, gang);
         VEC_SORT(&gangs, compare_serials);
         VEC_EACH (gang, &gangs) {
             account_for(sched, *gang);
-            if ((*gang)->phase == GANG_WAITING && !(*gang)->reservation)
+            if ((*gang)->phase == GANG_WAITING && !(*gang)->wait.reservation)
                 advance(sched, *gang);
             else
                 gangs.items[planners++] = *gang;
@@ -218,12 +219,12 @@ static void settle(struct sched *sched)
 
 static void fire_timers(struct sched *sched)
 {
-    for (struct heap_handle *first; (first = heap_first(&sched->timers));) {
-        struct gang *gang = CONTAINER_OF(first, struct gang, timer);
+    for (struct heap_handle *first; (first = heap_first(&sched->lists.timers));) {
+        struct gang *gang = CONTAINER_OF(first, struct gang, links.timer);
 
-        if (gang->wake_at > sched->now)
+        if (gang->links.wake_at > sched->now)
             return;
-        heap_remove(&sched->timers, first);
+        heap_remove(&sched->lists.timers, first);
         gang_touch(sched, gang);
     }
 }
@@ -231,27 +232,27 @@ static void fire_timers(struct sched *sched)
 /* Returns whether there is any lost member for whom freed room may be enough. */
 static bool offer_room_to_lost_members(struct sched *sched)
 {
-    if (sched->mended_in == sched->freed.level)
+    if (sched->seen.repaired_at == sched->freed.level)
         return false;
-    sched->mended_in = sched->freed.level;
-    LIST_EACH (gang, &sched->short_handed, struct gang, short_handed) {
-        if (gang->lost_since)
+    sched->seen.repaired_at = sched->freed.level;
+    LIST_EACH (gang, &sched->lists.short_handed, struct gang, links.short_handed) {
+        if (gang->attempt.lost_since)
             gang_touch(sched, gang);
     }
-    return sched->dirty.len > 0;
+    return sched->lists.dirty.len > 0;
 }
 
 /* Only seats that wait for undeclared ends have anything to lose by being planned anew. */
 static bool is_making_progress(struct sched *sched, const struct reservation *reservation)
 {
     return reservation->until <= sched->now && !reservation_is_ripe(reservation) &&
-           reservation->gang->reason != REASON_RESOURCE_QUOTA &&
+           reservation->gang->wait.reason != REASON_RESOURCE_QUOTA &&
            reservation_is_sound(sched, reservation);
 }
 
 static void refresh(struct sched *sched)
 {
-    sched->refresh_at = TIME_NEVER;
+    sched->admission.refresh_at = TIME_NEVER;
     sched->hope++;
 
     /* Jobs may have ended early, or a plan may have gone bad. */
@@ -259,21 +260,21 @@ static void refresh(struct sched *sched)
         if (!reservation->firm && !is_making_progress(sched, reservation))
             reservation_renew(sched, reservation->gang);
     }
-    sched->reasons_stale = false;
+    sched->admission.reasons_stale = false;
     rooms_forget(&sched->rooms);
-    STRMAP_EACH (each, &sched->lines)
+    STRMAP_EACH (each, &sched->admission.lines)
         line_reopen(sched->tree, &((struct wait_line *)each.value)->line);
 }
 
 static void plan_refresh(struct sched *sched)
 {
-    int64_t delay = REFRESH_DELAY + REFRESH_DELAY_PER_GANG * (int64_t)sched->waiting;
+    int64_t delay = REFRESH_DELAY + REFRESH_DELAY_PER_GANG * (int64_t)sched->admission.waiting;
 
-    if (!sched->waiting)
-        sched->refresh_at = TIME_NEVER;
-    else if (sched->reasons_stale)
-        sched->refresh_at = MIN(sched->refresh_at, sched->now + delay);
-    sched->reasons_stale = false;
+    if (!sched->admission.waiting)
+        sched->admission.refresh_at = TIME_NEVER;
+    else if (sched->admission.reasons_stale)
+        sched->admission.refresh_at = MIN(sched->admission.refresh_at, sched->now + delay);
+    sched->admission.reasons_stale = false;
 }
 
 void sched_run(struct sched *sched, int64_t now)
@@ -283,7 +284,7 @@ void sched_run(struct sched *sched, int64_t now)
     fire_timers(sched);
     nodes_settle(sched);
     settle(sched);
-    if (sched->refresh_at <= sched->now)
+    if (sched->admission.refresh_at <= sched->now)
         refresh(sched);
 
     do {
@@ -301,8 +302,10 @@ void sched_run(struct sched *sched, int64_t now)
 
 int64_t sched_deadline(const struct sched *sched)
 {
-    const struct heap_handle *first = heap_first(&sched->timers);
-    int64_t deadline = MIN(MIN(sched->refresh_at, sched->review_at), leaf_hold_next_turn(sched));
+    const struct heap_handle *first = heap_first(&sched->lists.timers);
+    int64_t deadline = MIN(MIN(sched->admission.refresh_at, sched->preemption.review_at),
+                           leaf_hold_next_turn(sched));
 
-    return first ? MIN(deadline, CONTAINER_OF(first, struct gang, timer)->wake_at) : deadline;
+    return first ? MIN(deadline, CONTAINER_OF(first, struct gang, links.timer)->links.wake_at)
+                 : deadline;
 }

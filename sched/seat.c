@@ -16,8 +16,8 @@ void note_room_freed(struct sched *sched, const struct node *node)
     if (!node->present)
         return;
     rooms_gain(&sched->rooms, node);
-    if (strmap_len(&sched->turned_away))
-        VEC_PUSH(&sched->freed_nodes, node);
+    if (strmap_len(&sched->filter.turned_away))
+        VEC_PUSH(&sched->filter.freed_nodes, node);
     note_freed(sched);
 }
 
@@ -53,7 +53,7 @@ static void count_cost(const struct sched *sched, const struct seat *seat, int s
     account_charge(seat->account, &seat->cost, sign);
     if (!seat->gang)
         return;
-    (sign > 0 ? resources_add : resources_subtract)(&seat->gang->used, &seat->cost);
+    (sign > 0 ? resources_add : resources_subtract)(&seat->gang->charge.used, &seat->cost);
     gang_show(sched, seat->gang);
 }
 
@@ -105,7 +105,7 @@ void seat_vacate(struct sched *sched, struct seat *seat)
     cluster_release(sched->cluster, &seat->claim);
     if (node) {
         note_room_freed(sched, node);
-        sched->reasons_stale = true;
+        sched->admission.reasons_stale = true;
     }
 }
 
@@ -171,6 +171,6 @@ void gang_lift(struct sched *sched, struct gang *gang, int sign)
         MEMBERS_EACH (member, role)
             seat_lift(sched, &member->seat, sign);
     }
-    if (gang->counted)
-        account_count_job(gang->account, -sign);
+    if (gang->charge.counted)
+        account_count_job(gang->charge.account, -sign);
 }

@@ -68,7 +68,7 @@ static void place_gangs_again(struct sched *sched, const struct space *space)
         struct gang *gang = each.value;
 
         if (gang->space == space) {
-            gang->needs_placing = true;
+            gang->charge.needs_placing = true;
             gang_touch(sched, gang);
         }
     }
@@ -86,11 +86,11 @@ void sched_put_namespace(struct sched *sched, const struct namespace_spec *spec)
     limits->max_applications = (int64_t)spec->max_applications;
     atom_replace(&space->parent_queue, spec->parent_queue);
     space->exists = true;
-    sched->may_preempt |= limits->guaranteed.len > 0;
+    sched->preemption.possible |= limits->guaranteed.len > 0;
     if (changed && space->holds > 1) {
         sched->tree->epoch++;
         place_gangs_again(sched, space);
-        sched->reasons_stale = true;
+        sched->admission.reasons_stale = true;
         sched->hope++;
     }
     cluster_put_namespace(sched->cluster, spec->name, spec->labels);
@@ -112,7 +112,7 @@ void sched_put_quota(struct sched *sched, struct quota_spec *spec)
     struct space *space = space_get(sched, spec->namespace);
 
     resource_quotas_put(&space->quotas, spec);
-    sched->reasons_stale = true;
+    sched->admission.reasons_stale = true;
     ease(sched, space);
     space_release(sched, space);
 }

@@ -77,14 +77,20 @@ struct pod {
     struct seat seat;
 };
 
+/* What has happened to a member, beyond what its seat and pod show. */
+enum member_fate {
+    FATE_NONE,
+    FATE_LOST,    /* it had a seat, perhaps before muster restarted, and needs one again */
+    FATE_MOVING,  /* it failed on its seat's node, and another node has yet to be sought */
+    FATE_LEAVING, /* it was evicted, so its pod will not hand the seat back */
+    FATE_DONE,    /* it is not to run again in this attempt */
+};
+
 struct member {
     struct role *role;
     struct pod *pod;
     struct seat seat;
-    bool done;
-    bool lost;    /* it has had a seat, or may have before a restart, and needs one again */
-    bool moving;  /* it has failed on its seat's node, and another has yet to be sought */
-    bool leaving; /* evicted: its pod will not hand the seat back */
+    enum member_fate fate;
 };
 
 struct role {
@@ -115,18 +121,20 @@ struct avoided {
     int64_t until; /* 0 until the next run */
 };
 
-struct gang {
-    const char *uid;
-    uint64_t serial;
-    bool known;   /* false while only its pods name it */
-    bool dropped; /* it has been known */
-    void *owner;
+enum gang_presence {
+    GANG_UNSEEN, /* so far only pods name it */
+    GANG_KNOWN,
+    GANG_DROPPED, /* deleted, and kept until its pods have gone */
+};
 
-    /* From its spec. */
-    const char *kind;
-    char *name;
-    struct space *space;
-    struct submission *submission;
+enum gang_launch {
+    LAUNCH_OWN,         /* its pods are made after admission, each pinned to its node */
+    LAUNCH_GATED,       /* they exist before admission, so ResourceQuotas have counted them */
+    LAUNCH_GATED_LATER, /* another controller makes them after admission, unpinned */
+};
+
+/* What the gang's spec says, beside its roles. Kept by gang/gang.c. */
+struct gang_terms {
     int32_t priority;
     int64_t queued_at;
     int64_t runtime;
@@ -134,58 +142,64 @@ struct gang {
     bool never_preempts;
     bool last_victim;
     bool never_victim;
-    bool pods_wait;
-    bool pods_exist; /* before admission, so ResourceQuotas have counted them */
-    VEC(struct role) roles;
-    bool elastic; /* some role has members beyond its minimum */
     struct resources objects;
-    char *not_ready;
-    bool observed; /* the planner has learned its shapes */
+};
 
-    /* Its queue. */
-    struct account *account;
+/* The gang's queue, and what is counted against it there. */
+struct gang_charge {
+    struct account *account; /* NULL while it has no queue, or needs none */
     const char *queue_path;
-    bool needs_placing;
-    char *no_queue; /* why it has none */
-    bool counted;   /* among its queue's running jobs */
+    bool needs_placing; /* the placement rules are to be run for it */
+    char *no_queue;     /* why they gave it none */
+    bool counted;       /* among its queue's running jobs */
     struct resources unseen_objects;
     struct resources used; /* the cost of its seats */
+};
 
-    /* Its attempt. */
-    uint64_t sampled_in; /* the latest of the `samples` that took it */
-    enum gang_phase phase;
-    uint32_t attempt;
-    struct list pods;
-    bool was_admitted; /* from then on, what the cluster remembers is ignored */
-    bool restoring;    /* admitted from memory since the last run */
-    bool clearing;     /* pods of an earlier attempt are still there */
-    bool deferred;     /* its controller has yet to begin the launch */
+/* Whether the `memory` of a gang's spec still counts. */
+enum recall {
+    RECALL_OPEN,      /* yes: this scheduler has never counted the gang as admitted */
+    RECALL_RESTORING, /* it has been admitted from memory, and is not yet charged */
+    RECALL_DONE,
+};
+
+/* The latest attempt. Kept by launch/. */
+struct gang_attempt {
+    uint32_t number;
+    enum recall recall;
+    bool clearing; /* pods of an earlier attempt are still there */
+    bool deferred; /* its controller has yet to begin the launch */
     int64_t admitted_at;
     int64_t launch_began; /* 0 until the next run */
     int64_t lost_since;   /* 0 unless a required member has no node */
-    uint64_t backfilled;  /* it took reserved room when this was the newest reservation, or 0 */
+    uint64_t backfilled;  /* `serials` when it took reserved room, or 0 if it took none */
+};
 
-    /* What went wrong. */
-    uint32_t setbacks;
-    enum setback setback;
-    char *setback_text;
-    bool sent_back; /* that setback is what ended its last attempt */
-    uint32_t failures;
-    bool has_evicted;      /* for the attempt that stands, or comes next */
-    uint32_t vain_claims;  /* launches that failed after it had, since it last ran or was paused */
-    int64_t backoff;       /* to be served from the next run */
-    int64_t backoff_until; /* 0 if there is none */
+/* What has gone wrong, and what follows from it. It outlasts attempts. */
+struct gang_setbacks {
+    uint32_t count;
+    enum setback last;
+    char *text;
+    bool sent_back;            /* the last setback is what ended its last attempt */
+    uint32_t failures;         /* those that lengthen its back-off */
+    bool has_evicted;          /* others were evicted for this attempt, or for the next */
+    uint32_t wasted_evictions; /* such attempts that failed, since it last ran or was paused */
+    int64_t backoff;           /* to be served from the next run */
+    int64_t backoff_until;     /* 0 if there is none */
     VEC(struct avoided) avoided;
+};
 
-    /* Its wait. */
+/* Its place while it waits. Kept by admission/ and reservation/. */
+struct gang_wait {
     struct waiter waiter;
     enum reason reason;
-    bool solitary; /* stands in a line of its own */
+    bool solitary; /* it has a class to itself */
     struct reservation *reservation;
-    uint64_t first_reservation; /* the serial from when it first tried in this wait, or 0 */
+    uint64_t first_reservation; /* `serials` when it first tried to reserve in this wait, or 0 */
+};
 
-    int64_t wake_at;
-    struct heap_handle timer;
+/* Its entries in struct gang_lists, and in the outbox. */
+struct gang_links {
     struct link dirty;
     struct link changed;
     struct link occupant;
@@ -195,6 +209,35 @@ struct gang {
     struct link backfilling;
     struct link timed;
     struct gate_party tier;
+    uint64_t sampled_in; /* the latest of the `samples` that took it */
+    int64_t wake_at;
+    struct heap_handle timer;
+};
+
+struct gang {
+    const char *uid;
+    uint64_t serial; /* breaks ties, in the order in which gangs were first named */
+    enum gang_presence presence;
+    enum gang_phase phase;
+    enum gang_launch launch;
+    void *owner;
+    const char *kind;
+    char *name;
+    struct space *space;
+    struct submission *submission;
+    char *not_ready;
+
+    VEC(struct role) roles;
+    bool elastic;  /* some role has members beyond its minimum */
+    bool observed; /* the planner has learned its shapes */
+    struct list pods;
+
+    struct gang_terms terms;
+    struct gang_charge charge;
+    struct gang_attempt attempt;
+    struct gang_setbacks setbacks;
+    struct gang_wait wait;
+    struct gang_links links;
 };
 
 /* A line, and what the scheduler has found out about its gangs. */
@@ -214,66 +257,107 @@ struct wait_line {
     int64_t search_pause;
 };
 
+/* Indexes of gangs, so that no step of a run has to look at them all. */
+struct gang_lists {
+    struct list dirty;        /* to be settled */
+    struct list occupants;    /* admitted, or with pods */
+    struct list short_handed; /* admitted, with members that have no node */
+    struct list stopping;     /* with pods that are on their way out */
+    struct list backfilling;  /* running in reserved room, oldest first */
+    struct list timed;        /* admitted, with a declared end */
+    struct list binding;      /* may have members to bind */
+    struct gate tiers;        /* admitted, by how readily they are evicted; it wakes nobody */
+    struct heap timers;
+};
+
+struct admission {
+    struct strmap lines;
+    size_t waiting;     /* gangs in all of them */
+    bool reasons_stale; /* something has happened that may change why a gang waits */
+    int64_t refresh_at;
+};
+
+struct reserving {
+    struct list kept_out; /* the classes that a reservation stops */
+    uint64_t made;        /* reservations so far */
+    int64_t draft_at;     /* none is planned before this */
+};
+
+struct preemption {
+    bool possible;        /* some queue has had a guarantee or another ground for eviction */
+    size_t searches_left; /* for victims, until the next review */
+    uint64_t reviewed_in; /* the `epoch` of the last review */
+    int64_t reviewed_at;
+    int64_t review_at;
+};
+
+/* What the extender's filter remembers. Kept by launch/verbs.c. */
+struct filter {
+    struct strmap turned_away;            /* pods that were kept off held room, by UID */
+    VEC(const struct node *) freed_nodes; /* kept only while there are any */
+};
+
+/* What the caller has yet to hear. Kept by gang/notices.c. */
+struct outbox {
+    VEC(struct action) notices;
+    size_t notices_taken;
+    struct list changed;                             /* gangs */
+    struct action taken;                             /* owns the strings of the latest action */
+    void (*watcher)(void *context, const char *uid); /* may be NULL */
+    void *watcher_context;
+};
+
+/* How far the steps of a run have caught up with events. */
+struct seen {
+    int64_t repaired_at; /* the level of `freed` when room was last sought for lost members */
+    int64_t grown_at;    /* likewise for members beyond the minimum */
+    uint64_t node_epoch; /* the cluster's, when shares were last worked out */
+    bool gpus_changed;   /* a node with GPUs has come, gone or changed since then */
+};
+
 struct sched {
     struct sched_options options;
     int64_t now;
+
     struct cluster *cluster;
     struct planner *planner;
     struct queue_tree *tree;
     struct rooms rooms;
-
     struct strmap spaces;
     struct strmap pods;
     struct strmap gangs;
     struct strmap submissions;
-    struct strmap lines;
-    struct buffer key;         /* for reuse */
-    struct strmap turned_away; /* pods that the filter kept off held room, by UID */
-
-    struct list dirty;        /* gangs to settle */
-    struct list occupants;    /* gangs that are admitted or have pods */
-    struct list short_handed; /* admitted gangs with members that have no node */
-    struct list stopping;     /* gangs with pods that are on their way out */
-    struct list backfilling;  /* gangs that have taken reserved room */
-    struct list timed;        /* admitted gangs that have declared their ends */
-    struct gate tiers;        /* admitted gangs, in steps by how readily they are evicted */
-    struct list binding;      /* gangs that may have members to bind */
     struct list reservations; /* by rising serial */
-    struct list kept_out;     /* lines that a reservation stops */
-    struct heap timers;
-    size_t waiting; /* gangs in line */
+    struct buffer key;        /* scratch space for the keys of maps */
 
-    /* Counters, to tell whether something has happened since it was last looked at. */
+    /* These only rise. A step keeps a copy, to tell later whether it has anything to do. */
     uint64_t serials;
     uint64_t runs;
     uint64_t samples;
-    uint64_t reservations_made;
-    uint64_t epoch;     /* anything at all */
-    uint64_t hope;      /* anything that could help a gang for which no job's end would */
-    struct gate freed;  /* ticks when room or quota comes back */
-    struct gate moved;  /* ticks then too, and when a pod comes to a node */
-    int64_t mended_in;  /* the level of `freed` when lost members were last sought room */
-    int64_t grown_in;   /* likewise for members beyond the minimum */
-    uint64_t ranked_in; /* the cluster's node_epoch when shares were last worked out */
-    VEC(const struct node *) freed_nodes; /* kept only while pods are turned away */
+    uint64_t epoch;    /* any change at all */
+    uint64_t hope;     /* a change that could let a gang fit which no job's end would */
+    struct gate freed; /* ticks when room or quota comes back */
+    struct gate moved; /* ticks then too, and when a pod comes to a node */
 
-    bool gpus_changed; /* a node with GPUs has come, gone or changed since the last run */
-    bool reasons_stale;
-    int64_t refresh_at;
-    int64_t draft_at;     /* no reservation is planned before this */
-    size_t searches_left; /* for victims, until the next review */
-    bool may_preempt;     /* some queue has a guarantee or another ground for eviction */
-    uint64_t reviewed_in;
-    int64_t reviewed_at;
-    int64_t review_at;
-
-    VEC(struct action) notices;
-    size_t notices_taken;
-    struct list changed; /* gangs to report */
-    struct action taken;
-    void (*watcher)(void *context, const char *uid); /* may be NULL */
-    void *watcher_context;
+    struct gang_lists lists;
+    struct admission admission;
+    struct reserving reserving;
+    struct preemption preemption;
+    struct filter filter;
+    struct outbox outbox;
+    struct seen seen;
 };
+
+/* These two need the gang to have an account. */
+static inline struct queue *gang_leaf(const struct gang *gang)
+{
+    return gang->charge.account->leaf;
+}
+
+static inline const struct queue_policy *gang_policy(const struct gang *gang)
+{
+    return &gang_leaf(gang)->settings.policy;
+}
 
 static inline bool gang_is_admitted(const struct gang *gang)
 {
@@ -287,12 +371,13 @@ static inline bool pod_is_running(const struct pod *pod)
 
 static inline struct wait_line *gang_line(const struct gang *gang)
 {
-    return gang->waiter.line ? CONTAINER_OF(gang->waiter.line, struct wait_line, line) : NULL;
+    return gang->wait.waiter.line ? CONTAINER_OF(gang->wait.waiter.line, struct wait_line, line)
+                                  : NULL;
 }
 
 static inline struct gang *line_gang(const struct line *line)
 {
-    return CONTAINER_OF(line->head, struct gang, waiter);
+    return CONTAINER_OF(line->head, struct gang, wait.waiter);
 }
 
 /* Declares `item` as each member of an admitted gang's role. */

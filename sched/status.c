@@ -18,17 +18,17 @@ bool sched_gang_status(const struct sched *sched, const char *uid, struct gang_s
 {
     const struct gang *gang = strmap_get(&sched->gangs, uid);
 
-    if (!gang || !gang->known)
+    if (!gang || gang->presence != GANG_KNOWN)
         return false;
     *status = (struct gang_status){
         .phase = gang->phase,
-        .reason = gang->phase == GANG_WAITING ? gang->reason : REASON_NONE,
-        .queue = gang->queue_path,
-        .attempt = gang->attempt,
-        .admitted_at = gang->admitted_at,
-        .setbacks = gang->setbacks,
-        .setback = gang->setback,
-        .setback_text = gang->setback_text,
+        .reason = gang->phase == GANG_WAITING ? gang->wait.reason : REASON_NONE,
+        .queue = gang->charge.queue_path,
+        .attempt = gang->attempt.number,
+        .admitted_at = gang->attempt.admitted_at,
+        .setbacks = gang->setbacks.count,
+        .setback = gang->setbacks.last,
+        .setback_text = gang->setbacks.text,
     };
     VEC_EACH (role, &gang->roles)
         count_members(role, status);
@@ -41,7 +41,8 @@ const char *sched_member_node(const struct sched *sched, const char *uid, const 
     const struct gang *gang = strmap_get(&sched->gangs, uid);
     const struct member *member = gang ? member_find(gang, role, index) : NULL;
 
-    if (!member || member->pod || member->moving || gang->clearing || !member->seat.claim.node)
+    if (!member || member->pod || member->fate == FATE_MOVING || gang->attempt.clearing ||
+        !member->seat.claim.node)
         return NULL;
     return member->seat.claim.node->spec.name;
 }

@@ -22,7 +22,7 @@ struct turned_away {
 
 void forget_turned_away(struct sched *sched, const char *uid)
 {
-    struct turned_away *pod = strmap_remove(&sched->turned_away, uid);
+    struct turned_away *pod = strmap_remove(&sched->filter.turned_away, uid);
 
     if (!pod)
         return;
@@ -38,17 +38,17 @@ static void remember_turned_away(struct sched *sched, const struct pod_spec *spe
                               shape_hold(spec->shape)};
 
     forget_turned_away(sched, spec->uid);
-    strmap_put(&sched->turned_away, spec->uid, xmemdup(&pod, sizeof(pod)));
+    strmap_put(&sched->filter.turned_away, spec->uid, xmemdup(&pod, sizeof(pod)));
 }
 
 void wake_turned_away(struct sched *sched)
 {
-    if (!sched->freed_nodes.len)
+    if (!sched->filter.freed_nodes.len)
         return;
-    STRMAP_EACH (each, &sched->turned_away) {
+    STRMAP_EACH (each, &sched->filter.turned_away) {
         const struct turned_away *pod = each.value;
 
-        VEC_EACH (node, &sched->freed_nodes) {
+        VEC_EACH (node, &sched->filter.freed_nodes) {
             if (!resources_first_short(&(*node)->free, &pod->shape->request)) {
                 notify_wake(sched, each.key, pod->namespace, pod->name);
                 forget_turned_away(sched, each.key);
@@ -56,7 +56,7 @@ void wake_turned_away(struct sched *sched)
             }
         }
     }
-    sched->freed_nodes.len = 0;
+    sched->filter.freed_nodes.len = 0;
 }
 
 /* kube-scheduler has checked the pods that it can see, so this is about those that it cannot. */
@@ -100,13 +100,14 @@ static size_t filter_stranger(struct sched *sched, struct pod *known, const stru
 /* An adopted pod was not planned by muster, and is placed like any other. */
 static bool is_stranger(const struct pod *pod)
 {
-    return !pod->gang || (pod->member && !pod->planned && !pod->gang->pods_wait);
+    return !pod->gang || (pod->member && !pod->planned && pod->gang->launch == LAUNCH_OWN);
 }
 
 /* The seat of a pod that has lost its member is only kept in case a binding was written. */
 static bool may_be_bound(const struct pod *pod)
 {
-    return pod->seat.claim.node && (!pod->gang->known || (pod->member && !pod->dismissed));
+    return pod->seat.claim.node &&
+           (pod->gang->presence != GANG_KNOWN || (pod->member && !pod->dismissed));
 }
 
 /* A pod that the watch has not brought yet is taken at its word: the barrier checks it. */
@@ -173,7 +174,7 @@ bool sched_allow_preemption(struct sched *sched, const struct pod_spec *pod, con
         const struct pod *victim = strmap_get(&sched->pods, victims[i]);
 
         if (victim && victim->gang && victim->gang->phase != GANG_FINISHED &&
-            !victim->gang->never_victim)
+            !victim->gang->terms.never_victim)
             return false;
     }
     lift_pods(sched, victims, count, 1);
@@ -244,7 +245,7 @@ static void note_rejection(struct sched *sched, struct pod *pod, const char *mes
     struct gang *gang = pod->gang;
 
     pod->arrived = false;
-    if (!pod->member || (gang->attempt == 0 && !gang->pods_wait))
+    if (!pod->member || (gang->attempt.number == 0 && gang->launch == LAUNCH_OWN))
         atom_replace(&pod->planned, NULL);
     if (!pod->member || pod->dismissed || gang->phase != GANG_LAUNCHING ||
         !member_is_required(pod->member))

@@ -36,14 +36,14 @@ static const struct resources *cost_of(struct hunt *hunt, const struct leaver *l
 {
     if (leaver->member)
         return &member_seat(leaver->member)->cost;
-    if (!leaver->gang->stopping.list)
-        return &leaver->gang->used;
+    if (!leaver->gang->links.stopping.list)
+        return &leaver->gang->charge.used;
     hunt->scratch.len = 0;
     VEC_EACH (role, &leaver->gang->roles) {
         MEMBERS_EACH (member, role) {
             const struct seat *seat = member_seat(member);
 
-            if (seat && !member->leaving)
+            if (seat && member->fate != FATE_LEAVING)
                 resources_add(&hunt->scratch, &seat->cost);
         }
     }
@@ -61,7 +61,7 @@ static bool has_come(struct hunt *hunt, int64_t time)
 static bool has_right_over(struct hunt *hunt, const struct leaver *leaver)
 {
     struct gang *gang = leaver->gang;
-    const struct party victim = {gang->account->leaf, gang->priority, cost_of(hunt, leaver)};
+    const struct party victim = {gang_leaf(gang), gang->terms.priority, cost_of(hunt, leaver)};
     struct lineup surplus = {0};
 
     if (!party_may_evict(&hunt->claimant, &victim))
@@ -79,14 +79,15 @@ static bool has_right_over(struct hunt *hunt, const struct leaver *leaver)
 static bool may_evict(struct hunt *hunt, const struct leaver *leaver)
 {
     const struct gang *gang = leaver->gang;
-    const struct queue_policy *policy = &gang->account->leaf->settings.policy;
+    const struct queue_policy *policy = gang_policy(gang);
 
-    if (gang->never_victim)
+    if (gang->terms.never_victim)
         return false;
     if (hunt->ground == GROUND_BACKFILL)
-        return gang->backfilled >= hunt->ask->gang->first_reservation &&
+        return gang->attempt.backfilled >= hunt->ask->gang->wait.first_reservation &&
                (gang_is_evictable(gang) || has_come(hunt, gang_declared_end(gang)));
-    return has_right_over(hunt, leaver) && has_come(hunt, gang->admitted_at + policy->min_runtime);
+    return has_right_over(hunt, leaver) &&
+           has_come(hunt, gang->attempt.admitted_at + policy->min_runtime);
 }
 
 static int64_t size_of(const struct hunt *hunt, const struct resources *cost)
@@ -100,12 +101,12 @@ static void consider(struct hunt *hunt, struct gang *gang, struct member *member
 
     if (!may_evict(hunt, &leaver))
         return;
-    leaver.order[BY_KIND] = member ? 0 : 1 + gang->last_victim;
-    leaver.order[BY_PRIORITY] = gang->priority;
+    leaver.order[BY_KIND] = member ? 0 : 1 + gang->terms.last_victim;
+    leaver.order[BY_PRIORITY] = gang->terms.priority;
     leaver.order[BY_SIZE] = size_of(hunt, cost_of(hunt, &leaver));
     leaver.order[BY_SHARE] =
-        (int64_t)MAX(-queue_share(hunt->sched->tree, gang->account->leaf) * FRACTION_SCALE, -1e18);
-    leaver.order[BY_AGE] = -gang->admitted_at;
+        (int64_t)MAX(-queue_share(hunt->sched->tree, gang_leaf(gang)) * FRACTION_SCALE, -1e18);
+    leaver.order[BY_AGE] = -gang->attempt.admitted_at;
     VEC_PUSH(&hunt->candidates.leavers, leaver);
 }
 
@@ -113,7 +114,7 @@ static void consider_gang(struct hunt *hunt, struct gang *gang)
 {
     struct lineup surplus = {0};
 
-    if (!gang->counted)
+    if (!gang->charge.counted)
         return;
     consider(hunt, gang, NULL);
     lineup_add_surplus(&surplus, gang);
@@ -174,7 +175,7 @@ static bool seat_is_in_the_way(const struct seat *seat, const struct reservation
 
 static bool quota_is_exceeded(const struct reservation *claim)
 {
-    VEC_EACH (meter, &claim->gang->account->meters) {
+    VEC_EACH (meter, &claim->gang->charge.account->meters) {
         if (meter_headroom(*meter, METER_JOBS, true) < 1)
             return true;
         VEC_EACH (entry, &claim->cost) {
@@ -281,9 +282,9 @@ static struct harm harm_of(const struct lineup *victims)
     struct harm harm = {{0, INT64_MIN, 0, 0}};
 
     VEC_EACH (victim, &victims->leavers) {
-        harm.measures[0] += !victim->member && victim->gang->last_victim;
+        harm.measures[0] += !victim->member && victim->gang->terms.last_victim;
         if (!victim->member)
-            harm.measures[1] = MAX(harm.measures[1], victim->gang->priority);
+            harm.measures[1] = MAX(harm.measures[1], victim->gang->terms.priority);
         harm.measures[2] += !victim->member;
         harm.measures[3] += victim->order[BY_SIZE];
     }
@@ -345,7 +346,7 @@ static bool choose_best(struct hunt *hunt, struct eviction *eviction)
 static bool outranks(const struct hunt *hunt, const struct reservation *reservation)
 {
     const struct gang *gang = reservation->gang;
-    const struct party holder = {gang->account->leaf, gang->priority, &reservation->cost};
+    const struct party holder = {gang_leaf(gang), gang->terms.priority, &reservation->cost};
 
     if (reservation_pass(hunt->sched, reservation, hunt->ask->gang) == PASS_RIGHT)
         return true;
@@ -406,7 +407,7 @@ static bool hunt_on_ground(struct hunt *hunt, struct eviction *eviction)
     if (!found && hunt->ground == GROUND_ENTITLEMENT) {
         sample_all(sched, &gangs);
     } else if (hunt->ground == GROUND_BACKFILL) {
-        LIST_EACH (gang, &sched->backfilling, struct gang, backfilling)
+        LIST_EACH (gang, &sched->lists.backfilling, struct gang, links.backfilling)
             VEC_PUSH(&gangs, gang);
     }
     found = found || hunt_among(hunt, &gangs, eviction);
@@ -436,7 +437,7 @@ static bool hunt_at_cost(struct hunt *hunt, struct eviction *eviction)
 
 static bool depends_on_gpu_kind(const struct gang *gang, const struct resources *need)
 {
-    return resources_get(need, RESOURCE_PHYSICAL_GPU) && queue_reclaims_gpus(gang->account->leaf);
+    return resources_get(need, RESOURCE_PHYSICAL_GPU) && queue_reclaims_gpus(gang_leaf(gang));
 }
 
 /* Keeps the claim to one kind of GPU after another, where its guarantee would cover that kind. */
@@ -465,7 +466,7 @@ bool victims_find(struct sched *sched, struct ask *ask, enum ground ground,
     struct hunt hunt = {.sched = sched, .ask = ask, .ground = ground};
 
     ask_cost(sched, ask, NULL, &hunt.cost);
-    hunt.claimant = (struct party){ask->gang->account->leaf, ask->gang->priority, &hunt.cost};
+    hunt.claimant = (struct party){gang_leaf(ask->gang), ask->gang->terms.priority, &hunt.cost};
     lift_stopping_pods(sched, 1);
 
     bool found = hunt_at_cost(&hunt, eviction);
@@ -488,7 +489,7 @@ void eviction_clear(struct eviction *eviction)
 bool gang_may_preempt(const struct sched *sched, const struct gang *gang,
                       const struct resources *need)
 {
-    const struct party claimant = {gang->account->leaf, gang->priority, need};
+    const struct party claimant = {gang_leaf(gang), gang->terms.priority, need};
 
     return sched->tree->config->preemption_enabled && !gang_never_preempts(gang) &&
            (party_may_preempt(&claimant) || depends_on_gpu_kind(gang, need));

@@ -13,15 +13,15 @@ static void set_account(struct sched *sched, struct gang *gang, struct account *
 {
     const struct queue *leaf = account ? account->leaf : NULL;
 
-    free(gang->no_queue);
-    gang->no_queue = account ? NULL : xstrdup(why->text);
-    if (account != gang->account)
+    free(gang->charge.no_queue);
+    gang->charge.no_queue = account ? NULL : xstrdup(why->text);
+    if (account != gang->charge.account)
         waiting_withdraw(sched, gang);
-    account_release(gang->account);
-    gang->account = account;
-    if (gang->queue_path != (leaf ? leaf->path : NULL)) {
-        atom_release(gang->queue_path);
-        gang->queue_path = leaf ? atom_hold(leaf->path) : NULL;
+    account_release(gang->charge.account);
+    gang->charge.account = account;
+    if (gang->charge.queue_path != (leaf ? leaf->path : NULL)) {
+        atom_release(gang->charge.queue_path);
+        gang->charge.queue_path = leaf ? atom_hold(leaf->path) : NULL;
         gang_announce(sched, gang);
     }
 }
@@ -41,10 +41,10 @@ static void place_running(struct sched *sched, struct gang *gang, bool as_is)
     /* Even for a gang that stays where it is, this tells a created queue from a draining one. */
     struct queue *leaf = submission_leaf(sched, gang->submission, as_is, &why);
 
-    if (gang->account)
+    if (gang->charge.account)
         return;
-    if (gang->queue_path || !leaf)
-        leaf = queue_tree_recover(sched->tree, gang->queue_path);
+    if (gang->charge.queue_path || !leaf)
+        leaf = queue_tree_recover(sched->tree, gang->charge.queue_path);
     set_account(sched, gang, account_get(sched->tree, leaf, &who), &why);
 }
 
@@ -53,14 +53,14 @@ void waiting_place(struct sched *sched, struct gang *gang, bool as_is)
     bool waits = gang->phase == GANG_WAITING;
 
     if (!waits && !gang_is_admitted(gang) && !gang_has_running_pods(gang)) {
-        account_release(gang->account);
-        gang->account = NULL;
-        gang->needs_placing = true;
+        account_release(gang->charge.account);
+        gang->charge.account = NULL;
+        gang->charge.needs_placing = true;
         return;
     }
-    if (!gang->needs_placing || !sched->tree->config)
+    if (!gang->charge.needs_placing || !sched->tree->config)
         return;
-    gang->needs_placing = false;
+    gang->charge.needs_placing = false;
     if (waits)
         place_waiting(sched, gang, as_is);
     else
@@ -69,8 +69,8 @@ void waiting_place(struct sched *sched, struct gang *gang, bool as_is)
 
 static void set_reason(struct sched *sched, struct gang *gang, enum reason reason)
 {
-    if (gang->reason != reason) {
-        gang->reason = reason;
+    if (gang->wait.reason != reason) {
+        gang->wait.reason = reason;
         gang_announce(sched, gang);
     }
 }
@@ -81,20 +81,20 @@ void waiting_set_reason(struct sched *sched, struct wait_line *line, enum reason
         return;
     line->reason = reason;
     VEC_EACH (handle, &line->line.waiters.handles)
-        set_reason(sched, CONTAINER_OF(*handle, struct gang, waiter.handle), reason);
+        set_reason(sched, CONTAINER_OF(*handle, struct gang, wait.waiter.handle), reason);
 }
 
 /* Labels are left out, or no two jobs would share a line. Where they turn out to matter, the gang
  * is singled out. */
 static void write_line_key(struct buffer *key, const struct gang *gang)
 {
-    key_add_pointer(key, gang->solitary ? (const void *)gang : gang->account);
+    key_add_pointer(key, gang->wait.solitary ? (const void *)gang : gang->charge.account);
     key_add_pointer(key, gang->space);
-    key_add_number(key, gang->priority);
-    key_add_number(key, gang->runtime);
+    key_add_number(key, gang->terms.priority);
+    key_add_number(key, gang->terms.runtime);
     key_add_number(key, gang_is_evictable(gang) | gang_never_preempts(gang) << 1 |
-                            gang->pods_exist << 2);
-    key_add_resources(key, &gang->objects);
+                            (gang->launch == LAUNCH_GATED) << 2);
+    key_add_resources(key, &gang->terms.objects);
     VEC_EACH (role, &gang->roles) {
         key_add_pointer(key, role->shape);
         key_add_number(key, role->required);
@@ -107,8 +107,8 @@ static struct wait_line *line_create(struct sched *sched, struct gang *gang, con
     struct wait_line *line = xcalloc(1, sizeof(*line));
     struct ask ask;
 
-    line->line.leaf = gang->account->leaf;
-    line->key = strmap_put(&sched->lines, key, line);
+    line->line.leaf = gang_leaf(gang);
+    line->key = strmap_put(&sched->admission.lines, key, line);
     ask_init(&ask, sched, gang);
     resources_copy(&line->need, &ask.need);
     for (size_t i = 0; i < ask.roles.len; i++)
@@ -125,13 +125,14 @@ static void join_line(struct sched *sched, struct gang *gang)
     buffer_truncate(key, 0);
     write_line_key(key, gang);
 
-    struct wait_line *line = strmap_get(&sched->lines, key->data);
+    struct wait_line *line = strmap_get(&sched->admission.lines, key->data);
 
     if (!line)
         line = line_create(sched, gang, key->data);
-    gang->waiter.rank = (struct rank){gang->priority, 0, gang->queued_at, gang->serial};
-    line_join(sched->tree, &line->line, &gang->waiter);
-    sched->waiting++;
+    gang->wait.waiter.rank =
+        (struct rank){gang->terms.priority, 0, gang->terms.queued_at, gang->serial};
+    line_join(sched->tree, &line->line, &gang->wait.waiter);
+    sched->admission.waiting++;
     sched->epoch++;
     if (line->reason)
         set_reason(sched, gang, line->reason);
@@ -143,15 +144,15 @@ static void leave_line(struct sched *sched, struct gang *gang)
 
     if (!line)
         return;
-    sched->waiting--;
-    if (!line_leave(sched->tree, &gang->waiter))
+    sched->admission.waiting--;
+    if (!line_leave(sched->tree, &gang->wait.waiter))
         return;
     VEC_EACH (role, &line->roles)
         room_release(role->room);
     VEC_CLEAR(&line->roles);
     resources_clear(&line->need);
     list_remove(&line->kept_out);
-    strmap_remove(&sched->lines, line->key);
+    strmap_remove(&sched->admission.lines, line->key);
     free(line);
 }
 
@@ -159,27 +160,27 @@ void waiting_withdraw(struct sched *sched, struct gang *gang)
 {
     reservation_drop(sched, gang);
     leave_line(sched, gang);
-    gang->solitary = false;
+    gang->wait.solitary = false;
 }
 
 void waiting_end(struct sched *sched, struct gang *gang)
 {
     waiting_withdraw(sched, gang);
-    gang->first_reservation = 0;
-    gang->reason = REASON_NONE;
+    gang->wait.first_reservation = 0;
+    gang->wait.reason = REASON_NONE;
 }
 
 void waiting_single_out(struct sched *sched, struct gang *gang)
 {
     leave_line(sched, gang);
-    gang->solitary = true;
+    gang->wait.solitary = true;
     join_line(sched, gang);
 }
 
 static bool has_old_pods(const struct gang *gang)
 {
     LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
-        if (!gang->pods_wait || pod->seat.claim.node)
+        if (gang->launch == LAUNCH_OWN || pod->seat.claim.node)
             return true;
     }
     return false;
@@ -187,31 +188,32 @@ static bool has_old_pods(const struct gang *gang)
 
 enum reason waiting_hindrance(const struct sched *sched, const struct gang *gang)
 {
-    if (gang->backoff || gang->backoff_until > sched->now)
+    if (gang->setbacks.backoff || gang->setbacks.backoff_until > sched->now)
         return REASON_BACKOFF;
     if (has_old_pods(gang))
-        return gang->sent_back && gang->setback == SETBACK_PREEMPTED ? REASON_PREEMPTED
-                                                                     : REASON_STOPPING;
-    if (!gang->account)
+        return gang->setbacks.sent_back && gang->setbacks.last == SETBACK_PREEMPTED
+                   ? REASON_PREEMPTED
+                   : REASON_STOPPING;
+    if (!gang->charge.account)
         return REASON_NO_QUEUE;
     return gang->not_ready || !gang_has_shapes(gang) ? REASON_NOT_READY : REASON_NONE;
 }
 
 void waiting_update(struct sched *sched, struct gang *gang)
 {
-    if (gang->backoff) {
-        gang->backoff_until = sched->now + gang->backoff;
-        gang->backoff = 0;
+    if (gang->setbacks.backoff) {
+        gang->setbacks.backoff_until = sched->now + gang->setbacks.backoff;
+        gang->setbacks.backoff = 0;
     }
 
     enum reason hindrance = waiting_hindrance(sched, gang);
 
     if (hindrance == REASON_BACKOFF)
-        gang_wake_at(sched, gang, gang->backoff_until);
+        gang_wake_at(sched, gang, gang->setbacks.backoff_until);
     if (hindrance) {
         waiting_withdraw(sched, gang);
         set_reason(sched, gang, hindrance);
-    } else if (!gang->waiter.line) {
+    } else if (!gang->wait.waiter.line) {
         join_line(sched, gang);
     }
 }

@@ -35,7 +35,7 @@ static void list_victim(struct what_if *result, const struct leaver *leaver)
     }
     VEC_PUSH(&result->victims,
              (struct victim_view){gang->uid, gang->kind, gang->space->name, gang->name,
-                                  gang->queue_path, leaver->member != NULL});
+                                  gang->charge.queue_path, leaver->member != NULL});
 }
 
 static void try_preemption(struct sched *sched, const struct gang_spec *spec,
@@ -68,9 +68,9 @@ static void try_admission(struct sched *sched, const struct gang_spec *spec, str
         verdict_clear(&verdict);
         list_append(&sched->reservations, &draft->link);
         reservation_lift(sched, draft, -1);
-        holder->reservation = draft;
+        holder->wait.reservation = draft;
         try_admission(sched, spec, gang, result);
-        holder->reservation = NULL;
+        holder->wait.reservation = NULL;
         reservation_lift(sched, draft, 1);
         list_remove(&draft->link);
         reservation_destroy(draft);
@@ -92,9 +92,9 @@ void sched_what_if(struct sched *sched, const struct gang_spec *spec, struct wha
     struct gang *gang = gang_create_detached(sched, spec);
 
     *result = (struct what_if){.outlook = OUTLOOK_WAITS};
-    gang->queued_at = MAX(gang->queued_at, sched->now);
+    gang->terms.queued_at = MAX(gang->terms.queued_at, sched->now);
     waiting_place(sched, gang, true);
-    result->queue = xstrdup(gang->queue_path);
+    result->queue = xstrdup(gang->charge.queue_path);
     result->reason = waiting_hindrance(sched, gang);
     if (result->reason)
         explain_hindrance(&result->why, gang, result->reason);
