@@ -7,8 +7,8 @@
 #define MUSTER_QUEUE_ROOMS_H
 
 #include "base/bitset.h"
-#include "queue/gate.h"
 #include "queue/survey.h"
+#include "queue/waitlist.h"
 
 /* The room for one kind of pod. */
 struct room;

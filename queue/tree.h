@@ -4,8 +4,8 @@
 #define MUSTER_QUEUE_TREE_H
 
 #include "base/strmap.h"
-#include "queue/gate.h"
 #include "queue/placement.h"
+#include "queue/waitlist.h"
 
 #define CREATED_QUEUES_MAX 10000
 

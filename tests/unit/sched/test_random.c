@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "sched/examine.h"
+#include "sched/admission/examine.h"
 #include "sim/random.h"
 #include "tests/unit/sched/world.h"
 

@@ -1,0 +1,101 @@
+#include "sched/admission/admit.h"
+
+#include "sched/admission/examine.h"
+#include "sched/admission/waiting.h"
+#include "sched/launch/attempt.h"
+#include "sched/reservation/blocking.h"
+#include "sched/reservation/reserve.h"
+
+static bool waits_for_quota(enum reason reason)
+{
+    return reason == REASON_QUEUE_FULL || reason == REASON_USER_LIMIT;
+}
+
+/* Whether the gang now waits for something that its reservation does not hold. */
+static bool has_outgrown_reservation(const struct sched *sched, const struct gang *gang,
+                                     const struct verdict *verdict)
+{
+    const struct reservation *reservation = gang->wait.reservation;
+
+    if (!reservation || reservation->firm || reservation->made_in_run == sched->runs)
+        return false;
+    if (verdict->reason == REASON_NEVER_FITS || verdict->reason == REASON_EXCEEDS_QUEUE)
+        return true;
+    if (waits_for_quota(verdict->reason)) {
+        for (size_t i = 0; i < reservation->reach; i++) {
+            if (gang->charge.account->meters.items[i] == verdict->obstacle.overrun.meter)
+                return false;
+        }
+        return true;
+    }
+    return !reservation->seats && verdict->reason != REASON_RESOURCE_QUOTA &&
+           verdict->reason != REASON_TOO_MANY_JOBS;
+}
+
+/* Returns whether more has changed than the gates that lines are at. */
+static bool park(struct sched *sched, struct gang *gang, const struct verdict *verdict)
+{
+    struct wait_line *line = gang_line(gang);
+    bool preempting = gang->wait.reservation && gang->wait.reservation->firm;
+
+    /* Its labels may be the cause, and the others in line have their own. */
+    if (verdict->gate == &sched->moved && line->line.waiters.handles.len > 1) {
+        waiting_single_out(sched, gang);
+        return true;
+    }
+    if (verdict->held_for)
+        leaf_hold_park(sched, verdict->held_for, line);
+    else if (verdict->gate)
+        gate_park(verdict->gate, verdict->threshold, &line->line.party);
+    else
+        gate_leave(&line->line.party);
+    line->blocker = waits_for_quota(verdict->reason) ? verdict->obstacle.overrun.meter : NULL;
+    waiting_set_reason(sched, line, preempting ? REASON_PREEMPTING : verdict->reason);
+    list_remove(&line->kept_out);
+    if (line->reason == REASON_RESERVED && !verdict->held_for)
+        list_append(&sched->reserving.kept_out, &line->kept_out);
+
+    /* Those behind it may not compete for what it now lacks. */
+    leaf_doubt_hold(sched->tree, line->line.leaf);
+    leaf_holds_review(sched);
+
+    if (has_outgrown_reservation(sched, gang, verdict)) {
+        reservation_renew(sched, gang);
+        return true;
+    }
+    return false;
+}
+
+static void admit(struct sched *sched, struct gang *gang, const struct verdict *verdict)
+{
+    waiting_end(sched, gang);
+    attempt_begin(sched, gang, &verdict->plan);
+    if (verdict->backfill) {
+        gang->attempt.backfilled = sched->serials;
+        list_append(&sched->lists.backfilling, &gang->links.backfilling);
+    }
+}
+
+static bool try_line(void *context, struct line *line)
+{
+    struct sched *sched = context;
+    struct gang *gang = line_gang(line);
+    struct verdict verdict;
+    bool changed = true;
+
+    examine(sched, gang, gang_line(gang), &verdict);
+    if (verdict.reason)
+        changed = park(sched, gang, &verdict);
+    else if (!reserve_ahead_of(sched, gang))
+        admit(sched, gang, &verdict);
+    verdict_clear(&verdict);
+    return changed;
+}
+
+bool admit_next(struct sched *sched)
+{
+    leaf_holds_review(sched);
+    rooms_stir(&sched->rooms);
+    planner_review(sched->planner);
+    return order_offer(sched->tree, try_line, sched) || leaf_hold_give_turn(sched);
+}

@@ -1,0 +1,10 @@
+/* admit.h - admits waiting gangs in order, and parks those that do not fit. */
+#ifndef MUSTER_SCHED_ADMISSION_ADMIT_H
+#define MUSTER_SCHED_ADMISSION_ADMIT_H
+
+#include "sched/state.h"
+
+/* Admits one gang, or makes way for one. Returns false once there is nothing left to try. */
+bool admit_next(struct sched *sched);
+
+#endif

@@ -1,0 +1,153 @@
+#include "sched/admission/ask.h"
+
+#include "sched/gang/roles.h"
+
+static void add_up_need(struct ask *ask)
+{
+    bool wants_gpus = false;
+
+    ask->need.len = 0;
+    VEC_EACH (role, &ask->roles) {
+        resources_add_times(&ask->need, &role->shape->request, role->count);
+        wants_gpus |= role->count && gpu_request(&role->shape->request);
+    }
+    if (wants_gpus)
+        resources_set(&ask->need, RESOURCE_PHYSICAL_GPU, 1);
+}
+
+void ask_init(struct ask *ask, const struct sched *sched, struct gang *gang)
+{
+    *ask = (struct ask){.gang = gang, .new_job = true, .view = QUOTA_WITH_RESERVED};
+    VEC_EACH (role, &gang->roles)
+        VEC_PUSH(&ask->roles, role_for_planner(gang, role));
+    VEC_EACH (avoided, &gang->setbacks.avoided) {
+        struct node *node = cluster_find_node(sched->cluster, avoided->node);
+
+        if (node && (!avoided->until || avoided->until > sched->now))
+            VEC_PUSH(&ask->avoid, node);
+    }
+    add_up_need(ask);
+}
+
+void ask_for_members(struct ask *ask, size_t role, uint32_t count)
+{
+    for (size_t i = 0; i < ask->roles.len; i++)
+        ask->roles.items[i].count = i == role ? count : 0;
+    ask->new_job = false;
+    add_up_need(ask);
+}
+
+void ask_clear(struct ask *ask)
+{
+    VEC_CLEAR(&ask->roles);
+    VEC_CLEAR(&ask->avoid);
+    resources_clear(&ask->need);
+    resources_clear(&ask->ceiling);
+    resources_clear(&ask->budget);
+}
+
+int64_t ask_count_alike(const struct ask *ask, size_t role)
+{
+    const struct plan_role *own = &ask->roles.items[role];
+    int64_t count = 0;
+
+    VEC_EACH (other, &ask->roles) {
+        if (other->shape->room_key == own->shape->room_key &&
+            wishes_equal(&other->wishes, &own->wishes))
+            count += other->count;
+    }
+    return count;
+}
+
+bool ask_has_quota(const struct ask *ask, bool with_reserved, struct obstacle *obstacle)
+{
+    const struct gang *gang = ask->gang;
+    const struct plan_request pods = {.roles = ask->roles.items, .role_count = ask->roles.len};
+    enum quota_view view =
+        ask->view == QUOTA_WITH_RESERVED && !with_reserved ? QUOTA_IN_USE : ask->view;
+
+    obstacle->kind = OBSTACLE_QUOTA;
+    if (!account_allows(gang->charge.account, &ask->need, ask->new_job, with_reserved,
+                        &obstacle->overrun))
+        return false;
+    obstacle->kind = OBSTACLE_RESOURCE_QUOTA;
+    return gang->launch == LAUNCH_GATED ||
+           resource_quotas_allow(&gang->space->quotas, view, &pods,
+                                 ask->new_job ? &gang->terms.objects : NULL, &obstacle->excess);
+}
+
+static void set_budget(struct ask *ask)
+{
+    account_gpu_budget(ask->gang->charge.account, &ask->budget);
+    VEC_EACH (limit, &ask->ceiling) {
+        const struct resource *allowed = resources_find(&ask->budget, limit->id);
+
+        if (!allowed || allowed->amount > limit->amount)
+            resources_set(&ask->budget, limit->id, limit->amount);
+    }
+    if (!ask->kept)
+        return;
+    VEC_EACH (entry, &ask->budget)
+        entry->amount = MAX(entry->amount, resources_get(ask->kept, entry->id));
+}
+
+bool ask_plan(struct sched *sched, struct ask *ask, bool budgeted, struct plan *plan)
+{
+    struct plan_request request = {ask->roles.items, ask->roles.len, NULL, ask->avoid.items,
+                                   ask->avoid.len};
+
+    if (budgeted) {
+        set_budget(ask);
+        request.budget = ask->budget.len ? &ask->budget : NULL;
+    }
+    if (planner_plan(sched->planner, &request, plan))
+        return true;
+    if (!request.avoid_count || ask->must_avoid)
+        return false;
+    request.avoid_count = 0;
+    return planner_plan(sched->planner, &request, plan);
+}
+
+bool ask_fits(struct sched *sched, struct ask *ask, struct plan *plan, struct obstacle *obstacle)
+{
+    struct obstacle ignored;
+
+    if (!obstacle)
+        obstacle = &ignored;
+    if (!ask->kept && !ask_has_quota(ask, true, obstacle))
+        return false;
+    obstacle->kind = OBSTACLE_PLAN;
+    return ask_plan(sched, ask, true, plan);
+}
+
+void ask_cost(const struct sched *sched, const struct ask *ask, const struct plan *plan,
+              struct resources *cost)
+{
+    size_t placed = 0;
+
+    cost->len = 0;
+    VEC_EACH (role, &ask->roles) {
+        const struct gpu_model *gpus = plan ? NULL : planner_cheapest_gpus(sched->planner, role);
+
+        resources_add_times(cost, &role->shape->request, role->count);
+        for (uint32_t i = 0; i < role->count; i++)
+            gpu_add_worth(cost, plan ? plan->nodes.items[placed++]->gpus : gpus,
+                          &role->shape->request);
+    }
+}
+
+void ask_keep_to_gpus(const struct sched *sched, struct ask *ask, const struct gpu_model *gpus,
+                      struct resources *cost)
+{
+    struct resources worth = {0};
+
+    gpu_add_worth(&worth, gpus, &ask->need);
+    resources_copy(cost, &ask->need);
+    VEC_EACH (entry, &worth)
+        resources_set(cost, entry->id, entry->amount);
+    VEC_EACH (entry, &sched->tree->capacity) {
+        if (resource_is_physical_gpu(entry->id))
+            resources_set(&ask->ceiling, entry->id, resources_get(&worth, entry->id));
+    }
+    resources_clear(&worth);
+}

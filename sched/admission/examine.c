@@ -1,0 +1,295 @@
+#include "sched/admission/examine.h"
+
+#include "cluster/fit.h"
+#include "sched/reservation/reserve.h"
+
+struct exam {
+    struct sched *sched;
+    struct gang *gang;
+    struct wait_line *line;
+    struct verdict *verdict;
+    size_t passed; /* reservations that the gang may use */
+    size_t kept;   /* those that it may not */
+};
+
+/* Always false, for `return wait_for(...)`. */
+static bool wait_for(struct exam *exam, enum reason reason, struct gate *gate, int64_t threshold)
+{
+    exam->verdict->reason = reason;
+    exam->verdict->gate = gate;
+    exam->verdict->threshold = threshold;
+    return false;
+}
+
+static bool wait_for_tick(struct exam *exam, enum reason reason, struct gate *gate)
+{
+    return wait_for(exam, reason, gate, gate->level + 1);
+}
+
+static enum reason quota_reason(const struct overrun *overrun)
+{
+    if (overrun->meter->kind != METER_QUEUE)
+        return REASON_USER_LIMIT;
+    if (overrun->resource == METER_JOBS)
+        return REASON_TOO_MANY_JOBS;
+    return overrun->for_ever ? REASON_EXCEEDS_QUEUE : REASON_QUEUE_FULL;
+}
+
+/* Most lines are turned down on what they know themselves, so the ask is made only when needed. */
+static struct ask *ask_of(const struct exam *exam)
+{
+    if (!exam->verdict->ask.gang)
+        ask_init(&exam->verdict->ask, exam->sched, exam->gang);
+    return &exam->verdict->ask;
+}
+
+static bool quota_allows(const struct exam *exam, bool with_reserved, struct obstacle *obstacle)
+{
+    const struct gang *gang = exam->gang;
+
+    if (!exam->line || gang->space->quotas.quotas.len)
+        return ask_has_quota(ask_of(exam), with_reserved, obstacle);
+    obstacle->kind = OBSTACLE_QUOTA;
+    return account_allows(gang->charge.account, &exam->line->need, true, with_reserved,
+                          &obstacle->overrun);
+}
+
+static bool has_quota(struct exam *exam, bool with_reserved)
+{
+    struct obstacle *obstacle = &exam->verdict->obstacle;
+    struct overrun *overrun = &obstacle->overrun;
+
+    if (quota_allows(exam, with_reserved, obstacle))
+        return true;
+    if (obstacle->kind == OBSTACLE_RESOURCE_QUOTA)
+        return wait_for_tick(exam, with_reserved ? REASON_RESERVED : REASON_RESOURCE_QUOTA,
+                             &exam->gang->space->eased);
+    return wait_for(exam, with_reserved ? REASON_RESERVED : quota_reason(overrun),
+                    meter_gate(overrun->meter, overrun->resource, with_reserved), overrun->asked);
+}
+
+static void blame_role(struct exam *exam, size_t role)
+{
+    struct verdict *verdict = exam->verdict;
+
+    verdict->role = role;
+    verdict->wanted =
+        exam->line ? exam->line->roles.items[role].wanted : ask_count_alike(&verdict->ask, role);
+}
+
+/* Whether the line's rooms leave any chance. */
+static bool may_have_room(struct exam *exam, bool unreserved)
+{
+    for (size_t i = 0; exam->line && i < exam->line->roles.len; i++) {
+        struct room *room = exam->line->roles.items[i].room;
+        int64_t wanted = exam->line->roles.items[i].wanted;
+
+        if (room_has(room, wanted, unreserved))
+            continue;
+        blame_role(exam, i);
+        return wait_for(exam,
+                        unreserved ? REASON_RESERVED : copies_reason(room_survey(room), wanted),
+                        room_gate(room, unreserved), wanted);
+    }
+    return true;
+}
+
+/* For the blamed role. */
+static enum reason lack_of_room(const struct exam *exam)
+{
+    const struct verdict *verdict = exam->verdict;
+    struct survey survey;
+
+    if (exam->line) {
+        struct room *room = exam->line->roles.items[verdict->role].room;
+        const struct copies *copies = room_survey(room);
+
+        return room_has(room, verdict->wanted, false) ? REASON_NONE
+                                                      : copies_reason(copies, verdict->wanted);
+    }
+    survey_take(&survey, exam->sched->planner, exam->sched->cluster,
+                &verdict->ask.roles.items[verdict->role], false);
+    survey_clear(&survey);
+    return survey.copies.now >= verdict->wanted ? REASON_NONE
+                                                : copies_reason(&survey.copies, verdict->wanted);
+}
+
+/* Surveys every role, so that one that can never fit is the one blamed. */
+static bool each_role_has_room(struct exam *exam)
+{
+    struct verdict *verdict = exam->verdict;
+    enum reason reason = REASON_NONE;
+    size_t blamed = 0;
+
+    for (size_t i = 0; i < verdict->ask.roles.len && reason != REASON_NEVER_FITS; i++) {
+        blame_role(exam, i);
+        if (!verdict->ask.roles.items[i].count)
+            continue;
+
+        enum reason lack = lack_of_room(exam);
+
+        if (lack && (!reason || lack == REASON_NEVER_FITS)) {
+            reason = lack;
+            blamed = i;
+        }
+    }
+    if (!reason)
+        return true;
+    blame_role(exam, blamed);
+    return wait_for(exam, reason,
+                    exam->line ? room_gate(exam->line->roles.items[blamed].room, false) : NULL,
+                    verdict->wanted);
+}
+
+static bool fits_past(struct exam *exam, enum pass least, struct plan *plan,
+                      struct obstacle *obstacle)
+{
+    reservations_lift(exam->sched, exam->gang, least, 1);
+
+    bool fits = ask_fits(exam->sched, &exam->verdict->ask, plan, obstacle);
+
+    reservations_lift(exam->sched, exam->gang, least, -1);
+    return fits;
+}
+
+/* Reserved room is taken only if there is no other. */
+static bool fits(struct exam *exam)
+{
+    struct verdict *verdict = exam->verdict;
+    bool by_right = false;
+    bool by_backfill = false;
+
+    LIST_EACH (reservation, &exam->sched->reservations, struct reservation, link) {
+        enum pass pass = reservation_pass(exam->sched, reservation, exam->gang);
+
+        by_right |= pass == PASS_RIGHT;
+        by_backfill |= pass == PASS_BACKFILL;
+    }
+    if (!exam->gang->wait.reservation &&
+        ask_fits(exam->sched, &verdict->ask, &verdict->plan, &verdict->obstacle))
+        return true;
+    if (by_right && fits_past(exam, PASS_RIGHT, &verdict->plan, &verdict->obstacle))
+        return true;
+    verdict->backfill =
+        by_backfill && fits_past(exam, PASS_BACKFILL, &verdict->plan, &verdict->obstacle);
+    return verdict->backfill;
+}
+
+static void blame_budget(struct exam *exam)
+{
+    struct verdict *verdict = exam->verdict;
+    struct overrun *overrun = &verdict->obstacle.overrun;
+    struct resources cost = {0};
+    uint32_t resource = verdict->plan.resource;
+
+    ask_cost(exam->sched, &verdict->ask, NULL, &cost);
+    *overrun = (struct overrun){account_tightest(exam->gang->charge.account, resource), resource,
+                                resources_get(&cost, resource), false};
+    overrun->for_ever = overrun->asked > resources_get(overrun->meter->max, resource) &&
+                        resource == RESOURCE_PHYSICAL_GPU;
+    verdict->obstacle.kind = OBSTACLE_QUOTA;
+    resources_clear(&cost);
+
+    /* If even the cheapest units cost too much, only quota can help. */
+    if (resource == RESOURCE_PHYSICAL_GPU &&
+        overrun->asked > meter_headroom(overrun->meter, resource, false))
+        wait_for(exam, quota_reason(overrun), meter_gate(overrun->meter, resource, false),
+                 overrun->asked);
+    else
+        wait_for_tick(exam, quota_reason(overrun), &exam->sched->freed);
+}
+
+static bool minds_neighbours(const struct exam *exam)
+{
+    VEC_EACH (role, &exam->verdict->ask.roles) {
+        struct neighbours *others =
+            neighbours_create(exam->sched->cluster, role->shape, role->labels);
+
+        neighbours_destroy(others);
+        if (others)
+            return true;
+    }
+    return false;
+}
+
+static bool exceeds_cluster(const struct exam *exam)
+{
+    return resources_first_short(&exam->sched->tree->capacity, &exam->verdict->ask.need) != NULL;
+}
+
+/* Each role has room when counted alone, and yet the planner has failed. */
+static void blame_plan(struct exam *exam)
+{
+    struct verdict *verdict = exam->verdict;
+
+    blame_role(exam, verdict->plan.role);
+    if (minds_neighbours(exam)) {
+        wait_for_tick(exam, REASON_CONSTRAINED, &exam->sched->moved);
+        return;
+    }
+    verdict->together = verdict->plan.outcome == PLAN_NO_ROOM && verdict->ask.roles.len > 1;
+    if (!verdict->together)
+        wait_for_tick(exam, REASON_CONSTRAINED, &exam->sched->freed);
+    else
+        wait_for_tick(exam, exceeds_cluster(exam) ? REASON_NEVER_FITS : REASON_SHORTAGE,
+                      &exam->sched->freed);
+}
+
+static void diagnose(struct exam *exam)
+{
+    struct verdict *verdict = exam->verdict;
+    bool over_budget =
+        verdict->obstacle.kind == OBSTACLE_PLAN && verdict->plan.outcome == PLAN_OVER_BUDGET;
+
+    if (!over_budget && !each_role_has_room(exam))
+        return;
+    if (!exam->passed && exam->kept && !may_have_room(exam, true))
+        return;
+    if (exam->kept && fits_past(exam, PASS_NONE, &verdict->plan, &verdict->obstacle))
+        wait_for_tick(exam, REASON_RESERVED, &exam->sched->freed);
+    else if (verdict->plan.outcome == PLAN_OVER_BUDGET)
+        blame_budget(exam);
+    else
+        blame_plan(exam);
+}
+
+/* The checks that cost next to nothing. */
+static bool has_a_chance(struct exam *exam)
+{
+    if (gang_policy(exam->gang)->hold)
+        return wait_for(exam, REASON_QUEUE_HELD, NULL, 0);
+    if (!has_quota(exam, false) || !may_have_room(exam, false))
+        return false;
+    if (!may_reserve(exam->sched))
+        exam->verdict->held_for = overdue_in_leaf(exam->sched, exam->gang);
+    if (exam->verdict->held_for)
+        return wait_for(exam, REASON_RESERVED, NULL, 0);
+    LIST_EACH (reservation, &exam->sched->reservations, struct reservation, link) {
+        if (reservation_pass(exam->sched, reservation, exam->gang))
+            exam->passed++;
+        else
+            exam->kept++;
+    }
+    return exam->passed || !exam->kept || (has_quota(exam, true) && may_have_room(exam, true));
+}
+
+void examine(struct sched *sched, struct gang *gang, struct wait_line *line,
+             struct verdict *verdict)
+{
+    struct exam exam = {sched, gang, line, verdict, 0, 0};
+
+    *verdict = (struct verdict){.obstacle.kind = OBSTACLE_PLAN};
+
+    bool hopeful = has_a_chance(&exam);
+
+    if (hopeful || !line)
+        ask_of(&exam);
+    if (hopeful && !fits(&exam))
+        diagnose(&exam);
+}
+
+void verdict_clear(struct verdict *verdict)
+{
+    ask_clear(&verdict->ask);
+    plan_clear(&verdict->plan);
+}

@@ -1,0 +1,31 @@
+/* examine.h - whether a waiting gang can start now and, if not, what it waits for. */
+#ifndef MUSTER_SCHED_ADMISSION_EXAMINE_H
+#define MUSTER_SCHED_ADMISSION_EXAMINE_H
+
+#include "sched/admission/ask.h"
+
+struct verdict {
+    enum reason reason; /* REASON_NONE if it fits */
+    struct ask ask;
+    struct plan plan;
+    bool backfill; /* it fits only in what another has reserved */
+
+    /* Which of these describes the trouble depends on the reason. */
+    struct obstacle obstacle;
+    size_t role;
+    int64_t wanted; /* pods of that role's kind, over all roles */
+    bool together;  /* each role fits, but not beside the others */
+
+    struct gang *held_for; /* for REASON_RESERVED: the gang ahead that has no reservation yet */
+    struct gate *gate;     /* where to wait; NULL if only a new queue file can help */
+    int64_t threshold;
+};
+
+/* The gang must have no hindrance. With the gang's line, this uses and updates the line's
+ * rooms. With NULL it takes fresh surveys, changes nothing, and gives no gate for room. */
+void examine(struct sched *sched, struct gang *gang, struct wait_line *line,
+             struct verdict *verdict);
+
+void verdict_clear(struct verdict *verdict);
+
+#endif

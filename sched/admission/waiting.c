@@ -1,0 +1,219 @@
+#include "sched/admission/waiting.h"
+
+#include "base/atom.h"
+#include "base/key.h"
+#include "sched/gang/gang.h"
+#include "sched/gang/notices.h"
+#include "sched/gang/submission.h"
+#include "sched/reservation/reserve.h"
+
+/* Takes over the caller's hold on the account, or NULL for the reason `why`. */
+static void set_account(struct sched *sched, struct gang *gang, struct account *account,
+                        const struct error *why)
+{
+    const struct queue *leaf = account ? account->leaf : NULL;
+
+    free(gang->charge.no_queue);
+    gang->charge.no_queue = account ? NULL : xstrdup(why->text);
+    if (account != gang->charge.account)
+        waiting_withdraw(sched, gang);
+    account_release(gang->charge.account);
+    gang->charge.account = account;
+    if (gang->charge.queue_path != (leaf ? leaf->path : NULL)) {
+        atom_release(gang->charge.queue_path);
+        gang->charge.queue_path = leaf ? atom_hold(leaf->path) : NULL;
+        gang_announce(sched, gang);
+    }
+}
+
+static void place_waiting(struct sched *sched, struct gang *gang, bool as_is)
+{
+    struct error why;
+
+    set_account(sched, gang, submission_account(sched, gang->submission, as_is, &why), &why);
+}
+
+static void place_running(struct sched *sched, struct gang *gang, bool as_is)
+{
+    const struct submitter who = submission_submitter(gang->submission);
+    struct error why;
+
+    /* Even for a gang that stays where it is, this tells a created queue from a draining one. */
+    struct queue *leaf = submission_leaf(sched, gang->submission, as_is, &why);
+
+    if (gang->charge.account)
+        return;
+    if (gang->charge.queue_path || !leaf)
+        leaf = queue_tree_recover(sched->tree, gang->charge.queue_path);
+    set_account(sched, gang, account_get(sched->tree, leaf, &who), &why);
+}
+
+void waiting_place(struct sched *sched, struct gang *gang, bool as_is)
+{
+    bool waits = gang->phase == GANG_WAITING;
+
+    if (!waits && !gang_is_admitted(gang) && !gang_has_running_pods(gang)) {
+        account_release(gang->charge.account);
+        gang->charge.account = NULL;
+        gang->charge.needs_placing = true;
+        return;
+    }
+    if (!gang->charge.needs_placing || !sched->tree->config)
+        return;
+    gang->charge.needs_placing = false;
+    if (waits)
+        place_waiting(sched, gang, as_is);
+    else
+        place_running(sched, gang, as_is);
+}
+
+static void set_reason(struct sched *sched, struct gang *gang, enum reason reason)
+{
+    if (gang->wait.reason != reason) {
+        gang->wait.reason = reason;
+        gang_announce(sched, gang);
+    }
+}
+
+void waiting_set_reason(struct sched *sched, struct wait_line *line, enum reason reason)
+{
+    if (line->reason == reason)
+        return;
+    line->reason = reason;
+    VEC_EACH (handle, &line->line.waiters.handles)
+        set_reason(sched, CONTAINER_OF(*handle, struct gang, wait.waiter.handle), reason);
+}
+
+/* Labels are left out, or no two jobs would share a line. Where they turn out to matter, the gang
+ * is singled out. */
+static void write_line_key(struct buffer *key, const struct gang *gang)
+{
+    key_add_pointer(key, gang->wait.solitary ? (const void *)gang : gang->charge.account);
+    key_add_pointer(key, gang->space);
+    key_add_number(key, gang->terms.priority);
+    key_add_number(key, gang->terms.runtime);
+    key_add_number(key, gang_is_evictable(gang) | gang_never_preempts(gang) << 1 |
+                            (gang->launch == LAUNCH_GATED) << 2);
+    key_add_resources(key, &gang->terms.objects);
+    VEC_EACH (role, &gang->roles) {
+        key_add_pointer(key, role->shape);
+        key_add_number(key, role->required);
+        wishes_write_key(key, &role->wishes);
+    }
+}
+
+static struct wait_line *line_create(struct sched *sched, struct gang *gang, const char *key)
+{
+    struct wait_line *line = xcalloc(1, sizeof(*line));
+    struct ask ask;
+
+    line->line.leaf = gang_leaf(gang);
+    line->key = strmap_put(&sched->admission.lines, key, line);
+    ask_init(&ask, sched, gang);
+    resources_copy(&line->need, &ask.need);
+    for (size_t i = 0; i < ask.roles.len; i++)
+        VEC_PUSH(&line->roles, (struct role_need){room_get(&sched->rooms, &ask.roles.items[i]),
+                                                  ask_count_alike(&ask, i)});
+    ask_clear(&ask);
+    return line;
+}
+
+static void join_line(struct sched *sched, struct gang *gang)
+{
+    struct buffer *key = &sched->key;
+
+    buffer_truncate(key, 0);
+    write_line_key(key, gang);
+
+    struct wait_line *line = strmap_get(&sched->admission.lines, key->data);
+
+    if (!line)
+        line = line_create(sched, gang, key->data);
+    gang->wait.waiter.rank =
+        (struct rank){gang->terms.priority, 0, gang->terms.queued_at, gang->serial};
+    line_join(sched->tree, &line->line, &gang->wait.waiter);
+    sched->admission.waiting++;
+    sched->epoch++;
+    if (line->reason)
+        set_reason(sched, gang, line->reason);
+}
+
+static void leave_line(struct sched *sched, struct gang *gang)
+{
+    struct wait_line *line = gang_line(gang);
+
+    if (!line)
+        return;
+    sched->admission.waiting--;
+    if (!line_leave(sched->tree, &gang->wait.waiter))
+        return;
+    VEC_EACH (role, &line->roles)
+        room_release(role->room);
+    VEC_CLEAR(&line->roles);
+    resources_clear(&line->need);
+    list_remove(&line->kept_out);
+    strmap_remove(&sched->admission.lines, line->key);
+    free(line);
+}
+
+void waiting_withdraw(struct sched *sched, struct gang *gang)
+{
+    reservation_drop(sched, gang);
+    leave_line(sched, gang);
+    gang->wait.solitary = false;
+}
+
+void waiting_end(struct sched *sched, struct gang *gang)
+{
+    waiting_withdraw(sched, gang);
+    gang->wait.first_reservation = 0;
+    gang->wait.reason = REASON_NONE;
+}
+
+void waiting_single_out(struct sched *sched, struct gang *gang)
+{
+    leave_line(sched, gang);
+    gang->wait.solitary = true;
+    join_line(sched, gang);
+}
+
+static bool has_old_pods(const struct gang *gang)
+{
+    LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
+        if (gang->launch == LAUNCH_OWN || pod->seat.claim.node)
+            return true;
+    }
+    return false;
+}
+
+enum reason waiting_hindrance(const struct sched *sched, const struct gang *gang)
+{
+    if (gang->setbacks.backoff || gang->setbacks.backoff_until > sched->now)
+        return REASON_BACKOFF;
+    if (has_old_pods(gang))
+        return gang->setbacks.sent_back && gang->setbacks.last == SETBACK_PREEMPTED
+                   ? REASON_PREEMPTED
+                   : REASON_STOPPING;
+    if (!gang->charge.account)
+        return REASON_NO_QUEUE;
+    return gang->not_ready || !gang_has_shapes(gang) ? REASON_NOT_READY : REASON_NONE;
+}
+
+void waiting_update(struct sched *sched, struct gang *gang)
+{
+    if (gang->setbacks.backoff) {
+        gang->setbacks.backoff_until = sched->now + gang->setbacks.backoff;
+        gang->setbacks.backoff = 0;
+    }
+
+    enum reason hindrance = waiting_hindrance(sched, gang);
+
+    if (hindrance == REASON_BACKOFF)
+        gang_wake_at(sched, gang, gang->setbacks.backoff_until);
+    if (hindrance) {
+        waiting_withdraw(sched, gang);
+        set_reason(sched, gang, hindrance);
+    } else if (!gang->wait.waiter.line) {
+        join_line(sched, gang);
+    }
+}

@@ -1,0 +1,307 @@
+#include "sched/gang/member.h"
+
+#include "base/atom.h"
+#include "base/text.h"
+#include "sched/gang/notices.h"
+#include "sched/gang/seat.h"
+#include "sched/inventory/space.h"
+
+#define AVOIDED_MAX 64
+
+struct member *member_find(const struct gang *gang, const char *role, uint32_t index)
+{
+    VEC_EACH (each, &gang->roles) {
+        if (each->members && index >= each->first && index - each->first < each->count &&
+            text_equal(each->name, role))
+            return &each->members[index - each->first];
+    }
+    return NULL;
+}
+
+bool member_is_required(const struct member *member)
+{
+    return member < member->role->members + member->role->required;
+}
+
+struct seat *member_seat(struct member *member)
+{
+    if (member->seat.claim.shape)
+        return &member->seat;
+    return member->pod && member->pod->seat.claim.shape ? &member->pod->seat : NULL;
+}
+
+struct pod *member_working_pod(const struct member *member)
+{
+    struct pod *pod = member->pod;
+
+    return pod && pod->state == POD_LIVE && !pod->dismissed && !pod->terminating ? pod : NULL;
+}
+
+enum member_state member_state(const struct member *member)
+{
+    const struct pod *pod = member->pod;
+
+    if (member->fate == FATE_DONE)
+        return MEMBER_DONE;
+    if (member->fate == FATE_LEAVING)
+        return MEMBER_LEAVING;
+    if (member->seat.claim.shape)
+        return member->seat.claim.node ? MEMBER_SEATED : MEMBER_VACANT;
+    if (pod && pod->seat.claim.shape)
+        return MEMBER_SEATED;
+    /* An adopted pod that is not bound yet is some other scheduler's to place. */
+    return member_working_pod(member) && pod->gang->launch == LAUNCH_OWN ? MEMBER_SEATED
+                                                                         : MEMBER_OPEN;
+}
+
+void gang_avoid(struct gang *gang, const char *node)
+{
+    VEC_EACH (avoided, &gang->setbacks.avoided) {
+        if (text_equal(avoided->node, node)) {
+            avoided->until = 0;
+            return;
+        }
+    }
+    if (gang->setbacks.avoided.len == AVOIDED_MAX) {
+        atom_release(gang->setbacks.avoided.items[0].node);
+        VEC_REMOVE(&gang->setbacks.avoided, 0);
+    }
+    VEC_PUSH(&gang->setbacks.avoided, (struct avoided){atom_get(node), 0});
+}
+
+static void count_unseen(const struct seat *seat, int change)
+{
+    if (seat->gang->launch != LAUNCH_GATED)
+        resource_quotas_count(&seat->gang->space->quotas, seat->claim.shape, PODS_UNSEEN, change);
+}
+
+void member_release(struct sched *sched, struct member *member, const struct seat *heir)
+{
+    struct seat *seat = &member->seat;
+
+    member_unmark(member, FATE_MOVING);
+    if (!seat->claim.shape)
+        return;
+    count_unseen(seat, -1);
+    if (!heir)
+        note_space_eased(sched, seat->gang->space);
+    seat_leave(sched, seat, heir);
+}
+
+static void take_seat(struct sched *sched, struct gang *gang, struct member *member,
+                      struct node *node)
+{
+    member->seat.gang = gang;
+    seat_take(sched, &member->seat, node, member->role->shape, &member->role->labels,
+              gang->charge.account);
+    count_unseen(&member->seat, 1);
+    member_unmark(member, FATE_LOST);
+}
+
+/* Passes the member's seat on to its pod, if that can use it. */
+static void seat_pod(struct sched *sched, struct member *member)
+{
+    struct pod *pod = member->pod;
+    const struct node *node = member->seat.claim.node;
+
+    if (!pod || pod->state != POD_LIVE || pod->dismissed)
+        return;
+    if (node && !pod->node && !pod->planned && !pod->terminating) {
+        pod->planned = atom_hold(node->spec.name);
+        if (!pod->gated)
+            notify_wake(sched, pod->uid, pod->space->name, pod->name);
+    }
+    pod_reseat(sched, pod);
+    if (pod->seat.claim.shape) {
+        member_release(sched, member, &pod->seat);
+        member_unmark(member, FATE_LOST);
+    }
+}
+
+void member_hold(struct sched *sched, struct gang *gang, struct member *member, struct node *node)
+{
+    member_release(sched, member, NULL);
+    take_seat(sched, gang, member, node);
+    seat_pod(sched, member);
+    gang_announce(sched, gang);
+}
+
+static bool may_link(const struct pod *pod, struct member *member)
+{
+    const struct gang *gang = pod->gang;
+
+    if (gang->launch != LAUNCH_OWN)
+        return !member->pod || (!member_working_pod(member) && pod->state == POD_LIVE &&
+                                !pod->terminating && !member->pod->seat.claim.shape);
+    /* Otherwise this is a late report of a pod for which the gang no longer has room. */
+    bool expected =
+        member->seat.claim.shape || gang->attempt.recall == RECALL_RESTORING || pod->node;
+
+    return !member->pod && pod->attempt == gang->attempt.number &&
+           (expected || pod->state != POD_LIVE);
+}
+
+void pod_link(struct sched *sched, struct pod *pod)
+{
+    struct member *member = pod->member;
+
+    if (!member && pod->gang && !pod->dismissed) {
+        member = member_find(pod->gang, pod->role, pod->index);
+        if (member && !may_link(pod, member))
+            member = NULL;
+    }
+    if (member && !pod->member) {
+        if (member->pod)
+            pod_unlink(sched, member->pod, NULL);
+        member->pod = pod;
+        pod->member = member;
+    }
+    if (member && pod->state == POD_DONE && !pod->dismissed) {
+        member->fate = FATE_DONE;
+        member_release(sched, member, NULL);
+    }
+    if (member)
+        seat_pod(sched, member);
+    pod_reseat(sched, pod);
+}
+
+static void call_off_binding(struct sched *sched, struct pod *pod, const char *why)
+{
+    if (pod->arrived && !pod->node && pod->binding != BINDING_SENT && why)
+        notify_refusal(sched, pod, why);
+    pod->arrived = false;
+    pod->bind_by = 0;
+    if (pod->gang->launch != LAUNCH_OWN && pod->binding == BINDING_NONE)
+        atom_replace(&pod->planned, NULL);
+}
+
+void pod_unlink(struct sched *sched, struct pod *pod, const char *why)
+{
+    struct member *member = pod->member;
+
+    if (!member)
+        return;
+    member->pod = NULL;
+    member_unmark(member, FATE_LEAVING);
+    pod->member = NULL;
+    call_off_binding(sched, pod, why);
+    pod_reseat(sched, pod);
+}
+
+void pod_dismiss(struct sched *sched, struct pod *pod, const char *why)
+{
+    /* A pod that can wait needs only a new plan. */
+    pod->dismissed = pod->gang->launch == LAUNCH_OWN || pod->node || pod->binding != BINDING_NONE;
+    call_off_binding(sched, pod, why);
+    pod_reseat(sched, pod);
+    gang_touch(sched, pod->gang);
+    gang_announce(sched, pod->gang);
+}
+
+bool pod_is_wanted(const struct pod *pod)
+{
+    const struct gang *gang = pod->gang;
+
+    if (!gang || gang->presence != GANG_KNOWN)
+        return !gang || gang->presence == GANG_UNSEEN;
+    if (gang->phase == GANG_FINISHED)
+        return true;
+    if (pod->dismissed)
+        return false;
+    return pod->member || (gang->launch != LAUNCH_OWN && (!pod->node || pod->state != POD_LIVE));
+}
+
+static const char *node_taken_by(const struct pod *pod)
+{
+    if (pod->state != POD_LIVE)
+        return NULL;
+    if (pod->node)
+        return pod->node;
+    if (pod->binding != BINDING_NONE)
+        return pod->planned;
+    if (!pod->gang)
+        return pod->nominated;
+    if (pod->gang->presence != GANG_KNOWN)
+        return pod->gang->presence == GANG_DROPPED ? NULL : pod->planned;
+    return pod->member && !pod->dismissed ? pod->planned : NULL;
+}
+
+/* The role's shape still has the rules between members, which are taken off the pods. */
+static const struct pod_shape *shape_taken_by(const struct pod *pod)
+{
+    const struct pod_shape *planned = pod->member ? pod->member->role->shape : NULL;
+
+    if (planned && resources_equal(&planned->request, &pod->shape->request))
+        return planned;
+    return pod->shape;
+}
+
+/* Lets a member that is to run again keep what its pod had. Returns its seat. */
+static const struct seat *hand_back(struct sched *sched, struct pod *pod, const struct seat *old)
+{
+    struct member *member = pod->member;
+
+    if (!member || member->fate == FATE_DONE || member->fate == FATE_LEAVING ||
+        member->seat.claim.shape)
+        return NULL;
+    member->fate = FATE_LOST;
+    if (!pod->gang->charge.account || !member->role->shape ||
+        !resources_equal(&member->role->shape->request, &old->claim.shape->request))
+        return NULL;
+    take_seat(sched, pod->gang, member, old->claim.node);
+    if (!old->claim.node->present && old->account)
+        seat_set_cost(sched, &member->seat, &old->cost);
+    if (pod->state == POD_FAILED && !pod->dismissed && !pod->terminating)
+        gang_avoid(pod->gang, old->claim.node->spec.name);
+    if (pod->gang->setbacks.avoided.len)
+        member->fate = FATE_MOVING;
+    return &member->seat;
+}
+
+static void give_seat(struct sched *sched, struct pod *pod, struct node *node,
+                      const struct pod_shape *shape, struct account *account)
+{
+    struct seat *seat = &pod->seat;
+    struct seat next = {.gang = pod->gang, .of_pod = true, .claim.leaving = pod->terminating};
+    const struct seat *earlier = pod->member ? member_seat(pod->member) : seat;
+
+    /* The new seat is taken first, so that only a real difference wakes anybody. */
+    seat_take(sched, &next, node, shape, &pod->labels, account);
+
+    bool expected = seats_take_same_room(earlier, &next);
+
+    seat_leave(sched, seat, &next);
+    seat_move(sched, seat, &next);
+    if (!expected && (node_is_overcommitted(node, &shape->request, true) || shape->ports.len))
+        note_node_disturbed(sched, node);
+    gate_tick(&sched->tree->stirred, &sched->moved);
+}
+
+void pod_reseat(struct sched *sched, struct pod *pod)
+{
+    /* If kube-scheduler has rejected the pod since, the binding was not written. */
+    if (pod->binding == BINDING_UNSURE && pod->unschedulable && !pod->member) {
+        pod->binding = BINDING_NONE;
+        atom_replace(&pod->planned, NULL);
+    }
+
+    struct seat *seat = &pod->seat;
+    const char *node = node_taken_by(pod);
+    const struct pod_shape *shape = shape_taken_by(pod);
+    struct account *account = seat->account;
+
+    if (!node) {
+        if (seat->claim.shape) {
+            sched->hope += !pod->member;
+            seat_leave(sched, seat, hand_back(sched, pod, seat));
+        }
+        return;
+    }
+    /* A pod stays charged where it began, unless it turns out to be another gang's. */
+    if (pod->gang && (!account || seat->gang != pod->gang))
+        account = pod->gang->charge.account;
+    seat->claim.leaving = pod->terminating;
+    if (seat->claim.shape != shape || seat->claim.node->spec.name != node ||
+        seat->account != account || seat->gang != pod->gang)
+        give_seat(sched, pod, cluster_name_node(sched->cluster, node), shape, account);
+}

@@ -1,0 +1,176 @@
+#include "sched/gang/seat.h"
+
+#include <assert.h>
+
+#include "sched/gang/notices.h"
+
+void note_freed(struct sched *sched)
+{
+    gate_tick(&sched->tree->stirred, &sched->freed);
+    gate_tick(&sched->tree->stirred, &sched->moved);
+    sched->epoch++;
+}
+
+void note_room_freed(struct sched *sched, const struct node *node)
+{
+    if (!node->present)
+        return;
+    rooms_gain(&sched->rooms, node);
+    if (strmap_len(&sched->filter.turned_away))
+        VEC_PUSH(&sched->filter.freed_nodes, node);
+    note_freed(sched);
+}
+
+void note_quota_freed(struct sched *sched, struct account *account)
+{
+    account_changed(account, true);
+    note_freed(sched);
+}
+
+void note_node_disturbed(struct sched *sched, const struct node *node)
+{
+    SEATS_EACH (seat, node) {
+        if (seat->gang)
+            gang_touch(sched, seat->gang);
+    }
+}
+
+bool node_is_overcommitted(const struct node *node, const struct resources *request,
+                           bool with_reserved)
+{
+    VEC_EACH (entry, request) {
+        int64_t left = resources_get(&node->free, entry->id);
+
+        if (entry->amount > 0 && left < 0 &&
+            (with_reserved || left + resources_get(&node->reserved, entry->id) < 0))
+            return true;
+    }
+    return false;
+}
+
+static void count_cost(const struct sched *sched, const struct seat *seat, int sign)
+{
+    account_charge(seat->account, &seat->cost, sign);
+    if (!seat->gang)
+        return;
+    (sign > 0 ? resources_add : resources_subtract)(&seat->gang->charge.used, &seat->cost);
+    gang_show(sched, seat->gang);
+}
+
+static void charge(const struct sched *sched, struct seat *seat)
+{
+    const struct resources *request = &seat->claim.shape->request;
+
+    resources_copy(&seat->cost, request);
+    gpu_add_worth(&seat->cost, seat->claim.node->gpus, request);
+    count_cost(sched, seat, 1);
+    account_changed(seat->account, false);
+}
+
+void seat_take(struct sched *sched, struct seat *seat, struct node *node,
+               const struct pod_shape *shape, const struct labels *labels, struct account *account)
+{
+    assert(!seat->claim.shape);
+    seat->claim.shape = shape_hold(shape);
+    seat->claim.labels = labels;
+    cluster_claim(sched->cluster, &seat->claim, node);
+    rooms_lose(&sched->rooms);
+    seat->account = account_hold(account);
+    if (account)
+        charge(sched, seat);
+    sched->epoch++;
+}
+
+bool seats_take_same_room(const struct seat *a, const struct seat *b)
+{
+    return a && b && a->claim.node && a->claim.node == b->claim.node &&
+           resources_equal(&a->claim.shape->request, &b->claim.shape->request);
+}
+
+void seat_move(struct sched *sched, struct seat *to, struct seat *from)
+{
+    struct node *node = from->claim.node;
+
+    cluster_release(sched->cluster, &from->claim);
+    *to = *from;
+    *from = (struct seat){0};
+    if (node)
+        cluster_claim(sched->cluster, &to->claim, node);
+}
+
+void seat_vacate(struct sched *sched, struct seat *seat)
+{
+    struct node *node = seat->claim.node;
+
+    cluster_release(sched->cluster, &seat->claim);
+    if (node) {
+        note_room_freed(sched, node);
+        sched->admission.reasons_stale = true;
+    }
+}
+
+void seat_leave(struct sched *sched, struct seat *seat, const struct seat *heir)
+{
+    if (!seat->claim.shape)
+        return;
+    assert(!seat->lifts);
+    if (seats_take_same_room(heir, seat))
+        cluster_release(sched->cluster, &seat->claim);
+    else
+        seat_vacate(sched, seat);
+
+    if (seat->account) {
+        count_cost(sched, seat, -1);
+        if (!heir || heir->account != seat->account || !resources_equal(&heir->cost, &seat->cost))
+            note_quota_freed(sched, seat->account);
+        account_release(seat->account);
+    }
+    shape_release(seat->claim.shape);
+    resources_clear(&seat->cost);
+    *seat = (struct seat){0};
+}
+
+void seat_reprice(struct sched *sched, struct seat *seat)
+{
+    if (!seat->account)
+        return;
+    count_cost(sched, seat, -1);
+    charge(sched, seat);
+    note_quota_freed(sched, seat->account);
+}
+
+void seat_set_cost(struct sched *sched, struct seat *seat, const struct resources *cost)
+{
+    count_cost(sched, seat, -1);
+    resources_copy(&seat->cost, cost);
+    count_cost(sched, seat, 1);
+}
+
+void seat_lift(struct sched *sched, struct seat *seat, int sign)
+{
+    if (!seat->claim.shape)
+        return;
+    seat->lifts += (uint32_t)sign;
+    if (seat->lifts != (sign > 0))
+        return;
+    if (sign > 0) {
+        seat->lifted_from = seat->claim.node;
+        cluster_release(sched->cluster, &seat->claim);
+    } else if (seat->lifted_from) {
+        cluster_claim(sched->cluster, &seat->claim, seat->lifted_from);
+    }
+    if (seat->account)
+        account_charge(seat->account, &seat->cost, -sign);
+}
+
+void gang_lift(struct sched *sched, struct gang *gang, int sign)
+{
+    LIST_EACH (pod, &gang->pods, struct pod, in_gang)
+        seat_lift(sched, &pod->seat, sign);
+    VEC_EACH (role, &gang->roles) {
+        MEMBERS_EACH (member, role)
+            seat_lift(sched, &member->seat, sign);
+    }
+    if (gang->charge.counted)
+        account_count_job(gang->charge.account, -sign);
+}

@@ -1,0 +1,159 @@
+/* forecast.c - a gang's place in line, and when it would start. The estimate plays the future out
+ * on the ledger: running gangs leave at their declared ends, and those in line start in turn. */
+#include "sched/rehearsal/rehearsal.h"
+#include "sched/reservation/reserve.h"
+#include "sched/view.h"
+
+/* A waiting gang that has started in the rehearsal. */
+struct start {
+    struct reservation *room;
+    int64_t end;
+};
+
+struct future {
+    struct sched *sched;
+    int64_t time;
+    struct lineup running; /* by their ends */
+    VEC(struct start) started;
+};
+
+static int compare_places(const void *a, const void *b)
+{
+    const struct gang *first = *(struct gang *const *)a;
+    const struct gang *second = *(struct gang *const *)b;
+
+    return rank_is_ahead(gang_leaf(first), &first->wait.waiter.rank, &second->wait.waiter.rank) ? -1
+                                                                                                : 1;
+}
+
+/* Moves on to the next declared end. Returns false if there is none. */
+static bool pass_time(struct future *future)
+{
+    struct lineup *running = &future->running;
+    int64_t next = TIME_NEVER;
+
+    if (running->lifted < running->leavers.len)
+        next = running->leavers.items[running->lifted].order[0];
+    VEC_EACH (start, &future->started) {
+        if (!start->room->lifts)
+            next = MIN(next, start->end);
+    }
+    if (next == TIME_NEVER)
+        return false;
+
+    future->time = next;
+    while (running->lifted < running->leavers.len &&
+           running->leavers.items[running->lifted].order[0] <= next)
+        lineup_seek(future->sched, running, running->lifted + 1);
+    VEC_EACH (start, &future->started) {
+        if (!start->room->lifts && start->end <= next) {
+            reservation_lift(future->sched, start->room, 1);
+            account_count_job(start->room->gang->charge.account, -1);
+        }
+    }
+    return true;
+}
+
+/* Returns false if the declared ends never make enough room. */
+static bool start_in_turn(struct future *future, struct gang *gang)
+{
+    struct sched *sched = future->sched;
+    struct plan plan = {0};
+    struct ask ask;
+    bool fits = false;
+
+    ask_init(&ask, sched, gang);
+    ask.view = QUOTA_WITHOUT_GANGS;
+    while (!(fits = ask_fits(sched, &ask, &plan, NULL)) && pass_time(future))
+        continue;
+    if (fits) {
+        struct start start = {reservation_create(sched, &ask, &plan, true),
+                              gang->terms.runtime > 0 ? future->time + gang->terms.runtime
+                                                      : TIME_NEVER};
+
+        reservation_lift(sched, start.room, -1);
+        account_count_job(gang->charge.account, 1);
+        VEC_PUSH(&future->started, start);
+    }
+    plan_clear(&plan);
+    ask_clear(&ask);
+    return fits;
+}
+
+static void lift_leaf_reservations(struct sched *sched, const struct queue *leaf, int sign)
+{
+    LIST_EACH (reservation, &sched->reservations, struct reservation, link) {
+        if (gang_leaf(reservation->gang) == leaf)
+            reservation_lift(sched, reservation, sign);
+    }
+}
+
+/* No job's end cures these, so such a gang holds nobody up and has no estimate itself. */
+static bool is_stuck(const struct gang *gang)
+{
+    return gang->wait.reason == REASON_NEVER_FITS || gang->wait.reason == REASON_EXCEEDS_QUEUE ||
+           gang->wait.reason == REASON_QUEUE_HELD || gang->wait.reason == REASON_RESOURCE_QUOTA;
+}
+
+/* The gang in question is the last of `turns`. */
+static int64_t estimate_start(struct sched *sched, struct gang *const *turns, size_t count)
+{
+    const struct queue *leaf = gang_leaf(turns[0]);
+    struct future future = {.sched = sched, .time = sched->now};
+    struct sample running = {0};
+    bool known = !is_stuck(turns[count - 1]);
+
+    lift_leaf_reservations(sched, leaf, 1);
+    lift_stopping_pods(sched, 1);
+    sample_all(sched, &running);
+    lineup_by_end(sched, &running, &future.running);
+    VEC_CLEAR(&running);
+    for (size_t i = 0; known && i < count; i++)
+        known = is_stuck(turns[i]) || start_in_turn(&future, turns[i]);
+
+    VEC_EACH (start, &future.started) {
+        if (!start->room->lifts) {
+            reservation_lift(sched, start->room, 1);
+            account_count_job(start->room->gang->charge.account, -1);
+        }
+        reservation_destroy(start->room);
+    }
+    VEC_CLEAR(&future.started);
+    lineup_clear(sched, &future.running);
+    lift_stopping_pods(sched, -1);
+    lift_leaf_reservations(sched, leaf, -1);
+
+    /* A gang that fits at once waits for something that has no declared end. */
+    return known && future.time > sched->now ? future.time : 0;
+}
+
+bool sched_forecast(struct sched *sched, const char *uid, bool estimate, struct forecast *forecast)
+{
+    struct gang *gang = strmap_get(&sched->gangs, uid);
+    VEC(struct gang *) turns = {0};
+
+    *forecast = (struct forecast){0};
+    if (!gang || gang->presence != GANG_KNOWN || gang->phase != GANG_WAITING)
+        return false;
+    if (!gang->wait.waiter.line)
+        return true;
+
+    const struct queue *leaf = gang_leaf(gang);
+
+    VEC_EACH (line, &leaf->lines) {
+        forecast->waiting += (*line)->waiters.handles.len;
+        VEC_EACH (handle, &(*line)->waiters.handles) {
+            struct gang *other = CONTAINER_OF(*handle, struct gang, wait.waiter.handle);
+
+            if (!rank_is_ahead(leaf, &gang->wait.waiter.rank, &other->wait.waiter.rank) &&
+                ++forecast->place <= FORECAST_DEPTH + 1)
+                VEC_PUSH(&turns, other);
+        }
+    }
+    if (estimate && forecast->place == turns.len) {
+        VEC_SORT(&turns, compare_places);
+        forecast->start = estimate_start(sched, turns.items, turns.len);
+    }
+    VEC_CLEAR(&turns);
+    return true;
+}

@@ -1,0 +1,48 @@
+/* status.c - what a controller asks about its gangs. */
+#include "sched/gang/member.h"
+
+static void count_members(const struct role *role, struct gang_status *status)
+{
+    status->members += role->count;
+    status->required += role->required;
+    MEMBERS_EACH (member, role) {
+        const struct pod *pod = member_working_pod(member);
+
+        status->seated += member_state(member) == MEMBER_SEATED;
+        status->arrived += pod && (pod->arrived || pod->node);
+        status->bound += pod && pod->node;
+    }
+}
+
+bool sched_gang_status(const struct sched *sched, const char *uid, struct gang_status *status)
+{
+    const struct gang *gang = strmap_get(&sched->gangs, uid);
+
+    if (!gang || gang->presence != GANG_KNOWN)
+        return false;
+    *status = (struct gang_status){
+        .phase = gang->phase,
+        .reason = gang->phase == GANG_WAITING ? gang->wait.reason : REASON_NONE,
+        .queue = gang->charge.queue_path,
+        .attempt = gang->attempt.number,
+        .admitted_at = gang->attempt.admitted_at,
+        .setbacks = gang->setbacks.count,
+        .setback = gang->setbacks.last,
+        .setback_text = gang->setbacks.text,
+    };
+    VEC_EACH (role, &gang->roles)
+        count_members(role, status);
+    return true;
+}
+
+const char *sched_member_node(const struct sched *sched, const char *uid, const char *role,
+                              uint32_t index)
+{
+    const struct gang *gang = strmap_get(&sched->gangs, uid);
+    const struct member *member = gang ? member_find(gang, role, index) : NULL;
+
+    if (!member || member->pod || member->fate == FATE_MOVING || gang->attempt.clearing ||
+        !member->seat.claim.node)
+        return NULL;
+    return member->seat.claim.node->spec.name;
+}

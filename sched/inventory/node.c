@@ -1,0 +1,107 @@
+#include "sched/inventory/node.h"
+
+#include "sched/gang/seat.h"
+
+static void count_capacity(struct sched *sched, const struct node *node, int sign)
+{
+    struct resources worth = {0};
+
+    resources_copy(&worth, &node->spec.allocatable);
+    gpu_add_worth(&worth, node->gpus, &node->spec.allocatable);
+    if (sign > 0)
+        resources_add(&sched->tree->capacity, &worth);
+    else
+        resources_subtract(&sched->tree->capacity, &worth);
+    resources_clear(&worth);
+}
+
+static void note_change(struct sched *sched, struct node *node, const struct gpu_model *old_gpus)
+{
+    /* Pods on a deleted node keep their price until they are gone. */
+    if (node->present && node->gpus != old_gpus) {
+        SEATS_EACH (seat, node)
+            seat_reprice(sched, seat);
+    }
+    sched->seen.gpus_changed |= old_gpus || node->gpus;
+    gpu_model_release(old_gpus);
+    note_node_disturbed(sched, node);
+    note_room_freed(sched, node);
+    sched->admission.reasons_stale = true;
+    sched->hope++;
+    sched->epoch++;
+}
+
+void sched_put_node(struct sched *sched, struct node_spec *spec)
+{
+    struct node *node = cluster_name_node(sched->cluster, spec->name);
+    const struct gpu_model *old_gpus = node->gpus;
+
+    if (node->present && node_spec_equal(&node->spec, spec)) {
+        node_spec_clear(spec);
+        return;
+    }
+    count_capacity(sched, node, -1);
+    cluster_put_node(sched->cluster, spec, gpu_model_get(spec));
+    count_capacity(sched, node, 1);
+    note_change(sched, node, old_gpus);
+}
+
+void sched_drop_node(struct sched *sched, const char *name)
+{
+    struct node *node = cluster_find_node(sched->cluster, name);
+
+    if (!node || !node->present)
+        return;
+
+    const struct gpu_model *old_gpus = node->gpus;
+
+    count_capacity(sched, node, -1);
+    cluster_drop_node(sched->cluster, node);
+    note_change(sched, node, old_gpus);
+}
+
+static bool has_slices(const struct node *node)
+{
+    if (!node || !node->gpus)
+        return false;
+    VEC_EACH (pool, &node->gpus->pools) {
+        if (gpu_pool_is_sliced(pool))
+            return true;
+    }
+    return false;
+}
+
+/* A pod that asks for several units may take slices once no unshared node could fit it. And slices
+ * may cost less than the units by which a gang was found to lack quota. */
+static void offer_slices(struct sched *sched)
+{
+    bool any = false;
+
+    VEC_EACH (node, &sched->cluster->nodes) {
+        if (has_slices(*node)) {
+            note_room_freed(sched, *node);
+            any = true;
+        }
+    }
+    if (!any)
+        return;
+    STRMAP_EACH (each, &sched->admission.lines) {
+        struct wait_line *line = each.value;
+        bool lacks_quota = line->blocker || line->reason == REASON_EXCEEDS_QUEUE;
+
+        if (lacks_quota &&
+            account_tightest(line_gang(&line->line)->charge.account, RESOURCE_PHYSICAL_GPU))
+            line_reopen(sched->tree, &line->line);
+    }
+}
+
+void nodes_settle(struct sched *sched)
+{
+    if (sched->seen.node_epoch == sched->cluster->node_epoch)
+        return;
+    sched->seen.node_epoch = sched->cluster->node_epoch;
+    order_invalidate(sched->tree);
+    if (sched->seen.gpus_changed)
+        offer_slices(sched);
+    sched->seen.gpus_changed = false;
+}

@@ -1,0 +1,15 @@
+/* mend.h - finds nodes for the members of admitted gangs that have none. */
+#ifndef MUSTER_SCHED_LAUNCH_REPAIR_H
+#define MUSTER_SCHED_LAUNCH_REPAIR_H
+
+#include "sched/state.h"
+
+/* Replaces the members that have lost their nodes, ahead of every waiting gang. Ends the attempt
+ * if a required one fits nowhere in time. */
+void mend_gang(struct sched *sched, struct gang *gang);
+
+/* Lets members beyond the minimum take what waiting gangs have left. Returns whether anything has
+ * changed. */
+bool grow_gangs(struct sched *sched);
+
+#endif

@@ -1,0 +1,345 @@
+#include "sched/preemption/preempt.h"
+
+#include "queue/share.h"
+#include "sched/gang/gang.h"
+#include "sched/gang/member.h"
+#include "sched/gang/notices.h"
+#include "sched/gang/seat.h"
+#include "sched/launch/attempt.h"
+#include "sched/preemption/victims.h"
+#include "sched/reservation/reserve.h"
+
+#define REVIEW_INTERVAL SECOND_MS
+
+/* A search can take a pass over the running gangs, so a review looks at no more than this many. */
+#define GANGS_PER_REVIEW 50000
+#define SEARCH_PAUSE_FIRST (2 * SECOND_MS)
+
+static size_t searches_per_review(const struct sched *sched)
+{
+    return 1 + GANGS_PER_REVIEW / (100 + sched->lists.occupants.len);
+}
+
+/* Long enough for every line to have a turn between two vain searches for one. */
+static int64_t longest_pause(const struct sched *sched)
+{
+    return SEARCH_PAUSE_FIRST + REVIEW_INTERVAL * (int64_t)(strmap_len(&sched->admission.lines) /
+                                                            searches_per_review(sched));
+}
+
+static void review_at(struct sched *sched, int64_t when)
+{
+    if (when)
+        sched->preemption.review_at = MIN(sched->preemption.review_at, when);
+}
+
+static void evict_member(struct sched *sched, struct gang *gang, struct member *member,
+                         const char *why)
+{
+    member_release(sched, member, NULL);
+    member_unmark(member, FATE_LOST);
+    if (member->pod && member->pod->seat.claim.shape) {
+        member->fate = FATE_LEAVING;
+        pod_dismiss(sched, member->pod, "it has been preempted");
+        member->fate = member->pod->dismissed ? FATE_LEAVING : FATE_NONE;
+    }
+    attempt_note_setback(sched, gang, SETBACK_SHRUNK, why);
+    gang_touch(sched, gang);
+}
+
+static void evict(struct sched *sched, const struct eviction *eviction, const char *why)
+{
+    /* Whole gangs go first, since that frees their members. */
+    VEC_EACH (victim, &eviction->victims) {
+        if (!victim->member)
+            attempt_fail(sched, victim->gang, SETBACK_PREEMPTED, why);
+    }
+    VEC_EACH (victim, &eviction->victims) {
+        if (victim->member && gang_is_admitted(victim->gang))
+            evict_member(sched, victim->gang, victim->member, why);
+    }
+}
+
+static void make_way_for(struct sched *sched, const struct ask *ask, enum ground ground,
+                         const struct eviction *eviction)
+{
+    struct reservation *reservation = reservation_create(sched, ask, &eviction->plan, true);
+    struct buffer why = {0};
+
+    buffer_puts(&why, "preempted by ");
+    gang_describe(&why, ask->gang);
+    buffer_printf(&why, " in %s", ask->gang->charge.queue_path);
+    if (ground == GROUND_BACKFILL)
+        buffer_puts(&why, ", whose reserved room it was using");
+    evict(sched, eviction, buffer_text(&why));
+    buffer_clear(&why);
+    ask->gang->setbacks.has_evicted |= ground == GROUND_ENTITLEMENT && eviction->victims.len;
+    reservation->firm = true;
+    reservation->checked_in_run = sched->runs;
+    reservation_commit(sched, reservation);
+}
+
+/* Returns whether the gang fits on that ground. Unless that is GROUND_NONE, it then evicts. */
+static bool press_claim(struct sched *sched, struct gang *gang, enum ground ground,
+                        int64_t *retry_at)
+{
+    struct eviction eviction = {0};
+    struct ask ask;
+
+    ask_init(&ask, sched, gang);
+
+    bool found = victims_find(sched, &ask, ground, &eviction) &&
+                 (ground != GROUND_BACKFILL || eviction.victims.len);
+
+    if (found && ground != GROUND_NONE)
+        make_way_for(sched, &ask, ground, &eviction);
+    *retry_at = found ? 0 : eviction.retry_at;
+    eviction_clear(&eviction);
+    ask_clear(&ask);
+    return found;
+}
+
+static bool has_backfill(const struct sched *sched, const struct reservation *reservation)
+{
+    const struct gang *latest =
+        LIST_ITEM(sched->lists.backfilling.last, struct gang, links.backfilling);
+
+    return latest && latest->attempt.backfilled >= reservation->serial;
+}
+
+static bool still_has_room(struct sched *sched, struct reservation *reservation)
+{
+    int64_t retry_at = 0;
+
+    if (reservation->checked_in_run == sched->runs)
+        return true;
+    reservation->checked_in_run = sched->runs;
+    return press_claim(sched, reservation->gang, GROUND_NONE, &retry_at);
+}
+
+static bool review_reservations(struct sched *sched)
+{
+    LIST_EACH (reservation, &sched->reservations, struct reservation, link) {
+        struct gang *gang = reservation->gang;
+        int64_t retry_at = 0;
+
+        if (!reservation->firm) {
+            if (sched->tree->config->preemption_enabled && has_backfill(sched, reservation) &&
+                press_claim(sched, gang, GROUND_BACKFILL, &retry_at))
+                return true;
+            review_at(sched, retry_at);
+        } else if (!still_has_room(sched, reservation)) {
+            /* What its victims leave is no longer enough, so it starts over. */
+            reservation_drop(sched, gang);
+            line_reopen(sched->tree, gang->wait.waiter.line);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool eviction_may_help(enum reason reason)
+{
+    return reason == REASON_QUEUE_FULL || reason == REASON_TOO_MANY_JOBS ||
+           reason == REASON_USER_LIMIT || reason == REASON_SHORTAGE ||
+           reason == REASON_FRAGMENTED || reason == REASON_CONSTRAINED || reason == REASON_RESERVED;
+}
+
+static bool is_due(struct sched *sched, const struct wait_line *line)
+{
+    const struct gang *gang = line_gang(&line->line);
+    int64_t delay = line->line.leaf->settings.policy.preemption_delay;
+    int64_t due = MAX(delay ? gang->terms.queued_at + delay : 0, line->search_again_at);
+
+    if (!eviction_may_help(line->reason) || line->searched_in == sched->epoch ||
+        !gang_may_preempt(sched, gang, &line->need))
+        return false;
+    if (due > sched->now)
+        review_at(sched, due);
+    return due <= sched->now;
+}
+
+/* Returns whether it found victims. */
+static bool search_for(struct sched *sched, struct wait_line *line)
+{
+    int64_t retry_at = 0;
+
+    sched->preemption.searches_left--;
+    if (press_claim(sched, line_gang(&line->line), GROUND_ENTITLEMENT, &retry_at))
+        return true;
+    line->searched_in = retry_at ? 0 : sched->epoch;
+    line->search_pause = MIN(MAX(line->search_pause * 2, SEARCH_PAUSE_FIRST), longest_pause(sched));
+    line->search_again_at = sched->now + line->search_pause;
+    review_at(sched, retry_at);
+    return false;
+}
+
+/* Returns whether the walk is over, which it is after an eviction. */
+static bool review_leaf(void *context, struct queue *leaf)
+{
+    struct sched *sched = context;
+
+    if (!queue_may_preempt(leaf))
+        return false;
+    VEC_EACH (each, &leaf->lines) {
+        struct wait_line *line = CONTAINER_OF(*each, struct wait_line, line);
+
+        if (!is_due(sched, line))
+            continue;
+        if (!sched->preemption.searches_left) {
+            review_at(sched, sched->now + REVIEW_INTERVAL);
+            return true;
+        }
+        if (search_for(sched, line))
+            return true;
+    }
+    return false;
+}
+
+static const struct resource *over_max(const struct queue *queue)
+{
+    VEC_EACH (limit, &queue->settings.max) {
+        if (meter_headroom(&queue->meter, limit->id, false) < 0)
+            return limit;
+    }
+    return NULL;
+}
+
+static bool uses(const struct leaver *leaver, uint32_t resource)
+{
+    if (leaver->member)
+        return resources_get(&member_seat(leaver->member)->cost, resource) > 0;
+    VEC_EACH (role, &leaver->gang->roles) {
+        MEMBERS_EACH (member, role) {
+            const struct seat *seat = member_seat(member);
+
+            if (seat && member->fate != FATE_LEAVING && resources_get(&seat->cost, resource) > 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool may_lose(struct sched *sched, const struct gang *gang)
+{
+    const struct queue_policy *policy = gang_policy(gang);
+
+    if (gang->terms.never_victim)
+        return false;
+    if (gang->attempt.admitted_at + policy->min_runtime <= sched->now)
+        return policy->preemption != QUEUE_PREEMPTION_DISABLED;
+    review_at(sched, gang->attempt.admitted_at + policy->min_runtime);
+    return false;
+}
+
+/* Evicts a member beyond a minimum, else the lowest and newest gang. Returns whether it did. */
+static bool evict_easiest(struct sched *sched, const struct queue *queue, uint32_t resource)
+{
+    struct lineup lineup = {0};
+    struct eviction eviction = {0};
+
+    LIST_EACH (gang, &sched->lists.occupants, struct gang, links.occupant) {
+        if (!gang->charge.counted || !queue_contains(queue, gang_leaf(gang)) ||
+            !may_lose(sched, gang))
+            continue;
+        VEC_PUSH(&lineup.leavers, (struct leaver){.gang = gang});
+        lineup_add_surplus(&lineup, gang);
+    }
+    VEC_EACH (leaver, &lineup.leavers) {
+        leaver->order[0] = leaver->member ? 0 : 1 + leaver->gang->terms.last_victim;
+        leaver->order[1] = leaver->gang->terms.priority;
+        leaver->order[2] = -leaver->gang->attempt.admitted_at;
+    }
+    lineup_sort(&lineup);
+    VEC_EACH (leaver, &lineup.leavers) {
+        if (!eviction.victims.len && uses(leaver, resource))
+            VEC_PUSH(&eviction.victims, *leaver);
+    }
+
+    bool found = eviction.victims.len > 0;
+    char *why = xasprintf("preempted because %s was above its maximum", queue->path);
+
+    evict(sched, &eviction, why);
+    free(why);
+    eviction_clear(&eviction);
+    lineup_clear(sched, &lineup);
+    return found;
+}
+
+/* The limit that the queue has been above for too long, or NULL. */
+static const struct resource *overdue_limit(struct sched *sched, struct queue *queue)
+{
+    int64_t delay = queue->settings.policy.quota_preemption_delay;
+
+    if (delay == TIME_NEVER || !over_max(queue)) {
+        queue->over_max_since = 0;
+        return NULL;
+    }
+    if (!queue->over_max_since)
+        queue->over_max_since = sched->now;
+    if (queue->over_max_since + delay > sched->now) {
+        review_at(sched, queue->over_max_since + delay);
+        return NULL;
+    }
+    lift_stopping_pods(sched, 1);
+
+    const struct resource *limit = over_max(queue);
+
+    lift_stopping_pods(sched, -1);
+    return limit;
+}
+
+static bool enforce_maximums(struct sched *sched)
+{
+    if (!sched->tree->config->quota_preemption_enabled)
+        return false;
+    STRMAP_EACH (each, &sched->tree->by_path) {
+        const struct resource *limit = overdue_limit(sched, each.value);
+
+        if (limit && evict_easiest(sched, each.value, limit->id))
+            return true;
+    }
+    return false;
+}
+
+static bool review(struct sched *sched)
+{
+    uint64_t epoch = sched->epoch;
+
+    if (review_reservations(sched))
+        return true;
+    if (!sched->tree->config->preemption_enabled)
+        return false;
+    order_update(sched->tree);
+    if (sched->preemption.possible)
+        order_visit(sched->tree->root, review_leaf, sched);
+    return sched->epoch != epoch || enforce_maximums(sched);
+}
+
+static bool has_anything_to_review(const struct sched *sched)
+{
+    return sched->reservations.len || (sched->preemption.possible && sched->admission.waiting) ||
+           sched->tree->config->quota_preemption_enabled;
+}
+
+bool preempt_review(struct sched *sched)
+{
+    if (!sched->tree->config || !has_anything_to_review(sched)) {
+        sched->preemption.review_at = TIME_NEVER;
+        return false;
+    }
+    if (sched->preemption.reviewed_in != sched->epoch)
+        review_at(sched, sched->preemption.reviewed_at + REVIEW_INTERVAL);
+    if (sched->now < sched->preemption.review_at)
+        return false;
+    if (sched->now >= sched->preemption.reviewed_at + REVIEW_INTERVAL) {
+        sched->preemption.reviewed_at = sched->now;
+        sched->preemption.searches_left = searches_per_review(sched);
+    }
+    sched->preemption.review_at = TIME_NEVER;
+    sched->preemption.reviewed_in = sched->epoch;
+    if (!review(sched))
+        return false;
+    sched->preemption.review_at = sched->now;
+    return true;
+}

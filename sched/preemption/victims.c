@@ -1,0 +1,496 @@
+/* victims.c - candidates are lifted off the ledger in order of preference until the claimant fits.
+ * Then the claimant is put down, and each victim that still fits beside it is spared. */
+#include "sched/preemption/victims.h"
+
+#include "base/bitset.h"
+#include "queue/share.h"
+#include "sched/gang/gang.h"
+#include "sched/gang/member.h"
+#include "sched/gang/seat.h"
+#include "sched/reservation/reserve.h"
+
+/* The places in a leaver's `order`. */
+enum {
+    BY_KIND, /* members beyond a minimum, then gangs, then gangs that have opted out */
+    BY_PRIORITY,
+    BY_COVER,
+    BY_SIZE,
+    BY_SHARE,
+    BY_AGE,
+};
+
+#define FRACTION_SCALE 1e12
+
+struct hunt {
+    struct sched *sched;
+    struct ask *ask;
+    enum ground ground;
+    struct resources cost; /* the claimant's, on the GPUs that it is expected to get */
+    struct party claimant;
+    struct lineup candidates;
+    struct resources scratch;
+    int64_t retry_at;
+};
+
+static const struct resources *cost_of(struct hunt *hunt, const struct leaver *leaver)
+{
+    if (leaver->member)
+        return &member_seat(leaver->member)->cost;
+    if (!leaver->gang->links.stopping.list)
+        return &leaver->gang->charge.used;
+    hunt->scratch.len = 0;
+    VEC_EACH (role, &leaver->gang->roles) {
+        MEMBERS_EACH (member, role) {
+            const struct seat *seat = member_seat(member);
+
+            if (seat && member->fate != FATE_LEAVING)
+                resources_add(&hunt->scratch, &seat->cost);
+        }
+    }
+    return &hunt->scratch;
+}
+
+static bool has_come(struct hunt *hunt, int64_t time)
+{
+    if (time > hunt->sched->now && time != TIME_NEVER)
+        hunt->retry_at = hunt->retry_at ? MIN(hunt->retry_at, time) : time;
+    return time <= hunt->sched->now;
+}
+
+/* A whole gang is judged at its minimum, as it would be if it came to reclaim its room. */
+static bool has_right_over(struct hunt *hunt, const struct leaver *leaver)
+{
+    struct gang *gang = leaver->gang;
+    const struct party victim = {gang_leaf(gang), gang->terms.priority, cost_of(hunt, leaver)};
+    struct lineup surplus = {0};
+
+    if (!party_may_evict(&hunt->claimant, &victim))
+        return false;
+    if (!leaver->member)
+        lineup_add_surplus(&surplus, gang);
+    lineup_seek(hunt->sched, &surplus, surplus.leavers.len);
+
+    bool has_right = !surplus.lifted || party_may_evict(&hunt->claimant, &victim);
+
+    lineup_clear(hunt->sched, &surplus);
+    return has_right;
+}
+
+static bool may_evict(struct hunt *hunt, const struct leaver *leaver)
+{
+    const struct gang *gang = leaver->gang;
+    const struct queue_policy *policy = gang_policy(gang);
+
+    if (gang->terms.never_victim)
+        return false;
+    if (hunt->ground == GROUND_BACKFILL)
+        return gang->attempt.backfilled >= hunt->ask->gang->wait.first_reservation &&
+               (gang_is_evictable(gang) || has_come(hunt, gang_declared_end(gang)));
+    return has_right_over(hunt, leaver) &&
+           has_come(hunt, gang->attempt.admitted_at + policy->min_runtime);
+}
+
+static int64_t size_of(const struct hunt *hunt, const struct resources *cost)
+{
+    return (int64_t)(MIN(dominant_share(hunt->sched->tree, cost), 1) * FRACTION_SCALE);
+}
+
+static void consider(struct hunt *hunt, struct gang *gang, struct member *member)
+{
+    struct leaver leaver = {gang, member, {0}};
+
+    if (!may_evict(hunt, &leaver))
+        return;
+    leaver.order[BY_KIND] = member ? 0 : 1 + gang->terms.last_victim;
+    leaver.order[BY_PRIORITY] = gang->terms.priority;
+    leaver.order[BY_SIZE] = size_of(hunt, cost_of(hunt, &leaver));
+    leaver.order[BY_SHARE] =
+        (int64_t)MAX(-queue_share(hunt->sched->tree, gang_leaf(gang)) * FRACTION_SCALE, -1e18);
+    leaver.order[BY_AGE] = -gang->attempt.admitted_at;
+    VEC_PUSH(&hunt->candidates.leavers, leaver);
+}
+
+static void consider_gang(struct hunt *hunt, struct gang *gang)
+{
+    struct lineup surplus = {0};
+
+    if (!gang->charge.counted)
+        return;
+    consider(hunt, gang, NULL);
+    lineup_add_surplus(&surplus, gang);
+    VEC_EACH (leaver, &surplus.leavers)
+        consider(hunt, gang, leaver->member);
+    lineup_clear(hunt->sched, &surplus);
+}
+
+/* Smallest first is cheapest. For fewest, the smallest that is as large as the claimant comes
+ * first, and failing that the largest. */
+static void sort_candidates(struct hunt *hunt, bool fewest)
+{
+    int64_t needed = size_of(hunt, &hunt->cost);
+
+    VEC_EACH (leaver, &hunt->candidates.leavers) {
+        int64_t size = leaver->order[BY_SIZE];
+
+        leaver->order[BY_COVER] = fewest && !leaver->member && size < needed ? needed - size : 0;
+    }
+    lineup_sort(&hunt->candidates);
+}
+
+/* Keeps those whose queues would still be borrowing after the earlier ones had gone. Returns
+ * whether that is all of them. Nothing may be lifted. */
+static bool keep_permitted(struct hunt *hunt, struct lineup *lineup)
+{
+    size_t count = lineup->leavers.len;
+
+    for (size_t i = 0; i < count; i++) {
+        struct leaver leaver = lineup->leavers.items[i];
+
+        if (may_evict(hunt, &leaver)) {
+            lineup->leavers.items[lineup->lifted] = leaver;
+            lineup_seek(hunt->sched, lineup, lineup->lifted + 1);
+        }
+    }
+    lineup->leavers.len = lineup->lifted;
+    lineup_seek(hunt->sched, lineup, 0);
+    return lineup->leavers.len == count;
+}
+
+static bool seat_is_in_the_way(const struct seat *seat, const struct reservation *claim)
+{
+    const struct node *node = seat->claim.node;
+
+    if (!node || !resources_get(&node->reserved, RESOURCE_PODS))
+        return false;
+    SEATS_EACH (other, node) {
+        const struct pod_shape *shape = other->claim.shape;
+
+        if (other->gang == claim->gang && other->claim.reservation &&
+            (node_is_overcommitted(node, &shape->request, true) ||
+             shapes_clash_on_port(shape, seat->claim.shape)))
+            return true;
+    }
+    return false;
+}
+
+static bool quota_is_exceeded(const struct reservation *claim)
+{
+    VEC_EACH (meter, &claim->gang->charge.account->meters) {
+        if (meter_headroom(*meter, METER_JOBS, true) < 1)
+            return true;
+        VEC_EACH (entry, &claim->cost) {
+            if (entry->amount > 0 && meter_headroom(*meter, entry->id, true) < 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool is_in_the_way(const struct leaver *leaver, const struct reservation *claim)
+{
+    if (quota_is_exceeded(claim))
+        return true;
+    if (leaver->member)
+        return seat_is_in_the_way(member_seat(leaver->member), claim);
+    VEC_EACH (role, &leaver->gang->roles) {
+        MEMBERS_EACH (member, role) {
+            const struct seat *seat = member_seat(member);
+
+            if (seat && seat_is_in_the_way(seat, claim))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Puts back the lifted ones that the plan does not need, the most valued first, and leaves the
+ * lineup with only the others, all lifted. */
+static void spare(struct hunt *hunt, struct lineup *lineup, const struct plan *plan)
+{
+    struct sched *sched = hunt->sched;
+    struct reservation *claim = reservation_create(sched, hunt->ask, plan, true);
+    struct leaver *leavers = lineup->leavers.items;
+    size_t first_kept = lineup->lifted;
+
+    reservation_lift(sched, claim, -1);
+    for (size_t i = lineup->lifted; i-- > 0;) {
+        leaver_lift(sched, &leavers[i], -1);
+        if (is_in_the_way(&leavers[i], claim)) {
+            leaver_lift(sched, &leavers[i], 1);
+            leavers[--first_kept] = leavers[i];
+        }
+    }
+    reservation_lift(sched, claim, 1);
+    reservation_destroy(claim);
+    lineup->lifted = lineup->leavers.len = lineup->lifted - first_kept;
+    if (lineup->lifted)
+        memmove(leavers, leavers + first_kept, lineup->lifted * sizeof(*leavers));
+}
+
+static void copy_leavers(struct lineup *to, const struct lineup *from, size_t count)
+{
+    to->leavers.len = 0;
+    for (size_t i = 0; i < count; i++)
+        VEC_PUSH(&to->leavers, from->leavers.items[i]);
+}
+
+/* Cuts the lineup down to the victims of a plan. Nothing is lifted before or after. */
+static bool choose(struct hunt *hunt, struct lineup *lineup, struct plan *plan)
+{
+    struct sched *sched = hunt->sched;
+    struct lineup unspared = {0};
+    bool found = lineup_search(sched, lineup, hunt->ask, plan);
+
+    if (found) {
+        copy_leavers(&unspared, lineup, lineup->lifted);
+        spare(hunt, lineup, plan);
+    }
+    /* Sparing does not look at affinity, and the planner must be able to find the room again. */
+    if (found && lineup->lifted < unspared.leavers.len && !ask_fits(sched, hunt->ask, plan, NULL)) {
+        lineup_seek(sched, lineup, 0);
+        copy_leavers(lineup, &unspared, unspared.leavers.len);
+        lineup_seek(sched, lineup, lineup->leavers.len);
+        found = ask_fits(sched, hunt->ask, plan, NULL);
+    }
+    lineup_seek(sched, lineup, 0);
+    lineup_clear(sched, &unspared);
+    return found;
+}
+
+/* Candidates that the plan does not need must not use up what their queue has borrowed, so that
+ * limit is first left out, and applied only if the victims break it. */
+static bool choose_permitted(struct hunt *hunt, struct lineup *victims, struct plan *plan)
+{
+    const struct lineup *candidates = &hunt->candidates;
+
+    copy_leavers(victims, candidates, candidates->leavers.len);
+    if (!choose(hunt, victims, plan))
+        return false;
+    if (keep_permitted(hunt, victims))
+        return true;
+    copy_leavers(victims, candidates, candidates->leavers.len);
+    keep_permitted(hunt, victims);
+    return choose(hunt, victims, plan);
+}
+
+struct harm {
+    int64_t measures[4]; /* opt-outs ignored, the highest priority, gangs, and size */
+};
+
+static struct harm harm_of(const struct lineup *victims)
+{
+    struct harm harm = {{0, INT64_MIN, 0, 0}};
+
+    VEC_EACH (victim, &victims->leavers) {
+        harm.measures[0] += !victim->member && victim->gang->terms.last_victim;
+        if (!victim->member)
+            harm.measures[1] = MAX(harm.measures[1], victim->gang->terms.priority);
+        harm.measures[2] += !victim->member;
+        harm.measures[3] += victim->order[BY_SIZE];
+    }
+    return harm;
+}
+
+static bool does_less_harm(const struct lineup *a, const struct lineup *b)
+{
+    struct harm first = harm_of(a);
+    struct harm second = harm_of(b);
+
+    for (size_t i = 0; i < ARRAY_LEN(first.measures); i++) {
+        if (first.measures[i] != second.measures[i])
+            return first.measures[i] < second.measures[i];
+    }
+    return false;
+}
+
+static bool sizes_differ(const struct lineup *lineup)
+{
+    VEC_EACH (leaver, &lineup->leavers) {
+        if (leaver->order[BY_SIZE] != lineup->leavers.items[0].order[BY_SIZE])
+            return true;
+    }
+    return false;
+}
+
+static bool choose_best(struct hunt *hunt, struct eviction *eviction)
+{
+    struct lineup best = {0};
+    struct lineup other = {0};
+    struct plan other_plan = {0};
+
+    sort_candidates(hunt, false);
+
+    bool found = choose_permitted(hunt, &best, &eviction->plan);
+    const struct lineup *chosen = &best;
+
+    if ((!found || best.leavers.len > 1) && sizes_differ(&hunt->candidates)) {
+        sort_candidates(hunt, true);
+        if (choose_permitted(hunt, &other, &other_plan) &&
+            (!found || does_less_harm(&other, &best))) {
+            plan_clear(&eviction->plan);
+            eviction->plan = other_plan;
+            other_plan = (struct plan){0};
+            chosen = &other;
+            found = true;
+        }
+    }
+    for (size_t i = 0; found && i < chosen->leavers.len; i++)
+        VEC_PUSH(&eviction->victims, chosen->leavers.items[i]);
+    lineup_clear(hunt->sched, &best);
+    lineup_clear(hunt->sched, &other);
+    plan_clear(&other_plan);
+    return found;
+}
+
+/* A guarantee outranks the reservation of a queue that would be borrowing. */
+static bool outranks(const struct hunt *hunt, const struct reservation *reservation)
+{
+    const struct gang *gang = reservation->gang;
+    const struct party holder = {gang_leaf(gang), gang->terms.priority, &reservation->cost};
+
+    if (reservation_pass(hunt->sched, reservation, hunt->ask->gang) == PASS_RIGHT)
+        return true;
+    return hunt->ground == GROUND_ENTITLEMENT && !reservation->firm &&
+           party_outranks_waiting(&hunt->claimant, &holder);
+}
+
+/* The plan may have dearer GPUs than the claim was priced with, or another product. */
+static bool is_entitled_to_plan(struct hunt *hunt, const struct eviction *eviction)
+{
+    ask_cost(hunt->sched, hunt->ask, &eviction->plan, &hunt->cost);
+    VEC_EACH (victim, &eviction->victims) {
+        if (!may_evict(hunt, victim))
+            return false;
+    }
+    return true;
+}
+
+static bool hunt_among(struct hunt *hunt, const struct sample *gangs, struct eviction *eviction)
+{
+    struct resources expected = {0};
+
+    eviction->victims.len = 0;
+    VEC_EACH (gang, gangs)
+        consider_gang(hunt, *gang);
+    resources_copy(&expected, &hunt->cost);
+
+    bool found = choose_best(hunt, eviction) && is_entitled_to_plan(hunt, eviction);
+
+    resources_copy(&hunt->cost, &expected);
+    resources_clear(&expected);
+    lineup_clear(hunt->sched, &hunt->candidates);
+    return found;
+}
+
+/* Returns whether any gang was added. */
+static bool add_cheaper_victims(struct hunt *hunt, const struct eviction *eviction,
+                                struct sample *gangs)
+{
+    bool added = false;
+
+    VEC_EACH (victim, &eviction->victims)
+        added |= sample_add_cheaper(hunt->sched, victim->member ? NULL : victim->gang, gangs);
+    return added;
+}
+
+static bool hunt_on_ground(struct hunt *hunt, struct eviction *eviction)
+{
+    struct sched *sched = hunt->sched;
+    struct sample gangs = {0};
+    bool found = false;
+
+    if (hunt->ground == GROUND_ENTITLEMENT && sample_nodes(sched, hunt->ask, &gangs)) {
+        do {
+            found = hunt_among(hunt, &gangs, eviction);
+        } while (found && add_cheaper_victims(hunt, eviction, &gangs));
+    }
+    if (!found && hunt->ground == GROUND_ENTITLEMENT) {
+        sample_all(sched, &gangs);
+    } else if (hunt->ground == GROUND_BACKFILL) {
+        LIST_EACH (gang, &sched->lists.backfilling, struct gang, links.backfilling)
+            VEC_PUSH(&gangs, gang);
+    }
+    found = found || hunt_among(hunt, &gangs, eviction);
+    VEC_CLEAR(&gangs);
+    return found;
+}
+
+static bool hunt_at_cost(struct hunt *hunt, struct eviction *eviction)
+{
+    struct sched *sched = hunt->sched;
+    VEC(struct reservation *) outranked = {0};
+
+    LIST_EACH (reservation, &sched->reservations, struct reservation, link) {
+        if (outranks(hunt, reservation))
+            VEC_PUSH(&outranked, reservation);
+    }
+    VEC_EACH (reservation, &outranked)
+        reservation_lift(sched, *reservation, 1);
+
+    bool found = hunt_on_ground(hunt, eviction);
+
+    VEC_EACH (reservation, &outranked)
+        reservation_lift(sched, *reservation, -1);
+    VEC_CLEAR(&outranked);
+    return found;
+}
+
+static bool depends_on_gpu_kind(const struct gang *gang, const struct resources *need)
+{
+    return resources_get(need, RESOURCE_PHYSICAL_GPU) && queue_reclaims_gpus(gang_leaf(gang));
+}
+
+/* Keeps the claim to one kind of GPU after another, where its guarantee would cover that kind. */
+static bool hunt_each_gpu_kind(struct hunt *hunt, struct eviction *eviction)
+{
+    struct bitset tried = {0};
+    bool found = false;
+
+    VEC_EACH (node, &hunt->sched->cluster->nodes) {
+        const struct gpu_model *gpus = *node ? (*node)->gpus : NULL;
+
+        if (found || !gpus || bitset_has(&tried, gpus->slot))
+            continue;
+        bitset_add(&tried, gpus->slot);
+        ask_keep_to_gpus(hunt->sched, hunt->ask, gpus, &hunt->cost);
+        found = party_may_preempt(&hunt->claimant) && hunt_at_cost(hunt, eviction);
+    }
+    hunt->ask->ceiling.len = 0;
+    bitset_clear(&tried);
+    return found;
+}
+
+bool victims_find(struct sched *sched, struct ask *ask, enum ground ground,
+                  struct eviction *eviction)
+{
+    struct hunt hunt = {.sched = sched, .ask = ask, .ground = ground};
+
+    ask_cost(sched, ask, NULL, &hunt.cost);
+    hunt.claimant = (struct party){gang_leaf(ask->gang), ask->gang->terms.priority, &hunt.cost};
+    lift_stopping_pods(sched, 1);
+
+    bool found = hunt_at_cost(&hunt, eviction);
+
+    if (!found && ground == GROUND_ENTITLEMENT && depends_on_gpu_kind(ask->gang, &ask->need))
+        found = hunt_each_gpu_kind(&hunt, eviction);
+    lift_stopping_pods(sched, -1);
+    eviction->retry_at = hunt.retry_at;
+    resources_clear(&hunt.cost);
+    resources_clear(&hunt.scratch);
+    return found;
+}
+
+void eviction_clear(struct eviction *eviction)
+{
+    VEC_CLEAR(&eviction->victims);
+    plan_clear(&eviction->plan);
+}
+
+bool gang_may_preempt(const struct sched *sched, const struct gang *gang,
+                      const struct resources *need)
+{
+    const struct party claimant = {gang_leaf(gang), gang->terms.priority, need};
+
+    return sched->tree->config->preemption_enabled && !gang_never_preempts(gang) &&
+           (party_may_preempt(&claimant) || depends_on_gpu_kind(gang, need));
+}

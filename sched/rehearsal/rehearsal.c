@@ -1,0 +1,227 @@
+#include "sched/rehearsal/rehearsal.h"
+
+#include "sched/gang/member.h"
+#include "sched/gang/seat.h"
+
+void leaver_lift(struct sched *sched, const struct leaver *leaver, int sign)
+{
+    if (leaver->member)
+        seat_lift(sched, member_seat(leaver->member), sign);
+    else
+        gang_lift(sched, leaver->gang, sign);
+}
+
+static int compare_leavers(const void *a, const void *b)
+{
+    const struct leaver *first = a;
+    const struct leaver *second = b;
+
+    for (size_t i = 0; i < ARRAY_LEN(first->order); i++) {
+        if (first->order[i] != second->order[i])
+            return COMPARE(first->order[i], second->order[i]);
+    }
+    if (first->gang != second->gang)
+        return COMPARE(second->gang->serial, first->gang->serial);
+    if (first->member->role != second->member->role)
+        return COMPARE(second->member->role, first->member->role);
+    return COMPARE(second->member, first->member);
+}
+
+void lineup_sort(struct lineup *lineup)
+{
+    VEC_SORT(&lineup->leavers, compare_leavers);
+}
+
+void lineup_seek(struct sched *sched, struct lineup *lineup, size_t count)
+{
+    while (lineup->lifted < count)
+        leaver_lift(sched, &lineup->leavers.items[lineup->lifted++], 1);
+    while (lineup->lifted > count)
+        leaver_lift(sched, &lineup->leavers.items[--lineup->lifted], -1);
+}
+
+/* `latest` keeps a run of seats on one node from counting it again. */
+static int64_t copies_at(const struct screen *screen, const struct seat *seat,
+                         const struct node **latest)
+{
+    const struct node *node = seat->lifts ? seat->lifted_from : seat->claim.node;
+
+    if (!node || node == *latest)
+        return 0;
+    *latest = node;
+    return screen_copies(screen, node);
+}
+
+/* The sum of screen_copies() over the leaver's nodes, of which some may count twice. */
+static int64_t copies_around(const struct screen *screen, const struct leaver *leaver)
+{
+    const struct node *latest = NULL;
+    int64_t copies = 0;
+
+    if (leaver->member)
+        return copies_at(screen, member_seat(leaver->member), &latest);
+    LIST_EACH (pod, &leaver->gang->pods, struct pod, in_gang)
+        copies += copies_at(screen, &pod->seat, &latest);
+    VEC_EACH (role, &leaver->gang->roles) {
+        MEMBERS_EACH (member, role)
+            copies += copies_at(screen, &member->seat, &latest);
+    }
+    return copies;
+}
+
+static const struct plan_role *largest_role(const struct ask *ask)
+{
+    const struct plan_role *largest = ask->roles.items;
+
+    VEC_EACH (role, &ask->roles) {
+        if (role->count > largest->count)
+            largest = role;
+    }
+    return largest;
+}
+
+/* Lifts for as long as mere counting shows that the ask cannot fit. That costs far less than
+ * planning, and is mostly all that has to be lifted. */
+static void lift_until_plausible(struct sched *sched, struct lineup *lineup, const struct ask *ask)
+{
+    if (!ask->roles.len || !lineup->leavers.len)
+        return;
+
+    const struct plan_role *role = largest_role(ask);
+    int64_t homeless = planner_count_homeless(sched->planner, role);
+    const struct screen screen = planner_screen(sched->planner, role);
+    struct obstacle ignored;
+
+    while (homeless > 0 && lineup->lifted < lineup->leavers.len) {
+        const struct leaver *leaver = &lineup->leavers.items[lineup->lifted];
+
+        homeless += copies_around(&screen, leaver);
+        lineup_seek(sched, lineup, lineup->lifted + 1);
+        homeless -= copies_around(&screen, leaver);
+    }
+    while (lineup->lifted < lineup->leavers.len && !ask_has_quota(ask, true, &ignored))
+        lineup_seek(sched, lineup, lineup->lifted + 1);
+}
+
+static bool fits_after(struct sched *sched, struct lineup *lineup, size_t count, struct ask *ask,
+                       struct plan *plan)
+{
+    lineup_seek(sched, lineup, count);
+    return ask_fits(sched, ask, plan, NULL);
+}
+
+bool lineup_search(struct sched *sched, struct lineup *lineup, struct ask *ask, struct plan *plan)
+{
+    lift_until_plausible(sched, lineup, ask);
+
+    size_t low = lineup->lifted; /* no fewer will do */
+    size_t high = low;
+
+    for (size_t step = 1; !fits_after(sched, lineup, high, ask, plan); step *= 2) {
+        if (high == lineup->leavers.len)
+            return false;
+        low = high + 1;
+        high = MIN(high + step, lineup->leavers.len);
+    }
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if (fits_after(sched, lineup, middle, ask, plan))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return lineup->lifted == high || fits_after(sched, lineup, high, ask, plan);
+}
+
+void lineup_clear(struct sched *sched, struct lineup *lineup)
+{
+    lineup_seek(sched, lineup, 0);
+    VEC_CLEAR(&lineup->leavers);
+}
+
+int64_t gang_declared_end(const struct gang *gang)
+{
+    return gang->terms.runtime > 0 ? gang->attempt.admitted_at + gang->terms.runtime : TIME_NEVER;
+}
+
+static const struct node *first_node(const struct gang *gang)
+{
+    VEC_EACH (role, &gang->roles) {
+        MEMBERS_EACH (member, role) {
+            const struct seat *seat = member_seat(member);
+
+            if (seat && seat->claim.node)
+                return seat->claim.node;
+        }
+    }
+    return NULL;
+}
+
+void lineup_by_end(const struct sched *sched, const struct sample *gangs, struct lineup *lineup)
+{
+    VEC_EACH (each, gangs) {
+        struct gang *gang = *each;
+        int64_t end = gang_declared_end(gang);
+        const struct node *node = first_node(gang);
+
+        /* With no end to go by, the node that has the fewest pods is the likeliest to empty. */
+        VEC_PUSH(&lineup->leavers,
+                 (struct leaver){gang,
+                                 NULL,
+                                 {end > sched->now ? end : TIME_NEVER,
+                                  node ? (int64_t)node->claims.len : 0, node ? node->index : 0}});
+    }
+    lineup_sort(lineup);
+}
+
+void lineup_add_surplus(struct lineup *lineup, struct gang *gang)
+{
+    if (!gang->elastic)
+        return;
+    VEC_EACH (role, &gang->roles) {
+        uint32_t present = 0;
+
+        if (role->required == role->count)
+            continue;
+
+        /* Whichever members are there, the first `required` of them are the minimum. */
+        MEMBERS_EACH (member, role) {
+            enum member_state state = member_state(member);
+
+            present += state == MEMBER_SEATED || state == MEMBER_DONE;
+            if (state == MEMBER_SEATED && present > role->required && member_seat(member))
+                VEC_PUSH(&lineup->leavers, (struct leaver){gang, member, {0}});
+        }
+    }
+}
+
+static bool is_stopping(const struct pod *pod)
+{
+    if (pod->member)
+        return pod->member->fate == FATE_LEAVING;
+    return pod->terminating || !pod_is_wanted(pod);
+}
+
+void list_if_pod_stops(struct sched *sched, const struct pod *pod)
+{
+    if (pod->seat.claim.shape && is_stopping(pod))
+        list_append(&sched->lists.stopping, &pod->gang->links.stopping);
+}
+
+void list_if_stopping(struct sched *sched, struct gang *gang)
+{
+    list_remove(&gang->links.stopping);
+    LIST_EACH (pod, &gang->pods, struct pod, in_gang)
+        list_if_pod_stops(sched, pod);
+}
+
+void lift_stopping_pods(struct sched *sched, int sign)
+{
+    LIST_EACH (gang, &sched->lists.stopping, struct gang, links.stopping) {
+        LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
+            if (is_stopping(pod))
+                seat_lift(sched, &pod->seat, sign);
+        }
+    }
+}

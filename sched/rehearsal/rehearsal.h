@@ -1,0 +1,55 @@
+/* lineup.h - rehearses the end of running gangs, one after another, until a waiting one fits.
+ *
+ * A reservation lines them up by when they will end, and preemption by how little their eviction
+ * would cost. */
+#ifndef MUSTER_SCHED_REHEARSAL_REHEARSAL_H
+#define MUSTER_SCHED_REHEARSAL_REHEARSAL_H
+
+#include "sched/rehearsal/sample.h"
+
+/* A whole gang, or one member beyond its minimum. */
+struct leaver {
+    struct gang *gang;
+    struct member *member;
+    int64_t order[6]; /* compared from first to last; lower leaves sooner */
+};
+
+/* A zeroed struct is empty. */
+struct lineup {
+    VEC(struct leaver) leavers;
+    size_t lifted; /* the first so many are off the ledger */
+};
+
+void leaver_lift(struct sched *sched, const struct leaver *leaver, int sign);
+
+/* Nothing may be lifted. */
+void lineup_sort(struct lineup *lineup);
+
+/* Lifts or puts back, until exactly the first `count` are lifted. */
+void lineup_seek(struct sched *sched, struct lineup *lineup, size_t count);
+
+/* Lifts as few more as make the ask fit, and fills the plan. If it never does, lifts them all. */
+bool lineup_search(struct sched *sched, struct lineup *lineup, struct ask *ask, struct plan *plan);
+
+/* Puts everything back, and frees the lineup. */
+void lineup_clear(struct sched *sched, struct lineup *lineup);
+
+/* Lines up the gangs by their declared ends, which are `order[0]`, or TIME_NEVER. */
+void lineup_by_end(const struct sched *sched, const struct sample *gangs, struct lineup *lineup);
+
+/* Adds the gang's members beyond its minimum, each with a zeroed `order`. */
+void lineup_add_surplus(struct lineup *lineup, struct gang *gang);
+
+/* When the gang has declared that it ends, or TIME_NEVER. */
+int64_t gang_declared_end(const struct gang *gang);
+
+/* Keeps `sched->stopping` up to date for the gang. */
+void list_if_stopping(struct sched *sched, struct gang *gang);
+
+/* Adds the pod's gang to that list if the pod is on its way out. */
+void list_if_pod_stops(struct sched *sched, const struct pod *pod);
+
+/* Lifts (`sign` 1) or puts back (-1) the pods of gangs that are on their way out. */
+void lift_stopping_pods(struct sched *sched, int sign);
+
+#endif

@@ -1,0 +1,196 @@
+/* reservation.c - a reservation's effect on the ledger. reserve.c decides when to make one. */
+#include "cluster/fit.h"
+#include "queue/share.h"
+#include "sched/admission/waiting.h"
+#include "sched/gang/gang.h"
+#include "sched/gang/seat.h"
+#include "sched/inventory/space.h"
+#include "sched/reservation/reserve.h"
+
+static int compare_priority(const struct gang *a, const struct gang *b)
+{
+    const struct party first = {gang_leaf(a), a->terms.priority, NULL};
+    const struct party second = {gang_leaf(b), b->terms.priority, NULL};
+
+    if (first.leaf == second.leaf && !first.leaf->settings.policy.sort_by_priority)
+        return 0;
+    return party_compare_priority(&first, &second);
+}
+
+enum pass reservation_pass(const struct sched *sched, const struct reservation *reservation,
+                           const struct gang *gang)
+{
+    const struct reservation *own = gang->wait.reservation;
+
+    if (reservation->gang == gang)
+        return PASS_RIGHT;
+    if (reservation->firm)
+        return PASS_NONE;
+
+    int advantage = compare_priority(gang, reservation->gang);
+
+    if (advantage > 0 || (own && own->firm) ||
+        (advantage == 0 && gang->wait.first_reservation &&
+         gang->wait.first_reservation < reservation->serial))
+        return PASS_RIGHT;
+    if (gang->terms.runtime > 0 && sched->now + gang->terms.runtime <= reservation->until)
+        return PASS_BACKFILL;
+    if (sched->tree->config->preemption_enabled && gang_is_evictable(gang))
+        return PASS_BACKFILL;
+    return PASS_NONE;
+}
+
+void reservation_lift(struct sched *sched, struct reservation *reservation, int sign)
+{
+    struct gang *gang = reservation->gang;
+
+    reservation->lifts += (uint32_t)sign;
+    if (reservation->lifts != (sign > 0))
+        return;
+    for (size_t i = 0; i < reservation->seat_count; i++)
+        seat_lift(sched, &reservation->seats[i], sign);
+    account_reserve(gang->charge.account, &reservation->cost, reservation->reach, reservation->firm,
+                    -sign);
+    VEC_EACH (role, &gang->roles) {
+        if (role->required && gang->launch != LAUNCH_GATED)
+            resource_quotas_count(&gang->space->quotas, role->shape, PODS_RESERVED,
+                                  -sign * (int64_t)role->required);
+    }
+}
+
+void reservations_lift(struct sched *sched, const struct gang *gang, enum pass least, int sign)
+{
+    LIST_EACH (reservation, &sched->reservations, struct reservation, link) {
+        if (gang ? reservation_pass(sched, reservation, gang) >= least : !reservation->firm)
+            reservation_lift(sched, reservation, sign);
+    }
+}
+
+struct reservation *reservation_create(struct sched *sched, const struct ask *ask,
+                                       const struct plan *plan, bool with_seats)
+{
+    struct reservation *reservation = xcalloc(1, sizeof(*reservation));
+    struct gang *gang = ask->gang;
+
+    reservation->gang = gang;
+    reservation->serial =
+        gang->wait.first_reservation ? gang->wait.first_reservation : sched->serials + 1;
+    reservation->made_in_run = sched->runs;
+    reservation->moved_in = sched->freed.level;
+    reservation->reach = gang->charge.account->meters.len;
+    reservation->lifts = 1;
+    ask_cost(sched, ask, plan, &reservation->cost);
+    if (!with_seats || !plan->nodes.len)
+        return reservation;
+
+    reservation->seats = xcalloc(plan->nodes.len, sizeof(*reservation->seats));
+    VEC_EACH (role, &gang->roles) {
+        for (uint32_t i = 0; i < role->required; i++, reservation->seat_count++) {
+            reservation->seats[reservation->seat_count] = (struct seat){
+                .claim = {.shape = role->shape, .labels = &role->labels, .reservation = true},
+                .gang = gang,
+                .lifts = 1,
+                .lifted_from = plan->nodes.items[reservation->seat_count],
+            };
+        }
+    }
+    return reservation;
+}
+
+void reservation_destroy(struct reservation *reservation)
+{
+    resources_clear(&reservation->cost);
+    free(reservation->seats);
+    free(reservation);
+}
+
+void reservation_drop(struct sched *sched, struct gang *gang)
+{
+    struct reservation *reservation = gang->wait.reservation;
+
+    if (!reservation)
+        return;
+    reservation_lift(sched, reservation, 1);
+    for (size_t i = 0; i < reservation->seat_count; i++)
+        note_room_freed(sched, reservation->seats[i].lifted_from);
+    note_quota_freed(sched, gang->charge.account);
+    note_space_eased(sched, gang->space);
+    list_remove(&reservation->link);
+    reservation_destroy(reservation);
+    gang->wait.reservation = NULL;
+    sched->admission.reasons_stale = true;
+    sched->hope++;
+}
+
+/* A gang that an earlier reservation stopped may end in time for this one. */
+static void reopen_passers(struct sched *sched, const struct reservation *reservation)
+{
+    if (reservation->firm)
+        return;
+    LIST_EACH (line, &sched->reserving.kept_out, struct wait_line, kept_out) {
+        if (reservation_pass(sched, reservation, line_gang(&line->line)))
+            line_reopen(sched->tree, &line->line);
+    }
+}
+
+void reservation_commit(struct sched *sched, struct reservation *reservation)
+{
+    struct gang *gang = reservation->gang;
+    struct link *after = NULL;
+
+    reservation_drop(sched, gang);
+    if (!gang->wait.first_reservation)
+        gang->wait.first_reservation = reservation->serial = ++sched->serials;
+    LIST_EACH (other, &sched->reservations, struct reservation, link) {
+        if (other->serial <= reservation->serial)
+            after = &other->link;
+    }
+    list_insert(&sched->reservations, after, &reservation->link);
+    gang->wait.reservation = reservation;
+    sched->reserving.made++;
+    reservation_lift(sched, reservation, -1);
+    waiting_single_out(sched, gang);
+    reopen_passers(sched, reservation);
+}
+
+/* What would be left of a resource if only the reservation, and pods with no end in sight, were
+ * there. */
+static int64_t left_in_the_end(const struct node *node, uint32_t id, const struct gang *gang)
+{
+    int64_t left = resources_get(&node->spec.allocatable, id);
+
+    SEATS_EACH (seat, node) {
+        bool stays = !seat->gang || seat->gang == gang ||
+                     (seat->gang->phase == GANG_FINISHED && !seat->claim.leaving);
+
+        if (stays && left >= 0)
+            left -= resources_get(&seat->claim.shape->request, id);
+    }
+    return left;
+}
+
+bool reservation_is_sound(struct sched *sched, const struct reservation *reservation)
+{
+    for (size_t i = 0; i < reservation->seat_count; i++) {
+        const struct claim *claim = &reservation->seats[i].claim;
+
+        if (eligibility_check(eligibility_get(sched->cluster, claim->shape), claim->node))
+            return false;
+        VEC_EACH (entry, &claim->shape->request) {
+            if (entry->amount > 0 && left_in_the_end(claim->node, entry->id, reservation->gang) < 0)
+                return false;
+        }
+    }
+    return true;
+}
+
+bool reservation_is_ripe(const struct reservation *reservation)
+{
+    for (size_t i = 0; i < reservation->seat_count; i++) {
+        const struct claim *claim = &reservation->seats[i].claim;
+
+        if (node_is_overcommitted(claim->node, &claim->shape->request, true))
+            return false;
+    }
+    return true;
+}

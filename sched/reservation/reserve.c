@@ -1,0 +1,381 @@
+#include "sched/reservation/reserve.h"
+
+#include "sched/gang/roles.h"
+#include "sched/gang/seat.h"
+#include "sched/rehearsal/rehearsal.h"
+
+/* Planning a reservation can take a pass over the running gangs, so where there are more than
+ * FEW_RUNNING, each is followed by a pause of a millisecond for every one of them. */
+#define FEW_RUNNING 1000
+
+/* For how many such pauses a gang that was found hopeless is not looked at again. */
+#define HOPELESS_TURNS 32
+
+bool may_reserve(const struct sched *sched)
+{
+    return sched->reservations.len < sched->options.most_reservations &&
+           sched->now >= sched->reserving.draft_at;
+}
+
+static void ration_drafts(struct sched *sched)
+{
+    size_t running = sched->lists.occupants.len;
+
+    sched->reserving.draft_at = sched->now + (running > FEW_RUNNING ? (int64_t)running : 0);
+}
+
+/* How many meters, from the leaf up, it takes to cover all that lack room for the cost. */
+static size_t reach_needed(const struct account *account, const struct resources *cost)
+{
+    size_t reach = 0;
+
+    for (size_t i = 0; i < account->meters.len; i++) {
+        VEC_EACH (entry, cost) {
+            if (entry->amount > 0 &&
+                entry->amount > meter_headroom(account->meters.items[i], entry->id, true))
+                reach = i + 1;
+        }
+    }
+    return reach;
+}
+
+/* NULL if the gang could not fit even after all of these had ended. */
+static struct reservation *draft_after(struct sched *sched, const struct sample *gangs,
+                                       struct ask *ask, struct plan *plan, bool with_seats)
+{
+    struct reservation *reservation = NULL;
+    struct lineup lineup = {0};
+
+    lineup_by_end(sched, gangs, &lineup);
+    lift_stopping_pods(sched, 1);
+    if (lineup_search(sched, &lineup, ask, plan)) {
+        int64_t end = lineup.lifted ? lineup.leavers.items[lineup.lifted - 1].order[0] : TIME_NEVER;
+
+        reservation = reservation_create(sched, ask, plan, with_seats);
+        reservation->until = end == TIME_NEVER ? 0 : end;
+    }
+    lineup_clear(sched, &lineup);
+    lift_stopping_pods(sched, -1);
+    return reservation;
+}
+
+/* NULL if the gang could not fit even after every other had ended. */
+static struct reservation *draft_from(struct sched *sched, struct ask *ask, struct plan *plan)
+{
+    struct reservation *reservation = NULL;
+    struct sample gangs = {0};
+
+    /* A gang that lacks only quota leaves the nodes to other queues. */
+    bool needs_nodes = !ask_plan(sched, ask, false, plan);
+
+    ask->view = QUOTA_WITHOUT_GANGS;
+    if (sample_nodes(sched, ask, &gangs)) {
+        sample_add_timed(sched, &gangs);
+        reservation = draft_after(sched, &gangs, ask, plan, needs_nodes);
+    }
+    if (!reservation) {
+        sample_all(sched, &gangs);
+        reservation = draft_after(sched, &gangs, ask, plan, needs_nodes);
+    }
+    VEC_CLEAR(&gangs);
+    if (reservation && !needs_nodes)
+        reservation->reach = reach_needed(ask->gang->charge.account, &reservation->cost);
+
+    /* Then what it lacks is a cheaper kind of GPU than those that are free. */
+    if (reservation && !needs_nodes && !reservation->reach && !ask_plan(sched, ask, true, plan))
+        reservation->reach = ask->gang->charge.account->meters.len;
+    return reservation;
+}
+
+static struct reservation *draft(struct sched *sched, struct gang *gang)
+{
+    struct plan plan = {0};
+    struct ask ask;
+
+    ask_init(&ask, sched, gang);
+    reservations_lift(sched, gang, PASS_RIGHT, 1);
+
+    struct reservation *reservation = draft_from(sched, &ask, &plan);
+
+    reservations_lift(sched, gang, PASS_RIGHT, -1);
+    plan_clear(&plan);
+    ask_clear(&ask);
+    return reservation;
+}
+
+void reservation_renew(struct sched *sched, struct gang *gang)
+{
+    struct reservation *renewed = draft(sched, gang);
+
+    if (renewed) {
+        reservation_commit(sched, renewed);
+        return;
+    }
+    reservation_drop(sched, gang);
+    gang->wait.first_reservation = 0;
+    line_reopen(sched->tree, gang->wait.waiter.line);
+}
+
+struct scan {
+    struct sched *sched;
+    const struct gang *passer;
+    struct reservation *found;
+    VEC(const struct wait_line *) hopeless; /* found so during a what-if question */
+};
+
+static bool could_start_once_jobs_end(const struct scan *scan, const struct wait_line *line)
+{
+    const struct sched *sched = scan->sched;
+
+    VEC_EACH (hopeless, &scan->hopeless) {
+        if (*hopeless == line)
+            return false;
+    }
+
+    switch (line->reason) {
+    case REASON_NONE:
+    case REASON_QUEUE_HELD:
+    case REASON_EXCEEDS_QUEUE:
+    case REASON_NEVER_FITS:
+    case REASON_PREEMPTING:
+        return false;
+    default:
+        return !line->hopeless_in ||
+               (line->hopeless_in != sched->hope && sched->now >= line->hopeless_until);
+    }
+}
+
+/* Whether the passer takes from the same pool as the line waits for. */
+static bool competes_with(const struct gang *passer, const struct wait_line *line)
+{
+    const struct gang *gang = line_gang(&line->line);
+
+    switch (line->reason) {
+    case REASON_TOO_MANY_JOBS:
+        return false;
+    case REASON_RESOURCE_QUOTA:
+        return passer->space == gang->space;
+    case REASON_QUEUE_FULL:
+    case REASON_USER_LIMIT:
+        VEC_EACH (meter, &passer->charge.account->meters) {
+            if (*meter == line->blocker)
+                return true;
+        }
+        return false;
+    default:
+        return true;
+    }
+}
+
+static bool is_overdue(const struct sched *sched, const struct gang *gang)
+{
+    int64_t delay = gang_policy(gang)->reservation_delay;
+
+    return delay != TIME_NEVER && MAX(sched->now - gang->terms.queued_at, 0) >= delay;
+}
+
+static struct rank rank_of(const struct gang *gang)
+{
+    return (struct rank){gang->terms.priority, 0, gang->terms.queued_at, gang->serial};
+}
+
+/* Members beyond a gang's minimum come after every waiting gang. */
+static bool is_ahead_of(const struct line *line, const struct gang *passer)
+{
+    const struct rank rank = rank_of(passer);
+
+    return line->leaf != gang_leaf(passer) || gang_is_admitted(passer) ||
+           rank_is_ahead(line->leaf, &line->rank, &rank);
+}
+
+/* The line whose head would reserve before the passer takes anything, or NULL. Only the first gang
+ * of a leaf that has any hope may. With `proven`, one that has ever been found hopeless has none.
+ */
+static struct wait_line *overdue_line(const struct scan *scan, const struct queue *leaf,
+                                      bool proven)
+{
+    if (leaf->settings.policy.reservation_delay == TIME_NEVER)
+        return NULL;
+    VEC_EACH (each, &leaf->lines) {
+        struct wait_line *line = CONTAINER_OF(*each, struct wait_line, line);
+        const struct gang *gang = line_gang(*each);
+
+        if (!is_ahead_of(*each, scan->passer) ||
+            (gang->wait.reservation && !gang->wait.reservation->firm))
+            return NULL;
+        if (gang->wait.reservation || !could_start_once_jobs_end(scan, line) ||
+            (proven && line->hopeless_in))
+            continue;
+        if (!is_overdue(scan->sched, gang))
+            return NULL;
+        if (competes_with(scan->passer, line))
+            return line;
+        if (leaf != gang_leaf(scan->passer))
+            return NULL;
+    }
+    return NULL;
+}
+
+static void scan_leaf(struct scan *scan, const struct queue *leaf)
+{
+    struct sched *sched = scan->sched;
+
+    while (!scan->found && may_reserve(sched)) {
+        struct wait_line *line = overdue_line(scan, leaf, false);
+
+        if (!line)
+            return;
+
+        struct gang *gang = line_gang(&line->line);
+
+        scan->found = draft(sched, gang);
+
+        /* A what-if question leaves no trace. */
+        if (scan->passer->presence != GANG_KNOWN) {
+            VEC_PUSH(&scan->hopeless, line);
+            continue;
+        }
+        /* Older reservations may be in the way. It then comes before all that are made later. */
+        if (!scan->found && !gang->wait.first_reservation && sched->reservations.len)
+            gang->wait.first_reservation = ++sched->serials;
+        ration_drafts(sched);
+        line->hopeless_in = scan->found ? 0 : sched->hope;
+        leaf_doubt_hold(sched->tree, line->line.leaf);
+        line->hopeless_until =
+            sched->now + HOPELESS_TURNS * (sched->reserving.draft_at - sched->now);
+    }
+}
+
+struct gang *overdue_in_leaf(struct sched *sched, const struct gang *gang)
+{
+    const struct scan scan = {.sched = sched, .passer = gang};
+    const struct wait_line *line =
+        gang->wait.reservation ? NULL : overdue_line(&scan, gang_leaf(gang), true);
+
+    return line ? line_gang(&line->line) : NULL;
+}
+
+bool holds_whole_leaf(const struct gang *front)
+{
+    enum reason reason = gang_line(front)->reason;
+
+    return reason != REASON_RESOURCE_QUOTA && reason != REASON_USER_LIMIT;
+}
+
+static bool scan_other_leaf(void *context, struct queue *leaf)
+{
+    struct scan *scan = context;
+    const struct queue *own = gang_leaf(scan->passer);
+    const struct rank rank = rank_of(scan->passer);
+    bool comes_last = gang_is_admitted(scan->passer);
+
+    if (leaf == own)
+        return !comes_last && !rank_is_below_queues(own, &rank);
+    if (overdue_line(scan, leaf, false) &&
+        (comes_last || rank_is_behind_leaf(scan->sched->tree, own, &rank, leaf)))
+        scan_leaf(scan, leaf);
+    return scan->found || !may_reserve(scan->sched);
+}
+
+struct reservation *reservation_draft_ahead_of(struct sched *sched, const struct gang *gang)
+{
+    struct scan scan = {.sched = sched, .passer = gang};
+
+    if (!may_reserve(sched))
+        return NULL;
+    order_update(sched->tree);
+    order_visit(sched->tree->root, scan_other_leaf, &scan);
+    scan_leaf(&scan, gang_leaf(gang));
+    VEC_CLEAR(&scan.hopeless);
+    return scan.found;
+}
+
+static bool may_move_singly(const struct gang *gang)
+{
+    VEC_EACH (role, &gang->roles) {
+        if (role->wishes.required_topology || role->wishes.slice_topology ||
+            role->shape->affinity.len || role->shape->spread.len)
+            return false;
+    }
+    return true;
+}
+
+static bool move_seat(struct sched *sched, struct seat *seat, const struct plan_role *role)
+{
+    struct node *old = seat->claim.node;
+    struct resources budget = {0};
+    struct plan plan = {0};
+
+    /* The reserved quota must still be enough. */
+    if (account_tightest(seat->gang->charge.account, RESOURCE_PHYSICAL_GPU))
+        gpu_add_worth(&budget, old->gpus, &role->shape->request);
+    seat_lift(sched, seat, 1);
+
+    const struct plan_request request = {role, 1, budget.len ? &budget : NULL, NULL, 0};
+    bool found = planner_plan(sched->planner, &request, &plan);
+
+    if (found)
+        seat->lifted_from = plan.nodes.items[0];
+    seat_lift(sched, seat, -1);
+    if (found)
+        note_room_freed(sched, old);
+    plan_clear(&plan);
+    resources_clear(&budget);
+    return found;
+}
+
+/* With no declared ends, which room frees first was a guess. Seats that are still waiting move to
+ * room that has become free, and never back, so the gang only gets closer to starting. */
+static bool move_into_free_room(struct sched *sched, struct reservation *reservation)
+{
+    struct seat *seats = reservation->seats;
+    bool moved = false;
+
+    if (!seats || reservation->firm || reservation->until > sched->now ||
+        reservation->moved_in == sched->freed.level || !may_move_singly(reservation->gang))
+        return false;
+    VEC_EACH (role, &reservation->gang->roles) {
+        struct plan_role one = role_for_planner(reservation->gang, role);
+
+        one.count = 1;
+        for (uint32_t i = 0; i < role->required; i++) {
+            if (!node_is_overcommitted(seats[i].claim.node, &role->shape->request, true))
+                continue;
+            if (!move_seat(sched, &seats[i], &one))
+                break;
+            moved = true;
+        }
+        seats += role->required;
+    }
+    reservation->moved_in = sched->freed.level;
+    return moved;
+}
+
+static void displace_within_leaf(struct sched *sched, const struct gang *gang)
+{
+    LIST_EACH (other, &sched->reservations, struct reservation, link) {
+        if (!other->firm && gang_leaf(other->gang) == gang_leaf(gang) &&
+            rank_is_ahead(gang_leaf(gang), &gang->wait.waiter.rank,
+                          &other->gang->wait.waiter.rank)) {
+            other->gang->wait.first_reservation = 0;
+            reservation_drop(sched, other->gang);
+        }
+    }
+}
+
+bool reserve_ahead_of(struct sched *sched, const struct gang *gang)
+{
+    LIST_EACH (reservation, &sched->reservations, struct reservation, link) {
+        if (reservation_pass(sched, reservation, gang) != PASS_RIGHT &&
+            move_into_free_room(sched, reservation))
+            return true;
+    }
+
+    struct reservation *reservation = reservation_draft_ahead_of(sched, gang);
+
+    if (!reservation)
+        return false;
+    displace_within_leaf(sched, reservation->gang);
+    reservation_commit(sched, reservation);
+    return true;
+}
