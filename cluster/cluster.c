@@ -1,3 +1,5 @@
+/* cluster.c - keeps each node's free room equal to its allocatable less its claims. A deleted node
+ * stays, as absent, until its last claim is released. */
 #include "cluster/cluster.h"
 
 #include <assert.h>

@@ -1,4 +1,4 @@
-/* cluster.h - the ledger: the nodes, and what runs or is held on each.
+/* cluster.h - the ledger: owns the nodes, and knows what runs or is held on each.
  *
  * Other modules read these structs, and change them only through the functions. Making a claim and
  * releasing it again leaves no trace but the order and identity of groups, so trial placements are

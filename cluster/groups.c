@@ -1,3 +1,5 @@
+/* groups.c - regroups changed nodes only when the groups are asked for, so a claim that is soon
+ * released costs nothing here. */
 #include "cluster/groups.h"
 
 #include "base/key.h"

@@ -1,4 +1,5 @@
-/* groups.h - keeps alike nodes together, so that a planner looks at each kind once. */
+/* groups.h - keeps nodes with the same allocatable, free room and GPUs in one group, so that the
+ * planner ranks them once. */
 #ifndef MUSTER_CLUSTER_GROUPS_H
 #define MUSTER_CLUSTER_GROUPS_H
 

@@ -1,3 +1,4 @@
+/* labels.c - label sets as sorted arrays of atoms, and selectors with Kubernetes' meaning. */
 #include "cluster/labels.h"
 
 #include "base/atom.h"

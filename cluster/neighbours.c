@@ -4,13 +4,13 @@
 
 #include "base/text.h"
 
-struct tally {
+struct domain_counts {
     const char *topology_key;
     struct strmap counts; /* the label's value to a count, kept in the pointer */
 };
 
-struct spread_tally {
-    struct tally tally; /* has every domain that the rule considers, even if empty */
+struct spread_counts {
+    struct domain_counts domains; /* has every domain that the rule considers, even if empty */
     size_t smallest;
     size_t at_smallest; /* how many domains have that count; 0 if it must be found again */
 };
@@ -20,30 +20,31 @@ struct neighbours {
     const struct pod_shape *shape;
     const struct labels *labels;
 
-    VEC(struct tally) wanted;        /* for each affinity term: pods that match all the terms */
-    VEC(struct tally) banned;        /* for each topology key: anti-affinity, in either direction */
-    VEC(struct spread_tally) spread; /* for each spread rule */
+    VEC(struct domain_counts) wanted; /* for each affinity term: pods that match all the terms */
+    VEC(struct domain_counts)
+    banned; /* for each topology key: anti-affinity, in either direction */
+    VEC(struct spread_counts) spread; /* for each spread rule */
     bool any_wanted;
     bool wants_itself;
 };
 
-static const char *domain_of(const struct tally *tally, const struct node *node)
+static const char *domain_of(const struct domain_counts *domains, const struct node *node)
 {
-    return labels_get(&node->spec.labels, tally->topology_key);
+    return labels_get(&node->spec.labels, domains->topology_key);
 }
 
-static size_t count_at(const struct tally *tally, const struct node *node)
+static size_t count_at(const struct domain_counts *domains, const struct node *node)
 {
-    return (uintptr_t)strmap_get(&tally->counts, domain_of(tally, node));
+    return (uintptr_t)strmap_get(&domains->counts, domain_of(domains, node));
 }
 
 /* False if the node is in no domain. */
-static bool tally_add(struct tally *tally, const struct node *node, size_t pods)
+static bool add_to_domain(struct domain_counts *domains, const struct node *node, size_t pods)
 {
-    const char *domain = domain_of(tally, node);
+    const char *domain = domain_of(domains, node);
 
     if (domain)
-        strmap_put(&tally->counts, domain, (void *)(uintptr_t)(count_at(tally, node) + pods));
+        strmap_put(&domains->counts, domain, (void *)(uintptr_t)(count_at(domains, node) + pods));
     return domain != NULL;
 }
 
@@ -82,14 +83,14 @@ static bool is_wanted(const struct neighbours *view, const char *namespace,
 
 static void ban(struct neighbours *view, const char *topology_key, const struct node *node)
 {
-    VEC_EACH (tally, &view->banned) {
-        if (tally->topology_key == topology_key) {
-            tally_add(tally, node, 1);
+    VEC_EACH (domains, &view->banned) {
+        if (domains->topology_key == topology_key) {
+            add_to_domain(domains, node, 1);
             return;
         }
     }
-    VEC_PUSH(&view->banned, (struct tally){.topology_key = topology_key});
-    tally_add(&VEC_LAST(&view->banned), node, 1);
+    VEC_PUSH(&view->banned, (struct domain_counts){.topology_key = topology_key});
+    add_to_domain(&VEC_LAST(&view->banned), node, 1);
 }
 
 static bool has_spread_keys(const struct pod_shape *shape, const struct node *node)
@@ -115,15 +116,15 @@ static void note_spread(struct neighbours *view, const struct claim *claim)
         return;
     for (size_t i = 0; i < view->spread.len; i++) {
         const struct spread_rule *rule = &view->shape->spread.items[i];
-        struct spread_tally *spread = &view->spread.items[i];
+        struct spread_counts *spread = &view->spread.items[i];
 
         /* kube-scheduler counts no pod for an empty selector. */
         if (!rule->pods.len || !selector_matches(&rule->pods, claim->labels) ||
             !spread_considers(view->shape, rule, claim->node))
             continue;
-        if (spread->at_smallest && count_at(&spread->tally, claim->node) == spread->smallest)
+        if (spread->at_smallest && count_at(&spread->domains, claim->node) == spread->smallest)
             spread->at_smallest--;
-        tally_add(&spread->tally, claim->node, 1);
+        add_to_domain(&spread->domains, claim->node, 1);
     }
 }
 
@@ -132,10 +133,10 @@ static void note_own_rules(struct neighbours *view, const struct claim *claim)
 {
     const char *namespace = claim->shape->namespace;
 
-    /* A pod that is only expected can keep another away, but cannot be its company. */
+    /* A reserved pod may never come, so it counts for anti-affinity but cannot satisfy affinity. */
     if (view->wanted.len && !claim->reservation && is_wanted(view, namespace, claim->labels)) {
-        VEC_EACH (tally, &view->wanted)
-            view->any_wanted |= tally_add(tally, claim->node, 1);
+        VEC_EACH (domains, &view->wanted)
+            view->any_wanted |= add_to_domain(domains, claim->node, 1);
     }
     VEC_EACH (term, &view->shape->anti_affinity) {
         if (pod_term_matches(view->cluster, term, view->shape->namespace, namespace, claim->labels))
@@ -167,7 +168,7 @@ static void count_node(struct neighbours *view, const struct node *node)
 {
     for (size_t i = 0; i < view->spread.len; i++) {
         if (spread_considers(view->shape, &view->shape->spread.items[i], node))
-            tally_add(&view->spread.items[i].tally, node, 0);
+            add_to_domain(&view->spread.items[i].domains, node, 0);
     }
     VEC_EACH (claim, &node->claims)
         note_own_rules(view, *claim);
@@ -179,9 +180,9 @@ struct neighbours *neighbours_create(const struct cluster *cluster, const struct
     struct neighbours view = {cluster, shape, labels ? labels : &no_labels, .any_wanted = false};
 
     VEC_EACH (term, &shape->affinity)
-        VEC_PUSH(&view.wanted, (struct tally){.topology_key = term->topology_key});
+        VEC_PUSH(&view.wanted, (struct domain_counts){.topology_key = term->topology_key});
     VEC_EACH (rule, &shape->spread)
-        VEC_ADD(&view.spread)->tally.topology_key = rule->topology_key;
+        VEC_ADD(&view.spread)->domains.topology_key = rule->topology_key;
     view.wants_itself = is_wanted(&view, shape->namespace, labels);
 
     STRMAP_EACH (each, &cluster->repellers)
@@ -217,26 +218,26 @@ static bool ports_are_free(const struct pod_shape *shape, const struct node *nod
     return true;
 }
 
-static bool has_company(const struct neighbours *view, const struct node *node)
+static bool meets_affinity(const struct neighbours *view, const struct node *node)
 {
     /* The first of a group of pods that want each other may go anywhere. */
     bool is_first = !view->any_wanted && view->wants_itself;
 
-    VEC_EACH (tally, &view->wanted) {
-        if (!domain_of(tally, node) || (!is_first && !count_at(tally, node)))
+    VEC_EACH (domains, &view->wanted) {
+        if (!domain_of(domains, node) || (!is_first && !count_at(domains, node)))
             return false;
     }
     return true;
 }
 
-static size_t smallest_count(struct spread_tally *spread, const struct spread_rule *rule)
+static size_t smallest_count(struct spread_counts *spread, const struct spread_rule *rule)
 {
-    if ((int64_t)strmap_len(&spread->tally.counts) < rule->min_domains)
+    if ((int64_t)strmap_len(&spread->domains.counts) < rule->min_domains)
         return 0;
     if (spread->at_smallest)
         return spread->smallest;
     spread->smallest = 0;
-    STRMAP_EACH (domain, &spread->tally.counts) {
+    STRMAP_EACH (domain, &spread->domains.counts) {
         size_t count = (uintptr_t)domain.value;
 
         if (!spread->at_smallest || count < spread->smallest) {
@@ -252,10 +253,11 @@ static bool keeps_spread(struct neighbours *view, const struct node *node)
 {
     for (size_t i = 0; i < view->spread.len; i++) {
         const struct spread_rule *rule = &view->shape->spread.items[i];
-        struct spread_tally *spread = &view->spread.items[i];
-        size_t after = count_at(&spread->tally, node) + selector_matches(&rule->pods, view->labels);
+        struct spread_counts *spread = &view->spread.items[i];
+        size_t after =
+            count_at(&spread->domains, node) + selector_matches(&rule->pods, view->labels);
 
-        if (!domain_of(&spread->tally, node) ||
+        if (!domain_of(&spread->domains, node) ||
             after > smallest_count(spread, rule) + (size_t)rule->max_skew)
             return false;
     }
@@ -268,10 +270,10 @@ enum refusal neighbours_check(struct neighbours *neighbours, const struct node *
         return REFUSAL_NONE;
     if (neighbours->shape->ports.len && !ports_are_free(neighbours->shape, node))
         return REFUSAL_PORT;
-    if (!has_company(neighbours, node))
+    if (!meets_affinity(neighbours, node))
         return REFUSAL_AFFINITY;
-    VEC_EACH (tally, &neighbours->banned) {
-        if (count_at(tally, node))
+    VEC_EACH (domains, &neighbours->banned) {
+        if (count_at(domains, node))
             return REFUSAL_ANTI_AFFINITY;
     }
     return keeps_spread(neighbours, node) ? REFUSAL_NONE : REFUSAL_SPREAD;
@@ -281,12 +283,12 @@ void neighbours_destroy(struct neighbours *neighbours)
 {
     if (!neighbours)
         return;
-    VEC_EACH (tally, &neighbours->wanted)
-        strmap_clear(&tally->counts, NULL);
-    VEC_EACH (tally, &neighbours->banned)
-        strmap_clear(&tally->counts, NULL);
+    VEC_EACH (domains, &neighbours->wanted)
+        strmap_clear(&domains->counts, NULL);
+    VEC_EACH (domains, &neighbours->banned)
+        strmap_clear(&domains->counts, NULL);
     VEC_EACH (spread, &neighbours->spread)
-        strmap_clear(&spread->tally.counts, NULL);
+        strmap_clear(&spread->domains.counts, NULL);
     VEC_CLEAR(&neighbours->wanted);
     VEC_CLEAR(&neighbours->banned);
     VEC_CLEAR(&neighbours->spread);

@@ -1,3 +1,5 @@
+/* node_spec.c - kube-scheduler's filters that read only the node: cordons, taints, selectors, node
+ * affinity and volumes. */
 #include "cluster/node_spec.h"
 
 #include "base/atom.h"

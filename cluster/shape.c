@@ -1,3 +1,5 @@
+/* shape.c - owns the table of interned shapes. A shape's key covers every field, and it is freed
+ * with its last holder. */
 #include "cluster/shape.h"
 
 #include "base/atom.h"

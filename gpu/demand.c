@@ -1,3 +1,5 @@
+/* demand.c - owns the catalogue of node types, and works out each demand's terms and grades
+ * once. */
 #include "gpu/demand.h"
 
 #include "base/key.h"
@@ -5,9 +7,9 @@
 
 #define DEMANDS_MAX 8192
 
-static void demand_destroy(struct demand *demand, size_t kind_count)
+static void demand_destroy(struct demand *demand, size_t type_count)
 {
-    for (size_t i = 0; i < kind_count; i++)
+    for (size_t i = 0; i < type_count; i++)
         resources_clear(&demand->terms[i].cost);
     shape_release(demand->shape);
     VEC_CLEAR(&demand->grades);
@@ -18,19 +20,19 @@ static void demand_destroy(struct demand *demand, size_t kind_count)
 static void forget_demands(struct catalogue *catalogue)
 {
     STRMAP_EACH (each, &catalogue->demands)
-        demand_destroy(each.value, catalogue->kinds.len);
+        demand_destroy(each.value, catalogue->types.len);
     strmap_clear(&catalogue->demands, NULL);
 }
 
 void catalogue_clear(struct catalogue *catalogue)
 {
     forget_demands(catalogue);
-    VEC_EACH (kind, &catalogue->kinds) {
-        gpu_model_release(kind->gpus);
-        VEC_CLEAR(&kind->nodes);
+    VEC_EACH (type, &catalogue->types) {
+        gpu_model_release(type->gpus);
+        VEC_CLEAR(&type->nodes);
     }
-    VEC_CLEAR(&catalogue->kinds);
-    VEC_CLEAR(&catalogue->kind_by_slot);
+    VEC_CLEAR(&catalogue->types);
+    VEC_CLEAR(&catalogue->type_by_slot);
     buffer_clear(&catalogue->key);
     catalogue->pool_count = 0;
 }
@@ -39,30 +41,30 @@ static void add_node(struct catalogue *catalogue, struct node *node)
 {
     const struct gpu_model *gpus = node->gpus;
 
-    while (gpus && catalogue->kind_by_slot.len <= gpus->slot)
-        VEC_PUSH(&catalogue->kind_by_slot, 0);
-    if (gpus && !catalogue_kind(catalogue, gpus)) {
-        catalogue->kind_by_slot.items[gpus->slot] = (uint32_t)catalogue->kinds.len;
-        VEC_PUSH(&catalogue->kinds, (struct node_kind){.gpus = gpu_model_hold(gpus),
+    while (gpus && catalogue->type_by_slot.len <= gpus->slot)
+        VEC_PUSH(&catalogue->type_by_slot, 0);
+    if (gpus && !catalogue_type(catalogue, gpus)) {
+        catalogue->type_by_slot.items[gpus->slot] = (uint32_t)catalogue->types.len;
+        VEC_PUSH(&catalogue->types, (struct node_type){.gpus = gpu_model_hold(gpus),
                                                        .first_pool = catalogue->pool_count});
         catalogue->pool_count += gpus->pools.len;
     }
 
-    struct node_kind *kind = &catalogue->kinds.items[catalogue_kind(catalogue, gpus)];
+    struct node_type *type = &catalogue->types.items[catalogue_type(catalogue, gpus)];
 
-    VEC_PUSH(&kind->nodes, node);
+    VEC_PUSH(&type->nodes, node);
 }
 
 bool catalogue_sync(struct catalogue *catalogue)
 {
-    if (catalogue->kinds.len && catalogue->node_epoch == catalogue->cluster->node_epoch) {
+    if (catalogue->types.len && catalogue->node_epoch == catalogue->cluster->node_epoch) {
         if (strmap_len(&catalogue->demands) > DEMANDS_MAX)
             forget_demands(catalogue);
         return false;
     }
     catalogue_clear(catalogue);
     catalogue->node_epoch = catalogue->cluster->node_epoch;
-    VEC_PUSH(&catalogue->kinds, (struct node_kind){0});
+    VEC_PUSH(&catalogue->types, (struct node_type){0});
     VEC_EACH (node, &catalogue->cluster->nodes) {
         if (*node && (*node)->present)
             add_node(catalogue, *node);
@@ -104,14 +106,14 @@ static void set_terms(struct terms *terms, const struct demand *demand,
         terms->refusal = REFUSAL_GPU_TOPOLOGY;
 }
 
-/* How many such pods the first suitable node of the kind holds when empty; 0 if none is. */
-static int64_t kind_holds(const struct node_kind *kind, const struct demand *demand,
-                          const struct terms *terms, struct eligibility *eligibility)
+/* How many such pods the first suitable node of the type holds when empty; 0 if none is. */
+static int64_t type_capacity(const struct node_type *type, const struct demand *demand,
+                             const struct terms *terms, struct eligibility *eligibility)
 {
     if (terms->refusal ||
-        (demand->units && kind->gpus && (!terms->pool || terms->pool->units < demand->units)))
+        (demand->units && type->gpus && (!terms->pool || terms->pool->units < demand->units)))
         return 0;
-    VEC_EACH (node, &kind->nodes) {
+    VEC_EACH (node, &type->nodes) {
         if (eligibility_check(eligibility, *node))
             continue;
 
@@ -130,13 +132,13 @@ static bool is_sliced(const struct terms *terms)
 }
 
 /* Several slices may all be one GPU, so by default they are a last resort. */
-static void keep_off_slices(struct demand *demand, size_t kind_count)
+static void keep_off_slices(struct demand *demand, size_t type_count)
 {
     bool has_unshared = false;
 
-    for (size_t i = 0; i < kind_count; i++)
+    for (size_t i = 0; i < type_count; i++)
         has_unshared |= demand->terms[i].grade && !is_sliced(&demand->terms[i]);
-    for (size_t i = 0; has_unshared && i < kind_count; i++) {
+    for (size_t i = 0; has_unshared && i < type_count; i++) {
         struct terms *terms = &demand->terms[i];
 
         if (is_sliced(terms) && !terms->refusal) {
@@ -156,9 +158,9 @@ static size_t find_grade(const struct demand *demand, const struct terms *terms)
     return i;
 }
 
-static void assign_grades(struct demand *demand, size_t kind_count)
+static void assign_grades(struct demand *demand, size_t type_count)
 {
-    for (struct terms *terms = demand->terms; terms < demand->terms + kind_count; terms++) {
+    for (struct terms *terms = demand->terms; terms < demand->terms + type_count; terms++) {
         size_t place = demand->grades.len;
 
         if (!terms->grade || find_grade(demand, terms) < place)
@@ -167,7 +169,7 @@ static void assign_grades(struct demand *demand, size_t kind_count)
             place--;
         VEC_INSERT(&demand->grades, place, terms);
     }
-    for (struct terms *terms = demand->terms; terms < demand->terms + kind_count; terms++) {
+    for (struct terms *terms = demand->terms; terms < demand->terms + type_count; terms++) {
         if (terms->grade)
             terms->grade = grade_bit(find_grade(demand, terms));
     }
@@ -194,24 +196,24 @@ static struct demand *demand_create(struct catalogue *catalogue, const struct po
         .shape = shape_hold(shape),
         .sharing = wishes->sharing,
         .gpu_memory = wishes->gpu_memory,
-        .terms = xcalloc(catalogue->kinds.len, sizeof(struct terms)),
+        .terms = xcalloc(catalogue->types.len, sizeof(struct terms)),
         .bundle = 1,
         .serial = ++catalogue->last_serial,
     };
     read_request(demand);
-    for (size_t i = 0; i < catalogue->kinds.len; i++) {
-        const struct node_kind *kind = &catalogue->kinds.items[i];
+    for (size_t i = 0; i < catalogue->types.len; i++) {
+        const struct node_type *type = &catalogue->types.items[i];
 
-        set_terms(&demand->terms[i], demand, kind->gpus);
+        set_terms(&demand->terms[i], demand, type->gpus);
 
-        int64_t holds = kind_holds(kind, demand, &demand->terms[i], eligibility);
+        int64_t holds = type_capacity(type, demand, &demand->terms[i], eligibility);
 
         demand->terms[i].grade = holds > 0;
         demand->bundle = MAX(demand->bundle, (uint32_t)holds);
     }
     if (demand->units > 1 && wishes->sharing != GPU_SHARING_SHARED)
-        keep_off_slices(demand, catalogue->kinds.len);
-    assign_grades(demand, catalogue->kinds.len);
+        keep_off_slices(demand, catalogue->types.len);
+    assign_grades(demand, catalogue->types.len);
     return demand;
 }
 

@@ -1,8 +1,8 @@
-/* demand.h - what one pod shape, with its GPU wishes, would get and pay on each kind of node.
+/* demand.h - what one pod shape, with its GPU wishes, would get and pay on each type of node.
  *
- * A kind is all the nodes with one GPU model. A grade is all the kinds on which the pod's units
- * are worth the same and are of the same product. The answers depend on the nodes' specs and not
- * on their free room, so they are kept until a node changes. */
+ * A node type is all the nodes with one GPU model. A grade is all the types on which the pod's
+ * units are worth the same and are of the same product. The answers depend on the nodes' specs and
+ * not on their free room, so they are kept until a node changes. */
 #ifndef MUSTER_GPU_DEMAND_H
 #define MUSTER_GPU_DEMAND_H
 
@@ -14,16 +14,16 @@
 /* The most members that are weighed as one step. */
 #define BUNDLE_MAX 255
 
-struct node_kind {
-    const struct gpu_model *gpus; /* NULL for the first kind, the nodes without GPUs */
+struct node_type {
+    const struct gpu_model *gpus; /* NULL for the first type, the nodes without GPUs */
     VEC(struct node *) nodes;
-    size_t first_pool; /* counts the pools of the kinds before it */
+    size_t first_pool; /* counts the pools of the types before it */
 };
 
 struct terms {
-    enum refusal refusal;        /* by the wishes or the kind's topology policy */
-    uint64_t grade;              /* its bit; 0 if no node of the kind could ever take the pod */
-    const struct gpu_pool *pool; /* NULL unless the pod's units come from this kind */
+    enum refusal refusal;        /* by the wishes or the type's topology policy */
+    uint64_t grade;              /* its bit; 0 if no node of the type could ever take the pod */
+    const struct gpu_pool *pool; /* NULL unless the pod's units come from this type */
     int64_t aligned_units;       /* those that the kubelet aligns together */
     int64_t worth;               /* the muster/gpu in `cost` */
     struct resources cost;
@@ -39,8 +39,8 @@ struct demand {
     int64_t units;     /* of `resource`; 0 for a pod without GPUs */
     uint32_t resource; /* the first GPU resource that it asks for */
 
-    struct terms *terms;              /* by kind */
-    VEC(const struct terms *) grades; /* one kind of each, cheapest first */
+    struct terms *terms;              /* by type */
+    VEC(const struct terms *) grades; /* one type of each, cheapest first */
     uint32_t bundle;                  /* about how many the largest node holds */
     uint64_t serial;                  /* never reused */
 };
@@ -48,33 +48,33 @@ struct demand {
 /* Zero it, then set `cluster`. */
 struct catalogue {
     struct cluster *cluster;
-    VEC(struct node_kind) kinds;
+    VEC(struct node_type) types;
     size_t pool_count;
 
-    VEC(uint32_t) kind_by_slot;
+    VEC(uint32_t) type_by_slot;
     uint64_t node_epoch;
     struct strmap demands;
     uint64_t last_serial;
     struct buffer key;
 };
 
-/* Call it before the others. It may free every demand, and returns whether the kinds are new. */
+/* Call it before the others. It may free every demand, and returns whether the types are new. */
 bool catalogue_sync(struct catalogue *catalogue);
 void catalogue_clear(struct catalogue *catalogue);
 
-static inline uint32_t catalogue_kind(const struct catalogue *catalogue,
+static inline uint32_t catalogue_type(const struct catalogue *catalogue,
                                       const struct gpu_model *gpus)
 {
-    return gpus ? catalogue->kind_by_slot.items[gpus->slot] : 0;
+    return gpus ? catalogue->type_by_slot.items[gpus->slot] : 0;
 }
 
-/* The pool's place among the pools of all kinds. */
+/* The pool's place among the pools of all types. */
 static inline size_t catalogue_pool(const struct catalogue *catalogue, size_t index,
                                     const struct gpu_pool *pool)
 {
-    const struct node_kind *kind = &catalogue->kinds.items[index];
+    const struct node_type *type = &catalogue->types.items[index];
 
-    return kind->first_pool + (size_t)(pool - kind->gpus->pools.items);
+    return type->first_pool + (size_t)(pool - type->gpus->pools.items);
 }
 
 /* Borrowed until the next catalogue_sync(). */

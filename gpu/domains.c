@@ -1,3 +1,5 @@
+/* domains.c - tries the tightest domain that has room first, so that larger ones stay free for
+ * larger gangs. */
 #include "gpu/domains.h"
 
 #include "base/atom.h"
@@ -120,7 +122,7 @@ static const struct strmap *cluster_split(struct topology *topology, const struc
     return split;
 }
 
-/* Leaves out the budget and the other pods' rules, so it may be too many. */
+/* Leaves out the GPU quota and the other pods' rules, so it may be too many. */
 static int64_t room_for(const struct trial *trial, const struct part *part,
                         struct eligibility *eligibility, const struct scope *domain)
 {
@@ -165,14 +167,14 @@ static struct choices list_choices(const struct trial *trial, const struct part 
 }
 
 /* Puts replacements in the domains whose slices have lost members. False if one has no room. */
-static bool mend_slices(const struct topology *topology, struct trial *trial, struct part *part,
-                        const struct strmap *split)
+static bool repair_slices(const struct topology *topology, struct trial *trial, struct part *part,
+                          const struct strmap *split)
 {
     const struct plan_role *role = part->role;
     struct strmap *seated =
         split_create(topology, role->wishes.slice_topology, role->seated, role->seated_count);
     uint32_t size = role->wishes.slice_size;
-    bool mended = true;
+    bool repaired = true;
 
     STRMAP_EACH (each, seated) {
         const struct scope *members = each.value;
@@ -180,10 +182,10 @@ static bool mend_slices(const struct topology *topology, struct trial *trial, st
         uint32_t lost = MIN((size - members->len % size) % size, role->count - part->placed);
 
         if (lost && !(domain && search_place(trial, part, lost, domain)))
-            mended = false;
+            repaired = false;
     }
     split_destroy(seated);
-    return mended;
+    return repaired;
 }
 
 /* Each slice goes within one domain of its label. The last may be short. */
@@ -194,8 +196,8 @@ static bool place_slices(struct topology *topology, struct trial *trial, struct 
     const char *label = role->wishes.slice_topology;
     struct strmap *own = scope ? split_create(topology, label, scope->items, scope->len) : NULL;
     const struct strmap *split = own ? own : cluster_split(topology, trial, label);
-    bool mended = mend_slices(topology, trial, part, split);
-    struct choices choices = mended ? list_choices(trial, part, split, 1) : (struct choices){0};
+    bool repaired = repair_slices(topology, trial, part, split);
+    struct choices choices = repaired ? list_choices(trial, part, split, 1) : (struct choices){0};
     size_t start = trial->recounts;
 
     VEC_EACH (choice, &choices) {
@@ -210,7 +212,7 @@ static bool place_slices(struct topology *topology, struct trial *trial, struct 
     VEC_CLEAR(&choices);
     if (own)
         split_destroy(own);
-    return mended && part->placed == role->count;
+    return repaired && part->placed == role->count;
 }
 
 static bool place_within(struct topology *topology, struct trial *trial, struct team *team,

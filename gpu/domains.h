@@ -1,4 +1,5 @@
-/* domains.h - keeps roles within a rack, a block or any other set of nodes that share a label. */
+/* domains.h - keeps roles within a rack, a block or any other domain: a set of nodes that share a
+ * label's value. */
 #ifndef MUSTER_GPU_DOMAINS_H
 #define MUSTER_GPU_DOMAINS_H
 

@@ -1,5 +1,4 @@
-/* One role of equal members is placed greedily, which finds room whenever there is some. Several
- * roles are a bin-packing problem, for which a few orders are tried. */
+/* gang.c - chooses the order of the roles, and what to try when it fails. */
 #include "gpu/gang.h"
 
 #include "cluster/fit.h"
@@ -142,7 +141,7 @@ static const struct part *place_in_order(struct topology *topology, struct trial
     return place_from(topology, trial, 0);
 }
 
-/* Members that want each other's company stay in the domain of the first, which may be too small.
+/* Members with affinity for each other stay in the domain of the first, which may be too small.
  * This tries every domain for them, and places the other roles after. */
 static bool place_by_affinity(struct topology *topology, struct trial *trial)
 {

@@ -1,4 +1,4 @@
-/* gang.h - the order in which a gang's roles are placed, and what is tried when that fails. */
+/* gang.h - places all of a gang's roles in a trial, or none of them. */
 #ifndef MUSTER_GPU_GANG_H
 #define MUSTER_GPU_GANG_H
 

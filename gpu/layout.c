@@ -1,3 +1,5 @@
+/* layout.c - reads and writes the topology annotation, and predicts the kubelet's topology manager
+ * from it. */
 #include "gpu/layout.h"
 
 #include <string.h>

@@ -1,3 +1,5 @@
+/* mix.c - learns the shapes of submitted pods, prices them, and turns the prices into a tariff for
+ * each pool. Its memory is bounded. */
 #include "gpu/mix.h"
 
 #include <float.h>
@@ -5,7 +7,7 @@
 #include "base/key.h"
 #include "cluster/fit.h"
 
-#define LESSONS_MAX 256
+#define SHAPES_MAX 256
 
 /* Past this many pods every count is halved, so the mix follows a changing workload. */
 #define MEMORY_PODS 16384
@@ -13,7 +15,7 @@
 /* Prices are whole numbers that add up to this, so that their sum is the same in any order. */
 #define PRICE_TOTAL (1 << 24)
 
-/* How many nodes of a kind are asked whether a shape's rules allow them. */
+/* How many nodes of a type are asked whether a shape's rules allow them. */
 #define SAMPLE_NODES 8
 
 /* The weight of the GPUs that the free CPU and memory could feed, beside the shapes that fit. */
@@ -24,7 +26,7 @@
 #define CUSHION_SHARE 0.01
 
 /* Pods that differ by a few percent in CPU or memory, told by the first of them. */
-struct lesson {
+struct seen_shape {
     const struct pod_shape *shape;
     struct wishes wishes; /* without the strings */
     struct amounts request;
@@ -32,17 +34,17 @@ struct lesson {
     double price;
 };
 
-static void lesson_destroy(void *item)
+static void seen_shape_destroy(void *item)
 {
-    struct lesson *lesson = item;
+    struct seen_shape *seen = item;
 
-    shape_release(lesson->shape);
-    free(lesson);
+    shape_release(seen->shape);
+    free(seen);
 }
 
 void mix_clear(struct mix *mix)
 {
-    strmap_clear(&mix->lessons, lesson_destroy);
+    strmap_clear(&mix->shapes, seen_shape_destroy);
     buffer_clear(&mix->key);
     VEC_CLEAR(&mix->tariffs);
 }
@@ -60,19 +62,19 @@ static void forget_rarest(struct mix *mix)
     const char *rarest = NULL;
     double fewest = DBL_MAX;
 
-    STRMAP_EACH (each, &mix->lessons) {
-        const struct lesson *lesson = each.value;
+    STRMAP_EACH (each, &mix->shapes) {
+        const struct seen_shape *seen = each.value;
 
-        if (lesson->pods < fewest) {
-            fewest = lesson->pods;
+        if (seen->pods < fewest) {
+            fewest = seen->pods;
             rarest = each.key;
         }
     }
-    lesson_destroy(strmap_remove(&mix->lessons, rarest));
+    seen_shape_destroy(strmap_remove(&mix->shapes, rarest));
 }
 
-static struct lesson *lesson_for(struct mix *mix, const struct plan_role *role,
-                                 const struct resource *gpus)
+static struct seen_shape *seen_shape_for(struct mix *mix, const struct plan_role *role,
+                                         const struct resource *gpus)
 {
     int64_t cpu = resources_get(&role->shape->request, RESOURCE_CPU);
     int64_t memory = resources_get(&role->shape->request, RESOURCE_MEMORY);
@@ -84,20 +86,20 @@ static struct lesson *lesson_for(struct mix *mix, const struct plan_role *role,
     for (size_t i = 0; i < ARRAY_LEN(traits); i++)
         key_add_number(&mix->key, traits[i]);
 
-    struct lesson *lesson = strmap_get(&mix->lessons, mix->key.data);
+    struct seen_shape *seen = strmap_get(&mix->shapes, mix->key.data);
 
-    if (lesson)
-        return lesson;
-    if (strmap_len(&mix->lessons) == LESSONS_MAX)
+    if (seen)
+        return seen;
+    if (strmap_len(&mix->shapes) == SHAPES_MAX)
         forget_rarest(mix);
-    lesson = xmalloc(sizeof(*lesson));
-    *lesson = (struct lesson){
+    seen = xmalloc(sizeof(*seen));
+    *seen = (struct seen_shape){
         .shape = shape_hold(role->shape),
         .wishes = {.sharing = role->wishes.sharing, .gpu_memory = role->wishes.gpu_memory},
         .request = {(float)cpu, (float)memory, (float)gpus->amount},
     };
-    strmap_put(&mix->lessons, mix->key.data, lesson);
-    return lesson;
+    strmap_put(&mix->shapes, mix->key.data, seen);
+    return seen;
 }
 
 void mix_observe(struct mix *mix, const struct plan_role *role)
@@ -106,21 +108,21 @@ void mix_observe(struct mix *mix, const struct plan_role *role)
 
     if (!gpus || !role->count)
         return;
-    lesson_for(mix, role, gpus)->pods += role->count;
+    seen_shape_for(mix, role, gpus)->pods += role->count;
     mix->pods += role->count;
     mix->news += role->count;
     while (mix->pods > MEMORY_PODS) {
         mix->pods /= 2;
-        STRMAP_EACH (each, &mix->lessons)
-            ((struct lesson *)each.value)->pods /= 2;
+        STRMAP_EACH (each, &mix->shapes)
+            ((struct seen_shape *)each.value)->pods /= 2;
     }
 }
 
-/* About what share of the kind's nodes the demand may use. */
+/* About what share of the type's nodes the demand may use. */
 static double usable_share(struct catalogue *catalogue, const struct demand *demand, size_t index)
 {
-    const struct node_kind *kind = &catalogue->kinds.items[index];
-    size_t asked = MIN(kind->nodes.len, SAMPLE_NODES);
+    const struct node_type *type = &catalogue->types.items[index];
+    size_t asked = MIN(type->nodes.len, SAMPLE_NODES);
     size_t usable = 0;
 
     if (!demand->terms[index].grade || !demand->terms[index].pool)
@@ -129,8 +131,8 @@ static double usable_share(struct catalogue *catalogue, const struct demand *dem
     struct eligibility *eligibility = eligibility_get(catalogue->cluster, demand->shape);
 
     for (size_t i = 0; i < asked; i++)
-        usable += !eligibility_check(eligibility, kind->nodes.items[i * kind->nodes.len / asked]);
-    return usable ? (double)usable / (double)asked : 1.0 / (double)kind->nodes.len;
+        usable += !eligibility_check(eligibility, type->nodes.items[i * type->nodes.len / asked]);
+    return usable ? (double)usable / (double)asked : 1.0 / (double)type->nodes.len;
 }
 
 /* The free room of one group of nodes in one pool. */
@@ -154,8 +156,8 @@ static struct stocks *take_stock(struct catalogue *catalogue)
         if (!group->gpus)
             continue;
         VEC_EACH (pool, &group->gpus->pools) {
-            size_t kind = catalogue_kind(catalogue, group->gpus);
-            struct stocks *list = &stocks[catalogue_pool(catalogue, kind, pool)];
+            size_t type = catalogue_type(catalogue, group->gpus);
+            struct stocks *list = &stocks[catalogue_pool(catalogue, type, pool)];
             struct amounts room = {(float)resources_get(&group->free, RESOURCE_CPU),
                                    (float)resources_get(&group->free, RESOURCE_MEMORY),
                                    (float)resources_get(&group->free, pool->resource)};
@@ -182,22 +184,22 @@ static double gpus_within_reach(const struct stocks *stocks, struct amounts requ
     return gpus;
 }
 
-static void price_lesson(struct lesson *lesson, struct catalogue *catalogue,
-                         const struct stocks *stocks, double cushion)
+static void price_shape(struct seen_shape *seen, struct catalogue *catalogue,
+                        const struct stocks *stocks, double cushion)
 {
-    const struct demand *demand = catalogue_demand(catalogue, lesson->shape, &lesson->wishes);
+    const struct demand *demand = catalogue_demand(catalogue, seen->shape, &seen->wishes);
     double supply = 0;
 
-    for (size_t i = 0; i < catalogue->kinds.len; i++) {
+    for (size_t i = 0; i < catalogue->types.len; i++) {
         const struct gpu_pool *pool = demand->terms[i].pool;
         double share = usable_share(catalogue, demand, i);
 
         if (share > 0) {
-            supply += share * gpus_within_reach(&stocks[catalogue_pool(catalogue, i, pool)],
-                                                lesson->request);
+            supply += share *
+                      gpus_within_reach(&stocks[catalogue_pool(catalogue, i, pool)], seen->request);
         }
     }
-    lesson->price = demand->grades.len ? lesson->pods / (supply + cushion) : 0;
+    seen->price = demand->grades.len ? seen->pods / (supply + cushion) : 0;
 }
 
 bool mix_review(struct mix *mix, struct catalogue *catalogue)
@@ -215,8 +217,8 @@ bool mix_review(struct mix *mix, struct catalogue *catalogue)
     for (size_t i = 0; i < catalogue->pool_count; i++)
         cushion += CUSHION_SHARE * gpus_within_reach(&stocks[i], (struct amounts){0});
 
-    STRMAP_EACH (each, &mix->lessons)
-        price_lesson(each.value, catalogue, stocks, cushion);
+    STRMAP_EACH (each, &mix->shapes)
+        price_shape(each.value, catalogue, stocks, cushion);
     for (size_t i = 0; i < catalogue->pool_count; i++)
         VEC_CLEAR(&stocks[i]);
     free(stocks);
@@ -247,12 +249,12 @@ static void tariff_add(struct tariff *tariff, struct amounts request, int32_t pr
 }
 
 /* `asked` sums, for each tariff, the requests of the pods that may use it. */
-static void apply_lesson(struct mix *mix, struct catalogue *catalogue, const struct lesson *lesson,
-                         double price, struct amounts *asked)
+static void apply_shape(struct mix *mix, struct catalogue *catalogue, const struct seen_shape *seen,
+                        double price, struct amounts *asked)
 {
-    const struct demand *demand = catalogue_demand(catalogue, lesson->shape, &lesson->wishes);
+    const struct demand *demand = catalogue_demand(catalogue, seen->shape, &seen->wishes);
 
-    for (size_t i = 0; i < catalogue->kinds.len; i++) {
+    for (size_t i = 0; i < catalogue->types.len; i++) {
         double share = usable_share(catalogue, demand, i);
 
         if (share <= 0)
@@ -260,14 +262,14 @@ static void apply_lesson(struct mix *mix, struct catalogue *catalogue, const str
 
         size_t index = catalogue_pool(catalogue, i, demand->terms[i].pool);
         struct tariff *tariff = &mix->tariffs.items[index];
-        float pods = (float)(lesson->pods * share);
+        float pods = (float)(seen->pods * share);
 
-        tariff_add(tariff, lesson->request, (int32_t)(price * share * PRICE_TOTAL));
+        tariff_add(tariff, seen->request, (int32_t)(price * share * PRICE_TOTAL));
         tariff->total_price += (float)(price * share);
         tariff->unit_worth = (float)demand->terms[i].pool->unit_worth / (float)GPU_WHOLE;
-        asked[index].cpu += pods * lesson->request.cpu;
-        asked[index].memory += pods * lesson->request.memory;
-        asked[index].units += pods * lesson->request.units;
+        asked[index].cpu += pods * seen->request.cpu;
+        asked[index].memory += pods * seen->request.memory;
+        asked[index].units += pods * seen->request.units;
     }
 }
 
@@ -279,13 +281,13 @@ void mix_set_tariffs(struct mix *mix, struct catalogue *catalogue)
     mix->tariffs.len = 0;
     while (mix->tariffs.len < catalogue->pool_count)
         (void)VEC_ADD(&mix->tariffs);
-    STRMAP_EACH (each, &mix->lessons)
-        total += ((struct lesson *)each.value)->price;
-    STRMAP_EACH (each, &mix->lessons) {
-        const struct lesson *lesson = each.value;
+    STRMAP_EACH (each, &mix->shapes)
+        total += ((struct seen_shape *)each.value)->price;
+    STRMAP_EACH (each, &mix->shapes) {
+        const struct seen_shape *seen = each.value;
 
-        if (lesson->price > 0)
-            apply_lesson(mix, catalogue, lesson, lesson->price / total, asked);
+        if (seen->price > 0)
+            apply_shape(mix, catalogue, seen, seen->price / total, asked);
     }
     for (size_t i = 0; i < catalogue->pool_count; i++) {
         mix->tariffs.items[i].units_per_cpu = asked[i].units / (asked[i].cpu + 1);

@@ -17,7 +17,7 @@ struct amounts {
     float units;
 };
 
-/* The prices as they apply to one pool of one kind of node. */
+/* The prices as they apply to one pool of one type of node. */
 struct tariff {
     /* The dearest shapes that may use the pool, as columns that the compiler can vectorise. */
     float cpu[TARIFF_SHAPES];
@@ -33,7 +33,7 @@ struct tariff {
 
 /* A zeroed struct knows no shapes. */
 struct mix {
-    struct strmap lessons;
+    struct strmap shapes;
     double pods;    /* seen, with the older ones fading */
     double news;    /* how many of those came since the last pricing */
     size_t reviews; /* since the last pricing */
@@ -47,7 +47,7 @@ void mix_observe(struct mix *mix, const struct plan_role *role);
 /* Prices the shapes by the room on the ledger if enough has happened, and returns whether. */
 bool mix_review(struct mix *mix, struct catalogue *catalogue);
 
-/* Applies the prices to the catalogue's kinds. Call it when those are new. */
+/* Applies the prices to the catalogue's types. Call it when those are new. */
 void mix_set_tariffs(struct mix *mix, struct catalogue *catalogue);
 
 /* In physical GPUs, weighted by the share of the prices that can use them. */

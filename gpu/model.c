@@ -1,3 +1,4 @@
+/* model.c - owns the table of GPU models, and prices units in physical GPUs. */
 #include "gpu/model.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* packer.c - the three packing policies, and the bits of a rank. */
 #include "gpu/packer.h"
 
 enum {
@@ -16,10 +17,10 @@ enum {
 /* In the tightest fit, this many millicores left free count as much as one GPU. */
 #define CPU_PER_GPU 1e6F
 
-static const struct tariff *tariff_of(const struct packer *packer, uint32_t kind,
+static const struct tariff *tariff_of(const struct packer *packer, uint32_t type,
                                       const struct gpu_pool *pool)
 {
-    return &packer->mix.tariffs.items[catalogue_pool(&packer->catalogue, kind, pool)];
+    return &packer->mix.tariffs.items[catalogue_pool(&packer->catalogue, type, pool)];
 }
 
 static uint32_t hash_resources(uint32_t hash, const struct resources *set)
@@ -32,24 +33,25 @@ static uint32_t hash_resources(uint32_t hash, const struct resources *set)
     return hash;
 }
 
-void room_read(struct room *room, const struct packer *packer, const struct gpu_model *gpus,
-               const struct resources *free, const struct resources *allocatable)
+void node_room_read(struct node_room *room, const struct packer *packer,
+                    const struct gpu_model *gpus, const struct resources *free,
+                    const struct resources *allocatable)
 {
     uint32_t resource = gpus ? gpus->pools.items[0].resource : RESOURCE_GPU;
 
-    *room = (struct room){
+    *room = (struct node_room){
         .cpu = resources_get(free, RESOURCE_CPU),
         .memory = resources_get(free, RESOURCE_MEMORY),
         .units = resources_get(free, resource),
         .resource = resource,
-        .kind = catalogue_kind(&packer->catalogue, gpus),
+        .type = catalogue_type(&packer->catalogue, gpus),
         .tie = hash_resources(hash_resources(gpus ? gpus->hash : 0, free), allocatable),
         .free = free,
         .allocatable = allocatable,
     };
     if (gpus) {
         room->value = tariff_value(
-            tariff_of(packer, room->kind, gpus->pools.items),
+            tariff_of(packer, room->type, gpus->pools.items),
             (struct amounts){(float)room->cpu, (float)room->memory, (float)room->units});
     }
 }
@@ -63,7 +65,7 @@ static double default_weight(uint32_t id)
 
 /* The weighted share of the node that would be in use, from 0 to 1. */
 static double usage_after(const struct packer *packer, const struct demand *demand,
-                          const struct room *room, int64_t members)
+                          const struct node_room *room, int64_t members)
 {
     double used = 0;
     double total = 0;
@@ -86,14 +88,14 @@ static double usage_after(const struct packer *packer, const struct demand *dema
 
 /* How much less the node's GPUs would be worth to later pods. */
 static double value_lost(const struct packer *packer, const struct demand *demand,
-                         const struct room *room, int64_t units, int64_t members)
+                         const struct node_room *room, int64_t units, int64_t members)
 {
-    const struct gpu_pool *pool = demand->terms[room->kind].pool;
+    const struct gpu_pool *pool = demand->terms[room->type].pool;
 
     if (!pool)
-        pool = packer->catalogue.kinds.items[room->kind].gpus->pools.items;
+        pool = packer->catalogue.types.items[room->type].gpus->pools.items;
 
-    const struct tariff *tariff = tariff_of(packer, room->kind, pool);
+    const struct tariff *tariff = tariff_of(packer, room->type, pool);
     struct amounts before = {(float)room->cpu, (float)room->memory, (float)units};
     struct amounts after = {(float)(room->cpu - demand->cpu * members),
                             (float)(room->memory - demand->memory * members),
@@ -106,13 +108,13 @@ static double value_lost(const struct packer *packer, const struct demand *deman
 }
 
 static uint64_t score(const struct packer *packer, const struct query *query,
-                      const struct room *room, int64_t units, int64_t members)
+                      const struct node_room *room, int64_t units, int64_t members)
 {
     double cost = 0;
 
     if (query->packing == PACKING_FAIR)
         cost = usage_after(packer, query->demand, room, members);
-    else if (query->packing == PACKING_BINPACKING || !room->kind)
+    else if (query->packing == PACKING_BINPACKING || !room->type)
         cost = 1 - usage_after(packer, query->demand, room, members);
     else
         cost = value_lost(packer, query->demand, room, units, members);
@@ -146,10 +148,10 @@ static int64_t members_sure_to_align(const struct layout *layout, const struct t
 }
 
 uint64_t packer_rank(const struct packer *packer, const struct query *query,
-                     const struct room *room, bool gang_is_there)
+                     const struct node_room *room, bool gang_is_there)
 {
     const struct demand *demand = query->demand;
-    const struct terms *terms = &demand->terms[room->kind];
+    const struct terms *terms = &demand->terms[room->type];
     bool same_pool = !demand->units || demand->resource == room->resource;
     int64_t units = same_pool ? room->units : resources_get(room->free, demand->resource);
 
@@ -157,7 +159,7 @@ uint64_t packer_rank(const struct packer *packer, const struct query *query,
         return RANK_NO_FIT;
 
     /* Pods without GPUs come to a GPU node one by one, each to where it strands the least. */
-    bool intrudes = room->kind && !demand->units;
+    bool intrudes = room->type && !demand->units;
     int64_t members =
         resources_copies(room->free, &demand->shape->request, intrudes ? 1 : query->bundle);
     uint64_t rank = (uint64_t)intrudes << SHIFT_LAST_RESORT;
@@ -165,7 +167,7 @@ uint64_t packer_rank(const struct packer *packer, const struct query *query,
     if (!members)
         return RANK_NO_FIT;
     if (terms->aligned_units > 1) {
-        const struct layout *layout = &packer->catalogue.kinds.items[room->kind].gpus->layout;
+        const struct layout *layout = &packer->catalogue.types.items[room->type].gpus->layout;
 
         members = members_sure_to_align(layout, terms, units, demand->units, members);
         rank |= layout_rank(layout, terms, units);

@@ -1,4 +1,5 @@
-/* packer.h - how good a place some free room is for some members of a role. */
+/* packer.h - ranks how good a place some free room is for some members of a role. Equal rooms get
+ * equal ranks. */
 #ifndef MUSTER_GPU_PACKER_H
 #define MUSTER_GPU_PACKER_H
 
@@ -12,20 +13,21 @@ struct packer {
 };
 
 /* The free room of a node, or of each node of a group. It borrows the vectors. */
-struct room {
+struct node_room {
     int64_t cpu;
     int64_t memory;
     int64_t units; /* of `resource`, the node's first GPU pool */
     uint32_t resource;
-    uint32_t kind;
+    uint32_t type;
     float value;  /* by that pool's tariff */
     uint32_t tie; /* equal for equal rooms, in every run */
     const struct resources *free;
     const struct resources *allocatable;
 };
 
-void room_read(struct room *room, const struct packer *packer, const struct gpu_model *gpus,
-               const struct resources *free, const struct resources *allocatable);
+void node_room_read(struct node_room *room, const struct packer *packer,
+                    const struct gpu_model *gpus, const struct resources *free,
+                    const struct resources *allocatable);
 
 /* What is being looked for. */
 struct query {
@@ -44,7 +46,7 @@ struct query {
 #define RANK_NO_FIT UINT64_MAX
 
 uint64_t packer_rank(const struct packer *packer, const struct query *query,
-                     const struct room *room, bool gang_is_there);
+                     const struct node_room *room, bool gang_is_there);
 
 /* No node that has GPUs, with at most `units` of them free, ranks better than this. */
 uint64_t rank_at_best(const struct query *query, int64_t units);

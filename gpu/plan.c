@@ -1,3 +1,5 @@
+/* plan.c - owns the planner's caches, and runs one trial for each request. After a failure it tries
+ * again with fewer limits, to learn which one is in the way. */
 #include "gpu/plan.h"
 
 #include "cluster/fit.h"
@@ -95,16 +97,16 @@ static bool needs_domain(const struct plan_request *request, const struct plan_r
     return false;
 }
 
-/* Whether the gang fits without a budget. The trial keeps its members. */
+/* Whether the gang fits without a GPU quota. The trial keeps its members. */
 static bool fits_unlimited(struct planner *planner, struct shortfall *shortfall)
 {
-    trial_set_budget(&planner->trial, NULL);
+    trial_set_quota(&planner->trial, NULL);
     planner->trial.thrifty = false;
     planner->trial.mixes_grades = true;
     return gang_place(&planner->topology, &planner->trial, shortfall);
 }
 
-/* After a first failure: tries harder within the budget, then finds what is in the way. */
+/* After a first failure: tries harder within the GPU quota, then finds what is in the way. */
 static enum plan_outcome retry(struct planner *planner, const struct plan_request *request,
                                struct plan *plan, struct shortfall *shortfall)
 {
@@ -118,7 +120,7 @@ static enum plan_outcome retry(struct planner *planner, const struct plan_reques
             return PLAN_FOUND;
         plan->resource = trial->short_resource;
         if (fits_unlimited(planner, shortfall))
-            return PLAN_OVER_BUDGET;
+            return PLAN_OVER_QUOTA;
     }
     if (!needs_domain(request, &shortfall->role))
         return PLAN_NO_ROOM;
@@ -134,7 +136,7 @@ bool planner_plan(struct planner *planner, const struct plan_request *request, s
     follow_nodes(planner);
     cluster_groups(planner->packer.catalogue.cluster);
     trial_begin(trial, request, plan);
-    trial_set_budget(trial, request->budget);
+    trial_set_quota(trial, request->gpu_quota);
     trial->packing = planner->packing;
     trial->thrifty = trial->mixes_grades = trial->anywhere = false;
 
@@ -171,7 +173,7 @@ enum refusal screen_refusal(const struct screen *screen, const struct node *node
     enum refusal refusal = eligibility_check(screen->eligibility, node);
 
     if (!refusal)
-        refusal = screen->demand->terms[catalogue_kind(screen->catalogue, node->gpus)].refusal;
+        refusal = screen->demand->terms[catalogue_type(screen->catalogue, node->gpus)].refusal;
     if (!refusal &&
         (lacks_label(node, wishes->required_topology) || lacks_label(node, wishes->slice_topology)))
         return REFUSAL_NO_DOMAIN;
@@ -196,31 +198,31 @@ int64_t screen_copies(const struct screen *screen, const struct node *node)
 
 struct census {
     struct screen screen;
-    int64_t homeless;
+    int64_t unplaced;
 };
 
-static bool house_in_group(void *context, const struct node_group *group)
+static bool count_in_group(void *context, const struct node_group *group)
 {
     struct census *census = context;
 
-    for (size_t i = 0; i < group->nodes.len && census->homeless > 0; i++)
-        census->homeless -= screen_copies(&census->screen, group->nodes.items[i]);
-    return census->homeless <= 0;
+    for (size_t i = 0; i < group->nodes.len && census->unplaced > 0; i++)
+        census->unplaced -= screen_copies(&census->screen, group->nodes.items[i]);
+    return census->unplaced <= 0;
 }
 
-int64_t planner_count_homeless(struct planner *planner, const struct plan_role *role)
+int64_t planner_count_unplaced(struct planner *planner, const struct plan_role *role)
 {
     struct census census = {planner_screen(planner, role), role->count};
 
     cluster_groups(planner->packer.catalogue.cluster);
-    rankings_visit(&planner->rankings, &planner->packer, census.screen.demand, house_in_group,
+    rankings_visit(&planner->rankings, &planner->packer, census.screen.demand, count_in_group,
                    &census);
-    return MAX(census.homeless, 0);
+    return MAX(census.unplaced, 0);
 }
 
-static bool accepts_any(const struct screen *screen, const struct node_kind *kind)
+static bool accepts_any(const struct screen *screen, const struct node_type *type)
 {
-    VEC_EACH (node, &kind->nodes) {
+    VEC_EACH (node, &type->nodes) {
         if (!screen_refusal(screen, *node))
             return true;
     }
@@ -233,14 +235,14 @@ const struct gpu_model *planner_cheapest_gpus(struct planner *planner, const str
     const struct gpu_model *cheapest = NULL;
     int64_t least = INT64_MAX;
 
-    for (size_t i = 0; i < screen.catalogue->kinds.len; i++) {
-        const struct node_kind *kind = &screen.catalogue->kinds.items[i];
+    for (size_t i = 0; i < screen.catalogue->types.len; i++) {
+        const struct node_type *type = &screen.catalogue->types.items[i];
         const struct terms *terms = &screen.demand->terms[i];
 
         if (terms->pool && !terms->refusal && terms->pool->unit_worth < least &&
-            accepts_any(&screen, kind)) {
+            accepts_any(&screen, type)) {
             least = terms->pool->unit_worth;
-            cheapest = kind->gpus;
+            cheapest = type->gpus;
         }
     }
     return cheapest;
@@ -263,12 +265,12 @@ static void note_rank(uint64_t best[SCORE_BEST], uint64_t rank)
 static uint64_t rank_node(const struct packer *packer, const struct query *query,
                           const struct node *node, uint64_t *by_slot)
 {
-    struct room room;
+    struct node_room room;
 
     if (!node || !node->present)
         return RANK_NO_FIT;
     if (!by_slot[node->group->slot]) {
-        room_read(&room, packer, node->gpus, &node->free, &node->spec.allocatable);
+        node_room_read(&room, packer, node->gpus, &node->free, &node->spec.allocatable);
         by_slot[node->group->slot] = packer_rank(packer, query, &room, false);
     }
     return by_slot[node->group->slot];

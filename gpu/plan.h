@@ -1,4 +1,5 @@
-/* plan.h - finds a node for every member of a gang, or for none. */
+/* plan.h - the planner: finds a node for every member of a gang, or for none. It leaves the ledger
+ * as it was, and taking the room is up to the caller. */
 #ifndef MUSTER_GPU_PLAN_H
 #define MUSTER_GPU_PLAN_H
 
@@ -24,7 +25,7 @@ struct plan_request {
 
     /* What the queues still allow of muster/gpu and muster/gpu.<product>. No entry means no limit,
      * and other entries are to be ignored. May be NULL. */
-    const struct resources *budget;
+    const struct resources *gpu_quota;
 
     /* Nodes not to use. */
     struct node *const *avoid;
@@ -33,9 +34,9 @@ struct plan_request {
 
 enum plan_outcome {
     PLAN_FOUND,
-    PLAN_NO_ROOM,     /* `role` could not be completed */
-    PLAN_OVER_BUDGET, /* there is room, but only at more of `resource` than the budget has */
-    PLAN_NO_DOMAIN,   /* there is room for `role`, but not within one domain of its topology */
+    PLAN_NO_ROOM,    /* `role` could not be completed */
+    PLAN_OVER_QUOTA, /* there is room, but only at more of `resource` than the GPU quota has */
+    PLAN_NO_DOMAIN,  /* there is room for `role`, but not within one domain of its topology */
 };
 
 /* A zeroed plan is ready for use, and can be used again. */
@@ -76,8 +77,8 @@ void planner_observe(struct planner *planner, const struct plan_role *role);
  * admission, with no trial changes on the ledger. It does real work only once in a while. */
 void planner_review(struct planner *planner);
 
-/* Returns whether a plan was found. The ledger is left as it was, and equal ledgers, lessons and
- * requests give equal plans. */
+/* Returns whether a plan was found. The ledger is left as it was. With the same observations, equal
+ * ledgers and requests give equal plans. */
 bool planner_plan(struct planner *planner, const struct plan_request *request, struct plan *plan);
 
 /* Why the role could not use the node even if it were empty, short of its size: the node's rules,
@@ -100,7 +101,7 @@ enum refusal screen_refusal(const struct screen *screen, const struct node *node
 int64_t screen_copies(const struct screen *screen, const struct node *node);
 
 /* How many of the role's members have no room by that count. No plan leaves fewer. */
-int64_t planner_count_homeless(struct planner *planner, const struct plan_role *role);
+int64_t planner_count_unplaced(struct planner *planner, const struct plan_role *role);
 
 /* The GPUs with the cheapest units on any node that does not refuse the role, or NULL. */
 const struct gpu_model *planner_cheapest_gpus(struct planner *planner,

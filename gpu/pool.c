@@ -1,3 +1,5 @@
+/* pool.c - believes the labels only where they agree with the node's capacity. Otherwise a unit
+ * counts as a whole device, so quota is never undercharged. */
 #include "gpu/pool.h"
 
 #include <inttypes.h>
@@ -15,8 +17,8 @@
 /* Old releases wrote bytes where the label now has MiB. No GPU has this many MiB. */
 #define MEMORY_IN_BYTES_FROM (INT64_C(1) << 24)
 
-/* What the labels claim. A count that is absent or no number is -1. */
-struct claims {
+/* What the labels say, which may be wrong. A count that is absent or no number is -1. */
+struct pool_labels {
     char prefix[128]; /* nvidia.com/gpu or nvidia.com/mig-1g.10gb */
     int64_t count;
     int64_t replicas;
@@ -54,78 +56,79 @@ static bool advertises(const struct node_spec *node, const char *prefix, const c
     return false;
 }
 
-static void read_claims(struct claims *claims, const struct node_spec *node, const char *name)
+static void read_labels(struct pool_labels *labels, const struct node_spec *node, const char *name)
 {
-    claims->renamed = text_ends_with(name, SHARED_SUFFIX);
-    (void)snprintf(claims->prefix, sizeof(claims->prefix), "%.*s",
-                   (int)(strlen(name) - (claims->renamed ? strlen(SHARED_SUFFIX) : 0)), name);
-    claims->count = number(label(node, claims->prefix, "count"), LABEL_COUNT_MAX);
-    claims->replicas = number(label(node, claims->prefix, "replicas"), LABEL_COUNT_MAX);
-    claims->memory = MAX(0, number(label(node, claims->prefix, "memory"), AMOUNT_MAX));
-    if (claims->memory < MEMORY_IN_BYTES_FROM)
-        claims->memory <<= 20;
-    claims->product = label(node, claims->prefix, "product");
-    claims->strategy = label(node, claims->prefix, "sharing-strategy");
+    labels->renamed = text_ends_with(name, SHARED_SUFFIX);
+    (void)snprintf(labels->prefix, sizeof(labels->prefix), "%.*s",
+                   (int)(strlen(name) - (labels->renamed ? strlen(SHARED_SUFFIX) : 0)), name);
+    labels->count = number(label(node, labels->prefix, "count"), LABEL_COUNT_MAX);
+    labels->replicas = number(label(node, labels->prefix, "replicas"), LABEL_COUNT_MAX);
+    labels->memory = MAX(0, number(label(node, labels->prefix, "memory"), AMOUNT_MAX));
+    if (labels->memory < MEMORY_IN_BYTES_FROM)
+        labels->memory <<= 20;
+    labels->product = label(node, labels->prefix, "product");
+    labels->strategy = label(node, labels->prefix, "sharing-strategy");
 
-    bool split = advertises(node, claims->prefix, claims->renamed ? "" : SHARED_SUFFIX);
+    bool split = advertises(node, labels->prefix, labels->renamed ? "" : SHARED_SUFFIX);
 
-    claims->partial = split || (!text_starts_with(name, GPU_MIG_PREFIX) &&
+    labels->partial = split || (!text_starts_with(name, GPU_MIG_PREFIX) &&
                                 text_equal(label(node, "nvidia.com/mig", "strategy"), "mixed"));
 
     /* Where only some devices are shared and renamed, the old name is left to the others. */
-    if (split && !claims->renamed) {
-        claims->replicas = 1;
-        claims->strategy = NULL;
+    if (split && !labels->renamed) {
+        labels->replicas = 1;
+        labels->strategy = NULL;
     }
 }
 
-static enum gpu_strategy strategy_of(const struct claims *claims)
+static enum gpu_strategy strategy_of(const struct pool_labels *labels)
 {
-    if (text_equal(claims->strategy, "mps"))
+    if (text_equal(labels->strategy, "mps"))
         return GPU_MPS;
-    if (claims->renamed || claims->replicas > 1 ||
-        (claims->replicas < 0 && text_equal(claims->strategy, "time-slicing")) ||
-        (claims->product && text_ends_with(claims->product, "-SHARED")))
+    if (labels->renamed || labels->replicas > 1 ||
+        (labels->replicas < 0 && text_equal(labels->strategy, "time-slicing")) ||
+        (labels->product && text_ends_with(labels->product, "-SHARED")))
         return GPU_TIME_SLICING;
     return GPU_UNSHARED;
 }
 
 /* The units for each device on which capacity and labels agree, or 0. */
-static int64_t agreed_replicas(const struct claims *claims, int64_t units, bool shared)
+static int64_t agreed_replicas(const struct pool_labels *labels, int64_t units, bool shared)
 {
-    int64_t replicas = claims->replicas;
+    int64_t replicas = labels->replicas;
 
-    if (replicas < 0 && claims->count > 0)
-        replicas = shared ? units / claims->count : 1;
+    if (replicas < 0 && labels->count > 0)
+        replicas = shared ? units / labels->count : 1;
     if (replicas < 1 || units % replicas || shared != (replicas > 1))
         return 0;
-    if (claims->count < 0 || units / replicas == claims->count)
+    if (labels->count < 0 || units / replicas == labels->count)
         return replicas;
-    return claims->partial && units / replicas < claims->count ? replicas : 0;
+    return labels->partial && units / replicas < labels->count ? replicas : 0;
 }
 
-static bool explain(const struct claims *claims, const struct gpu_pool *pool, struct error *why)
+static bool explain(const struct pool_labels *labels, const struct gpu_pool *pool,
+                    struct error *why)
 {
     const char *name = resource_name(pool->resource);
 
-    if (claims->count < 0 && claims->replicas < 0) {
+    if (labels->count < 0 && labels->replicas < 0) {
         return error_set(why,
                          "there is no usable label %s.count, so each %s counts as a whole device",
-                         claims->prefix, name);
+                         labels->prefix, name);
     }
     return error_set(why,
                      "the capacity of %" PRId64 " %s contradicts the labels %s.count and "
                      "%s.replicas, so each unit counts as a whole device",
-                     pool->units, name, claims->prefix, claims->prefix);
+                     pool->units, name, labels->prefix, labels->prefix);
 }
 
 /* The profile, such as "3g.40gb", or NULL. */
-static const char *mig_profile(const struct claims *claims)
+static const char *mig_profile(const struct pool_labels *labels)
 {
-    if (text_starts_with(claims->prefix, GPU_MIG_PREFIX))
-        return claims->prefix + strlen(GPU_MIG_PREFIX);
+    if (text_starts_with(labels->prefix, GPU_MIG_PREFIX))
+        return labels->prefix + strlen(GPU_MIG_PREFIX);
 
-    const char *mark = claims->product ? strstr(claims->product, "-MIG-") : NULL;
+    const char *mark = labels->product ? strstr(labels->product, "-MIG-") : NULL;
 
     return mark && !text_starts_with(mark, "-MIG-INVALID") ? mark + strlen("-MIG-") : NULL;
 }
@@ -160,29 +163,29 @@ bool pool_read(struct gpu_pool *pool, const struct node_spec *node, const struct
                struct error *why)
 {
     const char *name = resource_name(capacity->id);
-    struct claims claims;
+    struct pool_labels labels;
 
-    read_claims(&claims, node, name);
+    read_labels(&labels, node, name);
     *pool = (struct gpu_pool){
         .resource = capacity->id,
         .units = capacity->amount,
-        .strategy = strategy_of(&claims),
-        .mig = mig_profile(&claims) != NULL,
+        .strategy = strategy_of(&labels),
+        .mig = mig_profile(&labels) != NULL,
     };
-    set_product(pool, claims.product ? claims.product : label(node, GPU_NVIDIA, "product"));
+    set_product(pool, labels.product ? labels.product : label(node, GPU_NVIDIA, "product"));
 
-    int64_t replicas = agreed_replicas(&claims, pool->units, pool->strategy != GPU_UNSHARED);
+    int64_t replicas = agreed_replicas(&labels, pool->units, pool->strategy != GPU_UNSHARED);
 
     /* Labels that say "shared" are believed as long as capacity leaves it possible, so that slices
      * of unknown size are not taken for exclusive GPUs. */
-    if (!replicas && !claims.renamed && pool->units <= claims.count)
+    if (!replicas && !labels.renamed && pool->units <= labels.count)
         pool->strategy = GPU_UNSHARED;
     pool->replicas = MAX(replicas, 1);
-    pool->unit_worth = MAX(1, device_worth(mig_profile(&claims), pool->product) / pool->replicas);
-    if (replicas || (pool->strategy == GPU_UNSHARED && pool->units <= claims.count))
-        pool->unit_memory = claims.memory / pool->replicas;
+    pool->unit_worth = MAX(1, device_worth(mig_profile(&labels), pool->product) / pool->replicas);
+    if (replicas || (pool->strategy == GPU_UNSHARED && pool->units <= labels.count))
+        pool->unit_memory = labels.memory / pool->replicas;
     pool->one_slice = pool->strategy == GPU_MPS ||
                       (pool->strategy == GPU_TIME_SLICING &&
                        text_equal(labels_get(&node->labels, GPU_ONE_SLICE_LABEL), "true"));
-    return replicas || text_equal(name, GPU_AMD) || explain(&claims, pool, why);
+    return replicas || text_equal(name, GPU_AMD) || explain(&labels, pool, why);
 }

@@ -1,3 +1,5 @@
+/* ranking.c - keeps a heap of offers for each query. Offers that are out of date stay until they
+ * reach the top, and memory is bounded. */
 #include "gpu/ranking.h"
 
 #include "base/key.h"
@@ -91,7 +93,7 @@ static void shelve(struct rankings *rankings, const struct packer *packer,
 {
     struct known_room known = {.serial = group->serial, .slot = group->slot};
 
-    room_read(&known.room, packer, group->gpus, &group->free, &group->allocatable);
+    node_room_read(&known.room, packer, group->gpus, &group->free, &group->allocatable);
 
     int64_t units = known.room.units;
 

@@ -37,7 +37,7 @@ struct offer offers_pop(struct offers *offers);
 struct known_room {
     uint64_t serial;
     uint32_t slot;
-    struct room room;
+    struct node_room room;
 };
 
 /* By rising serial. Some are out of date. */

@@ -1,3 +1,5 @@
+/* resource.c - the tests on resource names. Ids up to RESOURCE_PHYSICAL_GPU are fixed, and need no
+ * look at the name. */
 #include "gpu/resource.h"
 
 #include "base/text.h"

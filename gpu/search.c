@@ -1,3 +1,5 @@
+/* search.c - draws offers best first, and keeps a role's members on GPUs of one grade where it
+ * can. */
 #include "gpu/search.h"
 
 #include "base/key.h"
@@ -25,11 +27,11 @@ struct search {
 static void offer_node(struct search *search, const struct node *node)
 {
     struct trial *trial = search->trial;
-    struct room room;
+    struct node_room room;
 
     if (trial_avoids(trial, node) || eligibility_check(search->eligibility, node))
         return;
-    room_read(&room, trial->packer, node->gpus, &node->free, &node->spec.allocatable);
+    node_room_read(&room, trial->packer, node->gpus, &node->free, &node->spec.allocatable);
 
     uint64_t rank =
         packer_rank(trial->packer, &search->query, &room, trial->marks.items[node->index]);

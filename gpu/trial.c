@@ -1,3 +1,5 @@
+/* trial.c - puts members on the ledger and takes them off in reverse order, with the GPU quota that
+ * they spend. */
 #include "gpu/trial.h"
 
 /* In a mark, above the count of the trial's members on the node. */
@@ -65,18 +67,18 @@ void trial_clear(struct trial *trial)
     VEC_CLEAR(&trial->marks);
     VEC_CLEAR(&trial->single_nodes);
     VEC_CLEAR(&trial->taken);
-    resources_clear(&trial->budget);
+    resources_clear(&trial->gpu_quota);
 }
 
-void trial_set_budget(struct trial *trial, const struct resources *budget)
+void trial_set_quota(struct trial *trial, const struct resources *gpu_quota)
 {
-    trial->budget.len = 0;
+    trial->gpu_quota.len = 0;
     trial->short_resource = 0;
-    if (!budget)
+    if (!gpu_quota)
         return;
-    VEC_EACH (entry, budget) {
+    VEC_EACH (entry, gpu_quota) {
         if (resource_is_physical_gpu(entry->id))
-            VEC_PUSH(&trial->budget, *entry);
+            VEC_PUSH(&trial->gpu_quota, *entry);
     }
 }
 
@@ -87,7 +89,7 @@ bool trial_avoids(const struct trial *trial, const struct node *node)
 
 bool trial_affords(struct trial *trial, const struct part *part, const struct terms *terms)
 {
-    VEC_EACH (left, &trial->budget) {
+    VEC_EACH (left, &trial->gpu_quota) {
         quantity cost = resources_get(&terms->cost, left->id);
 
         if (left->id == RESOURCE_PHYSICAL_GPU)
@@ -102,7 +104,7 @@ bool trial_affords(struct trial *trial, const struct part *part, const struct te
 
 static void spend(struct trial *trial, const struct step *step, int64_t times)
 {
-    VEC_EACH (left, &trial->budget)
+    VEC_EACH (left, &trial->gpu_quota)
         left->amount -= resources_get(&step->terms->cost, left->id) * times;
     trial->reserve -= (quantity)cheapest(step->part) * times;
 }

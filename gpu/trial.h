@@ -42,9 +42,9 @@ struct trial {
     VEC(uint32_t) marks;        /* by node index: not 0 if touched or to be avoided */
     struct node **nodes;        /* the plan's */
 
-    struct resources budget; /* what is left */
-    quantity reserve;        /* the least muster/gpu that the unplaced members need */
-    uint32_t short_resource; /* the last one that the budget lacked, or 0 */
+    struct resources gpu_quota; /* what is left */
+    quantity reserve;           /* the least muster/gpu that the unplaced members need */
+    uint32_t short_resource;    /* the last one that the GPU quota lacked, or 0 */
 
     /* One part's view of the other pods. Counting them can take a pass over every claim. */
     struct neighbours *neighbours;
@@ -61,18 +61,19 @@ void trial_begin(struct trial *trial, const struct plan_request *request, struct
 void trial_end(struct trial *trial);
 void trial_clear(struct trial *trial);
 
-/* With no member placed: takes the entries for GPUs from `budget`, which may be NULL. */
-void trial_set_budget(struct trial *trial, const struct resources *budget);
+/* With no member placed: takes the entries for GPUs from `gpu_quota`, which may be NULL. */
+void trial_set_quota(struct trial *trial, const struct resources *gpu_quota);
 
 static inline const struct terms *trial_terms(const struct trial *trial, const struct part *part,
                                               const struct node *node)
 {
-    return &part->demand->terms[catalogue_kind(&trial->packer->catalogue, node->gpus)];
+    return &part->demand->terms[catalogue_type(&trial->packer->catalogue, node->gpus)];
 }
 
 bool trial_avoids(const struct trial *trial, const struct node *node);
 
-/* Whether the budget allows one more member on these terms, and all the rest at their cheapest. */
+/* Whether the GPU quota allows one more member on these terms, and all the rest at their
+ * cheapest. */
 bool trial_affords(struct trial *trial, const struct part *part, const struct terms *terms);
 
 /* May be NULL. It follows trial_put() for that part, and lasts until any other change. */

@@ -1,3 +1,5 @@
+/* wishes.c - reads muster's GPU annotations and Kueue's topology annotations. Each error names the
+ * annotation and what it allows. */
 #include "gpu/wishes.h"
 
 #include "base/atom.h"

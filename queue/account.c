@@ -1,9 +1,11 @@
+/* account.c - owns the accounts, and the meters of users and groups, which last as long as an
+ * account needs them. */
 #include "queue/account.h"
 
 #include "base/key.h"
 
-struct meter_gate {
-    struct gate gate;
+struct meter_waitlist {
+    struct waitlist waitlist;
     const struct meter *meter;
     uint32_t resource;
     bool with_reserved;
@@ -77,11 +79,11 @@ struct account *account_hold(struct account *account)
 
 void meter_clear(struct meter *meter)
 {
-    VEC_EACH (gate, &meter->gates) {
-        gate_clear(&(*gate)->gate);
-        free(*gate);
+    VEC_EACH (waitlist, &meter->waitlists) {
+        waitlist_clear(&(*waitlist)->waitlist);
+        free(*waitlist);
     }
-    VEC_CLEAR(&meter->gates);
+    VEC_CLEAR(&meter->waitlists);
     resources_clear(&meter->used);
     resources_clear(&meter->reserved);
     resources_clear(&meter->promised);
@@ -139,10 +141,10 @@ void account_reserve(struct account *account, const struct resources *cost, size
     }
 }
 
-void meter_stir(struct queue_tree *tree, struct meter *meter)
+void meter_wake(struct queue_tree *tree, struct meter *meter)
 {
-    VEC_EACH (gate, &meter->gates)
-        gate_stir(&tree->stirred, &(*gate)->gate);
+    VEC_EACH (waitlist, &meter->waitlists)
+        waitlist_wake(&tree->wakeups, &(*waitlist)->waitlist);
 }
 
 void account_changed(struct account *account, bool fell)
@@ -151,7 +153,7 @@ void account_changed(struct account *account, bool fell)
     if (!fell)
         return;
     VEC_EACH (meter, &account->meters)
-        meter_stir(account->tree, *meter);
+        meter_wake(account->tree, *meter);
 }
 
 int64_t meter_headroom(const struct meter *meter, uint32_t resource, bool with_reserved)
@@ -230,38 +232,38 @@ struct meter *account_tightest(const struct account *account, uint32_t resource)
     return tightest;
 }
 
-void account_gpu_budget(const struct account *account, struct resources *budget)
+void account_gpu_quota(const struct account *account, struct resources *gpu_quota)
 {
-    budget->len = 0;
+    gpu_quota->len = 0;
     VEC_EACH (meter, &account->meters) {
         if (!(*meter)->max)
             continue;
         VEC_EACH (limit, (*meter)->max) {
-            if (!resource_is_physical_gpu(limit->id) || resources_find(budget, limit->id))
+            if (!resource_is_physical_gpu(limit->id) || resources_find(gpu_quota, limit->id))
                 continue;
 
             int64_t least = meter_headroom(account_tightest(account, limit->id), limit->id, true);
 
-            resources_set(budget, limit->id, MAX(least, 0));
+            resources_set(gpu_quota, limit->id, MAX(least, 0));
         }
     }
 }
 
-static int64_t measure_headroom(struct gate *gate)
+static int64_t measure_headroom(struct waitlist *waitlist)
 {
-    const struct meter_gate *owner = CONTAINER_OF(gate, struct meter_gate, gate);
+    const struct meter_waitlist *owner = CONTAINER_OF(waitlist, struct meter_waitlist, waitlist);
 
     return meter_headroom(owner->meter, owner->resource, owner->with_reserved);
 }
 
-struct gate *meter_gate(struct meter *meter, uint32_t resource, bool with_reserved)
+struct waitlist *meter_waitlist(struct meter *meter, uint32_t resource, bool with_reserved)
 {
-    struct meter_gate added = {{.measure = measure_headroom}, meter, resource, with_reserved};
+    struct meter_waitlist added = {{.measure = measure_headroom}, meter, resource, with_reserved};
 
-    VEC_EACH (gate, &meter->gates) {
-        if ((*gate)->resource == resource && (*gate)->with_reserved == with_reserved)
-            return &(*gate)->gate;
+    VEC_EACH (waitlist, &meter->waitlists) {
+        if ((*waitlist)->resource == resource && (*waitlist)->with_reserved == with_reserved)
+            return &(*waitlist)->waitlist;
     }
-    VEC_PUSH(&meter->gates, xmemdup(&added, sizeof(added)));
-    return &VEC_LAST(&meter->gates)->gate;
+    VEC_PUSH(&meter->waitlists, xmemdup(&added, sizeof(added)));
+    return &VEC_LAST(&meter->waitlists)->waitlist;
 }

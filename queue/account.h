@@ -1,4 +1,5 @@
-/* account.h - charges what a submitter runs in a leaf to every meter that covers it. */
+/* account.h - charges what one submitter runs in one leaf to every meter that covers it: the
+ * queue's, the user's and the group's, at each level up to root. */
 #ifndef MUSTER_QUEUE_ACCOUNT_H
 #define MUSTER_QUEUE_ACCOUNT_H
 
@@ -48,8 +49,8 @@ struct overrun {
 bool account_allows(const struct account *account, const struct resources *cost, bool new_job,
                     bool with_reserved, struct overrun *overrun);
 
-/* Sets `budget` to the least headroom of each kind of physical GPU that some meter limits. */
-void account_gpu_budget(const struct account *account, struct resources *budget);
+/* Sets `gpu_quota` to the least headroom of each kind of physical GPU that some meter limits. */
+void account_gpu_quota(const struct account *account, struct resources *gpu_quota);
 
 /* The meter with the least headroom of the resource, or NULL if none limits it. */
 struct meter *account_tightest(const struct account *account, uint32_t resource);
@@ -57,10 +58,10 @@ struct meter *account_tightest(const struct account *account, uint32_t resource)
 /* INT64_MAX if there is no limit; negative if it is exceeded. */
 int64_t meter_headroom(const struct meter *meter, uint32_t resource, bool with_reserved);
 
-/* The gate whose level is that headroom. It lasts as long as the meter. */
-struct gate *meter_gate(struct meter *meter, uint32_t resource, bool with_reserved);
+/* The waitlist whose level is that headroom. It lasts as long as the meter. */
+struct waitlist *meter_waitlist(struct meter *meter, uint32_t resource, bool with_reserved);
 
-void meter_stir(struct queue_tree *tree, struct meter *meter);
+void meter_wake(struct queue_tree *tree, struct meter *meter);
 void meter_clear(struct meter *meter);
 
 #endif

@@ -1,4 +1,5 @@
-/* acl.c - access lists and placement filters, with YuniKorn's meaning. */
+/* acl.c - access lists and placement filters, with YuniKorn's meaning. A regular expression that
+ * could take very long is refused. */
 #include "queue/acl.h"
 
 #include <ctype.h>

@@ -1,4 +1,5 @@
-/* config.c - making, copying and freeing the structs of a queue file. */
+/* config.c - makes, copies, searches and frees the structs of a queue file. config/ reads and
+ * checks the YAML. */
 #include "queue/config.h"
 
 #include <ctype.h>

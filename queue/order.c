@@ -1,14 +1,18 @@
+/* order.c - keeps each leaf's classes and each parent's children sorted, and walks them to find the
+ * ready classes. */
 #include "queue/order.h"
 
 #include <assert.h>
 
 #include "queue/share.h"
 
-/* A walk in order soon meets a free line if there are many. It passes one closed line for each so
- * many free ones, and then the free ones are gathered from their gates and sorted. */
-#define FREE_PER_PASSED 2
+/* If many classes are ready, a walk in order soon meets one. If few are, it is quicker to gather
+ * them from their waitlists and sort them. So the walk gives up after passing one parked class for
+ * each so many ready ones. */
+#define READY_PER_PASSED 2
 
-/* Most offers end within this many tries, so the rest are sorted only then. */
+/* Most offers end within this many tries, so the rest are sorted only then. That saves about 3% of
+ * the core's instructions. */
 #define FEW_TRIES 3
 
 static int compare_ranks(const struct queue *within, const struct rank *a, const struct rank *b)
@@ -37,7 +41,7 @@ static bool waiter_before(const struct heap_handle *a, const struct heap_handle 
     const struct waiter *first = CONTAINER_OF(a, struct waiter, handle);
     const struct waiter *second = CONTAINER_OF(b, struct waiter, handle);
 
-    return rank_is_ahead(first->line->leaf, &first->rank, &second->rank);
+    return rank_is_ahead(first->eqclass->leaf, &first->rank, &second->rank);
 }
 
 /* Where `rank` is or belongs among sorted items, which each have a rank at `offset`. */
@@ -57,12 +61,12 @@ static size_t place_of(const struct queue *within, void *const *items, size_t co
     return low;
 }
 
-size_t line_place(const struct line *line)
+size_t eqclass_place(const struct eqclass *eqclass)
 {
-    const struct queue *leaf = line->leaf;
+    const struct queue *leaf = eqclass->leaf;
 
-    return place_of(leaf, (void *const *)leaf->lines.items, leaf->lines.len,
-                    offsetof(struct line, rank), &line->rank);
+    return place_of(leaf, (void *const *)leaf->classes.items, leaf->classes.len,
+                    offsetof(struct eqclass, rank), &eqclass->rank);
 }
 
 static size_t contender_place(const struct queue *queue)
@@ -73,82 +77,82 @@ static size_t contender_place(const struct queue *queue)
                     offsetof(struct queue, rank), &queue->rank);
 }
 
-/* Moves the line to where its head now belongs. */
-static void rerank_line(struct queue_tree *tree, struct line *line)
+/* Moves the class to where its head now belongs. */
+static void rerank_class(struct queue_tree *tree, struct eqclass *eqclass)
 {
-    struct queue *leaf = line->leaf;
-    struct heap_handle *first = heap_first(&line->waiters);
+    struct queue *leaf = eqclass->leaf;
+    struct heap_handle *first = heap_first(&eqclass->waiters);
     struct waiter *head = first ? CONTAINER_OF(first, struct waiter, handle) : NULL;
 
-    if (head == line->head)
+    if (head == eqclass->head)
         return;
-    if (line->head) {
-        size_t place = line_place(line);
+    if (eqclass->head) {
+        size_t place = eqclass_place(eqclass);
 
-        assert(leaf->lines.items[place] == line);
-        VEC_REMOVE(&leaf->lines, place);
-        leaf->closed_lines -= place < leaf->closed_lines;
+        assert(leaf->classes.items[place] == eqclass);
+        VEC_REMOVE(&leaf->classes, place);
+        leaf->parked_classes -= place < leaf->parked_classes;
     }
-    line->head = head;
+    eqclass->head = head;
     if (head) {
-        line->rank = head->rank;
+        eqclass->rank = head->rank;
 
-        size_t place = line_place(line);
+        size_t place = eqclass_place(eqclass);
 
-        VEC_INSERT(&leaf->lines, place, line);
-        leaf->closed_lines = MIN(leaf->closed_lines, place);
+        VEC_INSERT(&leaf->classes, place, eqclass);
+        leaf->parked_classes = MIN(leaf->parked_classes, place);
     }
-    leaf_doubt_hold(tree, leaf);
+    leaf_recheck_blocking(tree, leaf);
     list_append(&tree->unranked, &leaf->unranked);
 }
 
-void line_reopen(struct queue_tree *tree, struct line *line)
+void eqclass_reopen(struct queue_tree *tree, struct eqclass *eqclass)
 {
-    gate_park(&tree->untried, 1, &line->party);
+    waitlist_park(&tree->untried, 1, &eqclass->entry);
     tree->untried.level = 1;
-    gate_stir(&tree->stirred, &tree->untried);
+    waitlist_wake(&tree->wakeups, &tree->untried);
 }
 
-void line_hold(struct queue_tree *tree, struct line *line)
+void eqclass_block(struct queue_tree *tree, struct eqclass *eqclass)
 {
-    gate_park(&line->leaf->held, 1, &line->party);
-    list_append(&tree->holding, &line->leaf->holding);
+    waitlist_park(&eqclass->leaf->blocked, 1, &eqclass->entry);
+    list_append(&tree->blocking, &eqclass->leaf->blocking);
 }
 
-size_t leaf_held_lines(const struct queue *leaf)
+size_t leaf_blocked_classes(const struct queue *leaf)
 {
-    return leaf->held.steps.len ? leaf->held.steps.items[0]->parties.len : 0;
+    return leaf->blocked.steps.len ? leaf->blocked.steps.items[0]->entries.len : 0;
 }
 
-void leaf_doubt_hold(struct queue_tree *tree, struct queue *leaf)
+void leaf_recheck_blocking(struct queue_tree *tree, struct queue *leaf)
 {
-    if (leaf->holding.list)
-        list_append(&tree->doubted, &leaf->doubted);
+    if (leaf->blocking.list)
+        list_append(&tree->to_recheck, &leaf->to_recheck);
 }
 
-void line_join(struct queue_tree *tree, struct line *line, struct waiter *waiter)
+void eqclass_join(struct queue_tree *tree, struct eqclass *eqclass, struct waiter *waiter)
 {
-    bool was_listed = line->waiters.handles.len > 0;
+    bool was_listed = eqclass->waiters.handles.len > 0;
 
-    waiter->line = line;
-    line->waiters.before = waiter_before;
-    heap_put(&line->waiters, &waiter->handle);
-    rerank_line(tree, line);
+    waiter->eqclass = eqclass;
+    eqclass->waiters.before = waiter_before;
+    heap_put(&eqclass->waiters, &waiter->handle);
+    rerank_class(tree, eqclass);
     if (!was_listed)
-        line_reopen(tree, line);
+        eqclass_reopen(tree, eqclass);
 }
 
-bool line_leave(struct queue_tree *tree, struct waiter *waiter)
+bool eqclass_leave(struct queue_tree *tree, struct waiter *waiter)
 {
-    struct line *line = waiter->line;
+    struct eqclass *eqclass = waiter->eqclass;
 
-    heap_remove(&line->waiters, &waiter->handle);
-    waiter->line = NULL;
-    rerank_line(tree, line);
-    if (line->waiters.handles.len)
+    heap_remove(&eqclass->waiters, &waiter->handle);
+    waiter->eqclass = NULL;
+    rerank_class(tree, eqclass);
+    if (eqclass->waiters.handles.len)
         return false;
-    gate_leave(&line->party);
-    heap_clear(&line->waiters);
+    waitlist_leave(&eqclass->entry);
+    heap_clear(&eqclass->waiters);
     return true;
 }
 
@@ -160,24 +164,25 @@ static void withdraw(struct queue *queue)
     while (queue->parent->contenders.items[place] != queue)
         place++;
     VEC_REMOVE(&queue->parent->contenders, place);
-    queue->parent->closed_contenders -= place < queue->parent->closed_contenders;
+    queue->parent->parked_contenders -= place < queue->parent->parked_contenders;
 }
 
 static void rerank_queue(const struct queue_tree *tree, struct queue *queue)
 {
     if (queue->contends)
         withdraw(queue);
-    queue->contends = queue->lines.len || queue->contenders.len;
+    queue->contends = queue->classes.len || queue->contenders.len;
     if (!queue->contends)
         return;
-    queue->rank = queue->lines.len ? queue->lines.items[0]->rank : queue->contenders.items[0]->rank;
+    queue->rank =
+        queue->classes.len ? queue->classes.items[0]->rank : queue->contenders.items[0]->rank;
     queue->rank.priority = queue_lift_priority(queue, queue->rank.priority);
     queue->rank.share = queue_share(tree, queue);
 
     size_t place = contender_place(queue);
 
     VEC_INSERT(&queue->parent->contenders, place, queue);
-    queue->parent->closed_contenders = MIN(queue->parent->closed_contenders, place);
+    queue->parent->parked_contenders = MIN(queue->parent->parked_contenders, place);
 }
 
 void order_update(struct queue_tree *tree)
@@ -205,7 +210,7 @@ void order_invalidate(struct queue_tree *tree)
 bool order_visit(struct queue *from, bool (*visit)(void *context, struct queue *leaf),
                  void *context)
 {
-    if (from->lines.len && visit(context, from))
+    if (from->classes.len && visit(context, from))
         return true;
     VEC_EACH (child, &from->contenders) {
         if (order_visit(*child, visit, context))
@@ -214,11 +219,11 @@ bool order_visit(struct queue *from, bool (*visit)(void *context, struct queue *
     return false;
 }
 
-static const struct rank *rank_within(const struct queue *ancestor, const struct line *line)
+static const struct rank *rank_within(const struct queue *ancestor, const struct eqclass *eqclass)
 {
-    const struct rank *rank = &line->rank;
+    const struct rank *rank = &eqclass->rank;
 
-    for (const struct queue *queue = line->leaf; queue != ancestor; queue = queue->parent)
+    for (const struct queue *queue = eqclass->leaf; queue != ancestor; queue = queue->parent)
         rank = &queue->rank;
     return rank;
 }
@@ -249,13 +254,13 @@ bool rank_is_behind_leaf(const struct queue_tree *tree, const struct queue *leaf
         own.priority = priority;
         own.share = queue_share(tree, queue);
     }
-    return rank_is_ahead(ancestor, rank_within(ancestor, other->lines.items[0]), &own);
+    return rank_is_ahead(ancestor, rank_within(ancestor, other->classes.items[0]), &own);
 }
 
-static int compare_lines(const void *a, const void *b)
+static int compare_classes(const void *a, const void *b)
 {
-    const struct line *first = *(struct line *const *)a;
-    const struct line *second = *(struct line *const *)b;
+    const struct eqclass *first = *(struct eqclass *const *)a;
+    const struct eqclass *second = *(struct eqclass *const *)b;
     const struct queue *ancestor = queue_common_ancestor(first->leaf, second->leaf);
 
     return compare_ranks(ancestor, rank_within(ancestor, first), rank_within(ancestor, second));
@@ -263,92 +268,93 @@ static int compare_lines(const void *a, const void *b)
 
 struct offer {
     struct queue_tree *tree;
-    bool (*try)(void *context, struct line *line);
+    bool (*try)(void *context, struct eqclass *eqclass);
     void *context;
-    size_t left;   /* free lines not yet offered, at most */
-    size_t passed; /* closed lines and queues since the last free line */
+    size_t left;   /* ready classes not yet offered, at most */
+    size_t passed; /* parked classes and queues since the last ready class */
     bool changed;
 };
 
 /* Returns whether to stop. */
-static bool offer_line(struct offer *offer, struct line *line)
+static bool offer_class(struct offer *offer, struct eqclass *eqclass)
 {
-    uint64_t stirs = offer->tree->stirred.stirs;
+    uint64_t wakes = offer->tree->wakeups.wakes;
 
-    if (!gate_party_is_free(&line->party))
-        return ++offer->passed > offer->left / FREE_PER_PASSED;
+    if (!waitlist_entry_is_ready(&eqclass->entry))
+        return ++offer->passed > offer->left / READY_PER_PASSED;
     offer->passed = 0;
-    offer->changed = offer->try(offer->context, line) || offer->tree->stirred.stirs != stirs;
+    offer->changed = offer->try(offer->context, eqclass) || offer->tree->wakeups.wakes != wakes;
     return offer->changed || --offer->left == 0;
 }
 
-/* Returns whether to stop. It goes on from where the last walk stopped, if nothing has opened. */
+/* Returns whether to stop. It goes on from where the last walk stopped, unless a waitlist has been
+ * woken since. */
 static bool offer_queue(struct offer *offer, struct queue *queue)
 {
-    if (queue->closed_at != offer->tree->stirred.stirs) {
-        queue->closed_at = offer->tree->stirred.stirs;
-        queue->closed_lines = queue->closed_contenders = 0;
+    if (queue->parked_at != offer->tree->wakeups.wakes) {
+        queue->parked_at = offer->tree->wakeups.wakes;
+        queue->parked_classes = queue->parked_contenders = 0;
     }
 
-    /* Held lines are mostly the last, so they seldom have to be looked at. */
-    size_t unheld = queue->lines.len - leaf_held_lines(queue);
+    /* Blocked classes are mostly the last, so they seldom have to be looked at. */
+    size_t unblocked = queue->classes.len - leaf_blocked_classes(queue);
 
-    for (; unheld && queue->closed_lines < queue->lines.len; queue->closed_lines++) {
-        struct line *line = queue->lines.items[queue->closed_lines];
+    for (; unblocked && queue->parked_classes < queue->classes.len; queue->parked_classes++) {
+        struct eqclass *eqclass = queue->classes.items[queue->parked_classes];
 
-        unheld -= !line_is_held(line);
-        if (offer_line(offer, line))
+        unblocked -= !eqclass_is_blocked(eqclass);
+        if (offer_class(offer, eqclass))
             return true;
     }
-    for (; queue->closed_contenders < queue->contenders.len; queue->closed_contenders++) {
-        if (offer_queue(offer, queue->contenders.items[queue->closed_contenders]))
+    for (; queue->parked_contenders < queue->contenders.len; queue->parked_contenders++) {
+        if (offer_queue(offer, queue->contenders.items[queue->parked_contenders]))
             return true;
     }
-    return ++offer->passed > offer->left / FREE_PER_PASSED;
+    return ++offer->passed > offer->left / READY_PER_PASSED;
 }
 
-static void bring_first_forward(struct line **lines, size_t count)
+static void bring_first_forward(struct eqclass **classes, size_t count)
 {
     for (size_t i = 1; i < count; i++) {
-        struct line *line = lines[i];
+        struct eqclass *eqclass = classes[i];
 
-        if (compare_lines(&line, lines) < 0) {
-            lines[i] = lines[0];
-            lines[0] = line;
+        if (compare_classes(&eqclass, classes) < 0) {
+            classes[i] = classes[0];
+            classes[0] = eqclass;
         }
     }
 }
 
-static void offer_from_gates(struct offer *offer)
+static void offer_from_waitlists(struct offer *offer)
 {
-    VEC(struct line *) lines = {0};
+    VEC(struct eqclass *) classes = {0};
 
-    VEC_RESERVE(&lines, offer->left);
-    LIST_EACH (gate, &offer->tree->stirred.gates, struct gate, stirred) {
-        VEC_EACH (step, &gate->steps) {
-            if ((*step)->threshold > gate->level)
+    VEC_RESERVE(&classes, offer->left);
+    LIST_EACH (waitlist, &offer->tree->wakeups.waitlists, struct waitlist, woken) {
+        VEC_EACH (step, &waitlist->steps) {
+            if ((*step)->threshold > waitlist->level)
                 break;
-            VEC_EACH (party, &(*step)->parties)
-                VEC_PUSH(&lines, CONTAINER_OF(*party, struct line, party));
+            VEC_EACH (entry, &(*step)->entries)
+                VEC_PUSH(&classes, CONTAINER_OF(*entry, struct eqclass, entry));
         }
     }
-    for (size_t i = 0; i < lines.len && !offer->changed && offer->left; i++) {
+    for (size_t i = 0; i < classes.len && !offer->changed && offer->left; i++) {
         if (i < FEW_TRIES)
-            bring_first_forward(lines.items + i, lines.len - i);
+            bring_first_forward(classes.items + i, classes.len - i);
         else if (i == FEW_TRIES)
-            qsort(lines.items + i, lines.len - i, VEC_ITEM_SIZE(&lines), compare_lines);
-        offer_line(offer, lines.items[i]);
+            qsort(classes.items + i, classes.len - i, VEC_ITEM_SIZE(&classes), compare_classes);
+        offer_class(offer, classes.items[i]);
     }
-    VEC_CLEAR(&lines);
+    VEC_CLEAR(&classes);
 }
 
-bool order_offer(struct queue_tree *tree, bool (*try)(void *context, struct line *line),
+bool order_offer(struct queue_tree *tree, bool (*try)(void *context, struct eqclass *eqclass),
                  void *context)
 {
-    struct offer offer = {tree, try, context, .left = gates_measure(&tree->stirred)};
+    struct offer offer = {tree, try, context, .left = waitlists_measure(&tree->wakeups)};
 
     order_update(tree);
     if (offer.left && offer_queue(&offer, tree->root) && offer.left && !offer.changed)
-        offer_from_gates(&offer);
+        offer_from_waitlists(&offer);
     return offer.changed;
 }

@@ -1,4 +1,5 @@
-/* placement.c - YuniKorn's placement rules, after Kueue's aliases. */
+/* placement.c - tries Kueue's aliases, then YuniKorn's placement rules. Of several refusals it
+ * keeps the one that helps the submitter most. */
 #include "queue/placement.h"
 
 #include <strings.h>

@@ -1,4 +1,5 @@
-/* placement.h - which leaf a job belongs in, and which limits cover its submitter. */
+/* placement.h - which leaf a job belongs in, and which limits cover its submitter. It only reads:
+ * tree.h creates the queues. */
 #ifndef MUSTER_QUEUE_PLACEMENT_H
 #define MUSTER_QUEUE_PLACEMENT_H
 

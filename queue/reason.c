@@ -1,3 +1,4 @@
+/* reason.c - the public name of each reason. Users' scripts match these, so they never change. */
 #include "queue/reason.h"
 
 const char *reason_name(enum reason reason)

@@ -1,9 +1,11 @@
+/* resource_quota.c - counts a namespace's pods by shape, and applies each quota's scopes only when
+ * asked. */
 #include "queue/resource_quota.h"
 
 #include "base/atom.h"
 #include "base/text.h"
 
-struct tally {
+struct shape_count {
     const struct pod_shape *shape;
     int64_t counts[POD_COUNT_KINDS];
     int64_t total;
@@ -51,19 +53,19 @@ void resource_quotas_put(struct resource_quotas *quotas, struct quota_spec *spec
 void resource_quotas_count(struct resource_quotas *quotas, const struct pod_shape *shape,
                            enum pod_count kind, int64_t change)
 {
-    struct tally *tally = strmap_get(&quotas->tallies, shape->key);
+    struct shape_count *pods = strmap_get(&quotas->by_shape, shape->key);
 
-    if (!tally) {
-        tally = xcalloc(1, sizeof(*tally));
-        tally->shape = shape_hold(shape);
-        strmap_put(&quotas->tallies, shape->key, tally);
+    if (!pods) {
+        pods = xcalloc(1, sizeof(*pods));
+        pods->shape = shape_hold(shape);
+        strmap_put(&quotas->by_shape, shape->key, pods);
     }
-    tally->counts[kind] += change;
-    tally->total += change;
-    if (!tally->total) {
-        strmap_remove(&quotas->tallies, shape->key);
-        shape_release(tally->shape);
-        free(tally);
+    pods->counts[kind] += change;
+    pods->total += change;
+    if (!pods->total) {
+        strmap_remove(&quotas->by_shape, shape->key);
+        shape_release(pods->shape);
+        free(pods);
     }
 }
 
@@ -100,32 +102,32 @@ static void raise_to(struct resources *total, const struct resources *floor)
     }
 }
 
-static void add_tallies(struct quota_amounts *total, const struct resource_quotas *quotas,
+static void add_counted(struct quota_amounts *total, const struct resource_quotas *quotas,
                         const struct quota_spec *quota, enum pod_count kind)
 {
-    STRMAP_EACH (each, &quotas->tallies) {
-        const struct tally *tally = each.value;
+    STRMAP_EACH (each, &quotas->by_shape) {
+        const struct shape_count *pods = each.value;
 
-        if (tally->counts[kind] && in_scope(quota, tally->shape))
-            add_pods(total, tally->shape, tally->counts[kind]);
+        if (pods->counts[kind] && in_scope(quota, pods->shape))
+            add_pods(total, pods->shape, pods->counts[kind]);
     }
 }
 
 static void count_taken(struct quota_amounts *taken, const struct resource_quotas *quotas,
                         const struct quota_spec *quota, enum quota_view view)
 {
-    add_tallies(taken, quotas, quota, PODS_OF_OTHERS);
+    add_counted(taken, quotas, quota, PODS_OF_OTHERS);
     if (view == QUOTA_WITHOUT_GANGS)
         return;
-    add_tallies(taken, quotas, quota, PODS_OF_GANGS);
+    add_counted(taken, quotas, quota, PODS_OF_GANGS);
     raise_to(&taken->requests, &quota->used.requests);
     raise_to(&taken->limits, &quota->used.limits);
     raise_to(&taken->objects, &quota->used.objects);
 
-    add_tallies(taken, quotas, quota, PODS_UNSEEN);
+    add_counted(taken, quotas, quota, PODS_UNSEEN);
     resources_add_times(&taken->objects, &quotas->unseen_objects, 1);
     if (view == QUOTA_WITH_RESERVED)
-        add_tallies(taken, quotas, quota, PODS_RESERVED);
+        add_counted(taken, quotas, quota, PODS_RESERVED);
 }
 
 static bool stays_within(const struct resources *hard, const struct resources *taken,

@@ -32,7 +32,7 @@ void quota_spec_clear(struct quota_spec *spec);
 /* One namespace's quotas and pods. A zeroed struct is empty. */
 struct resource_quotas {
     VEC(struct quota_spec) quotas; /* by name */
-    struct strmap tallies;         /* by shape key */
+    struct strmap by_shape;        /* by shape key */
     struct resources unseen_objects;
 };
 

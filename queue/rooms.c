@@ -1,3 +1,5 @@
+/* rooms.c - keeps an upper bound on how many pods of each shape fit, and counts exactly only when
+ * the bound would let a gang through. */
 #include "queue/rooms.h"
 
 #include "base/key.h"
@@ -6,7 +8,7 @@
 #define FEW_NODES 100
 
 struct bound {
-    struct gate gate;
+    struct waitlist waitlist;
     struct room *room;
     bool unreserved;
     int64_t most;         /* no more fit */
@@ -66,17 +68,17 @@ bool room_has(struct room *room, int64_t wanted, bool unreserved)
     return !room->surveyed.list || (bound->most >= wanted && count_copies(bound, wanted) >= wanted);
 }
 
-static int64_t measure_bound(struct gate *gate)
+static int64_t measure_bound(struct waitlist *waitlist)
 {
-    struct bound *bound = CONTAINER_OF(gate, struct bound, gate);
-    int64_t highest = VEC_LAST(&gate->steps)->threshold;
+    struct bound *bound = CONTAINER_OF(waitlist, struct bound, waitlist);
+    int64_t highest = VEC_LAST(&waitlist->steps)->threshold;
 
     if (!bound->room->surveyed.list)
         return highest;
-    if (bound->most < gate->steps.items[0]->threshold)
+    if (bound->most < waitlist->steps.items[0]->threshold)
         return bound->most;
     if (bound->measured_in == bound->room->rooms->changes)
-        return gate->level;
+        return waitlist->level;
     bound->measured_in = bound->room->rooms->changes;
 
     int64_t copies = count_copies(bound, highest);
@@ -119,7 +121,7 @@ void room_release(struct room *room)
     if (--room->holds > 0)
         return;
     for (size_t i = 0; i < ARRAY_LEN(room->bounds); i++)
-        gate_clear(&room->bounds[i].gate);
+        waitlist_clear(&room->bounds[i].waitlist);
     list_remove(&room->surveyed);
     strmap_remove(&room->rooms->by_key, room->key);
     shape_release(room->role.shape);
@@ -161,9 +163,9 @@ const struct copies *room_survey(struct room *room)
     return &room->copies;
 }
 
-struct gate *room_gate(struct room *room, bool unreserved)
+struct waitlist *room_waitlist(struct room *room, bool unreserved)
 {
-    return &room->bounds[unreserved].gate;
+    return &room->bounds[unreserved].waitlist;
 }
 
 void rooms_gain(struct rooms *rooms, const struct node *node)
@@ -210,11 +212,11 @@ static void offer_node(struct room *room, const struct node *node)
     }
     for (struct bound *bound = room->bounds; bound < room->bounds + 2; bound++) {
         bound->most = MIN(bound->most + copies, COPIES_MAX);
-        gate_stir(room->rooms->stirred, &bound->gate);
+        waitlist_wake(room->rooms->wakeups, &bound->waitlist);
     }
 }
 
-void rooms_stir(struct rooms *rooms)
+void rooms_wake(struct rooms *rooms)
 {
     BITSET_EACH (index, &rooms->gained) {
         const struct node *node = rooms->cluster->nodes.items[index];

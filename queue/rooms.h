@@ -1,8 +1,9 @@
-/* rooms.h - gates for gangs that wait for nodes.
+/* rooms.h - the waitlists of gangs that wait for nodes.
  *
- * For each kind of pod that has failed to fit, this keeps the set of nodes on which one may. The
+ * For each shape of pod that has failed to fit, this keeps the set of nodes on which one may. The
  * set starts from a survey. A node joins when it gains enough room, and leaves when a count finds
- * it full. So a pod that ends costs one look at its node for each kind, however many gangs wait. */
+ * it full. So a pod that ends costs one look at its node for each shape, however many gangs
+ * wait. */
 #ifndef MUSTER_QUEUE_ROOMS_H
 #define MUSTER_QUEUE_ROOMS_H
 
@@ -10,18 +11,18 @@
 #include "queue/survey.h"
 #include "queue/waitlist.h"
 
-/* The room for one kind of pod. */
+/* The room for one shape of pod. */
 struct room;
 
 /* Start from a zeroed struct with the first three fields set. */
 struct rooms {
     const struct cluster *cluster;
     struct planner *planner;
-    struct stirred *stirred;
+    struct wakeups *wakeups;
 
     struct strmap by_key;
     struct list surveyed;
-    struct bitset gained; /* by node index, since the last rooms_stir() */
+    struct bitset gained; /* by node index, since the last rooms_wake() */
     uint64_t changes;     /* to any node's room */
 };
 
@@ -30,11 +31,12 @@ struct room *room_get(struct rooms *rooms, const struct plan_role *role);
 void room_release(struct room *room);
 
 /* Whether so many fit: in any room that is not in use, or only in that which is unreserved. It is
- * true before the first survey. Every gain must have been stirred, and no seat may be lifted. */
+ * true before the first survey. Every gain must have been passed to rooms_wake(), and no seat may
+ * be lifted. */
 bool room_has(struct room *room, int64_t wanted, bool unreserved);
 
-/* The gate whose level is how many fit. */
-struct gate *room_gate(struct room *room, bool unreserved);
+/* The waitlist whose level is how many fit. */
+struct waitlist *room_waitlist(struct room *room, bool unreserved);
 
 /* Takes a survey unless there is a recent one. `ever` is exact. In a large cluster the rest may
  * lag until rooms_forget(). */
@@ -46,10 +48,10 @@ void rooms_gain(struct rooms *rooms, const struct node *node);
 /* Notes that some node has less. */
 void rooms_lose(struct rooms *rooms);
 
-/* Stirs the gates of the kinds that fit on a node that has gained room. */
-void rooms_stir(struct rooms *rooms);
+/* Wakes the waitlists of the shapes that fit on a node that has gained room. */
+void rooms_wake(struct rooms *rooms);
 
-/* Forgets every survey. Each line that is parked here must then be reopened. */
+/* Forgets every survey. Each class that is parked here must then be reopened. */
 void rooms_forget(struct rooms *rooms);
 
 /* Every room must have been released. */

@@ -1,3 +1,5 @@
+/* share.c - shares by dominant resource, and the rules of eviction between queues.
+ * docs/scheduling.md states them for users. */
 #include "queue/share.h"
 
 #include "gpu/resource.h"
@@ -74,16 +76,16 @@ int64_t queue_lift_priority(const struct queue *queue, int64_t priority)
     return (policy->priority_fence ? 0 : priority) + policy->priority_offset;
 }
 
-static int64_t priority_at(const struct party *party, const struct queue *ancestor)
+static int64_t priority_at(const struct queue_job *job, const struct queue *ancestor)
 {
-    int64_t priority = party->priority;
+    int64_t priority = job->priority;
 
-    for (const struct queue *queue = party->leaf; queue != ancestor; queue = queue->parent)
+    for (const struct queue *queue = job->leaf; queue != ancestor; queue = queue->parent)
         priority = queue_lift_priority(queue, priority);
     return priority;
 }
 
-int party_compare_priority(const struct party *a, const struct party *b)
+int queue_job_compare_priority(const struct queue_job *a, const struct queue_job *b)
 {
     const struct queue *ancestor = queue_common_ancestor(a->leaf, b->leaf);
     int64_t first = priority_at(a, ancestor);
@@ -100,10 +102,11 @@ static double share_at(const struct queue_tree *tree, const struct queue *queue,
     return queue_share(tree, queue);
 }
 
-bool party_comes_first(const struct queue_tree *tree, const struct party *a, const struct party *b)
+bool queue_job_comes_first(const struct queue_tree *tree, const struct queue_job *a,
+                           const struct queue_job *b)
 {
     const struct queue *ancestor = queue_common_ancestor(a->leaf, b->leaf);
-    int advantage = party_compare_priority(a, b);
+    int advantage = queue_job_compare_priority(a, b);
 
     if (advantage && ancestor->settings.policy.sort_by_priority)
         return advantage > 0;
@@ -160,16 +163,16 @@ bool queue_reclaims_gpus(const struct queue *leaf)
     return false;
 }
 
-bool party_may_preempt(const struct party *claimant)
+bool queue_job_may_preempt(const struct queue_job *preemptor)
 {
-    const struct queue_policy *policy = &claimant->leaf->settings.policy;
+    const struct queue_policy *policy = &preemptor->leaf->settings.policy;
 
     if (policy->preempt_within_queue)
         return true;
     if (policy->reclaim == QUEUE_RECLAIM_NEVER)
         return false;
-    for (const struct queue *queue = claimant->leaf; queue; queue = queue->parent) {
-        enum standing found = standing(queue, claimant->cost, false);
+    for (const struct queue *queue = preemptor->leaf; queue; queue = queue->parent) {
+        enum standing found = standing(queue, preemptor->cost, false);
 
         if (found != STANDING_NONE)
             return found == STANDING_WITHIN;
@@ -177,22 +180,22 @@ bool party_may_preempt(const struct party *claimant)
     return false;
 }
 
-static bool may_reclaim_from(const struct party *claimant, const struct queue *leaf)
+static bool may_reclaim_from(const struct queue_job *preemptor, const struct queue *leaf)
 {
-    const struct queue *ancestor = queue_common_ancestor(claimant->leaf, leaf);
+    const struct queue *ancestor = queue_common_ancestor(preemptor->leaf, leaf);
     bool guaranteed = false;
 
-    for (const struct queue *queue = claimant->leaf; queue != ancestor; queue = queue->parent) {
-        enum standing found = standing(queue, claimant->cost, false);
+    for (const struct queue *queue = preemptor->leaf; queue != ancestor; queue = queue->parent) {
+        enum standing found = standing(queue, preemptor->cost, false);
 
         if (found == STANDING_ABOVE || queue->settings.policy.preemption == QUEUE_PREEMPTION_FENCE)
             return false;
         guaranteed |= found == STANDING_WITHIN;
     }
-    return guaranteed && claimant->leaf->settings.policy.reclaim != QUEUE_RECLAIM_NEVER;
+    return guaranteed && preemptor->leaf->settings.policy.reclaim != QUEUE_RECLAIM_NEVER;
 }
 
-static bool is_borrowing(const struct party *victim, bool charged, const struct queue *ancestor)
+static bool is_borrowing(const struct queue_job *victim, bool charged, const struct queue *ancestor)
 {
     for (const struct queue *queue = victim->leaf; queue != ancestor; queue = queue->parent) {
         if (standing(queue, victim->cost, charged) == STANDING_WITHIN)
@@ -201,27 +204,28 @@ static bool is_borrowing(const struct party *victim, bool charged, const struct 
     return true;
 }
 
-static bool outranks(const struct party *claimant, const struct party *victim, bool charged)
+static bool outranks(const struct queue_job *preemptor, const struct queue_job *victim,
+                     bool charged)
 {
-    const struct queue_policy *policy = &claimant->leaf->settings.policy;
-    int advantage = party_compare_priority(claimant, victim);
+    const struct queue_policy *policy = &preemptor->leaf->settings.policy;
+    int advantage = queue_job_compare_priority(preemptor, victim);
 
-    if (victim->leaf == claimant->leaf)
+    if (victim->leaf == preemptor->leaf)
         return policy->preempt_within_queue && advantage > 0;
     if ((policy->reclaim == QUEUE_RECLAIM_DEFAULT && advantage < 0) ||
         (policy->reclaim == QUEUE_RECLAIM_LOWER && advantage <= 0))
         return false;
-    return may_reclaim_from(claimant, victim->leaf) &&
-           is_borrowing(victim, charged, queue_common_ancestor(claimant->leaf, victim->leaf));
+    return may_reclaim_from(preemptor, victim->leaf) &&
+           is_borrowing(victim, charged, queue_common_ancestor(preemptor->leaf, victim->leaf));
 }
 
-bool party_may_evict(const struct party *claimant, const struct party *victim)
+bool queue_job_may_evict(const struct queue_job *preemptor, const struct queue_job *victim)
 {
     return victim->leaf->settings.policy.preemption != QUEUE_PREEMPTION_DISABLED &&
-           outranks(claimant, victim, true);
+           outranks(preemptor, victim, true);
 }
 
-bool party_outranks_waiting(const struct party *claimant, const struct party *other)
+bool queue_job_outranks_waiting(const struct queue_job *preemptor, const struct queue_job *other)
 {
-    return outranks(claimant, other, false);
+    return outranks(preemptor, other, false);
 }

@@ -1,4 +1,5 @@
-/* share.h - what a queue is entitled to: its fair share, its guarantee, and whom it may evict. */
+/* share.h - what a queue is entitled to: its fair share, its guarantee, and whom its jobs may
+ * evict. These only read the meters. */
 #ifndef MUSTER_QUEUE_SHARE_H
 #define MUSTER_QUEUE_SHARE_H
 
@@ -15,31 +16,32 @@ double dominant_share(const struct queue_tree *tree, const struct resources *cos
 int64_t queue_lift_priority(const struct queue *queue, int64_t priority);
 
 /* A job and what it costs. */
-struct party {
+struct queue_job {
     const struct queue *leaf;
     int32_t priority;
     const struct resources *cost;
 };
 
 /* Above 0 if `a` has the higher priority where the two queues meet, 0 if they are equal. */
-int party_compare_priority(const struct party *a, const struct party *b);
+int queue_job_compare_priority(const struct queue_job *a, const struct queue_job *b);
 
 /* Whether `a` is served before `b` where their queues meet, by priority and share. */
-bool party_comes_first(const struct queue_tree *tree, const struct party *a, const struct party *b);
+bool queue_job_comes_first(const struct queue_tree *tree, const struct queue_job *a,
+                           const struct queue_job *b);
 
 /* False if no job of the leaf could evict anybody, whatever it asks for. */
 bool queue_may_preempt(const struct queue *leaf);
 
-/* Whether it may reclaim under a guarantee of physical GPUs, where the kind of GPU matters. */
+/* Whether it may reclaim under a guarantee of physical GPUs, where the model of GPU matters. */
 bool queue_reclaims_gpus(const struct queue *leaf);
 
 /* Whether the queues give a waiting job a right to evict anybody at all. */
-bool party_may_preempt(const struct party *claimant);
+bool queue_job_may_preempt(const struct queue_job *preemptor);
 
 /* Whether the queues let a waiting job evict a running one, whose cost is still charged. */
-bool party_may_evict(const struct party *claimant, const struct party *victim);
+bool queue_job_may_evict(const struct queue_job *preemptor, const struct queue_job *victim);
 
 /* Whether it could evict this other waiting job, if that were running. */
-bool party_outranks_waiting(const struct party *claimant, const struct party *other);
+bool queue_job_outranks_waiting(const struct queue_job *preemptor, const struct queue_job *other);
 
 #endif

@@ -1,3 +1,5 @@
+/* survey.c - one pass over the nodes, which tells a shortage from fragmentation and from a pod that
+ * can never fit. */
 #include "queue/survey.h"
 
 #include <inttypes.h>

@@ -1,4 +1,5 @@
-/* survey.h - counts the room that the cluster has for one role, and puts the result in words. */
+/* survey.h - counts the room that the cluster has for one role, and puts the result in words. It
+ * changes nothing. */
 #ifndef MUSTER_QUEUE_SURVEY_H
 #define MUSTER_QUEUE_SURVEY_H
 

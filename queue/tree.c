@@ -1,3 +1,5 @@
+/* tree.c - applies a queue file to the live tree without losing any use, creates queues for
+ * placement rules, and removes those that have drained. */
 #include "queue/tree.h"
 
 #include <assert.h>
@@ -27,17 +29,17 @@ static struct queue *queue_add(struct queue_tree *tree, struct queue *parent, co
 
 static void queue_free(struct queue_tree *tree, struct queue *queue)
 {
-    assert(!queue->meter.accounts && !queue->lines.len);
+    assert(!queue->meter.accounts && !queue->classes.len);
     list_remove(&queue->unranked);
-    list_remove(&queue->holding);
-    list_remove(&queue->doubted);
+    list_remove(&queue->blocking);
+    list_remove(&queue->to_recheck);
     list_remove(&queue->idle);
-    gate_clear(&queue->held);
+    waitlist_clear(&queue->blocked);
     meter_clear(&queue->meter);
     queue_settings_clear(&queue->settings);
     atom_release(queue->settings_namespace);
     VEC_CLEAR(&queue->children);
-    VEC_CLEAR(&queue->lines);
+    VEC_CLEAR(&queue->classes);
     VEC_CLEAR(&queue->contenders);
     strmap_remove(&tree->by_path, queue->path);
     atom_release(queue->path);
@@ -56,7 +58,7 @@ void queue_tree_destroy(struct queue_tree *tree)
 {
     STRMAP_EACH (each, &tree->by_path)
         queue_free(tree, each.value);
-    gate_clear(&tree->untried);
+    waitlist_clear(&tree->untried);
     queue_config_destroy(tree->config);
     resources_clear(&tree->capacity);
     free(tree);
@@ -89,7 +91,7 @@ static void apply_settings(struct queue_tree *tree, struct queue *queue)
 {
     tree->epoch++;
     meter_configure(&queue->meter);
-    meter_stir(tree, &queue->meter);
+    meter_wake(tree, &queue->meter);
     STRMAP_EACH (user, &queue->users)
         meter_configure(user.value);
     STRMAP_EACH (group, &queue->groups)
@@ -153,7 +155,7 @@ static bool asks_for_limits(const struct namespace_quota *quota)
 }
 
 /* Marks the leaf and its parents as wanted by a rule, and gives them what such queues get. */
-static void claim_for_rule(struct queue_tree *tree, struct queue *leaf,
+static void adopt_for_rule(struct queue_tree *tree, struct queue *leaf,
                            const struct placement_request *request)
 {
     for (struct queue *queue = leaf; queue->origin != QUEUE_CONFIGURED; queue = queue->parent) {
@@ -213,7 +215,7 @@ struct queue *queue_tree_place(struct queue_tree *tree, const struct placement_r
         return NULL;
     }
     leaf = ensure(tree, found.path, true);
-    claim_for_rule(tree, leaf, request);
+    adopt_for_rule(tree, leaf, request);
     return leaf;
 }
 

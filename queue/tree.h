@@ -1,5 +1,6 @@
-/* tree.h - the live queues: those of the queue file, those that rules have created, and those that
- * only running jobs still name. Other modules read these structs. */
+/* tree.h - owns the live queues: those of the queue file, those that rules have created, and those
+ * that only running jobs still name. A queue lasts while anything is charged to it. Other modules
+ * read these structs. */
 #ifndef MUSTER_QUEUE_TREE_H
 #define MUSTER_QUEUE_TREE_H
 
@@ -34,7 +35,7 @@ struct meter {
     int64_t max_jobs;            /* 0 if there is none */
 
     size_t accounts;
-    VEC(struct meter_gate *) gates;
+    VEC(struct meter_waitlist *) waitlists;
 };
 
 /* A place in the order of admission. */
@@ -69,17 +70,17 @@ struct queue {
     int64_t over_max_since; /* 0 while within its maximum, or if nobody has looked */
 
     /* Kept by order.c. */
-    VEC(struct line *) lines;
+    VEC(struct eqclass *) classes;
     VEC(struct queue *) contenders; /* the children that have waiting gangs */
     struct rank rank;
     bool contends;
     struct link unranked;
-    size_t closed_lines; /* so many at the front had no free line when `stirs` was `closed_at` */
-    size_t closed_contenders;
-    uint64_t closed_at;
-    struct gate held; /* lines that wait behind another of this leaf; it never opens by itself */
-    struct link holding;
-    struct link doubted;
+    size_t parked_classes; /* so many at the front were parked when `wakes` was `parked_at` */
+    size_t parked_contenders;
+    uint64_t parked_at;
+    struct waitlist blocked; /* classes behind an overdue gang; never woken */
+    struct link blocking;
+    struct link to_recheck;
 
     struct link idle;
 };
@@ -95,12 +96,12 @@ struct queue_tree {
     /* Rises whenever the same request might be placed differently, and when an account ends. */
     uint64_t epoch;
 
-    struct stirred stirred;
-    struct gate untried;  /* lines that have yet to be tried */
-    struct list unranked; /* queues whose use or waiting gangs have changed */
-    struct list holding;  /* leaves that may have held lines, in the order of their first */
-    struct list doubted;  /* those of them whose lines have changed since their hold was reviewed */
-    struct list idle;     /* queues that may have become empty */
+    struct wakeups wakeups;
+    struct waitlist untried; /* classes that have yet to be tried */
+    struct list unranked;    /* queues whose use or waiting gangs have changed */
+    struct list blocking;    /* leaves that may have blocked classes, longest blocked first */
+    struct list to_recheck;  /* those of them whose classes have changed since their last review */
+    struct list idle;        /* queues that may have become empty */
 };
 
 struct queue_tree *queue_tree_create(void);
@@ -108,7 +109,7 @@ struct queue_tree *queue_tree_create(void);
 /* Every account must have been released. */
 void queue_tree_destroy(struct queue_tree *tree);
 
-/* Takes the configuration. No gang may be in line. Every queue that it lacks drains, until
+/* Takes the configuration. No gang may be queued. Every queue that it lacks drains, until
  * queue_tree_place() leads there again. */
 void queue_tree_configure(struct queue_tree *tree, struct queue_config *config);
 

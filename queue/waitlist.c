@@ -1,17 +1,19 @@
+/* waitlist.c - keeps the entries in steps by threshold, so the ready ones are found without looking
+ * at the rest. */
 #include "queue/waitlist.h"
 
 #include <assert.h>
 
 /* Where the step for `threshold` is, or where it belongs. */
-static size_t step_place(const struct gate *gate, int64_t threshold)
+static size_t step_place(const struct waitlist *waitlist, int64_t threshold)
 {
     size_t low = 0;
-    size_t high = gate->steps.len;
+    size_t high = waitlist->steps.len;
 
     while (low < high) {
         size_t middle = (low + high) / 2;
 
-        if (gate->steps.items[middle]->threshold < threshold)
+        if (waitlist->steps.items[middle]->threshold < threshold)
             low = middle + 1;
         else
             high = middle;
@@ -19,92 +21,92 @@ static size_t step_place(const struct gate *gate, int64_t threshold)
     return low;
 }
 
-void gate_leave(struct gate_party *party)
+void waitlist_leave(struct waitlist_entry *entry)
 {
-    struct gate_step *step = party->step;
+    struct waitlist_step *step = entry->step;
 
     if (!step)
         return;
 
-    struct gate_party *last = VEC_POP(&step->parties);
+    struct waitlist_entry *last = VEC_POP(&step->entries);
 
-    step->parties.items[party->place] = last;
-    last->place = party->place;
-    party->step = NULL;
-    if (!step->parties.len) {
-        VEC_REMOVE(&step->gate->steps, step_place(step->gate, step->threshold));
-        VEC_CLEAR(&step->parties);
+    step->entries.items[entry->place] = last;
+    last->place = entry->place;
+    entry->step = NULL;
+    if (!step->entries.len) {
+        VEC_REMOVE(&step->waitlist->steps, step_place(step->waitlist, step->threshold));
+        VEC_CLEAR(&step->entries);
         free(step);
     }
 }
 
-void gate_park(struct gate *gate, int64_t threshold, struct gate_party *party)
+void waitlist_park(struct waitlist *waitlist, int64_t threshold, struct waitlist_entry *entry)
 {
-    gate_leave(party);
+    waitlist_leave(entry);
 
-    size_t place = step_place(gate, threshold);
+    size_t place = step_place(waitlist, threshold);
 
-    if (place == gate->steps.len || gate->steps.items[place]->threshold != threshold) {
-        struct gate_step step = {gate, threshold, {0}};
+    if (place == waitlist->steps.len || waitlist->steps.items[place]->threshold != threshold) {
+        struct waitlist_step step = {waitlist, threshold, {0}};
 
-        VEC_INSERT(&gate->steps, place, xmemdup(&step, sizeof(step)));
+        VEC_INSERT(&waitlist->steps, place, xmemdup(&step, sizeof(step)));
     }
-    party->step = gate->steps.items[place];
-    party->place = party->step->parties.len;
-    VEC_PUSH(&party->step->parties, party);
-    gate->level = MIN(gate->level, threshold - 1);
+    entry->step = waitlist->steps.items[place];
+    entry->place = entry->step->entries.len;
+    VEC_PUSH(&entry->step->entries, entry);
+    waitlist->level = MIN(waitlist->level, threshold - 1);
 }
 
-void gate_stir(struct stirred *stirred, struct gate *gate)
+void waitlist_wake(struct wakeups *wakeups, struct waitlist *waitlist)
 {
-    if (!gate->steps.len)
+    if (!waitlist->steps.len)
         return;
-    list_append(&stirred->gates, &gate->stirred);
-    stirred->stirs++;
+    list_append(&wakeups->waitlists, &waitlist->woken);
+    wakeups->wakes++;
 }
 
-void gate_tick(struct stirred *stirred, struct gate *gate)
+void waitlist_tick(struct wakeups *wakeups, struct waitlist *waitlist)
 {
-    gate->level++;
-    gate_stir(stirred, gate);
+    waitlist->level++;
+    waitlist_wake(wakeups, waitlist);
 }
 
-static size_t count_free(const struct gate *gate)
+static size_t count_ready(const struct waitlist *waitlist)
 {
     size_t count = 0;
 
-    VEC_EACH (step, &gate->steps) {
-        if ((*step)->threshold > gate->level)
+    VEC_EACH (step, &waitlist->steps) {
+        if ((*step)->threshold > waitlist->level)
             break;
-        count += (*step)->parties.len;
+        count += (*step)->entries.len;
     }
     return count;
 }
 
-size_t gates_measure(struct stirred *stirred)
+size_t waitlists_measure(struct wakeups *wakeups)
 {
     size_t total = 0;
 
-    LIST_EACH (gate, &stirred->gates, struct gate, stirred) {
-        if (gate->measure && gate->steps.len) {
-            int64_t level = gate->measure(gate);
+    LIST_EACH (waitlist, &wakeups->waitlists, struct waitlist, woken) {
+        if (waitlist->measure && waitlist->steps.len) {
+            int64_t level = waitlist->measure(waitlist);
 
-            stirred->stirs += level > gate->level;
-            gate->level = level;
+            wakeups->wakes += level > waitlist->level;
+            waitlist->level = level;
         }
 
-        size_t count = count_free(gate);
+        size_t count = count_ready(waitlist);
 
         if (!count)
-            list_remove(&gate->stirred);
+            list_remove(&waitlist->woken);
         total += count;
     }
     return total;
 }
 
-void gate_clear(struct gate *gate)
+void waitlist_clear(struct waitlist *waitlist)
 {
-    assert(!gate->steps.len);
-    list_remove(&gate->stirred);
-    VEC_CLEAR(&gate->steps);
+    assert(!waitlist->steps.len);
+    list_remove(&waitlist->woken);
+    VEC_CLEAR(&waitlist->steps);
 }

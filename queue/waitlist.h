@@ -1,8 +1,9 @@
-/* gate.h - what blocked gangs wait at, so that an event wakes only those that it can help.
+/* waitlist.h - where classes that do not fit are parked, so that an event wakes only those that it
+ * can help.
  *
- * A gate has a level, such as a queue's headroom, and each waiting party has a threshold. When the
- * level may have risen, the gate's owner stirs it. Only stirred gates are measured, and a party is
- * free to try again while the level is at its threshold or above. */
+ * A waitlist has a level, such as a queue's headroom, and each entry has a threshold. When the
+ * level may have risen, the waitlist's owner wakes it. Only woken waitlists are measured, and an
+ * entry is ready to be tried again while the level is at its threshold or above. */
 #ifndef MUSTER_QUEUE_WAITLIST_H
 #define MUSTER_QUEUE_WAITLIST_H
 
@@ -11,55 +12,56 @@
 #include "base/list.h"
 #include "base/vec.h"
 
-struct gate;
+struct waitlist;
 
-/* The parties of one gate that have the same threshold. */
-struct gate_step {
-    struct gate *gate;
+/* The entries of one waitlist that have the same threshold. */
+struct waitlist_step {
+    struct waitlist *waitlist;
     int64_t threshold;
-    VEC(struct gate_party *) parties; /* in no order */
+    VEC(struct waitlist_entry *) entries; /* in no order */
 };
 
-/* A zeroed gate has no `measure`: it counts its ticks. */
-struct gate {
-    int64_t (*measure)(struct gate *gate);
+/* A zeroed waitlist has no `measure`, and its level counts its ticks. */
+struct waitlist {
+    int64_t (*measure)(struct waitlist *waitlist);
     int64_t level;
-    VEC(struct gate_step *) steps; /* by rising threshold; none is empty */
-    struct link stirred;
+    VEC(struct waitlist_step *) steps; /* by rising threshold; none is empty */
+    struct link woken;
 };
 
-/* A zeroed party is at no gate, and is never free. */
-struct gate_party {
-    struct gate_step *step;
+/* A zeroed entry is on no waitlist, and is never ready. */
+struct waitlist_entry {
+    struct waitlist_step *step;
     size_t place;
 };
 
-/* The gates that may have opened. A zeroed struct has none. */
-struct stirred {
-    struct list gates;
-    uint64_t stirs; /* while this stays the same, no party becomes free */
+/* The waitlists that have been woken. A zeroed struct has none. */
+struct wakeups {
+    struct list waitlists;
+    uint64_t wakes; /* while this stays the same, no entry becomes ready */
 };
 
-/* Moves the party here. The level is known to be below `threshold`. */
-void gate_park(struct gate *gate, int64_t threshold, struct gate_party *party);
-void gate_leave(struct gate_party *party);
+/* Moves the entry here. The level is known to be below `threshold`. */
+void waitlist_park(struct waitlist *waitlist, int64_t threshold, struct waitlist_entry *entry);
+void waitlist_leave(struct waitlist_entry *entry);
 
-void gate_stir(struct stirred *stirred, struct gate *gate);
+/* Notes that the level may have risen. */
+void waitlist_wake(struct wakeups *wakeups, struct waitlist *waitlist);
 
-/* For a gate with no `measure`: frees everyone who is parked, which they do at `level + 1`. */
-void gate_tick(struct stirred *stirred, struct gate *gate);
+/* For a waitlist with no `measure`. Entries park there at `level + 1`, so this readies them all. */
+void waitlist_tick(struct wakeups *wakeups, struct waitlist *waitlist);
 
-/* Measures the stirred gates, drops those that free nobody, and returns how many are free. */
-size_t gates_measure(struct stirred *stirred);
+/* Measures the woken waitlists, drops those with no ready entry, and counts the ready entries. */
+size_t waitlists_measure(struct wakeups *wakeups);
 
-static inline bool gate_party_is_free(const struct gate_party *party)
+static inline bool waitlist_entry_is_ready(const struct waitlist_entry *entry)
 {
-    const struct gate_step *step = party->step;
+    const struct waitlist_step *step = entry->step;
 
-    return step && step->gate->stirred.list && step->threshold <= step->gate->level;
+    return step && step->waitlist->woken.list && step->threshold <= step->waitlist->level;
 }
 
-/* Every party must have left. */
-void gate_clear(struct gate *gate);
+/* Every entry must have left. */
+void waitlist_clear(struct waitlist *waitlist);
 
 #endif

@@ -52,7 +52,7 @@ void gpu_samples_take(struct gpu_samples *samples, const struct cluster *cluster
 void sched_gang_request(const struct sched *sched, const char *uid,
                         const struct gpu_samples *samples, struct resources *request);
 
-/* Sets each gang's place in its leaf, from 1, or 0 if it is not in line. A NULL UID is skipped. It
+/* Sets each gang's place in its leaf, from 1, or 0 if it is not queued. A NULL UID is skipped. It
  * takes one pass over each leaf concerned. */
 void sched_places(const struct sched *sched, const char *const *uids, size_t count, size_t *places);
 

@@ -1,4 +1,5 @@
-/* preview.h - what a new queue file would do to the present gangs. */
+/* preview.h - what a new queue file would do to the present gangs. Unlike the other questions, it
+ * changes the scheduler that it is given. */
 #ifndef MUSTER_SCHED_PREVIEW_H
 #define MUSTER_SCHED_PREVIEW_H
 

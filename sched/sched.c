@@ -1,4 +1,5 @@
-/* sched.c - the run: settles the gangs that events have touched, then admits until nothing fits. */
+/* sched.c - a run: settles the gangs that events have marked, then admits, grows and preempts until
+ * nothing more changes, and binds last. */
 #include "sched/admission/admit.h"
 #include "sched/admission/waiting.h"
 #include "sched/gang/gang.h"
@@ -17,8 +18,9 @@
 #include "sched/reservation/blocking.h"
 #include "sched/reservation/reserve.h"
 
-/* Gates say when a gang may fit, not when its reason has gone out of date. So every line is tried
- * again some time after a change: later when many wait, since a new reason is a status write. */
+/* Waitlists say when a gang may fit, not when its reason has gone out of date. So every class is
+ * tried again some time after a change: later when many wait, since a new reason is a status
+ * write. */
 #define REFRESH_DELAY SECOND_MS
 #define REFRESH_DELAY_PER_GANG 500
 
@@ -52,9 +54,9 @@ struct sched *sched_create(const struct sched_options *options)
     sched->planner = planner_create(sched->cluster);
     sched->tree = queue_tree_create();
     sched->rooms = (struct rooms){
-        .cluster = sched->cluster, .planner = sched->planner, .stirred = &sched->tree->stirred};
+        .cluster = sched->cluster, .planner = sched->planner, .wakeups = &sched->tree->wakeups};
     sched->lists.timers.before = wakes_sooner;
-    sched->epoch = sched->hope = 1;
+    sched->epoch = sched->fit_epoch = 1;
     sched->admission.refresh_at = sched->preemption.review_at = TIME_NEVER;
     return sched;
 }
@@ -76,9 +78,9 @@ void sched_destroy(struct sched *sched)
             sched_drop_node(sched, (*node)->spec.name);
     }
     spaces_clear(sched);
-    gate_clear(&sched->freed);
-    gate_clear(&sched->moved);
-    gate_clear(&sched->lists.tiers);
+    waitlist_clear(&sched->freed);
+    waitlist_clear(&sched->moved);
+    waitlist_clear(&sched->lists.tiers);
     rooms_clear(&sched->rooms);
     queue_tree_destroy(sched->tree);
     planner_destroy(sched->planner);
@@ -127,7 +129,7 @@ void sched_set_queues(struct sched *sched, struct queue_config *config)
     for (const struct queue_spec *spec = config->root; spec; spec = queue_spec_next(spec))
         sched->preemption.possible |=
             gives_grounds(&spec->settings) || gives_grounds(&spec->child_template);
-    sched->hope++;
+    sched->fit_epoch++;
     sched->epoch++;
 }
 
@@ -191,8 +193,8 @@ static int compare_serials(const void *a, const void *b)
     return COMPARE((*(struct gang *const *)a)->serial, (*(struct gang *const *)b)->serial);
 }
 
-/* Everything is charged before anything is planned, which matters after a restart. A gang that
- * only joins a line plans nothing, so it need not wait for the others. */
+/* Everything is charged before anything is planned, which matters after a restart. A gang that only
+ * joins a class plans nothing, so it need not wait for the others. */
 static void settle(struct sched *sched)
 {
     VEC(struct gang *) gangs = {0};
@@ -242,7 +244,8 @@ static bool offer_room_to_lost_members(struct sched *sched)
     return sched->lists.dirty.len > 0;
 }
 
-/* Only seats that wait for undeclared ends have anything to lose by being planned anew. */
+/* Whether to keep the reservation as it is. Seats that wait for jobs with no declared end creep
+ * into free room over time, and planning anew would lose that. */
 static bool is_making_progress(struct sched *sched, const struct reservation *reservation)
 {
     return reservation->until <= sched->now && !reservation_is_ripe(reservation) &&
@@ -253,7 +256,7 @@ static bool is_making_progress(struct sched *sched, const struct reservation *re
 static void refresh(struct sched *sched)
 {
     sched->admission.refresh_at = TIME_NEVER;
-    sched->hope++;
+    sched->fit_epoch++;
 
     /* Jobs may have ended early, or a plan may have gone bad. */
     LIST_EACH (reservation, &sched->reservations, struct reservation, link) {
@@ -262,8 +265,8 @@ static void refresh(struct sched *sched)
     }
     sched->admission.reasons_stale = false;
     rooms_forget(&sched->rooms);
-    STRMAP_EACH (each, &sched->admission.lines)
-        line_reopen(sched->tree, &((struct wait_line *)each.value)->line);
+    STRMAP_EACH (each, &sched->admission.classes)
+        eqclass_reopen(sched->tree, &((struct gang_class *)each.value)->base);
 }
 
 static void plan_refresh(struct sched *sched)
@@ -304,7 +307,7 @@ int64_t sched_deadline(const struct sched *sched)
 {
     const struct heap_handle *first = heap_first(&sched->lists.timers);
     int64_t deadline = MIN(MIN(sched->admission.refresh_at, sched->preemption.review_at),
-                           leaf_hold_next_turn(sched));
+                           blocking_next_turn(sched));
 
     return first ? MIN(deadline, CONTAINER_OF(first, struct gang, links.timer)->links.wake_at)
                  : deadline;

@@ -1,4 +1,5 @@
-/* specs.h - gangs and pods as the scheduler is told of them. It copies or holds what it keeps. */
+/* specs.h - gangs, pods and namespaces as the caller describes them. The scheduler copies what it
+ * keeps, so a spec need only last for the call. */
 #ifndef MUSTER_SCHED_SPECS_H
 #define MUSTER_SCHED_SPECS_H
 

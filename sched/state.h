@@ -1,7 +1,9 @@
-/* state.h - the scheduler's own structs. Only sched/ includes this.
+/* state.h - the scheduler's own structs, for the files of sched/. docs/glossary.md defines their
+ * terms.
  *
  * Room and quota are only ever taken by a seat. A member has one from admission until its pod is
- * seen. The pod then has it until it ends, and hands it back if the member is to run again. */
+ * seen. The pod then has it until it ends, and hands it back if the member is to run again. So each
+ * member is counted once, whatever order the events come in. */
 #ifndef MUSTER_SCHED_STATE_H
 #define MUSTER_SCHED_STATE_H
 
@@ -20,7 +22,7 @@ struct space {
     const char *parent_queue;
     struct namespace_quota queue_limits;
     struct resource_quotas quotas;
-    struct gate eased; /* ticks when a ResourceQuota may allow more */
+    struct waitlist eased; /* ticks when a ResourceQuota may allow more */
     size_t holds;
 };
 
@@ -208,7 +210,7 @@ struct gang_links {
     struct link stopping;
     struct link backfilling;
     struct link timed;
-    struct gate_party tier;
+    struct waitlist_entry tier;
     uint64_t sampled_in; /* the latest of the `samples` that took it */
     int64_t wake_at;
     struct heap_handle timer;
@@ -240,19 +242,20 @@ struct gang {
     struct gang_links links;
 };
 
-/* A line, and what the scheduler has found out about its gangs. */
-struct wait_line {
-    struct line line;
+/* An equivalence class, and what the scheduler has found out about its gangs. */
+struct gang_class {
+    struct eqclass base;
     const char *key;
-    struct resources need; /* its ask's */
+    struct resources need; /* of each gang's minimum, as in its ask */
     VEC(struct role_need) roles;
     enum reason reason;
     const struct meter *blocker; /* for REASON_QUEUE_FULL */
     struct link kept_out;
 
-    uint64_t hopeless_in; /* the `hope` in which it was found unable to fit, whoever ends */
-    int64_t hopeless_until;
-    uint64_t searched_in; /* the `epoch` of its last vain search for victims */
+    /* No reservation is planned for it until `fit_epoch` has moved on, and a pause has passed. */
+    uint64_t infeasible_in; /* the `fit_epoch` when that last failed, or 0 */
+    int64_t infeasible_until;
+    uint64_t searched_in; /* the `epoch` of its last failed search for victims */
     int64_t search_again_at;
     int64_t search_pause;
 };
@@ -266,12 +269,12 @@ struct gang_lists {
     struct list backfilling;  /* running in reserved room, oldest first */
     struct list timed;        /* admitted, with a declared end */
     struct list binding;      /* may have members to bind */
-    struct gate tiers;        /* admitted, by how readily they are evicted; it wakes nobody */
+    struct waitlist tiers;    /* admitted, by how readily they are evicted; it wakes nobody */
     struct heap timers;
 };
 
 struct admission {
-    struct strmap lines;
+    struct strmap classes;
     size_t waiting;     /* gangs in all of them */
     bool reasons_stale; /* something has happened that may change why a gang waits */
     int64_t refresh_at;
@@ -334,10 +337,10 @@ struct sched {
     uint64_t serials;
     uint64_t runs;
     uint64_t samples;
-    uint64_t epoch;    /* any change at all */
-    uint64_t hope;     /* a change that could let a gang fit which no job's end would */
-    struct gate freed; /* ticks when room or quota comes back */
-    struct gate moved; /* ticks then too, and when a pod comes to a node */
+    uint64_t epoch;        /* any change at all */
+    uint64_t fit_epoch;    /* a change that could let a gang fit which no job's end would */
+    struct waitlist freed; /* ticks when room or quota comes back */
+    struct waitlist moved; /* ticks then too, and when a pod comes to a node */
 
     struct gang_lists lists;
     struct admission admission;
@@ -369,15 +372,16 @@ static inline bool pod_is_running(const struct pod *pod)
     return pod->state == POD_LIVE && pod->node;
 }
 
-static inline struct wait_line *gang_line(const struct gang *gang)
+static inline struct gang_class *gang_class(const struct gang *gang)
 {
-    return gang->wait.waiter.line ? CONTAINER_OF(gang->wait.waiter.line, struct wait_line, line)
-                                  : NULL;
+    return gang->wait.waiter.eqclass
+               ? CONTAINER_OF(gang->wait.waiter.eqclass, struct gang_class, base)
+               : NULL;
 }
 
-static inline struct gang *line_gang(const struct line *line)
+static inline struct gang *eqclass_head(const struct eqclass *eqclass)
 {
-    return CONTAINER_OF(line->head, struct gang, wait.waiter);
+    return CONTAINER_OF(eqclass->head, struct gang, wait.waiter);
 }
 
 /* Declares `item` as each member of an admitted gang's role. */

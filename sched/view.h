@@ -13,8 +13,8 @@ const struct queue_tree *sched_tree(const struct sched *sched);
 const struct queue_config *sched_queue_config(const struct sched *sched);
 
 struct forecast {
-    size_t place;   /* in its leaf, from 1; 0 if it is not in line */
-    size_t waiting; /* how many are in line there */
+    size_t place;   /* in its leaf, from 1; 0 if something keeps it from being tried */
+    size_t waiting; /* how many have a place there */
 
     /* When it starts if every job runs as long as it has declared, and those ahead of it in its
      * leaf start first. Waiting jobs of other leaves are left out. 0 if that depends on a job that

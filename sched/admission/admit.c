@@ -1,3 +1,5 @@
+/* admit.c - tries the head of each ready class. One that does not fit is parked on a waitlist, and
+ * its whole class is given the reason. */
 #include "sched/admission/admit.h"
 
 #include "sched/admission/examine.h"
@@ -32,32 +34,32 @@ static bool has_outgrown_reservation(const struct sched *sched, const struct gan
            verdict->reason != REASON_TOO_MANY_JOBS;
 }
 
-/* Returns whether more has changed than the gates that lines are at. */
+/* Returns whether it has done more than move classes between waitlists. */
 static bool park(struct sched *sched, struct gang *gang, const struct verdict *verdict)
 {
-    struct wait_line *line = gang_line(gang);
+    struct gang_class *eqclass = gang_class(gang);
     bool preempting = gang->wait.reservation && gang->wait.reservation->firm;
 
-    /* Its labels may be the cause, and the others in line have their own. */
-    if (verdict->gate == &sched->moved && line->line.waiters.handles.len > 1) {
+    /* Its labels may be the cause, and the others in its class have their own. */
+    if (verdict->waitlist == &sched->moved && eqclass->base.waiters.handles.len > 1) {
         waiting_single_out(sched, gang);
         return true;
     }
-    if (verdict->held_for)
-        leaf_hold_park(sched, verdict->held_for, line);
-    else if (verdict->gate)
-        gate_park(verdict->gate, verdict->threshold, &line->line.party);
+    if (verdict->blocked_by)
+        blocking_park(sched, verdict->blocked_by, eqclass);
+    else if (verdict->waitlist)
+        waitlist_park(verdict->waitlist, verdict->threshold, &eqclass->base.entry);
     else
-        gate_leave(&line->line.party);
-    line->blocker = waits_for_quota(verdict->reason) ? verdict->obstacle.overrun.meter : NULL;
-    waiting_set_reason(sched, line, preempting ? REASON_PREEMPTING : verdict->reason);
-    list_remove(&line->kept_out);
-    if (line->reason == REASON_RESERVED && !verdict->held_for)
-        list_append(&sched->reserving.kept_out, &line->kept_out);
+        waitlist_leave(&eqclass->base.entry);
+    eqclass->blocker = waits_for_quota(verdict->reason) ? verdict->obstacle.overrun.meter : NULL;
+    waiting_set_reason(sched, eqclass, preempting ? REASON_PREEMPTING : verdict->reason);
+    list_remove(&eqclass->kept_out);
+    if (eqclass->reason == REASON_RESERVED && !verdict->blocked_by)
+        list_append(&sched->reserving.kept_out, &eqclass->kept_out);
 
     /* Those behind it may not compete for what it now lacks. */
-    leaf_doubt_hold(sched->tree, line->line.leaf);
-    leaf_holds_review(sched);
+    leaf_recheck_blocking(sched->tree, eqclass->base.leaf);
+    blocking_review(sched);
 
     if (has_outgrown_reservation(sched, gang, verdict)) {
         reservation_renew(sched, gang);
@@ -76,14 +78,14 @@ static void admit(struct sched *sched, struct gang *gang, const struct verdict *
     }
 }
 
-static bool try_line(void *context, struct line *line)
+static bool try_class(void *context, struct eqclass *eqclass)
 {
     struct sched *sched = context;
-    struct gang *gang = line_gang(line);
+    struct gang *gang = eqclass_head(eqclass);
     struct verdict verdict;
     bool changed = true;
 
-    examine(sched, gang, gang_line(gang), &verdict);
+    examine(sched, gang, gang_class(gang), &verdict);
     if (verdict.reason)
         changed = park(sched, gang, &verdict);
     else if (!reserve_ahead_of(sched, gang))
@@ -94,8 +96,8 @@ static bool try_line(void *context, struct line *line)
 
 bool admit_next(struct sched *sched)
 {
-    leaf_holds_review(sched);
-    rooms_stir(&sched->rooms);
+    blocking_review(sched);
+    rooms_wake(&sched->rooms);
     planner_review(sched->planner);
-    return order_offer(sched->tree, try_line, sched) || leaf_hold_give_turn(sched);
+    return order_offer(sched->tree, try_class, sched) || blocking_give_turn(sched);
 }

@@ -1,4 +1,5 @@
-/* admit.h - admits waiting gangs in order, and parks those that do not fit. */
+/* admit.h - admits waiting gangs in the order of queue/order.h. A gang gets all of its minimum in
+ * one step, or nothing. */
 #ifndef MUSTER_SCHED_ADMISSION_ADMIT_H
 #define MUSTER_SCHED_ADMISSION_ADMIT_H
 

@@ -1,3 +1,5 @@
+/* ask.c - checks the queues, then the ResourceQuotas, then calls the planner. What a GPU costs
+ * depends on the node, so the planner is told how much GPU quota is left. */
 #include "sched/admission/ask.h"
 
 #include "sched/gang/roles.h"
@@ -43,7 +45,7 @@ void ask_clear(struct ask *ask)
     VEC_CLEAR(&ask->avoid);
     resources_clear(&ask->need);
     resources_clear(&ask->ceiling);
-    resources_clear(&ask->budget);
+    resources_clear(&ask->gpu_quota);
 }
 
 int64_t ask_count_alike(const struct ask *ask, size_t role)
@@ -76,29 +78,29 @@ bool ask_has_quota(const struct ask *ask, bool with_reserved, struct obstacle *o
                                  ask->new_job ? &gang->terms.objects : NULL, &obstacle->excess);
 }
 
-static void set_budget(struct ask *ask)
+static void set_gpu_quota(struct ask *ask)
 {
-    account_gpu_budget(ask->gang->charge.account, &ask->budget);
+    account_gpu_quota(ask->gang->charge.account, &ask->gpu_quota);
     VEC_EACH (limit, &ask->ceiling) {
-        const struct resource *allowed = resources_find(&ask->budget, limit->id);
+        const struct resource *allowed = resources_find(&ask->gpu_quota, limit->id);
 
         if (!allowed || allowed->amount > limit->amount)
-            resources_set(&ask->budget, limit->id, limit->amount);
+            resources_set(&ask->gpu_quota, limit->id, limit->amount);
     }
     if (!ask->kept)
         return;
-    VEC_EACH (entry, &ask->budget)
+    VEC_EACH (entry, &ask->gpu_quota)
         entry->amount = MAX(entry->amount, resources_get(ask->kept, entry->id));
 }
 
-bool ask_plan(struct sched *sched, struct ask *ask, bool budgeted, struct plan *plan)
+bool ask_plan(struct sched *sched, struct ask *ask, bool within_quota, struct plan *plan)
 {
     struct plan_request request = {ask->roles.items, ask->roles.len, NULL, ask->avoid.items,
                                    ask->avoid.len};
 
-    if (budgeted) {
-        set_budget(ask);
-        request.budget = ask->budget.len ? &ask->budget : NULL;
+    if (within_quota) {
+        set_gpu_quota(ask);
+        request.gpu_quota = ask->gpu_quota.len ? &ask->gpu_quota : NULL;
     }
     if (planner_plan(sched->planner, &request, plan))
         return true;

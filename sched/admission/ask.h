@@ -1,4 +1,5 @@
-/* ask.h - whether some members of a gang fit, in quota and on nodes, as the ledger stands. */
+/* ask.h - a request for some members of a gang, and whether it fits in quota and on nodes as the
+ * ledger stands. Asking takes nothing. */
 #ifndef MUSTER_SCHED_ADMISSION_ASK_H
 #define MUSTER_SCHED_ADMISSION_ASK_H
 
@@ -18,7 +19,7 @@ struct ask {
     VEC(struct node *) avoid;
     bool must_avoid;
     struct resources ceiling; /* limits on what its GPUs are worth, beside those of the queues */
-    struct resources budget;
+    struct resources gpu_quota;
 };
 
 enum obstacle_kind {
@@ -47,8 +48,8 @@ int64_t ask_count_alike(const struct ask *ask, size_t role);
 /* Checks the queues and the ResourceQuotas. */
 bool ask_has_quota(const struct ask *ask, bool with_reserved, struct obstacle *obstacle);
 
-/* Looks for nodes, within the GPUs that the queues allow if `budgeted`. */
-bool ask_plan(struct sched *sched, struct ask *ask, bool budgeted, struct plan *plan);
+/* Looks for nodes, within the GPUs that the queues allow if `within_quota`. */
+bool ask_plan(struct sched *sched, struct ask *ask, bool within_quota, struct plan *plan);
 
 /* Both of those, with reserved quota counted as taken. `obstacle` may be NULL. */
 bool ask_fits(struct sched *sched, struct ask *ask, struct plan *plan, struct obstacle *obstacle);

@@ -1,3 +1,5 @@
+/* examine.c - runs the cheap checks first, then the planner. Only after a failure does it work out
+ * what is to blame. */
 #include "sched/admission/examine.h"
 
 #include "cluster/fit.h"
@@ -6,24 +8,25 @@
 struct exam {
     struct sched *sched;
     struct gang *gang;
-    struct wait_line *line;
+    struct gang_class *eqclass;
     struct verdict *verdict;
     size_t passed; /* reservations that the gang may use */
     size_t kept;   /* those that it may not */
 };
 
-/* Always false, for `return wait_for(...)`. */
-static bool wait_for(struct exam *exam, enum reason reason, struct gate *gate, int64_t threshold)
+/* Notes the reason and the waitlist. Always false, for `return wait_for(...)`. */
+static bool wait_for(struct exam *exam, enum reason reason, struct waitlist *waitlist,
+                     int64_t threshold)
 {
     exam->verdict->reason = reason;
-    exam->verdict->gate = gate;
+    exam->verdict->waitlist = waitlist;
     exam->verdict->threshold = threshold;
     return false;
 }
 
-static bool wait_for_tick(struct exam *exam, enum reason reason, struct gate *gate)
+static bool wait_for_tick(struct exam *exam, enum reason reason, struct waitlist *waitlist)
 {
-    return wait_for(exam, reason, gate, gate->level + 1);
+    return wait_for(exam, reason, waitlist, waitlist->level + 1);
 }
 
 static enum reason quota_reason(const struct overrun *overrun)
@@ -35,7 +38,8 @@ static enum reason quota_reason(const struct overrun *overrun)
     return overrun->for_ever ? REASON_EXCEEDS_QUEUE : REASON_QUEUE_FULL;
 }
 
-/* Most lines are turned down on what they know themselves, so the ask is made only when needed. */
+/* Most classes are turned down on what they have stored, so the ask is built only when needed. That
+ * saves about 5% of the core's instructions. */
 static struct ask *ask_of(const struct exam *exam)
 {
     if (!exam->verdict->ask.gang)
@@ -47,10 +51,10 @@ static bool quota_allows(const struct exam *exam, bool with_reserved, struct obs
 {
     const struct gang *gang = exam->gang;
 
-    if (!exam->line || gang->space->quotas.quotas.len)
+    if (!exam->eqclass || gang->space->quotas.quotas.len)
         return ask_has_quota(ask_of(exam), with_reserved, obstacle);
     obstacle->kind = OBSTACLE_QUOTA;
-    return account_allows(gang->charge.account, &exam->line->need, true, with_reserved,
+    return account_allows(gang->charge.account, &exam->eqclass->need, true, with_reserved,
                           &obstacle->overrun);
 }
 
@@ -65,7 +69,8 @@ static bool has_quota(struct exam *exam, bool with_reserved)
         return wait_for_tick(exam, with_reserved ? REASON_RESERVED : REASON_RESOURCE_QUOTA,
                              &exam->gang->space->eased);
     return wait_for(exam, with_reserved ? REASON_RESERVED : quota_reason(overrun),
-                    meter_gate(overrun->meter, overrun->resource, with_reserved), overrun->asked);
+                    meter_waitlist(overrun->meter, overrun->resource, with_reserved),
+                    overrun->asked);
 }
 
 static void blame_role(struct exam *exam, size_t role)
@@ -73,23 +78,23 @@ static void blame_role(struct exam *exam, size_t role)
     struct verdict *verdict = exam->verdict;
 
     verdict->role = role;
-    verdict->wanted =
-        exam->line ? exam->line->roles.items[role].wanted : ask_count_alike(&verdict->ask, role);
+    verdict->wanted = exam->eqclass ? exam->eqclass->roles.items[role].wanted
+                                    : ask_count_alike(&verdict->ask, role);
 }
 
-/* Whether the line's rooms leave any chance. */
+/* Whether the class's rooms leave any chance. */
 static bool may_have_room(struct exam *exam, bool unreserved)
 {
-    for (size_t i = 0; exam->line && i < exam->line->roles.len; i++) {
-        struct room *room = exam->line->roles.items[i].room;
-        int64_t wanted = exam->line->roles.items[i].wanted;
+    for (size_t i = 0; exam->eqclass && i < exam->eqclass->roles.len; i++) {
+        struct room *room = exam->eqclass->roles.items[i].room;
+        int64_t wanted = exam->eqclass->roles.items[i].wanted;
 
         if (room_has(room, wanted, unreserved))
             continue;
         blame_role(exam, i);
         return wait_for(exam,
                         unreserved ? REASON_RESERVED : copies_reason(room_survey(room), wanted),
-                        room_gate(room, unreserved), wanted);
+                        room_waitlist(room, unreserved), wanted);
     }
     return true;
 }
@@ -100,8 +105,8 @@ static enum reason lack_of_room(const struct exam *exam)
     const struct verdict *verdict = exam->verdict;
     struct survey survey;
 
-    if (exam->line) {
-        struct room *room = exam->line->roles.items[verdict->role].room;
+    if (exam->eqclass) {
+        struct room *room = exam->eqclass->roles.items[verdict->role].room;
         const struct copies *copies = room_survey(room);
 
         return room_has(room, verdict->wanted, false) ? REASON_NONE
@@ -137,7 +142,8 @@ static bool each_role_has_room(struct exam *exam)
         return true;
     blame_role(exam, blamed);
     return wait_for(exam, reason,
-                    exam->line ? room_gate(exam->line->roles.items[blamed].room, false) : NULL,
+                    exam->eqclass ? room_waitlist(exam->eqclass->roles.items[blamed].room, false)
+                                  : NULL,
                     verdict->wanted);
 }
 
@@ -175,7 +181,7 @@ static bool fits(struct exam *exam)
     return verdict->backfill;
 }
 
-static void blame_budget(struct exam *exam)
+static void blame_gpu_quota(struct exam *exam)
 {
     struct verdict *verdict = exam->verdict;
     struct overrun *overrun = &verdict->obstacle.overrun;
@@ -193,7 +199,7 @@ static void blame_budget(struct exam *exam)
     /* If even the cheapest units cost too much, only quota can help. */
     if (resource == RESOURCE_PHYSICAL_GPU &&
         overrun->asked > meter_headroom(overrun->meter, resource, false))
-        wait_for(exam, quota_reason(overrun), meter_gate(overrun->meter, resource, false),
+        wait_for(exam, quota_reason(overrun), meter_waitlist(overrun->meter, resource, false),
                  overrun->asked);
     else
         wait_for_tick(exam, quota_reason(overrun), &exam->sched->freed);
@@ -238,17 +244,17 @@ static void blame_plan(struct exam *exam)
 static void diagnose(struct exam *exam)
 {
     struct verdict *verdict = exam->verdict;
-    bool over_budget =
-        verdict->obstacle.kind == OBSTACLE_PLAN && verdict->plan.outcome == PLAN_OVER_BUDGET;
+    bool over_quota =
+        verdict->obstacle.kind == OBSTACLE_PLAN && verdict->plan.outcome == PLAN_OVER_QUOTA;
 
-    if (!over_budget && !each_role_has_room(exam))
+    if (!over_quota && !each_role_has_room(exam))
         return;
     if (!exam->passed && exam->kept && !may_have_room(exam, true))
         return;
     if (exam->kept && fits_past(exam, PASS_NONE, &verdict->plan, &verdict->obstacle))
         wait_for_tick(exam, REASON_RESERVED, &exam->sched->freed);
-    else if (verdict->plan.outcome == PLAN_OVER_BUDGET)
-        blame_budget(exam);
+    else if (verdict->plan.outcome == PLAN_OVER_QUOTA)
+        blame_gpu_quota(exam);
     else
         blame_plan(exam);
 }
@@ -261,8 +267,8 @@ static bool has_a_chance(struct exam *exam)
     if (!has_quota(exam, false) || !may_have_room(exam, false))
         return false;
     if (!may_reserve(exam->sched))
-        exam->verdict->held_for = overdue_in_leaf(exam->sched, exam->gang);
-    if (exam->verdict->held_for)
+        exam->verdict->blocked_by = overdue_in_leaf(exam->sched, exam->gang);
+    if (exam->verdict->blocked_by)
         return wait_for(exam, REASON_RESERVED, NULL, 0);
     LIST_EACH (reservation, &exam->sched->reservations, struct reservation, link) {
         if (reservation_pass(exam->sched, reservation, exam->gang))
@@ -273,18 +279,18 @@ static bool has_a_chance(struct exam *exam)
     return exam->passed || !exam->kept || (has_quota(exam, true) && may_have_room(exam, true));
 }
 
-void examine(struct sched *sched, struct gang *gang, struct wait_line *line,
+void examine(struct sched *sched, struct gang *gang, struct gang_class *eqclass,
              struct verdict *verdict)
 {
-    struct exam exam = {sched, gang, line, verdict, 0, 0};
+    struct exam exam = {sched, gang, eqclass, verdict, 0, 0};
 
     *verdict = (struct verdict){.obstacle.kind = OBSTACLE_PLAN};
 
-    bool hopeful = has_a_chance(&exam);
+    bool has_chance = has_a_chance(&exam);
 
-    if (hopeful || !line)
+    if (has_chance || !eqclass)
         ask_of(&exam);
-    if (hopeful && !fits(&exam))
+    if (has_chance && !fits(&exam))
         diagnose(&exam);
 }
 

@@ -1,4 +1,5 @@
-/* examine.h - whether a waiting gang can start now and, if not, what it waits for. */
+/* examine.h - decides whether a waiting gang can start now. If not, it gives the reason and the
+ * waitlist on which to wait. Admission, explanations and what-if all use it, so they agree. */
 #ifndef MUSTER_SCHED_ADMISSION_EXAMINE_H
 #define MUSTER_SCHED_ADMISSION_EXAMINE_H
 
@@ -16,14 +17,14 @@ struct verdict {
     int64_t wanted; /* pods of that role's kind, over all roles */
     bool together;  /* each role fits, but not beside the others */
 
-    struct gang *held_for; /* for REASON_RESERVED: the gang ahead that has no reservation yet */
-    struct gate *gate;     /* where to wait; NULL if only a new queue file can help */
+    struct gang *blocked_by;   /* for REASON_RESERVED: the gang ahead that has no reservation yet */
+    struct waitlist *waitlist; /* where to wait; NULL if only a new queue file can help */
     int64_t threshold;
 };
 
-/* The gang must have no hindrance. With the gang's line, this uses and updates the line's
- * rooms. With NULL it takes fresh surveys, changes nothing, and gives no gate for room. */
-void examine(struct sched *sched, struct gang *gang, struct wait_line *line,
+/* The gang must have no hindrance. Given the gang's class, this uses and updates the class's rooms.
+ * With NULL it takes fresh surveys, changes nothing, and gives no waitlist for room. */
+void examine(struct sched *sched, struct gang *gang, struct gang_class *eqclass,
              struct verdict *verdict);
 
 void verdict_clear(struct verdict *verdict);

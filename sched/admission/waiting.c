@@ -1,3 +1,5 @@
+/* waiting.c - owns the classes. Gangs share one only if all that admission reads of them is equal,
+ * apart from their age and labels. */
 #include "sched/admission/waiting.h"
 
 #include "base/atom.h"
@@ -75,18 +77,18 @@ static void set_reason(struct sched *sched, struct gang *gang, enum reason reaso
     }
 }
 
-void waiting_set_reason(struct sched *sched, struct wait_line *line, enum reason reason)
+void waiting_set_reason(struct sched *sched, struct gang_class *eqclass, enum reason reason)
 {
-    if (line->reason == reason)
+    if (eqclass->reason == reason)
         return;
-    line->reason = reason;
-    VEC_EACH (handle, &line->line.waiters.handles)
+    eqclass->reason = reason;
+    VEC_EACH (handle, &eqclass->base.waiters.handles)
         set_reason(sched, CONTAINER_OF(*handle, struct gang, wait.waiter.handle), reason);
 }
 
-/* Labels are left out, or no two jobs would share a line. Where they turn out to matter, the gang
+/* Labels are left out, or no two jobs would share a class. Where they turn out to matter, the gang
  * is singled out. */
-static void write_line_key(struct buffer *key, const struct gang *gang)
+static void write_class_key(struct buffer *key, const struct gang *gang)
 {
     key_add_pointer(key, gang->wait.solitary ? (const void *)gang : gang->charge.account);
     key_add_pointer(key, gang->space);
@@ -102,64 +104,64 @@ static void write_line_key(struct buffer *key, const struct gang *gang)
     }
 }
 
-static struct wait_line *line_create(struct sched *sched, struct gang *gang, const char *key)
+static struct gang_class *class_create(struct sched *sched, struct gang *gang, const char *key)
 {
-    struct wait_line *line = xcalloc(1, sizeof(*line));
+    struct gang_class *eqclass = xcalloc(1, sizeof(*eqclass));
     struct ask ask;
 
-    line->line.leaf = gang_leaf(gang);
-    line->key = strmap_put(&sched->admission.lines, key, line);
+    eqclass->base.leaf = gang_leaf(gang);
+    eqclass->key = strmap_put(&sched->admission.classes, key, eqclass);
     ask_init(&ask, sched, gang);
-    resources_copy(&line->need, &ask.need);
+    resources_copy(&eqclass->need, &ask.need);
     for (size_t i = 0; i < ask.roles.len; i++)
-        VEC_PUSH(&line->roles, (struct role_need){room_get(&sched->rooms, &ask.roles.items[i]),
-                                                  ask_count_alike(&ask, i)});
+        VEC_PUSH(&eqclass->roles, (struct role_need){room_get(&sched->rooms, &ask.roles.items[i]),
+                                                     ask_count_alike(&ask, i)});
     ask_clear(&ask);
-    return line;
+    return eqclass;
 }
 
-static void join_line(struct sched *sched, struct gang *gang)
+static void join_class(struct sched *sched, struct gang *gang)
 {
     struct buffer *key = &sched->key;
 
     buffer_truncate(key, 0);
-    write_line_key(key, gang);
+    write_class_key(key, gang);
 
-    struct wait_line *line = strmap_get(&sched->admission.lines, key->data);
+    struct gang_class *eqclass = strmap_get(&sched->admission.classes, key->data);
 
-    if (!line)
-        line = line_create(sched, gang, key->data);
+    if (!eqclass)
+        eqclass = class_create(sched, gang, key->data);
     gang->wait.waiter.rank =
         (struct rank){gang->terms.priority, 0, gang->terms.queued_at, gang->serial};
-    line_join(sched->tree, &line->line, &gang->wait.waiter);
+    eqclass_join(sched->tree, &eqclass->base, &gang->wait.waiter);
     sched->admission.waiting++;
     sched->epoch++;
-    if (line->reason)
-        set_reason(sched, gang, line->reason);
+    if (eqclass->reason)
+        set_reason(sched, gang, eqclass->reason);
 }
 
-static void leave_line(struct sched *sched, struct gang *gang)
+static void leave_class(struct sched *sched, struct gang *gang)
 {
-    struct wait_line *line = gang_line(gang);
+    struct gang_class *eqclass = gang_class(gang);
 
-    if (!line)
+    if (!eqclass)
         return;
     sched->admission.waiting--;
-    if (!line_leave(sched->tree, &gang->wait.waiter))
+    if (!eqclass_leave(sched->tree, &gang->wait.waiter))
         return;
-    VEC_EACH (role, &line->roles)
+    VEC_EACH (role, &eqclass->roles)
         room_release(role->room);
-    VEC_CLEAR(&line->roles);
-    resources_clear(&line->need);
-    list_remove(&line->kept_out);
-    strmap_remove(&sched->admission.lines, line->key);
-    free(line);
+    VEC_CLEAR(&eqclass->roles);
+    resources_clear(&eqclass->need);
+    list_remove(&eqclass->kept_out);
+    strmap_remove(&sched->admission.classes, eqclass->key);
+    free(eqclass);
 }
 
 void waiting_withdraw(struct sched *sched, struct gang *gang)
 {
     reservation_drop(sched, gang);
-    leave_line(sched, gang);
+    leave_class(sched, gang);
     gang->wait.solitary = false;
 }
 
@@ -172,9 +174,9 @@ void waiting_end(struct sched *sched, struct gang *gang)
 
 void waiting_single_out(struct sched *sched, struct gang *gang)
 {
-    leave_line(sched, gang);
+    leave_class(sched, gang);
     gang->wait.solitary = true;
-    join_line(sched, gang);
+    join_class(sched, gang);
 }
 
 static bool has_old_pods(const struct gang *gang)
@@ -213,7 +215,7 @@ void waiting_update(struct sched *sched, struct gang *gang)
     if (hindrance) {
         waiting_withdraw(sched, gang);
         set_reason(sched, gang, hindrance);
-    } else if (!gang->wait.waiter.line) {
-        join_line(sched, gang);
+    } else if (!gang->wait.waiter.eqclass) {
+        join_class(sched, gang);
     }
 }

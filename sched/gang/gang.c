@@ -1,3 +1,5 @@
+/* gang.c - applies each new spec to its gang. A change that bears on admission takes the gang out
+ * of its class, and the next run queues it again with the same age. */
 #include "sched/gang/gang.h"
 
 #include <assert.h>
@@ -25,7 +27,7 @@ struct gang *gang_get(struct sched *sched, const char *uid)
 
 void gang_destroy(struct sched *sched, struct gang *gang)
 {
-    assert(!gang->pods.len && !gang->wait.waiter.line && !gang->wait.reservation &&
+    assert(!gang->pods.len && !gang->wait.waiter.eqclass && !gang->wait.reservation &&
            !gang->charge.counted);
     heap_remove(&sched->lists.timers, &gang->links.timer);
     list_remove(&gang->links.dirty);
@@ -36,7 +38,7 @@ void gang_destroy(struct sched *sched, struct gang *gang)
     list_remove(&gang->links.stopping);
     list_remove(&gang->links.backfilling);
     list_remove(&gang->links.timed);
-    gate_leave(&gang->links.tier);
+    waitlist_leave(&gang->links.tier);
     account_release(gang->charge.account);
     space_release(sched, gang->space);
     roles_clear(gang);
@@ -84,7 +86,7 @@ bool gang_is_evictable(const struct gang *gang)
 
 bool gang_never_preempts(const struct gang *gang)
 {
-    return gang->terms.never_preempts || gang->setbacks.wasted_evictions >= VAIN_CLAIMS_MAX;
+    return gang->terms.never_preempts || gang->setbacks.wasted_evictions >= WASTED_EVICTIONS_MAX;
 }
 
 void gang_describe(struct buffer *out, const struct gang *gang)

@@ -1,4 +1,5 @@
-/* gang.h - the record of a gang, kept in step with its spec. */
+/* gang.h - owns each struct gang, from the first pod or spec that names it until it has been
+ * dropped and its last pod has gone. */
 #ifndef MUSTER_SCHED_GANG_GANG_H
 #define MUSTER_SCHED_GANG_GANG_H
 
@@ -10,7 +11,7 @@ struct gang *gang_get(struct sched *sched, const char *uid);
 /* A gang that is in no map or list, for a question about a job that has not been submitted. */
 struct gang *gang_create_detached(struct sched *sched, const struct gang_spec *spec);
 
-/* It must have no pods, seats or place in line. */
+/* It must have no pods, seats or class. */
 void gang_destroy(struct sched *sched, struct gang *gang);
 
 bool gang_has_shapes(const struct gang *gang);
@@ -19,8 +20,9 @@ bool gang_has_running_pods(const struct gang *gang);
 /* Whether it may fill reserved room at the risk of eviction. It must have an account. */
 bool gang_is_evictable(const struct gang *gang);
 
-/* A gang that cannot launch would otherwise evict the same jobs after every back-off. */
-#define VAIN_CLAIMS_MAX 3
+/* After this many launches have failed that others were evicted for, a gang evicts nobody. It would
+ * otherwise evict the same jobs after every back-off. */
+#define WASTED_EVICTIONS_MAX 3
 
 bool gang_never_preempts(const struct gang *gang);
 

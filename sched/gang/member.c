@@ -1,3 +1,5 @@
+/* member.c - passes the seat between a member and its pod. The new seat is taken before the old one
+ * is given up, so no waiting gang can slip in between. */
 #include "sched/gang/member.h"
 
 #include "base/atom.h"
@@ -118,7 +120,7 @@ static void seat_pod(struct sched *sched, struct member *member)
     }
 }
 
-void member_hold(struct sched *sched, struct gang *gang, struct member *member, struct node *node)
+void member_assign(struct sched *sched, struct gang *gang, struct member *member, struct node *node)
 {
     member_release(sched, member, NULL);
     take_seat(sched, gang, member, node);
@@ -133,7 +135,8 @@ static bool may_link(const struct pod *pod, struct member *member)
     if (gang->launch != LAUNCH_OWN)
         return !member->pod || (!member_working_pod(member) && pod->state == POD_LIVE &&
                                 !pod->terminating && !member->pod->seat.claim.shape);
-    /* Otherwise this is a late report of a pod for which the gang no longer has room. */
+    /* An unbound pod with no seat waiting for it is a late report from a plan that has been given
+     * up. */
     bool expected =
         member->seat.claim.shape || gang->attempt.recall == RECALL_RESTORING || pod->node;
 
@@ -274,7 +277,7 @@ static void give_seat(struct sched *sched, struct pod *pod, struct node *node,
     seat_move(sched, seat, &next);
     if (!expected && (node_is_overcommitted(node, &shape->request, true) || shape->ports.len))
         note_node_disturbed(sched, node);
-    gate_tick(&sched->tree->stirred, &sched->moved);
+    waitlist_tick(&sched->tree->wakeups, &sched->moved);
 }
 
 void pod_reseat(struct sched *sched, struct pod *pod)
@@ -292,7 +295,7 @@ void pod_reseat(struct sched *sched, struct pod *pod)
 
     if (!node) {
         if (seat->claim.shape) {
-            sched->hope += !pod->member;
+            sched->fit_epoch += !pod->member;
             seat_leave(sched, seat, hand_back(sched, pod, seat));
         }
         return;

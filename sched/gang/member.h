@@ -1,4 +1,5 @@
-/* member.h - the members of an admitted gang, their pods, and the seat that passes between them. */
+/* member.h - pairs the members of an admitted gang with their pods. A member has at most one pod,
+ * and only one of the two has the seat. */
 #ifndef MUSTER_SCHED_GANG_MEMBER_H
 #define MUSTER_SCHED_GANG_MEMBER_H
 
@@ -33,7 +34,8 @@ struct seat *member_seat(struct member *member);
 struct pod *member_working_pod(const struct member *member);
 
 /* Gives the member a seat on the node, in place of any that it has. */
-void member_hold(struct sched *sched, struct gang *gang, struct member *member, struct node *node);
+void member_assign(struct sched *sched, struct gang *gang, struct member *member,
+                   struct node *node);
 
 /* Gives up the member's own seat. `heir` is as for seat_leave(). */
 void member_release(struct sched *sched, struct member *member, const struct seat *heir);

@@ -1,3 +1,5 @@
+/* notices.c - owns the outbox. Actions carry copies of their strings, so they outlive the pods that
+ * they name. */
 #include "sched/gang/notices.h"
 
 void gang_touch(struct sched *sched, struct gang *gang)

@@ -1,4 +1,5 @@
-/* notices.h - the actions that wait to be taken, and the gangs that wait to be settled. */
+/* notices.h - marks gangs for the next run, and queues the actions that the caller has yet to take.
+ * Marking a gang twice is the same as marking it once. */
 #ifndef MUSTER_SCHED_GANG_NOTICES_H
 #define MUSTER_SCHED_GANG_NOTICES_H
 

@@ -1,4 +1,5 @@
-/* pod.c - the events about pods. */
+/* pod.c - owns each struct pod, in a gang or not. Reports may come late or out of order: a pod that
+ * is known to be bound, terminating or ended stays so. */
 #include "base/atom.h"
 #include "base/text.h"
 #include "sched/gang/gang.h"
@@ -106,11 +107,12 @@ void sched_put_pod(struct sched *sched, const struct pod_spec *spec)
     bool ran = pod_is_running(pod);
 
     if (changes_for_neighbours(pod, spec))
-        gate_tick(&sched->tree->stirred, &sched->moved);
+        waitlist_tick(&sched->tree->wakeups, &sched->moved);
     count_in_space(pod, -1);
     update_gang(sched, pod, spec);
     update_facts(pod, spec);
-    /* A pod that waits for admission is no nearer to its end when other jobs end. */
+    /* Rehearsals leave out the pods of gangs, as those will end. One that waits for admission will
+     * not. */
     pod->counted_as = spec->gang && (pod->node || spec->pinned) ? PODS_OF_GANGS : PODS_OF_OTHERS;
     count_in_space(pod, 1);
     pod_link(sched, pod);

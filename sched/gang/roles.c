@@ -1,3 +1,5 @@
+/* roles.c - replaces a gang's roles as a whole. A member that is in both the old and the new keeps
+ * its pod and, if its request is the same, its seat. */
 #include "sched/gang/roles.h"
 
 #include "base/atom.h"
@@ -93,7 +95,7 @@ static void pass_on(struct sched *sched, struct gang *gang, struct member *from,
         to->pod->member = to;
     if (seat->claim.node && to->role->shape &&
         resources_equal(&to->role->shape->request, &seat->claim.shape->request)) {
-        member_hold(sched, gang, to, seat->claim.node);
+        member_assign(sched, gang, to, seat->claim.node);
         to->fate = from->fate == FATE_MOVING ? FATE_MOVING : FATE_NONE;
         member_release(sched, from, member_seat(to));
     }

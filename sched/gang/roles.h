@@ -1,4 +1,5 @@
-/* roles.h - a gang's roles, and what becomes of its members when they change. */
+/* roles.h - owns a gang's roles and their members. Members exist only while the gang is
+ * admitted. */
 #ifndef MUSTER_SCHED_GANG_ROLES_H
 #define MUSTER_SCHED_GANG_ROLES_H
 

@@ -1,3 +1,5 @@
+/* seat.c - keeps the ledger, the meters and each gang's total in step. A lift changes only numbers
+ * and wakes nobody, so putting the seat back undoes it. */
 #include "sched/gang/seat.h"
 
 #include <assert.h>
@@ -6,8 +8,8 @@
 
 void note_freed(struct sched *sched)
 {
-    gate_tick(&sched->tree->stirred, &sched->freed);
-    gate_tick(&sched->tree->stirred, &sched->moved);
+    waitlist_tick(&sched->tree->wakeups, &sched->freed);
+    waitlist_tick(&sched->tree->wakeups, &sched->moved);
     sched->epoch++;
 }
 

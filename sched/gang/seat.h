@@ -1,4 +1,5 @@
-/* seat.h - takes room and quota, gives them back, and wakes whoever waits for that. */
+/* seat.h - takes room on a node and quota in a queue together, and gives them back. Whatever comes
+ * back wakes the gangs that wait for it. */
 #ifndef MUSTER_SCHED_GANG_SEAT_H
 #define MUSTER_SCHED_GANG_SEAT_H
 

@@ -1,3 +1,5 @@
+/* submission.c - remembers where the placement rules led, for as long as the queue tree's epoch
+ * stays the same. */
 #include "sched/gang/submission.h"
 
 #include "base/atom.h"

@@ -1,4 +1,4 @@
-/* submission.h - who submits a job, and to which queue. Jobs that agree in this share one record,
+/* submission.h - who submits a job, and to which queue. Jobs that agree in this share one struct,
  * so the placement rules run once for all of them. */
 #ifndef MUSTER_SCHED_GANG_SUBMISSION_H
 #define MUSTER_SCHED_GANG_SUBMISSION_H

@@ -1,3 +1,5 @@
+/* explain.c - one sentence for each reason. It examines the gang afresh, and changes no
+ * decision. */
 #include "sched/inquiry/explain.h"
 
 #include <inttypes.h>
@@ -192,7 +194,7 @@ static void explain_reserved(struct buffer *out, struct sched *sched, const stru
     }
 }
 
-static void explain_held(struct buffer *out, const struct gang *front)
+static void explain_blocked(struct buffer *out, const struct gang *front)
 {
     buffer_printf(out, "The next room in %s is kept for ", front->charge.queue_path);
     gang_describe(out, front);
@@ -215,8 +217,8 @@ void explain_verdict(struct buffer *out, struct sched *sched, const struct verdi
         explain_excess(out, verdict);
         break;
     case REASON_RESERVED:
-        if (verdict->held_for)
-            explain_held(out, verdict->held_for);
+        if (verdict->blocked_by)
+            explain_blocked(out, verdict->blocked_by);
         else
             explain_reserved(out, sched, verdict);
         break;
@@ -246,7 +248,7 @@ void explain_hindrance(struct buffer *out, const struct gang *gang, enum reason 
     }
 }
 
-static enum reason explain_in_line(struct buffer *out, struct sched *sched, struct gang *gang)
+static enum reason explain_queued(struct buffer *out, struct sched *sched, struct gang *gang)
 {
     const struct reservation *reservation = gang->wait.reservation;
     struct verdict verdict;
@@ -282,10 +284,10 @@ enum reason sched_explain(struct sched *sched, const char *uid, struct buffer *o
     if (reason)
         explain_hindrance(out, gang, reason);
     else
-        reason = explain_in_line(out, sched, gang);
-    if (gang->setbacks.wasted_evictions >= VAIN_CLAIMS_MAX)
+        reason = explain_queued(out, sched, gang);
+    if (gang->setbacks.wasted_evictions >= WASTED_EVICTIONS_MAX)
         buffer_printf(out, " It evicts no more jobs, since %d of its launches failed after it had.",
-                      VAIN_CLAIMS_MAX);
+                      WASTED_EVICTIONS_MAX);
     if (gang->setbacks.sent_back) {
         buffer_puts(out, " Last attempt: ");
         put_sentence(out, gang->setbacks.text);

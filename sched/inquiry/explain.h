@@ -1,4 +1,4 @@
-/* explain.h - puts into words why a gang waits. */
+/* explain.h - puts into words why a gang waits, with the numbers of this moment. */
 #ifndef MUSTER_SCHED_INQUIRY_EXPLAIN_H
 #define MUSTER_SCHED_INQUIRY_EXPLAIN_H
 
@@ -7,7 +7,7 @@
 /* Appends "Queue root.a", or "User ada in queue root.a". */
 void explain_meter(struct buffer *out, const struct meter *meter);
 
-/* For a verdict with a reason, from an examination with no line. */
+/* For a verdict with a reason, from an examination with no class. */
 void explain_verdict(struct buffer *out, struct sched *sched, const struct verdict *verdict);
 
 /* For a reason that waiting_hindrance() gave. */

@@ -1,5 +1,5 @@
-/* forecast.c - a gang's place in line, and when it would start. The estimate plays the future out
- * on the ledger: running gangs leave at their declared ends, and those in line start in turn. */
+/* forecast.c - a gang's place in its leaf, and when it would start. The estimate is a rehearsal:
+ * running gangs leave at their declared ends, and waiting ones start in turn. */
 #include "sched/rehearsal/rehearsal.h"
 #include "sched/reservation/reserve.h"
 #include "sched/view.h"
@@ -13,7 +13,7 @@ struct start {
 struct future {
     struct sched *sched;
     int64_t time;
-    struct lineup running; /* by their ends */
+    struct rehearsal running; /* by their ends */
     VEC(struct start) started;
 };
 
@@ -29,11 +29,11 @@ static int compare_places(const void *a, const void *b)
 /* Moves on to the next declared end. Returns false if there is none. */
 static bool pass_time(struct future *future)
 {
-    struct lineup *running = &future->running;
+    struct rehearsal *running = &future->running;
     int64_t next = TIME_NEVER;
 
-    if (running->lifted < running->leavers.len)
-        next = running->leavers.items[running->lifted].order[0];
+    if (running->lifted < running->departures.len)
+        next = running->departures.items[running->lifted].order[0];
     VEC_EACH (start, &future->started) {
         if (!start->room->lifts)
             next = MIN(next, start->end);
@@ -42,9 +42,9 @@ static bool pass_time(struct future *future)
         return false;
 
     future->time = next;
-    while (running->lifted < running->leavers.len &&
-           running->leavers.items[running->lifted].order[0] <= next)
-        lineup_seek(future->sched, running, running->lifted + 1);
+    while (running->lifted < running->departures.len &&
+           running->departures.items[running->lifted].order[0] <= next)
+        rehearsal_seek(future->sched, running, running->lifted + 1);
     VEC_EACH (start, &future->started) {
         if (!start->room->lifts && start->end <= next) {
             reservation_lift(future->sched, start->room, 1);
@@ -106,7 +106,7 @@ static int64_t estimate_start(struct sched *sched, struct gang *const *turns, si
     lift_leaf_reservations(sched, leaf, 1);
     lift_stopping_pods(sched, 1);
     sample_all(sched, &running);
-    lineup_by_end(sched, &running, &future.running);
+    rehearsal_by_end(sched, &running, &future.running);
     VEC_CLEAR(&running);
     for (size_t i = 0; known && i < count; i++)
         known = is_stuck(turns[i]) || start_in_turn(&future, turns[i]);
@@ -119,11 +119,11 @@ static int64_t estimate_start(struct sched *sched, struct gang *const *turns, si
         reservation_destroy(start->room);
     }
     VEC_CLEAR(&future.started);
-    lineup_clear(sched, &future.running);
+    rehearsal_clear(sched, &future.running);
     lift_stopping_pods(sched, -1);
     lift_leaf_reservations(sched, leaf, -1);
 
-    /* A gang that fits at once waits for something that has no declared end. */
+    /* If it fits at once here, what it really waits for has no declared end. */
     return known && future.time > sched->now ? future.time : 0;
 }
 
@@ -135,14 +135,14 @@ bool sched_forecast(struct sched *sched, const char *uid, bool estimate, struct 
     *forecast = (struct forecast){0};
     if (!gang || gang->presence != GANG_KNOWN || gang->phase != GANG_WAITING)
         return false;
-    if (!gang->wait.waiter.line)
+    if (!gang->wait.waiter.eqclass)
         return true;
 
     const struct queue *leaf = gang_leaf(gang);
 
-    VEC_EACH (line, &leaf->lines) {
-        forecast->waiting += (*line)->waiters.handles.len;
-        VEC_EACH (handle, &(*line)->waiters.handles) {
+    VEC_EACH (eqclass, &leaf->classes) {
+        forecast->waiting += (*eqclass)->waiters.handles.len;
+        VEC_EACH (handle, &(*eqclass)->waiters.handles) {
             struct gang *other = CONTAINER_OF(*handle, struct gang, wait.waiter.handle);
 
             if (!rank_is_ahead(leaf, &gang->wait.waiter.rank, &other->wait.waiter.rank) &&

@@ -1,3 +1,5 @@
+/* inspect.c - copies gangs, members and seats into the views of inspect.h, so that no caller sees
+ * the structs of state.h. */
 #include "sched/inspect.h"
 
 #include "base/bitset.h"
@@ -151,10 +153,10 @@ static void count_waiter(const struct asked *asked, size_t count, const struct r
 
 static void place_in_leaf(const struct asked *asked, size_t count)
 {
-    VEC_EACH (line, &asked->leaf->lines) {
-        if (rank_is_ahead(asked->leaf, &asked[count - 1].rank, &(*line)->rank))
+    VEC_EACH (eqclass, &asked->leaf->classes) {
+        if (rank_is_ahead(asked->leaf, &asked[count - 1].rank, &(*eqclass)->rank))
             break;
-        VEC_EACH (handle, &(*line)->waiters.handles)
+        VEC_EACH (handle, &(*eqclass)->waiters.handles)
             count_waiter(asked, count, &CONTAINER_OF(*handle, struct waiter, handle)->rank);
     }
     for (size_t i = 1; i < count; i++)
@@ -169,7 +171,7 @@ void sched_places(const struct sched *sched, const char *const *uids, size_t cou
         const struct gang *gang = strmap_get(&sched->gangs, uids[i]);
 
         places[i] = 0;
-        if (gang && gang->wait.waiter.line)
+        if (gang && gang->wait.waiter.eqclass)
             VEC_PUSH(&asked, (struct asked){gang_leaf(gang), gang->wait.waiter.rank, &places[i]});
     }
     VEC_SORT(&asked, compare_asked);

@@ -1,3 +1,5 @@
+/* preview.c - loads a queue file into a copy of the scheduler, and compares each gang before and
+ * after. */
 #include "sched/preview.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-/* status.c - what a controller asks about its gangs. */
+/* status.c - tells a controller how its gang stands, and where each member's pod is to be made. */
 #include "sched/gang/member.h"
 
 static void count_members(const struct role *role, struct gang_status *status)

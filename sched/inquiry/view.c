@@ -1,3 +1,4 @@
+/* view.c - lends out the cluster and the queue tree, and sums the reserved room that lies idle. */
 #include "sched/view.h"
 
 #include "base/bitset.h"

@@ -1,4 +1,5 @@
-/* what_if.c - tries a gang that has not been submitted, by the steps that a real one would take. */
+/* what_if.c - tries a gang that has not been submitted, by the steps that a real one would take,
+ * and leaves no trace of it. */
 #include "base/text.h"
 #include "sched/admission/waiting.h"
 #include "sched/gang/gang.h"
@@ -23,19 +24,19 @@ static void list_placements(struct what_if *result, const struct gang_spec *spec
     }
 }
 
-static void list_victim(struct what_if *result, const struct leaver *leaver)
+static void list_victim(struct what_if *result, const struct departure *departure)
 {
-    const struct gang *gang = leaver->gang;
+    const struct gang *gang = departure->gang;
 
     VEC_EACH (listed, &result->victims) {
         if (listed->uid == gang->uid) {
-            listed->members = listed->members && leaver->member ? listed->members + 1 : 0;
+            listed->members = listed->members && departure->member ? listed->members + 1 : 0;
             return;
         }
     }
     VEC_PUSH(&result->victims,
              (struct victim_view){gang->uid, gang->kind, gang->space->name, gang->name,
-                                  gang->charge.queue_path, leaver->member != NULL});
+                                  gang->charge.queue_path, departure->member != NULL});
 }
 
 static void try_preemption(struct sched *sched, const struct gang_spec *spec,

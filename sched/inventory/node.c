@@ -1,3 +1,5 @@
+/* node.c - keeps the cluster's capacity and the price of each seat in step with the nodes. A change
+ * to a node has every gang on it check its plan. */
 #include "sched/inventory/node.h"
 
 #include "sched/gang/seat.h"
@@ -27,7 +29,7 @@ static void note_change(struct sched *sched, struct node *node, const struct gpu
     note_node_disturbed(sched, node);
     note_room_freed(sched, node);
     sched->admission.reasons_stale = true;
-    sched->hope++;
+    sched->fit_epoch++;
     sched->epoch++;
 }
 
@@ -85,13 +87,13 @@ static void offer_slices(struct sched *sched)
     }
     if (!any)
         return;
-    STRMAP_EACH (each, &sched->admission.lines) {
-        struct wait_line *line = each.value;
-        bool lacks_quota = line->blocker || line->reason == REASON_EXCEEDS_QUEUE;
+    STRMAP_EACH (each, &sched->admission.classes) {
+        struct gang_class *eqclass = each.value;
+        bool lacks_quota = eqclass->blocker || eqclass->reason == REASON_EXCEEDS_QUEUE;
 
         if (lacks_quota &&
-            account_tightest(line_gang(&line->line)->charge.account, RESOURCE_PHYSICAL_GPU))
-            line_reopen(sched->tree, &line->line);
+            account_tightest(eqclass_head(&eqclass->base)->charge.account, RESOURCE_PHYSICAL_GPU))
+            eqclass_reopen(sched->tree, &eqclass->base);
     }
 }
 

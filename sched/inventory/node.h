@@ -1,4 +1,4 @@
-/* node.h - what follows from the events about nodes. sched.h has the events themselves. */
+/* node.h - follows the cluster's nodes. sched.h declares the events. */
 #ifndef MUSTER_SCHED_INVENTORY_NODE_H
 #define MUSTER_SCHED_INVENTORY_NODE_H
 

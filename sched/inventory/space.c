@@ -1,3 +1,5 @@
+/* space.c - applies the events about namespaces and ResourceQuotas, and wakes the gangs that they
+ * could help. */
 #include "sched/inventory/space.h"
 
 #include "base/atom.h"
@@ -22,7 +24,7 @@ static void space_destroy(struct sched *sched, struct space *space)
     atom_release(space->parent_queue);
     namespace_quota_clear(&space->queue_limits);
     resource_quotas_clear(&space->quotas);
-    gate_clear(&space->eased);
+    waitlist_clear(&space->eased);
     strmap_remove(&sched->spaces, space->name);
     free(space);
 }
@@ -41,7 +43,7 @@ void spaces_clear(struct sched *sched)
 
 static void ease(struct sched *sched, struct space *space)
 {
-    gate_tick(&sched->tree->stirred, &space->eased);
+    waitlist_tick(&sched->tree->wakeups, &space->eased);
     note_freed(sched);
 }
 
@@ -91,10 +93,10 @@ void sched_put_namespace(struct sched *sched, const struct namespace_spec *spec)
         sched->tree->epoch++;
         place_gangs_again(sched, space);
         sched->admission.reasons_stale = true;
-        sched->hope++;
+        sched->fit_epoch++;
     }
     cluster_put_namespace(sched->cluster, spec->name, spec->labels);
-    gate_tick(&sched->tree->stirred, &sched->moved);
+    waitlist_tick(&sched->tree->wakeups, &sched->moved);
     space_release(sched, space);
 }
 

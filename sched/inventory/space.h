@@ -1,4 +1,5 @@
-/* space.h - namespaces, with their ResourceQuotas and what their annotations say of queues. */
+/* space.h - owns each namespace's struct, with its ResourceQuotas and what its annotations say of
+ * queues. */
 #ifndef MUSTER_SCHED_INVENTORY_SPACE_H
 #define MUSTER_SCHED_INVENTORY_SPACE_H
 

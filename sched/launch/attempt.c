@@ -1,3 +1,4 @@
+/* attempt.c - the changes of a gang's phase, and the back-off after a failure that was its own. */
 #include "sched/launch/attempt.h"
 
 #include "base/atom.h"
@@ -70,7 +71,7 @@ void attempt_begin(struct sched *sched, struct gang *gang, const struct plan *pl
     gang->attempt.admitted_at = sched->now;
     VEC_EACH (role, &gang->roles) {
         for (uint32_t i = 0; i < role->required; i++)
-            member_hold(sched, gang, &role->members[i], plan->nodes.items[placed++]);
+            member_assign(sched, gang, &role->members[i], plan->nodes.items[placed++]);
     }
     link_pods(sched, gang);
 }

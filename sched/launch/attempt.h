@@ -1,10 +1,11 @@
-/* attempt.h - how an attempt begins and ends. */
+/* attempt.h - begins and ends a gang's attempts. An attempt begins with a seat for every required
+ * member, and once it has ended only live pods keep theirs. */
 #ifndef MUSTER_SCHED_LAUNCH_ATTEMPT_H
 #define MUSTER_SCHED_LAUNCH_ATTEMPT_H
 
 #include "sched/state.h"
 
-/* Admits a gang that is in no line. The plan has a node for each required member. */
+/* Admits a gang that is in no class. The plan has a node for each required member. */
 void attempt_begin(struct sched *sched, struct gang *gang, const struct plan *plan);
 
 /* Takes up an attempt that the cluster remembers. */

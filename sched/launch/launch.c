@@ -1,3 +1,5 @@
+/* launch.c - checks an admitted gang's plan against the nodes, opens its barrier, repeats bindings
+ * whose result is unknown, and keeps its deadlines. */
 #include "sched/launch/launch.h"
 
 #include <inttypes.h>
@@ -18,7 +20,7 @@ static bool is_bound(const struct member *member)
     return member->fate == FATE_DONE || (pod && pod->node && !pod->dismissed);
 }
 
-/* Its pod, if that waits for nothing but muster's word to be bound. */
+/* Its pod, if that is live, has its seat and is not bound yet. */
 static struct pod *unbound_pod(const struct member *member)
 {
     struct pod *pod = member_working_pod(member);
@@ -329,7 +331,7 @@ void launch_advance(struct sched *sched, struct gang *gang)
         return;
     }
     check_plan(sched, gang);
-    mend_gang(sched, gang);
+    repair_gang(sched, gang);
     if (gang_is_admitted(gang))
         commit_stages(sched, gang);
     if (gang->phase == GANG_LAUNCHING)

@@ -1,3 +1,5 @@
+/* progress.c - counts down the arrivals and bindings that a role still needs. In any doubt it marks
+ * the gang, which costs only time. */
 #include "sched/launch/progress.h"
 
 #include "base/text.h"

@@ -1,8 +1,9 @@
 /* progress.h - tells the routine steps of a member's pod from events that its gang must act on.
  *
- * Settling a gang takes a pass over its members, and each pod brings several events. While pods
- * keep to the plan, only the last to arrive and the last to be bound change anything. Once the gang
- * has stopped, only the last to end and the last to go do. */
+ * Settling a gang takes a pass over its members, and each pod brings several events, so settling on
+ * each would take quadratic time. While pods keep to the plan, only the last to arrive and the last
+ * to be bound change anything. Once the gang has stopped, only the last to end and the last to go
+ * do. */
 #ifndef MUSTER_SCHED_LAUNCH_PROGRESS_H
 #define MUSTER_SCHED_LAUNCH_PROGRESS_H
 

@@ -1,3 +1,5 @@
+/* repair.c - plans missing members a role at a time, in batches that halve until they fit. A
+ * replacement may use reserved room, and a surplus member may not. */
 #include "sched/launch/repair.h"
 
 #include <inttypes.h>
@@ -115,7 +117,7 @@ static size_t seat_members(struct search *search)
             continue;
         }
         for (size_t i = 0; i < batch; i++)
-            member_hold(search->sched, search->gang, members[i], search->plan.nodes.items[i]);
+            member_assign(search->sched, search->gang, members[i], search->plan.nodes.items[i]);
         seated += batch;
         batch = MIN(batch, search->members.len - seated);
     }
@@ -198,7 +200,7 @@ static struct headcount count_heads(const struct search *search, const struct ro
     return count;
 }
 
-/* A role that has its minimum without them keeps nothing for the members that it has lost. */
+/* Once a role has its minimum, it gives up the quota that it kept for lost members. */
 static void give_up_on_missed(struct search *search, struct role *role)
 {
     MEMBERS_EACH (member, role) {
@@ -242,7 +244,7 @@ static void watch_loss(struct sched *sched, struct gang *gang, const struct role
     buffer_clear(&why);
 }
 
-void mend_gang(struct sched *sched, struct gang *gang)
+void repair_gang(struct sched *sched, struct gang *gang)
 {
     struct search search = {.sched = sched, .gang = gang, .passes_reservations = true};
     const struct role *lacking = NULL;
@@ -334,19 +336,19 @@ static bool grow_gang(struct growth *growth, struct gang *gang)
 /* The place in the list of the gang whose turn it is. */
 static size_t next_to_grow(struct growth *growth)
 {
-    struct party best = {0};
+    struct queue_job best = {0};
     size_t place = 0;
 
     growth->contested = false;
     for (size_t i = 0; i < growth->gangs.len; i++) {
         const struct gang *gang = growth->gangs.items[i];
-        const struct party party = {gang_leaf(gang), gang->terms.priority, NULL};
+        const struct queue_job job = {gang_leaf(gang), gang->terms.priority, NULL};
 
-        if (party.leaf == best.leaf)
+        if (job.leaf == best.leaf)
             continue;
         growth->contested = i > 0;
-        if (i == 0 || party_comes_first(growth->sched->tree, &party, &best)) {
-            best = party;
+        if (i == 0 || queue_job_comes_first(growth->sched->tree, &job, &best)) {
+            best = job;
             place = i;
         }
     }

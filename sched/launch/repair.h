@@ -1,4 +1,5 @@
-/* mend.h - finds nodes for the members of admitted gangs that have none. */
+/* repair.h - finds nodes for the members of admitted gangs that have none: replacements before any
+ * waiting gang, and members beyond the minimum after all of them. */
 #ifndef MUSTER_SCHED_LAUNCH_REPAIR_H
 #define MUSTER_SCHED_LAUNCH_REPAIR_H
 
@@ -6,7 +7,7 @@
 
 /* Replaces the members that have lost their nodes, ahead of every waiting gang. Ends the attempt
  * if a required one fits nowhere in time. */
-void mend_gang(struct sched *sched, struct gang *gang);
+void repair_gang(struct sched *sched, struct gang *gang);
 
 /* Lets members beyond the minimum take what waiting gangs have left. Returns whether anything has
  * changed. */

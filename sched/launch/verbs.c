@@ -1,3 +1,5 @@
+/* verbs.c - answers kube-scheduler. A member may use only its planned node, and a foreign pod only
+ * room that no seat has. */
 #include "sched/launch/verbs.h"
 
 #include "base/atom.h"
@@ -74,9 +76,9 @@ static bool is_held(const struct node *node, const struct pod_shape *shape,
 }
 
 /* Returns how many of the nodes are refused. `known` may be NULL. */
-static size_t filter_stranger(struct sched *sched, struct pod *known, const struct pod_shape *shape,
-                              const struct labels *labels, const char *const *nodes, size_t count,
-                              const char **refusals)
+static size_t filter_foreign(struct sched *sched, struct pod *known, const struct pod_shape *shape,
+                             const struct labels *labels, const char *const *nodes, size_t count,
+                             const char **refusals)
 {
     size_t refused = 0;
 
@@ -98,7 +100,7 @@ static size_t filter_stranger(struct sched *sched, struct pod *known, const stru
 }
 
 /* An adopted pod was not planned by muster, and is placed like any other. */
-static bool is_stranger(const struct pod *pod)
+static bool is_foreign(const struct pod *pod)
 {
     return !pod->gang || (pod->member && !pod->planned && pod->gang->launch == LAUNCH_OWN);
 }
@@ -123,8 +125,8 @@ void sched_filter(struct sched *sched, const struct pod_spec *pod, const char *c
 {
     struct pod *known = strmap_get(&sched->pods, pod->uid);
 
-    if (known ? is_stranger(known) : !pod->gang) {
-        if (filter_stranger(sched, known, pod->shape, pod->labels, nodes, count, refusals))
+    if (known ? is_foreign(known) : !pod->gang) {
+        if (filter_foreign(sched, known, pod->shape, pod->labels, nodes, count, refusals))
             remember_turned_away(sched, pod);
         return;
     }
@@ -178,18 +180,18 @@ bool sched_allow_preemption(struct sched *sched, const struct pod_spec *pod, con
             return false;
     }
     lift_pods(sched, victims, count, 1);
-    filter_stranger(sched, strmap_get(&sched->pods, pod->uid), pod->shape, pod->labels, &node, 1,
-                    &refusal);
+    filter_foreign(sched, strmap_get(&sched->pods, pod->uid), pod->shape, pod->labels, &node, 1,
+                   &refusal);
     lift_pods(sched, victims, count, -1);
     return !refusal;
 }
 
 /* The room is taken at once, since the watch may be slow to show the binding. */
-static const char *bind_stranger(struct sched *sched, struct pod *pod, const char *node)
+static const char *bind_foreign(struct sched *sched, struct pod *pod, const char *node)
 {
     const char *refusal = NULL;
 
-    if (filter_stranger(sched, pod, pod->shape, &pod->labels, &node, 1, &refusal))
+    if (filter_foreign(sched, pod, pod->shape, &pod->labels, &node, 1, &refusal))
         return refusal;
     atom_replace(&pod->planned, node);
     pod->binding = BINDING_SENT;
@@ -224,7 +226,7 @@ static const char *request_binding(struct sched *sched, struct pod *pod, const c
         return "the pod has ended or is being deleted";
     if (pod->binding == BINDING_SENT)
         return text_equal(pod->planned, node) ? NULL : "the pod is being bound to another node";
-    return is_stranger(pod) ? bind_stranger(sched, pod, node) : note_arrival(sched, pod, node);
+    return is_foreign(pod) ? bind_foreign(sched, pod, node) : note_arrival(sched, pod, node);
 }
 
 enum bind_verdict sched_bind_request(struct sched *sched, const char *uid, const char *node,

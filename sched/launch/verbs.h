@@ -1,4 +1,5 @@
-/* verbs.h - the pods that the filter has turned away. sched.h has the verbs themselves. */
+/* verbs.h - remembers the foreign pods that the filter has kept off held room, so that they can be
+ * woken. sched.h declares the verbs. */
 #ifndef MUSTER_SCHED_LAUNCH_VERBS_H
 #define MUSTER_SCHED_LAUNCH_VERBS_H
 

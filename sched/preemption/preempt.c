@@ -1,3 +1,5 @@
+/* preempt.c - reviews the three grounds in turn: reserved room that is due back, a waiting gang's
+ * guarantee or priority, and a queue that is above its maximum. Searches are rationed. */
 #include "sched/preemption/preempt.h"
 
 #include "queue/share.h"
@@ -20,10 +22,10 @@ static size_t searches_per_review(const struct sched *sched)
     return 1 + GANGS_PER_REVIEW / (100 + sched->lists.occupants.len);
 }
 
-/* Long enough for every line to have a turn between two vain searches for one. */
+/* Long enough for every class to have a turn between two failed searches for any one. */
 static int64_t longest_pause(const struct sched *sched)
 {
-    return SEARCH_PAUSE_FIRST + REVIEW_INTERVAL * (int64_t)(strmap_len(&sched->admission.lines) /
+    return SEARCH_PAUSE_FIRST + REVIEW_INTERVAL * (int64_t)(strmap_len(&sched->admission.classes) /
                                                             searches_per_review(sched));
 }
 
@@ -80,8 +82,8 @@ static void make_way_for(struct sched *sched, const struct ask *ask, enum ground
 }
 
 /* Returns whether the gang fits on that ground. Unless that is GROUND_NONE, it then evicts. */
-static bool press_claim(struct sched *sched, struct gang *gang, enum ground ground,
-                        int64_t *retry_at)
+static bool try_to_make_way(struct sched *sched, struct gang *gang, enum ground ground,
+                            int64_t *retry_at)
 {
     struct eviction eviction = {0};
     struct ask ask;
@@ -114,7 +116,7 @@ static bool still_has_room(struct sched *sched, struct reservation *reservation)
     if (reservation->checked_in_run == sched->runs)
         return true;
     reservation->checked_in_run = sched->runs;
-    return press_claim(sched, reservation->gang, GROUND_NONE, &retry_at);
+    return try_to_make_way(sched, reservation->gang, GROUND_NONE, &retry_at);
 }
 
 static bool review_reservations(struct sched *sched)
@@ -125,13 +127,13 @@ static bool review_reservations(struct sched *sched)
 
         if (!reservation->firm) {
             if (sched->tree->config->preemption_enabled && has_backfill(sched, reservation) &&
-                press_claim(sched, gang, GROUND_BACKFILL, &retry_at))
+                try_to_make_way(sched, gang, GROUND_BACKFILL, &retry_at))
                 return true;
             review_at(sched, retry_at);
         } else if (!still_has_room(sched, reservation)) {
             /* What its victims leave is no longer enough, so it starts over. */
             reservation_drop(sched, gang);
-            line_reopen(sched->tree, gang->wait.waiter.line);
+            eqclass_reopen(sched->tree, gang->wait.waiter.eqclass);
             return true;
         }
     }
@@ -145,14 +147,14 @@ bool eviction_may_help(enum reason reason)
            reason == REASON_FRAGMENTED || reason == REASON_CONSTRAINED || reason == REASON_RESERVED;
 }
 
-static bool is_due(struct sched *sched, const struct wait_line *line)
+static bool is_due(struct sched *sched, const struct gang_class *eqclass)
 {
-    const struct gang *gang = line_gang(&line->line);
-    int64_t delay = line->line.leaf->settings.policy.preemption_delay;
-    int64_t due = MAX(delay ? gang->terms.queued_at + delay : 0, line->search_again_at);
+    const struct gang *gang = eqclass_head(&eqclass->base);
+    int64_t delay = eqclass->base.leaf->settings.policy.preemption_delay;
+    int64_t due = MAX(delay ? gang->terms.queued_at + delay : 0, eqclass->search_again_at);
 
-    if (!eviction_may_help(line->reason) || line->searched_in == sched->epoch ||
-        !gang_may_preempt(sched, gang, &line->need))
+    if (!eviction_may_help(eqclass->reason) || eqclass->searched_in == sched->epoch ||
+        !gang_may_preempt(sched, gang, &eqclass->need))
         return false;
     if (due > sched->now)
         review_at(sched, due);
@@ -160,16 +162,17 @@ static bool is_due(struct sched *sched, const struct wait_line *line)
 }
 
 /* Returns whether it found victims. */
-static bool search_for(struct sched *sched, struct wait_line *line)
+static bool search_for(struct sched *sched, struct gang_class *eqclass)
 {
     int64_t retry_at = 0;
 
     sched->preemption.searches_left--;
-    if (press_claim(sched, line_gang(&line->line), GROUND_ENTITLEMENT, &retry_at))
+    if (try_to_make_way(sched, eqclass_head(&eqclass->base), GROUND_ENTITLEMENT, &retry_at))
         return true;
-    line->searched_in = retry_at ? 0 : sched->epoch;
-    line->search_pause = MIN(MAX(line->search_pause * 2, SEARCH_PAUSE_FIRST), longest_pause(sched));
-    line->search_again_at = sched->now + line->search_pause;
+    eqclass->searched_in = retry_at ? 0 : sched->epoch;
+    eqclass->search_pause =
+        MIN(MAX(eqclass->search_pause * 2, SEARCH_PAUSE_FIRST), longest_pause(sched));
+    eqclass->search_again_at = sched->now + eqclass->search_pause;
     review_at(sched, retry_at);
     return false;
 }
@@ -181,16 +184,16 @@ static bool review_leaf(void *context, struct queue *leaf)
 
     if (!queue_may_preempt(leaf))
         return false;
-    VEC_EACH (each, &leaf->lines) {
-        struct wait_line *line = CONTAINER_OF(*each, struct wait_line, line);
+    VEC_EACH (each, &leaf->classes) {
+        struct gang_class *eqclass = CONTAINER_OF(*each, struct gang_class, base);
 
-        if (!is_due(sched, line))
+        if (!is_due(sched, eqclass))
             continue;
         if (!sched->preemption.searches_left) {
             review_at(sched, sched->now + REVIEW_INTERVAL);
             return true;
         }
-        if (search_for(sched, line))
+        if (search_for(sched, eqclass))
             return true;
     }
     return false;
@@ -205,11 +208,11 @@ static const struct resource *over_max(const struct queue *queue)
     return NULL;
 }
 
-static bool uses(const struct leaver *leaver, uint32_t resource)
+static bool uses(const struct departure *departure, uint32_t resource)
 {
-    if (leaver->member)
-        return resources_get(&member_seat(leaver->member)->cost, resource) > 0;
-    VEC_EACH (role, &leaver->gang->roles) {
+    if (departure->member)
+        return resources_get(&member_seat(departure->member)->cost, resource) > 0;
+    VEC_EACH (role, &departure->gang->roles) {
         MEMBERS_EACH (member, role) {
             const struct seat *seat = member_seat(member);
 
@@ -235,25 +238,25 @@ static bool may_lose(struct sched *sched, const struct gang *gang)
 /* Evicts a member beyond a minimum, else the lowest and newest gang. Returns whether it did. */
 static bool evict_easiest(struct sched *sched, const struct queue *queue, uint32_t resource)
 {
-    struct lineup lineup = {0};
+    struct rehearsal rehearsal = {0};
     struct eviction eviction = {0};
 
     LIST_EACH (gang, &sched->lists.occupants, struct gang, links.occupant) {
         if (!gang->charge.counted || !queue_contains(queue, gang_leaf(gang)) ||
             !may_lose(sched, gang))
             continue;
-        VEC_PUSH(&lineup.leavers, (struct leaver){.gang = gang});
-        lineup_add_surplus(&lineup, gang);
+        VEC_PUSH(&rehearsal.departures, (struct departure){.gang = gang});
+        rehearsal_add_surplus(&rehearsal, gang);
     }
-    VEC_EACH (leaver, &lineup.leavers) {
-        leaver->order[0] = leaver->member ? 0 : 1 + leaver->gang->terms.last_victim;
-        leaver->order[1] = leaver->gang->terms.priority;
-        leaver->order[2] = -leaver->gang->attempt.admitted_at;
+    VEC_EACH (departure, &rehearsal.departures) {
+        departure->order[0] = departure->member ? 0 : 1 + departure->gang->terms.last_victim;
+        departure->order[1] = departure->gang->terms.priority;
+        departure->order[2] = -departure->gang->attempt.admitted_at;
     }
-    lineup_sort(&lineup);
-    VEC_EACH (leaver, &lineup.leavers) {
-        if (!eviction.victims.len && uses(leaver, resource))
-            VEC_PUSH(&eviction.victims, *leaver);
+    rehearsal_sort(&rehearsal);
+    VEC_EACH (departure, &rehearsal.departures) {
+        if (!eviction.victims.len && uses(departure, resource))
+            VEC_PUSH(&eviction.victims, *departure);
     }
 
     bool found = eviction.victims.len > 0;
@@ -262,7 +265,7 @@ static bool evict_easiest(struct sched *sched, const struct queue *queue, uint32
     evict(sched, &eviction, why);
     free(why);
     eviction_clear(&eviction);
-    lineup_clear(sched, &lineup);
+    rehearsal_clear(sched, &rehearsal);
     return found;
 }
 

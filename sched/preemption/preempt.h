@@ -1,4 +1,5 @@
-/* preempt.h - decides when to look for victims, and evicts them. */
+/* preempt.h - decides when to look for victims, and evicts them. It evicts for a waiting gang only
+ * with a complete plan, whose room it reserves in the same step. */
 #ifndef MUSTER_SCHED_PREEMPTION_PREEMPT_H
 #define MUSTER_SCHED_PREEMPTION_PREEMPT_H
 

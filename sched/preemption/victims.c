@@ -1,5 +1,5 @@
-/* victims.c - candidates are lifted off the ledger in order of preference until the claimant fits.
- * Then the claimant is put down, and each victim that still fits beside it is spared. */
+/* victims.c - lifts candidates off the ledger in order of preference until the preemptor fits. It
+ * then puts the preemptor down, and spares each victim that still fits beside it. */
 #include "sched/preemption/victims.h"
 
 #include "base/bitset.h"
@@ -9,7 +9,7 @@
 #include "sched/gang/seat.h"
 #include "sched/reservation/reserve.h"
 
-/* The places in a leaver's `order`. */
+/* The places in a departure's `order`. */
 enum {
     BY_KIND, /* members beyond a minimum, then gangs, then gangs that have opted out */
     BY_PRIORITY,
@@ -25,21 +25,21 @@ struct hunt {
     struct sched *sched;
     struct ask *ask;
     enum ground ground;
-    struct resources cost; /* the claimant's, on the GPUs that it is expected to get */
-    struct party claimant;
-    struct lineup candidates;
+    struct resources cost; /* the preemptor's, on the GPUs that it is expected to get */
+    struct queue_job preemptor;
+    struct rehearsal candidates;
     struct resources scratch;
     int64_t retry_at;
 };
 
-static const struct resources *cost_of(struct hunt *hunt, const struct leaver *leaver)
+static const struct resources *cost_of(struct hunt *hunt, const struct departure *departure)
 {
-    if (leaver->member)
-        return &member_seat(leaver->member)->cost;
-    if (!leaver->gang->links.stopping.list)
-        return &leaver->gang->charge.used;
+    if (departure->member)
+        return &member_seat(departure->member)->cost;
+    if (!departure->gang->links.stopping.list)
+        return &departure->gang->charge.used;
     hunt->scratch.len = 0;
-    VEC_EACH (role, &leaver->gang->roles) {
+    VEC_EACH (role, &departure->gang->roles) {
         MEMBERS_EACH (member, role) {
             const struct seat *seat = member_seat(member);
 
@@ -58,27 +58,28 @@ static bool has_come(struct hunt *hunt, int64_t time)
 }
 
 /* A whole gang is judged at its minimum, as it would be if it came to reclaim its room. */
-static bool has_right_over(struct hunt *hunt, const struct leaver *leaver)
+static bool has_right_over(struct hunt *hunt, const struct departure *departure)
 {
-    struct gang *gang = leaver->gang;
-    const struct party victim = {gang_leaf(gang), gang->terms.priority, cost_of(hunt, leaver)};
-    struct lineup surplus = {0};
+    struct gang *gang = departure->gang;
+    const struct queue_job victim = {gang_leaf(gang), gang->terms.priority,
+                                     cost_of(hunt, departure)};
+    struct rehearsal surplus = {0};
 
-    if (!party_may_evict(&hunt->claimant, &victim))
+    if (!queue_job_may_evict(&hunt->preemptor, &victim))
         return false;
-    if (!leaver->member)
-        lineup_add_surplus(&surplus, gang);
-    lineup_seek(hunt->sched, &surplus, surplus.leavers.len);
+    if (!departure->member)
+        rehearsal_add_surplus(&surplus, gang);
+    rehearsal_seek(hunt->sched, &surplus, surplus.departures.len);
 
-    bool has_right = !surplus.lifted || party_may_evict(&hunt->claimant, &victim);
+    bool has_right = !surplus.lifted || queue_job_may_evict(&hunt->preemptor, &victim);
 
-    lineup_clear(hunt->sched, &surplus);
+    rehearsal_clear(hunt->sched, &surplus);
     return has_right;
 }
 
-static bool may_evict(struct hunt *hunt, const struct leaver *leaver)
+static bool may_evict(struct hunt *hunt, const struct departure *departure)
 {
-    const struct gang *gang = leaver->gang;
+    const struct gang *gang = departure->gang;
     const struct queue_policy *policy = gang_policy(gang);
 
     if (gang->terms.never_victim)
@@ -86,7 +87,7 @@ static bool may_evict(struct hunt *hunt, const struct leaver *leaver)
     if (hunt->ground == GROUND_BACKFILL)
         return gang->attempt.backfilled >= hunt->ask->gang->wait.first_reservation &&
                (gang_is_evictable(gang) || has_come(hunt, gang_declared_end(gang)));
-    return has_right_over(hunt, leaver) &&
+    return has_right_over(hunt, departure) &&
            has_come(hunt, gang->attempt.admitted_at + policy->min_runtime);
 }
 
@@ -97,66 +98,67 @@ static int64_t size_of(const struct hunt *hunt, const struct resources *cost)
 
 static void consider(struct hunt *hunt, struct gang *gang, struct member *member)
 {
-    struct leaver leaver = {gang, member, {0}};
+    struct departure departure = {gang, member, {0}};
 
-    if (!may_evict(hunt, &leaver))
+    if (!may_evict(hunt, &departure))
         return;
-    leaver.order[BY_KIND] = member ? 0 : 1 + gang->terms.last_victim;
-    leaver.order[BY_PRIORITY] = gang->terms.priority;
-    leaver.order[BY_SIZE] = size_of(hunt, cost_of(hunt, &leaver));
-    leaver.order[BY_SHARE] =
+    departure.order[BY_KIND] = member ? 0 : 1 + gang->terms.last_victim;
+    departure.order[BY_PRIORITY] = gang->terms.priority;
+    departure.order[BY_SIZE] = size_of(hunt, cost_of(hunt, &departure));
+    departure.order[BY_SHARE] =
         (int64_t)MAX(-queue_share(hunt->sched->tree, gang_leaf(gang)) * FRACTION_SCALE, -1e18);
-    leaver.order[BY_AGE] = -gang->attempt.admitted_at;
-    VEC_PUSH(&hunt->candidates.leavers, leaver);
+    departure.order[BY_AGE] = -gang->attempt.admitted_at;
+    VEC_PUSH(&hunt->candidates.departures, departure);
 }
 
 static void consider_gang(struct hunt *hunt, struct gang *gang)
 {
-    struct lineup surplus = {0};
+    struct rehearsal surplus = {0};
 
     if (!gang->charge.counted)
         return;
     consider(hunt, gang, NULL);
-    lineup_add_surplus(&surplus, gang);
-    VEC_EACH (leaver, &surplus.leavers)
-        consider(hunt, gang, leaver->member);
-    lineup_clear(hunt->sched, &surplus);
+    rehearsal_add_surplus(&surplus, gang);
+    VEC_EACH (departure, &surplus.departures)
+        consider(hunt, gang, departure->member);
+    rehearsal_clear(hunt->sched, &surplus);
 }
 
-/* Smallest first is cheapest. For fewest, the smallest that is as large as the claimant comes
+/* Smallest first is cheapest. For fewest, the smallest that is as large as the preemptor comes
  * first, and failing that the largest. */
 static void sort_candidates(struct hunt *hunt, bool fewest)
 {
     int64_t needed = size_of(hunt, &hunt->cost);
 
-    VEC_EACH (leaver, &hunt->candidates.leavers) {
-        int64_t size = leaver->order[BY_SIZE];
+    VEC_EACH (departure, &hunt->candidates.departures) {
+        int64_t size = departure->order[BY_SIZE];
 
-        leaver->order[BY_COVER] = fewest && !leaver->member && size < needed ? needed - size : 0;
+        departure->order[BY_COVER] =
+            fewest && !departure->member && size < needed ? needed - size : 0;
     }
-    lineup_sort(&hunt->candidates);
+    rehearsal_sort(&hunt->candidates);
 }
 
 /* Keeps those whose queues would still be borrowing after the earlier ones had gone. Returns
  * whether that is all of them. Nothing may be lifted. */
-static bool keep_permitted(struct hunt *hunt, struct lineup *lineup)
+static bool keep_permitted(struct hunt *hunt, struct rehearsal *rehearsal)
 {
-    size_t count = lineup->leavers.len;
+    size_t count = rehearsal->departures.len;
 
     for (size_t i = 0; i < count; i++) {
-        struct leaver leaver = lineup->leavers.items[i];
+        struct departure departure = rehearsal->departures.items[i];
 
-        if (may_evict(hunt, &leaver)) {
-            lineup->leavers.items[lineup->lifted] = leaver;
-            lineup_seek(hunt->sched, lineup, lineup->lifted + 1);
+        if (may_evict(hunt, &departure)) {
+            rehearsal->departures.items[rehearsal->lifted] = departure;
+            rehearsal_seek(hunt->sched, rehearsal, rehearsal->lifted + 1);
         }
     }
-    lineup->leavers.len = lineup->lifted;
-    lineup_seek(hunt->sched, lineup, 0);
-    return lineup->leavers.len == count;
+    rehearsal->departures.len = rehearsal->lifted;
+    rehearsal_seek(hunt->sched, rehearsal, 0);
+    return rehearsal->departures.len == count;
 }
 
-static bool seat_is_in_the_way(const struct seat *seat, const struct reservation *claim)
+static bool seat_is_in_the_way(const struct seat *seat, const struct reservation *reserved)
 {
     const struct node *node = seat->claim.node;
 
@@ -165,7 +167,7 @@ static bool seat_is_in_the_way(const struct seat *seat, const struct reservation
     SEATS_EACH (other, node) {
         const struct pod_shape *shape = other->claim.shape;
 
-        if (other->gang == claim->gang && other->claim.reservation &&
+        if (other->gang == reserved->gang && other->claim.reservation &&
             (node_is_overcommitted(node, &shape->request, true) ||
              shapes_clash_on_port(shape, seat->claim.shape)))
             return true;
@@ -173,12 +175,12 @@ static bool seat_is_in_the_way(const struct seat *seat, const struct reservation
     return false;
 }
 
-static bool quota_is_exceeded(const struct reservation *claim)
+static bool quota_is_exceeded(const struct reservation *reserved)
 {
-    VEC_EACH (meter, &claim->gang->charge.account->meters) {
+    VEC_EACH (meter, &reserved->gang->charge.account->meters) {
         if (meter_headroom(*meter, METER_JOBS, true) < 1)
             return true;
-        VEC_EACH (entry, &claim->cost) {
+        VEC_EACH (entry, &reserved->cost) {
             if (entry->amount > 0 && meter_headroom(*meter, entry->id, true) < 0)
                 return true;
         }
@@ -186,17 +188,17 @@ static bool quota_is_exceeded(const struct reservation *claim)
     return false;
 }
 
-static bool is_in_the_way(const struct leaver *leaver, const struct reservation *claim)
+static bool is_in_the_way(const struct departure *departure, const struct reservation *reserved)
 {
-    if (quota_is_exceeded(claim))
+    if (quota_is_exceeded(reserved))
         return true;
-    if (leaver->member)
-        return seat_is_in_the_way(member_seat(leaver->member), claim);
-    VEC_EACH (role, &leaver->gang->roles) {
+    if (departure->member)
+        return seat_is_in_the_way(member_seat(departure->member), reserved);
+    VEC_EACH (role, &departure->gang->roles) {
         MEMBERS_EACH (member, role) {
             const struct seat *seat = member_seat(member);
 
-            if (seat && seat_is_in_the_way(seat, claim))
+            if (seat && seat_is_in_the_way(seat, reserved))
                 return true;
         }
     }
@@ -204,71 +206,73 @@ static bool is_in_the_way(const struct leaver *leaver, const struct reservation 
 }
 
 /* Puts back the lifted ones that the plan does not need, the most valued first, and leaves the
- * lineup with only the others, all lifted. */
-static void spare(struct hunt *hunt, struct lineup *lineup, const struct plan *plan)
+ * rehearsal with only the others, all lifted. */
+static void spare(struct hunt *hunt, struct rehearsal *rehearsal, const struct plan *plan)
 {
     struct sched *sched = hunt->sched;
-    struct reservation *claim = reservation_create(sched, hunt->ask, plan, true);
-    struct leaver *leavers = lineup->leavers.items;
-    size_t first_kept = lineup->lifted;
+    struct reservation *reserved = reservation_create(sched, hunt->ask, plan, true);
+    struct departure *departures = rehearsal->departures.items;
+    size_t first_kept = rehearsal->lifted;
 
-    reservation_lift(sched, claim, -1);
-    for (size_t i = lineup->lifted; i-- > 0;) {
-        leaver_lift(sched, &leavers[i], -1);
-        if (is_in_the_way(&leavers[i], claim)) {
-            leaver_lift(sched, &leavers[i], 1);
-            leavers[--first_kept] = leavers[i];
+    reservation_lift(sched, reserved, -1);
+    for (size_t i = rehearsal->lifted; i-- > 0;) {
+        departure_lift(sched, &departures[i], -1);
+        if (is_in_the_way(&departures[i], reserved)) {
+            departure_lift(sched, &departures[i], 1);
+            departures[--first_kept] = departures[i];
         }
     }
-    reservation_lift(sched, claim, 1);
-    reservation_destroy(claim);
-    lineup->lifted = lineup->leavers.len = lineup->lifted - first_kept;
-    if (lineup->lifted)
-        memmove(leavers, leavers + first_kept, lineup->lifted * sizeof(*leavers));
+    reservation_lift(sched, reserved, 1);
+    reservation_destroy(reserved);
+    rehearsal->lifted = rehearsal->departures.len = rehearsal->lifted - first_kept;
+    if (rehearsal->lifted)
+        memmove(departures, departures + first_kept, rehearsal->lifted * sizeof(*departures));
 }
 
-static void copy_leavers(struct lineup *to, const struct lineup *from, size_t count)
+static void copy_departures(struct rehearsal *to, const struct rehearsal *from, size_t count)
 {
-    to->leavers.len = 0;
+    to->departures.len = 0;
     for (size_t i = 0; i < count; i++)
-        VEC_PUSH(&to->leavers, from->leavers.items[i]);
+        VEC_PUSH(&to->departures, from->departures.items[i]);
 }
 
-/* Cuts the lineup down to the victims of a plan. Nothing is lifted before or after. */
-static bool choose(struct hunt *hunt, struct lineup *lineup, struct plan *plan)
+/* Cuts the rehearsal down to the victims of a plan. Nothing is lifted before or after. */
+static bool choose(struct hunt *hunt, struct rehearsal *rehearsal, struct plan *plan)
 {
     struct sched *sched = hunt->sched;
-    struct lineup unspared = {0};
-    bool found = lineup_search(sched, lineup, hunt->ask, plan);
+    struct rehearsal unspared = {0};
+    bool found = rehearsal_search(sched, rehearsal, hunt->ask, plan);
 
     if (found) {
-        copy_leavers(&unspared, lineup, lineup->lifted);
-        spare(hunt, lineup, plan);
+        copy_departures(&unspared, rehearsal, rehearsal->lifted);
+        spare(hunt, rehearsal, plan);
     }
     /* Sparing does not look at affinity, and the planner must be able to find the room again. */
-    if (found && lineup->lifted < unspared.leavers.len && !ask_fits(sched, hunt->ask, plan, NULL)) {
-        lineup_seek(sched, lineup, 0);
-        copy_leavers(lineup, &unspared, unspared.leavers.len);
-        lineup_seek(sched, lineup, lineup->leavers.len);
+    if (found && rehearsal->lifted < unspared.departures.len &&
+        !ask_fits(sched, hunt->ask, plan, NULL)) {
+        rehearsal_seek(sched, rehearsal, 0);
+        copy_departures(rehearsal, &unspared, unspared.departures.len);
+        rehearsal_seek(sched, rehearsal, rehearsal->departures.len);
         found = ask_fits(sched, hunt->ask, plan, NULL);
     }
-    lineup_seek(sched, lineup, 0);
-    lineup_clear(sched, &unspared);
+    rehearsal_seek(sched, rehearsal, 0);
+    rehearsal_clear(sched, &unspared);
     return found;
 }
 
-/* Candidates that the plan does not need must not use up what their queue has borrowed, so that
- * limit is first left out, and applied only if the victims break it. */
-static bool choose_permitted(struct hunt *hunt, struct lineup *victims, struct plan *plan)
+/* Victims may together give back no more than their queue has borrowed. Applying that first could
+ * spend it on candidates that the plan does not need, so it is applied only if the victims break
+ * it. */
+static bool choose_permitted(struct hunt *hunt, struct rehearsal *victims, struct plan *plan)
 {
-    const struct lineup *candidates = &hunt->candidates;
+    const struct rehearsal *candidates = &hunt->candidates;
 
-    copy_leavers(victims, candidates, candidates->leavers.len);
+    copy_departures(victims, candidates, candidates->departures.len);
     if (!choose(hunt, victims, plan))
         return false;
     if (keep_permitted(hunt, victims))
         return true;
-    copy_leavers(victims, candidates, candidates->leavers.len);
+    copy_departures(victims, candidates, candidates->departures.len);
     keep_permitted(hunt, victims);
     return choose(hunt, victims, plan);
 }
@@ -277,11 +281,11 @@ struct harm {
     int64_t measures[4]; /* opt-outs ignored, the highest priority, gangs, and size */
 };
 
-static struct harm harm_of(const struct lineup *victims)
+static struct harm harm_of(const struct rehearsal *victims)
 {
     struct harm harm = {{0, INT64_MIN, 0, 0}};
 
-    VEC_EACH (victim, &victims->leavers) {
+    VEC_EACH (victim, &victims->departures) {
         harm.measures[0] += !victim->member && victim->gang->terms.last_victim;
         if (!victim->member)
             harm.measures[1] = MAX(harm.measures[1], victim->gang->terms.priority);
@@ -291,7 +295,7 @@ static struct harm harm_of(const struct lineup *victims)
     return harm;
 }
 
-static bool does_less_harm(const struct lineup *a, const struct lineup *b)
+static bool does_less_harm(const struct rehearsal *a, const struct rehearsal *b)
 {
     struct harm first = harm_of(a);
     struct harm second = harm_of(b);
@@ -303,10 +307,10 @@ static bool does_less_harm(const struct lineup *a, const struct lineup *b)
     return false;
 }
 
-static bool sizes_differ(const struct lineup *lineup)
+static bool sizes_differ(const struct rehearsal *rehearsal)
 {
-    VEC_EACH (leaver, &lineup->leavers) {
-        if (leaver->order[BY_SIZE] != lineup->leavers.items[0].order[BY_SIZE])
+    VEC_EACH (departure, &rehearsal->departures) {
+        if (departure->order[BY_SIZE] != rehearsal->departures.items[0].order[BY_SIZE])
             return true;
     }
     return false;
@@ -314,16 +318,16 @@ static bool sizes_differ(const struct lineup *lineup)
 
 static bool choose_best(struct hunt *hunt, struct eviction *eviction)
 {
-    struct lineup best = {0};
-    struct lineup other = {0};
+    struct rehearsal best = {0};
+    struct rehearsal other = {0};
     struct plan other_plan = {0};
 
     sort_candidates(hunt, false);
 
     bool found = choose_permitted(hunt, &best, &eviction->plan);
-    const struct lineup *chosen = &best;
+    const struct rehearsal *chosen = &best;
 
-    if ((!found || best.leavers.len > 1) && sizes_differ(&hunt->candidates)) {
+    if ((!found || best.departures.len > 1) && sizes_differ(&hunt->candidates)) {
         sort_candidates(hunt, true);
         if (choose_permitted(hunt, &other, &other_plan) &&
             (!found || does_less_harm(&other, &best))) {
@@ -334,10 +338,10 @@ static bool choose_best(struct hunt *hunt, struct eviction *eviction)
             found = true;
         }
     }
-    for (size_t i = 0; found && i < chosen->leavers.len; i++)
-        VEC_PUSH(&eviction->victims, chosen->leavers.items[i]);
-    lineup_clear(hunt->sched, &best);
-    lineup_clear(hunt->sched, &other);
+    for (size_t i = 0; found && i < chosen->departures.len; i++)
+        VEC_PUSH(&eviction->victims, chosen->departures.items[i]);
+    rehearsal_clear(hunt->sched, &best);
+    rehearsal_clear(hunt->sched, &other);
     plan_clear(&other_plan);
     return found;
 }
@@ -346,15 +350,15 @@ static bool choose_best(struct hunt *hunt, struct eviction *eviction)
 static bool outranks(const struct hunt *hunt, const struct reservation *reservation)
 {
     const struct gang *gang = reservation->gang;
-    const struct party holder = {gang_leaf(gang), gang->terms.priority, &reservation->cost};
+    const struct queue_job holder = {gang_leaf(gang), gang->terms.priority, &reservation->cost};
 
     if (reservation_pass(hunt->sched, reservation, hunt->ask->gang) == PASS_RIGHT)
         return true;
     return hunt->ground == GROUND_ENTITLEMENT && !reservation->firm &&
-           party_outranks_waiting(&hunt->claimant, &holder);
+           queue_job_outranks_waiting(&hunt->preemptor, &holder);
 }
 
-/* The plan may have dearer GPUs than the claim was priced with, or another product. */
+/* The plan may have dearer GPUs than the preemptor was priced with, or another product. */
 static bool is_entitled_to_plan(struct hunt *hunt, const struct eviction *eviction)
 {
     ask_cost(hunt->sched, hunt->ask, &eviction->plan, &hunt->cost);
@@ -378,7 +382,7 @@ static bool hunt_among(struct hunt *hunt, const struct sample *gangs, struct evi
 
     resources_copy(&hunt->cost, &expected);
     resources_clear(&expected);
-    lineup_clear(hunt->sched, &hunt->candidates);
+    rehearsal_clear(hunt->sched, &hunt->candidates);
     return found;
 }
 
@@ -435,13 +439,14 @@ static bool hunt_at_cost(struct hunt *hunt, struct eviction *eviction)
     return found;
 }
 
-static bool depends_on_gpu_kind(const struct gang *gang, const struct resources *need)
+static bool depends_on_gpu_model(const struct gang *gang, const struct resources *need)
 {
     return resources_get(need, RESOURCE_PHYSICAL_GPU) && queue_reclaims_gpus(gang_leaf(gang));
 }
 
-/* Keeps the claim to one kind of GPU after another, where its guarantee would cover that kind. */
-static bool hunt_each_gpu_kind(struct hunt *hunt, struct eviction *eviction)
+/* Limits the preemptor to one GPU model after another, where its guarantee would cover that
+ * model. */
+static bool hunt_each_gpu_model(struct hunt *hunt, struct eviction *eviction)
 {
     struct bitset tried = {0};
     bool found = false;
@@ -453,7 +458,7 @@ static bool hunt_each_gpu_kind(struct hunt *hunt, struct eviction *eviction)
             continue;
         bitset_add(&tried, gpus->slot);
         ask_keep_to_gpus(hunt->sched, hunt->ask, gpus, &hunt->cost);
-        found = party_may_preempt(&hunt->claimant) && hunt_at_cost(hunt, eviction);
+        found = queue_job_may_preempt(&hunt->preemptor) && hunt_at_cost(hunt, eviction);
     }
     hunt->ask->ceiling.len = 0;
     bitset_clear(&tried);
@@ -466,13 +471,14 @@ bool victims_find(struct sched *sched, struct ask *ask, enum ground ground,
     struct hunt hunt = {.sched = sched, .ask = ask, .ground = ground};
 
     ask_cost(sched, ask, NULL, &hunt.cost);
-    hunt.claimant = (struct party){gang_leaf(ask->gang), ask->gang->terms.priority, &hunt.cost};
+    hunt.preemptor =
+        (struct queue_job){gang_leaf(ask->gang), ask->gang->terms.priority, &hunt.cost};
     lift_stopping_pods(sched, 1);
 
     bool found = hunt_at_cost(&hunt, eviction);
 
-    if (!found && ground == GROUND_ENTITLEMENT && depends_on_gpu_kind(ask->gang, &ask->need))
-        found = hunt_each_gpu_kind(&hunt, eviction);
+    if (!found && ground == GROUND_ENTITLEMENT && depends_on_gpu_model(ask->gang, &ask->need))
+        found = hunt_each_gpu_model(&hunt, eviction);
     lift_stopping_pods(sched, -1);
     eviction->retry_at = hunt.retry_at;
     resources_clear(&hunt.cost);
@@ -489,8 +495,8 @@ void eviction_clear(struct eviction *eviction)
 bool gang_may_preempt(const struct sched *sched, const struct gang *gang,
                       const struct resources *need)
 {
-    const struct party claimant = {gang_leaf(gang), gang->terms.priority, need};
+    const struct queue_job preemptor = {gang_leaf(gang), gang->terms.priority, need};
 
     return sched->tree->config->preemption_enabled && !gang_never_preempts(gang) &&
-           (party_may_preempt(&claimant) || depends_on_gpu_kind(gang, need));
+           (queue_job_may_preempt(&preemptor) || depends_on_gpu_model(gang, need));
 }

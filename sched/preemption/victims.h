@@ -1,4 +1,4 @@
-/* victims.h - chooses whom to evict, so that a waiting gang fits whole. */
+/* victims.h - chooses whom to evict so that a waiting gang fits whole. It evicts nobody itself. */
 #ifndef MUSTER_SCHED_PREEMPTION_VICTIMS_H
 #define MUSTER_SCHED_PREEMPTION_VICTIMS_H
 
@@ -12,9 +12,9 @@ enum ground {
 
 /* A zeroed struct is ready for use. */
 struct eviction {
-    VEC(struct leaver) victims; /* may be none, if pods that are stopping will do */
+    VEC(struct departure) victims; /* may be none, if pods that are stopping will do */
     struct plan plan;
-    int64_t retry_at; /* after a vain search: when time alone may give another victim, or 0 */
+    int64_t retry_at; /* after a failed search: when time alone may give another victim, or 0 */
 };
 
 /* Returns whether there is a complete plan. Changes nothing. */

@@ -1,20 +1,22 @@
+/* rehearsal.c - finds how many departures are needed: first by counting room, then by a doubling
+ * and a binary search with the planner. */
 #include "sched/rehearsal/rehearsal.h"
 
 #include "sched/gang/member.h"
 #include "sched/gang/seat.h"
 
-void leaver_lift(struct sched *sched, const struct leaver *leaver, int sign)
+void departure_lift(struct sched *sched, const struct departure *departure, int sign)
 {
-    if (leaver->member)
-        seat_lift(sched, member_seat(leaver->member), sign);
+    if (departure->member)
+        seat_lift(sched, member_seat(departure->member), sign);
     else
-        gang_lift(sched, leaver->gang, sign);
+        gang_lift(sched, departure->gang, sign);
 }
 
-static int compare_leavers(const void *a, const void *b)
+static int compare_departures(const void *a, const void *b)
 {
-    const struct leaver *first = a;
-    const struct leaver *second = b;
+    const struct departure *first = a;
+    const struct departure *second = b;
 
     for (size_t i = 0; i < ARRAY_LEN(first->order); i++) {
         if (first->order[i] != second->order[i])
@@ -27,17 +29,17 @@ static int compare_leavers(const void *a, const void *b)
     return COMPARE(second->member, first->member);
 }
 
-void lineup_sort(struct lineup *lineup)
+void rehearsal_sort(struct rehearsal *rehearsal)
 {
-    VEC_SORT(&lineup->leavers, compare_leavers);
+    VEC_SORT(&rehearsal->departures, compare_departures);
 }
 
-void lineup_seek(struct sched *sched, struct lineup *lineup, size_t count)
+void rehearsal_seek(struct sched *sched, struct rehearsal *rehearsal, size_t count)
 {
-    while (lineup->lifted < count)
-        leaver_lift(sched, &lineup->leavers.items[lineup->lifted++], 1);
-    while (lineup->lifted > count)
-        leaver_lift(sched, &lineup->leavers.items[--lineup->lifted], -1);
+    while (rehearsal->lifted < count)
+        departure_lift(sched, &rehearsal->departures.items[rehearsal->lifted++], 1);
+    while (rehearsal->lifted > count)
+        departure_lift(sched, &rehearsal->departures.items[--rehearsal->lifted], -1);
 }
 
 /* `latest` keeps a run of seats on one node from counting it again. */
@@ -52,17 +54,17 @@ static int64_t copies_at(const struct screen *screen, const struct seat *seat,
     return screen_copies(screen, node);
 }
 
-/* The sum of screen_copies() over the leaver's nodes, of which some may count twice. */
-static int64_t copies_around(const struct screen *screen, const struct leaver *leaver)
+/* The sum of screen_copies() over the departure's nodes, of which some may count twice. */
+static int64_t copies_around(const struct screen *screen, const struct departure *departure)
 {
     const struct node *latest = NULL;
     int64_t copies = 0;
 
-    if (leaver->member)
-        return copies_at(screen, member_seat(leaver->member), &latest);
-    LIST_EACH (pod, &leaver->gang->pods, struct pod, in_gang)
+    if (departure->member)
+        return copies_at(screen, member_seat(departure->member), &latest);
+    LIST_EACH (pod, &departure->gang->pods, struct pod, in_gang)
         copies += copies_at(screen, &pod->seat, &latest);
-    VEC_EACH (role, &leaver->gang->roles) {
+    VEC_EACH (role, &departure->gang->roles) {
         MEMBERS_EACH (member, role)
             copies += copies_at(screen, &member->seat, &latest);
     }
@@ -82,62 +84,64 @@ static const struct plan_role *largest_role(const struct ask *ask)
 
 /* Lifts for as long as mere counting shows that the ask cannot fit. That costs far less than
  * planning, and is mostly all that has to be lifted. */
-static void lift_until_plausible(struct sched *sched, struct lineup *lineup, const struct ask *ask)
+static void lift_until_plausible(struct sched *sched, struct rehearsal *rehearsal,
+                                 const struct ask *ask)
 {
-    if (!ask->roles.len || !lineup->leavers.len)
+    if (!ask->roles.len || !rehearsal->departures.len)
         return;
 
     const struct plan_role *role = largest_role(ask);
-    int64_t homeless = planner_count_homeless(sched->planner, role);
+    int64_t unplaced = planner_count_unplaced(sched->planner, role);
     const struct screen screen = planner_screen(sched->planner, role);
     struct obstacle ignored;
 
-    while (homeless > 0 && lineup->lifted < lineup->leavers.len) {
-        const struct leaver *leaver = &lineup->leavers.items[lineup->lifted];
+    while (unplaced > 0 && rehearsal->lifted < rehearsal->departures.len) {
+        const struct departure *departure = &rehearsal->departures.items[rehearsal->lifted];
 
-        homeless += copies_around(&screen, leaver);
-        lineup_seek(sched, lineup, lineup->lifted + 1);
-        homeless -= copies_around(&screen, leaver);
+        unplaced += copies_around(&screen, departure);
+        rehearsal_seek(sched, rehearsal, rehearsal->lifted + 1);
+        unplaced -= copies_around(&screen, departure);
     }
-    while (lineup->lifted < lineup->leavers.len && !ask_has_quota(ask, true, &ignored))
-        lineup_seek(sched, lineup, lineup->lifted + 1);
+    while (rehearsal->lifted < rehearsal->departures.len && !ask_has_quota(ask, true, &ignored))
+        rehearsal_seek(sched, rehearsal, rehearsal->lifted + 1);
 }
 
-static bool fits_after(struct sched *sched, struct lineup *lineup, size_t count, struct ask *ask,
-                       struct plan *plan)
+static bool fits_after(struct sched *sched, struct rehearsal *rehearsal, size_t count,
+                       struct ask *ask, struct plan *plan)
 {
-    lineup_seek(sched, lineup, count);
+    rehearsal_seek(sched, rehearsal, count);
     return ask_fits(sched, ask, plan, NULL);
 }
 
-bool lineup_search(struct sched *sched, struct lineup *lineup, struct ask *ask, struct plan *plan)
+bool rehearsal_search(struct sched *sched, struct rehearsal *rehearsal, struct ask *ask,
+                      struct plan *plan)
 {
-    lift_until_plausible(sched, lineup, ask);
+    lift_until_plausible(sched, rehearsal, ask);
 
-    size_t low = lineup->lifted; /* no fewer will do */
+    size_t low = rehearsal->lifted; /* no fewer will do */
     size_t high = low;
 
-    for (size_t step = 1; !fits_after(sched, lineup, high, ask, plan); step *= 2) {
-        if (high == lineup->leavers.len)
+    for (size_t step = 1; !fits_after(sched, rehearsal, high, ask, plan); step *= 2) {
+        if (high == rehearsal->departures.len)
             return false;
         low = high + 1;
-        high = MIN(high + step, lineup->leavers.len);
+        high = MIN(high + step, rehearsal->departures.len);
     }
     while (low < high) {
         size_t middle = (low + high) / 2;
 
-        if (fits_after(sched, lineup, middle, ask, plan))
+        if (fits_after(sched, rehearsal, middle, ask, plan))
             high = middle;
         else
             low = middle + 1;
     }
-    return lineup->lifted == high || fits_after(sched, lineup, high, ask, plan);
+    return rehearsal->lifted == high || fits_after(sched, rehearsal, high, ask, plan);
 }
 
-void lineup_clear(struct sched *sched, struct lineup *lineup)
+void rehearsal_clear(struct sched *sched, struct rehearsal *rehearsal)
 {
-    lineup_seek(sched, lineup, 0);
-    VEC_CLEAR(&lineup->leavers);
+    rehearsal_seek(sched, rehearsal, 0);
+    VEC_CLEAR(&rehearsal->departures);
 }
 
 int64_t gang_declared_end(const struct gang *gang)
@@ -158,7 +162,8 @@ static const struct node *first_node(const struct gang *gang)
     return NULL;
 }
 
-void lineup_by_end(const struct sched *sched, const struct sample *gangs, struct lineup *lineup)
+void rehearsal_by_end(const struct sched *sched, const struct sample *gangs,
+                      struct rehearsal *rehearsal)
 {
     VEC_EACH (each, gangs) {
         struct gang *gang = *each;
@@ -166,16 +171,16 @@ void lineup_by_end(const struct sched *sched, const struct sample *gangs, struct
         const struct node *node = first_node(gang);
 
         /* With no end to go by, the node that has the fewest pods is the likeliest to empty. */
-        VEC_PUSH(&lineup->leavers,
-                 (struct leaver){gang,
-                                 NULL,
-                                 {end > sched->now ? end : TIME_NEVER,
-                                  node ? (int64_t)node->claims.len : 0, node ? node->index : 0}});
+        VEC_PUSH(&rehearsal->departures, (struct departure){gang,
+                                                            NULL,
+                                                            {end > sched->now ? end : TIME_NEVER,
+                                                             node ? (int64_t)node->claims.len : 0,
+                                                             node ? node->index : 0}});
     }
-    lineup_sort(lineup);
+    rehearsal_sort(rehearsal);
 }
 
-void lineup_add_surplus(struct lineup *lineup, struct gang *gang)
+void rehearsal_add_surplus(struct rehearsal *rehearsal, struct gang *gang)
 {
     if (!gang->elastic)
         return;
@@ -191,7 +196,7 @@ void lineup_add_surplus(struct lineup *lineup, struct gang *gang)
 
             present += state == MEMBER_SEATED || state == MEMBER_DONE;
             if (state == MEMBER_SEATED && present > role->required && member_seat(member))
-                VEC_PUSH(&lineup->leavers, (struct leaver){gang, member, {0}});
+                VEC_PUSH(&rehearsal->departures, (struct departure){gang, member, {0}});
         }
     }
 }

@@ -1,44 +1,47 @@
-/* lineup.h - rehearses the end of running gangs, one after another, until a waiting one fits.
+/* rehearsal.h - tries out the departure of running gangs, one after another, until a waiting one
+ * fits. Clearing a rehearsal puts everything back.
  *
- * A reservation lines them up by when they will end, and preemption by how little their eviction
- * would cost. */
+ * A reservation orders the departures by when they are due, and preemption by how little harm they
+ * do. */
 #ifndef MUSTER_SCHED_REHEARSAL_REHEARSAL_H
 #define MUSTER_SCHED_REHEARSAL_REHEARSAL_H
 
 #include "sched/rehearsal/sample.h"
 
 /* A whole gang, or one member beyond its minimum. */
-struct leaver {
+struct departure {
     struct gang *gang;
     struct member *member;
     int64_t order[6]; /* compared from first to last; lower leaves sooner */
 };
 
 /* A zeroed struct is empty. */
-struct lineup {
-    VEC(struct leaver) leavers;
+struct rehearsal {
+    VEC(struct departure) departures;
     size_t lifted; /* the first so many are off the ledger */
 };
 
-void leaver_lift(struct sched *sched, const struct leaver *leaver, int sign);
+void departure_lift(struct sched *sched, const struct departure *departure, int sign);
 
 /* Nothing may be lifted. */
-void lineup_sort(struct lineup *lineup);
+void rehearsal_sort(struct rehearsal *rehearsal);
 
 /* Lifts or puts back, until exactly the first `count` are lifted. */
-void lineup_seek(struct sched *sched, struct lineup *lineup, size_t count);
+void rehearsal_seek(struct sched *sched, struct rehearsal *rehearsal, size_t count);
 
 /* Lifts as few more as make the ask fit, and fills the plan. If it never does, lifts them all. */
-bool lineup_search(struct sched *sched, struct lineup *lineup, struct ask *ask, struct plan *plan);
+bool rehearsal_search(struct sched *sched, struct rehearsal *rehearsal, struct ask *ask,
+                      struct plan *plan);
 
-/* Puts everything back, and frees the lineup. */
-void lineup_clear(struct sched *sched, struct lineup *lineup);
+/* Puts everything back, and frees the rehearsal. */
+void rehearsal_clear(struct sched *sched, struct rehearsal *rehearsal);
 
 /* Lines up the gangs by their declared ends, which are `order[0]`, or TIME_NEVER. */
-void lineup_by_end(const struct sched *sched, const struct sample *gangs, struct lineup *lineup);
+void rehearsal_by_end(const struct sched *sched, const struct sample *gangs,
+                      struct rehearsal *rehearsal);
 
 /* Adds the gang's members beyond its minimum, each with a zeroed `order`. */
-void lineup_add_surplus(struct lineup *lineup, struct gang *gang);
+void rehearsal_add_surplus(struct rehearsal *rehearsal, struct gang *gang);
 
 /* When the gang has declared that it ends, or TIME_NEVER. */
 int64_t gang_declared_end(const struct gang *gang);

@@ -1,3 +1,5 @@
+/* sample.c - picks the sample's nodes in rotation, with no randomness, so equal inputs give equal
+ * samples. */
 #include "sched/rehearsal/sample.h"
 
 /* With up to this many running gangs for each node of a sample, none is taken. */
@@ -17,12 +19,13 @@ static int64_t tier_of(const struct gang *gang)
 void sample_index(struct sched *sched, struct gang *gang)
 {
     list_remove(&gang->links.timed);
-    gate_leave(&gang->links.tier);
+    waitlist_leave(&gang->links.tier);
     if (!gang_is_admitted(gang))
         return;
     if (gang->terms.runtime > 0)
         list_append(&sched->lists.timed, &gang->links.timed);
-    gate_park(&sched->lists.tiers, gang->elastic ? TIER_ELASTIC : tier_of(gang), &gang->links.tier);
+    waitlist_park(&sched->lists.tiers, gang->elastic ? TIER_ELASTIC : tier_of(gang),
+                  &gang->links.tier);
 }
 
 static void add(const struct sched *sched, struct sample *sample, struct gang *gang)
@@ -92,8 +95,8 @@ bool sample_add_cheaper(const struct sched *sched, const struct gang *victim, st
     VEC_EACH (tier, &sched->lists.tiers.steps) {
         if ((*tier)->threshold >= (victim ? tier_of(victim) : TIER_ELASTIC + 1))
             break;
-        VEC_EACH (party, &(*tier)->parties)
-            add(sched, sample, CONTAINER_OF(*party, struct gang, links.tier));
+        VEC_EACH (entry, &(*tier)->entries)
+            add(sched, sample, CONTAINER_OF(*entry, struct gang, links.tier));
     }
     return sample->len > before;
 }

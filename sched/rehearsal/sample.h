@@ -1,8 +1,8 @@
-/* sample.h - the running gangs that a search looks at first in a large cluster.
+/* sample.h - the running gangs that a rehearsal looks at first in a large cluster.
  *
- * A rehearsal costs in proportion to the gangs that it lines up, and among thousands many would
- * serve equally well. So it starts with those on some of the nodes, and adds every gang that has a
- * better claim to be chosen. Only if they are not enough does it take them all. */
+ * A rehearsal costs in proportion to its gangs, and among thousands many would serve equally well.
+ * So it starts with those on some of the nodes, and adds every gang that the rules would choose
+ * sooner. Only if they are not enough does it take them all. */
 #ifndef MUSTER_SCHED_REHEARSAL_SAMPLE_H
 #define MUSTER_SCHED_REHEARSAL_SAMPLE_H
 

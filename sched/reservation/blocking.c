@@ -1,3 +1,5 @@
+/* blocking.c - blocks and unblocks classes. Leaves take turns to exchange their block for a
+ * reservation, oldest first. */
 #include "sched/reservation/blocking.h"
 
 #include "sched/reservation/reserve.h"
@@ -11,80 +13,80 @@ static bool leaf_has_reservation(const struct sched *sched, const struct queue *
     return false;
 }
 
-/* Otherwise freed room would wake each of them in vain. They keep their reasons until the next
- * refresh. */
-static void hold_those_behind(struct sched *sched, const struct line *first)
+/* Blocks the later classes at once, or freed room would wake each of them for nothing. They keep
+ * their reasons until the next refresh. */
+static void block_those_behind(struct sched *sched, const struct eqclass *first)
 {
     const struct queue *leaf = first->leaf;
 
-    for (size_t i = line_place(first) + 1; i < leaf->lines.len; i++) {
-        struct wait_line *line = CONTAINER_OF(leaf->lines.items[i], struct wait_line, line);
-        const struct gate_step *step = line->line.party.step;
+    for (size_t i = eqclass_place(first) + 1; i < leaf->classes.len; i++) {
+        struct gang_class *eqclass = CONTAINER_OF(leaf->classes.items[i], struct gang_class, base);
+        const struct waitlist_step *step = eqclass->base.entry.step;
 
-        if (!step || step->gate == &sched->tree->untried || line_is_held(&line->line))
+        if (!step || step->waitlist == &sched->tree->untried || eqclass_is_blocked(&eqclass->base))
             return;
-        if (line->reason == REASON_SHORTAGE || line->reason == REASON_FRAGMENTED ||
-            line->reason == REASON_RESERVED) {
-            line_hold(sched->tree, &line->line);
-            list_remove(&line->kept_out);
+        if (eqclass->reason == REASON_SHORTAGE || eqclass->reason == REASON_FRAGMENTED ||
+            eqclass->reason == REASON_RESERVED) {
+            eqclass_block(sched->tree, &eqclass->base);
+            list_remove(&eqclass->kept_out);
         }
     }
 }
 
-void leaf_hold_park(struct sched *sched, const struct gang *front, struct wait_line *line)
+void blocking_park(struct sched *sched, const struct gang *front, struct gang_class *eqclass)
 {
-    line_hold(sched->tree, &line->line);
-    if (holds_whole_leaf(front) && !leaf_has_reservation(sched, line->line.leaf))
-        hold_those_behind(sched, &line->line);
+    eqclass_block(sched->tree, &eqclass->base);
+    if (blocks_whole_leaf(front) && !leaf_has_reservation(sched, eqclass->base.leaf))
+        block_those_behind(sched, &eqclass->base);
 }
 
 static void review(struct sched *sched, struct queue *leaf)
 {
-    size_t left = leaf_held_lines(leaf);
+    size_t left = leaf_blocked_classes(leaf);
 
     for (size_t i = 0; left; i++) {
-        struct line *line = leaf->lines.items[i];
+        struct eqclass *eqclass = leaf->classes.items[i];
 
-        if (!line_is_held(line))
+        if (!eqclass_is_blocked(eqclass))
             continue;
         left--;
 
-        const struct gang *front = overdue_in_leaf(sched, line_gang(line));
+        const struct gang *front = overdue_in_leaf(sched, eqclass_head(eqclass));
 
         if (!front)
-            line_reopen(sched->tree, line);
-        else if (holds_whole_leaf(front))
+            eqclass_reopen(sched->tree, eqclass);
+        else if (blocks_whole_leaf(front))
             return;
     }
-    if (!leaf_held_lines(leaf))
-        list_remove(&leaf->holding);
+    if (!leaf_blocked_classes(leaf))
+        list_remove(&leaf->blocking);
 }
 
-void leaf_holds_review(struct sched *sched)
+void blocking_review(struct sched *sched)
 {
-    LIST_EACH (leaf, &sched->tree->doubted, struct queue, doubted) {
-        list_remove(&leaf->doubted);
+    LIST_EACH (leaf, &sched->tree->to_recheck, struct queue, to_recheck) {
+        list_remove(&leaf->to_recheck);
         review(sched, leaf);
     }
 }
 
-bool leaf_hold_give_turn(struct sched *sched)
+bool blocking_give_turn(struct sched *sched)
 {
-    struct queue *leaf = LIST_ITEM(sched->tree->holding.first, struct queue, holding);
+    struct queue *leaf = LIST_ITEM(sched->tree->blocking.first, struct queue, blocking);
 
     if (!leaf || !may_reserve(sched))
         return false;
-    VEC_EACH (line, &leaf->lines) {
-        if (line_is_held(*line))
-            line_reopen(sched->tree, *line);
+    VEC_EACH (eqclass, &leaf->classes) {
+        if (eqclass_is_blocked(*eqclass))
+            eqclass_reopen(sched->tree, *eqclass);
     }
-    list_remove(&leaf->holding);
+    list_remove(&leaf->blocking);
     return true;
 }
 
-int64_t leaf_hold_next_turn(const struct sched *sched)
+int64_t blocking_next_turn(const struct sched *sched)
 {
-    return sched->tree->holding.len && sched->reserving.draft_at > sched->now
+    return sched->tree->blocking.len && sched->reserving.draft_at > sched->now
                ? sched->reserving.draft_at
                : TIME_NEVER;
 }

@@ -1,4 +1,5 @@
-/* reservation.c - a reservation's effect on the ledger. reserve.c decides when to make one. */
+/* reservation.c - owns each struct reservation and its effect on the ledger. Its seats may overlap
+ * those of running gangs, so a node's free room can be negative. */
 #include "cluster/fit.h"
 #include "queue/share.h"
 #include "sched/admission/waiting.h"
@@ -9,12 +10,12 @@
 
 static int compare_priority(const struct gang *a, const struct gang *b)
 {
-    const struct party first = {gang_leaf(a), a->terms.priority, NULL};
-    const struct party second = {gang_leaf(b), b->terms.priority, NULL};
+    const struct queue_job first = {gang_leaf(a), a->terms.priority, NULL};
+    const struct queue_job second = {gang_leaf(b), b->terms.priority, NULL};
 
     if (first.leaf == second.leaf && !first.leaf->settings.policy.sort_by_priority)
         return 0;
-    return party_compare_priority(&first, &second);
+    return queue_job_compare_priority(&first, &second);
 }
 
 enum pass reservation_pass(const struct sched *sched, const struct reservation *reservation,
@@ -119,7 +120,7 @@ void reservation_drop(struct sched *sched, struct gang *gang)
     reservation_destroy(reservation);
     gang->wait.reservation = NULL;
     sched->admission.reasons_stale = true;
-    sched->hope++;
+    sched->fit_epoch++;
 }
 
 /* A gang that an earlier reservation stopped may end in time for this one. */
@@ -127,9 +128,9 @@ static void reopen_passers(struct sched *sched, const struct reservation *reserv
 {
     if (reservation->firm)
         return;
-    LIST_EACH (line, &sched->reserving.kept_out, struct wait_line, kept_out) {
-        if (reservation_pass(sched, reservation, line_gang(&line->line)))
-            line_reopen(sched->tree, &line->line);
+    LIST_EACH (eqclass, &sched->reserving.kept_out, struct gang_class, kept_out) {
+        if (reservation_pass(sched, reservation, eqclass_head(&eqclass->base)))
+            eqclass_reopen(sched->tree, &eqclass->base);
     }
 }
 

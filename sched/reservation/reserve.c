@@ -1,3 +1,5 @@
+/* reserve.c - decides which overdue gang reserves, and which room it gets: that which running gangs
+ * will free first. */
 #include "sched/reservation/reserve.h"
 
 #include "sched/gang/roles.h"
@@ -8,8 +10,8 @@
  * FEW_RUNNING, each is followed by a pause of a millisecond for every one of them. */
 #define FEW_RUNNING 1000
 
-/* For how many such pauses a gang that was found hopeless is not looked at again. */
-#define HOPELESS_TURNS 32
+/* A gang for which no reservation could be planned is not tried again for this many such pauses. */
+#define INFEASIBLE_TURNS 32
 
 bool may_reserve(const struct sched *sched)
 {
@@ -44,17 +46,18 @@ static struct reservation *draft_after(struct sched *sched, const struct sample 
                                        struct ask *ask, struct plan *plan, bool with_seats)
 {
     struct reservation *reservation = NULL;
-    struct lineup lineup = {0};
+    struct rehearsal rehearsal = {0};
 
-    lineup_by_end(sched, gangs, &lineup);
+    rehearsal_by_end(sched, gangs, &rehearsal);
     lift_stopping_pods(sched, 1);
-    if (lineup_search(sched, &lineup, ask, plan)) {
-        int64_t end = lineup.lifted ? lineup.leavers.items[lineup.lifted - 1].order[0] : TIME_NEVER;
+    if (rehearsal_search(sched, &rehearsal, ask, plan)) {
+        int64_t end = rehearsal.lifted ? rehearsal.departures.items[rehearsal.lifted - 1].order[0]
+                                       : TIME_NEVER;
 
         reservation = reservation_create(sched, ask, plan, with_seats);
         reservation->until = end == TIME_NEVER ? 0 : end;
     }
-    lineup_clear(sched, &lineup);
+    rehearsal_clear(sched, &rehearsal);
     lift_stopping_pods(sched, -1);
     return reservation;
 }
@@ -81,7 +84,8 @@ static struct reservation *draft_from(struct sched *sched, struct ask *ask, stru
     if (reservation && !needs_nodes)
         reservation->reach = reach_needed(ask->gang->charge.account, &reservation->cost);
 
-    /* Then what it lacks is a cheaper kind of GPU than those that are free. */
+    /* Quota would allow it on cheaper GPUs than those that are free, so it reserves on every
+     * meter. */
     if (reservation && !needs_nodes && !reservation->reach && !ask_plan(sched, ask, true, plan))
         reservation->reach = ask->gang->charge.account->meters.len;
     return reservation;
@@ -113,26 +117,26 @@ void reservation_renew(struct sched *sched, struct gang *gang)
     }
     reservation_drop(sched, gang);
     gang->wait.first_reservation = 0;
-    line_reopen(sched->tree, gang->wait.waiter.line);
+    eqclass_reopen(sched->tree, gang->wait.waiter.eqclass);
 }
 
 struct scan {
     struct sched *sched;
     const struct gang *passer;
     struct reservation *found;
-    VEC(const struct wait_line *) hopeless; /* found so during a what-if question */
+    VEC(const struct gang_class *) infeasible; /* found so during a what-if question */
 };
 
-static bool could_start_once_jobs_end(const struct scan *scan, const struct wait_line *line)
+static bool could_start_once_jobs_end(const struct scan *scan, const struct gang_class *eqclass)
 {
     const struct sched *sched = scan->sched;
 
-    VEC_EACH (hopeless, &scan->hopeless) {
-        if (*hopeless == line)
+    VEC_EACH (infeasible, &scan->infeasible) {
+        if (*infeasible == eqclass)
             return false;
     }
 
-    switch (line->reason) {
+    switch (eqclass->reason) {
     case REASON_NONE:
     case REASON_QUEUE_HELD:
     case REASON_EXCEEDS_QUEUE:
@@ -140,17 +144,17 @@ static bool could_start_once_jobs_end(const struct scan *scan, const struct wait
     case REASON_PREEMPTING:
         return false;
     default:
-        return !line->hopeless_in ||
-               (line->hopeless_in != sched->hope && sched->now >= line->hopeless_until);
+        return !eqclass->infeasible_in || (eqclass->infeasible_in != sched->fit_epoch &&
+                                           sched->now >= eqclass->infeasible_until);
     }
 }
 
-/* Whether the passer takes from the same pool as the line waits for. */
-static bool competes_with(const struct gang *passer, const struct wait_line *line)
+/* Whether the passer takes from the same pool as the class waits for. */
+static bool competes_with(const struct gang *passer, const struct gang_class *eqclass)
 {
-    const struct gang *gang = line_gang(&line->line);
+    const struct gang *gang = eqclass_head(&eqclass->base);
 
-    switch (line->reason) {
+    switch (eqclass->reason) {
     case REASON_TOO_MANY_JOBS:
         return false;
     case REASON_RESOURCE_QUOTA:
@@ -158,7 +162,7 @@ static bool competes_with(const struct gang *passer, const struct wait_line *lin
     case REASON_QUEUE_FULL:
     case REASON_USER_LIMIT:
         VEC_EACH (meter, &passer->charge.account->meters) {
-            if (*meter == line->blocker)
+            if (*meter == eqclass->blocker)
                 return true;
         }
         return false;
@@ -180,36 +184,36 @@ static struct rank rank_of(const struct gang *gang)
 }
 
 /* Members beyond a gang's minimum come after every waiting gang. */
-static bool is_ahead_of(const struct line *line, const struct gang *passer)
+static bool is_ahead_of(const struct eqclass *eqclass, const struct gang *passer)
 {
     const struct rank rank = rank_of(passer);
 
-    return line->leaf != gang_leaf(passer) || gang_is_admitted(passer) ||
-           rank_is_ahead(line->leaf, &line->rank, &rank);
+    return eqclass->leaf != gang_leaf(passer) || gang_is_admitted(passer) ||
+           rank_is_ahead(eqclass->leaf, &eqclass->rank, &rank);
 }
 
-/* The line whose head would reserve before the passer takes anything, or NULL. Only the first gang
- * of a leaf that has any hope may. With `proven`, one that has ever been found hopeless has none.
- */
-static struct wait_line *overdue_line(const struct scan *scan, const struct queue *leaf,
-                                      bool proven)
+/* The class whose head would reserve before the passer takes anything, or NULL. In each leaf, only
+ * the first gang that could start once others end may reserve. With `proven`, a class for which
+ * planning a reservation has failed is skipped, even if it is due for another try. */
+static struct gang_class *overdue_class(const struct scan *scan, const struct queue *leaf,
+                                        bool proven)
 {
     if (leaf->settings.policy.reservation_delay == TIME_NEVER)
         return NULL;
-    VEC_EACH (each, &leaf->lines) {
-        struct wait_line *line = CONTAINER_OF(*each, struct wait_line, line);
-        const struct gang *gang = line_gang(*each);
+    VEC_EACH (each, &leaf->classes) {
+        struct gang_class *eqclass = CONTAINER_OF(*each, struct gang_class, base);
+        const struct gang *gang = eqclass_head(*each);
 
         if (!is_ahead_of(*each, scan->passer) ||
             (gang->wait.reservation && !gang->wait.reservation->firm))
             return NULL;
-        if (gang->wait.reservation || !could_start_once_jobs_end(scan, line) ||
-            (proven && line->hopeless_in))
+        if (gang->wait.reservation || !could_start_once_jobs_end(scan, eqclass) ||
+            (proven && eqclass->infeasible_in))
             continue;
         if (!is_overdue(scan->sched, gang))
             return NULL;
-        if (competes_with(scan->passer, line))
-            return line;
+        if (competes_with(scan->passer, eqclass))
+            return eqclass;
         if (leaf != gang_leaf(scan->passer))
             return NULL;
     }
@@ -221,43 +225,43 @@ static void scan_leaf(struct scan *scan, const struct queue *leaf)
     struct sched *sched = scan->sched;
 
     while (!scan->found && may_reserve(sched)) {
-        struct wait_line *line = overdue_line(scan, leaf, false);
+        struct gang_class *eqclass = overdue_class(scan, leaf, false);
 
-        if (!line)
+        if (!eqclass)
             return;
 
-        struct gang *gang = line_gang(&line->line);
+        struct gang *gang = eqclass_head(&eqclass->base);
 
         scan->found = draft(sched, gang);
 
         /* A what-if question leaves no trace. */
         if (scan->passer->presence != GANG_KNOWN) {
-            VEC_PUSH(&scan->hopeless, line);
+            VEC_PUSH(&scan->infeasible, eqclass);
             continue;
         }
-        /* Older reservations may be in the way. It then comes before all that are made later. */
+        /* If older reservations are in the way, it keeps its place ahead of all later ones. */
         if (!scan->found && !gang->wait.first_reservation && sched->reservations.len)
             gang->wait.first_reservation = ++sched->serials;
         ration_drafts(sched);
-        line->hopeless_in = scan->found ? 0 : sched->hope;
-        leaf_doubt_hold(sched->tree, line->line.leaf);
-        line->hopeless_until =
-            sched->now + HOPELESS_TURNS * (sched->reserving.draft_at - sched->now);
+        eqclass->infeasible_in = scan->found ? 0 : sched->fit_epoch;
+        leaf_recheck_blocking(sched->tree, eqclass->base.leaf);
+        eqclass->infeasible_until =
+            sched->now + INFEASIBLE_TURNS * (sched->reserving.draft_at - sched->now);
     }
 }
 
 struct gang *overdue_in_leaf(struct sched *sched, const struct gang *gang)
 {
     const struct scan scan = {.sched = sched, .passer = gang};
-    const struct wait_line *line =
-        gang->wait.reservation ? NULL : overdue_line(&scan, gang_leaf(gang), true);
+    const struct gang_class *eqclass =
+        gang->wait.reservation ? NULL : overdue_class(&scan, gang_leaf(gang), true);
 
-    return line ? line_gang(&line->line) : NULL;
+    return eqclass ? eqclass_head(&eqclass->base) : NULL;
 }
 
-bool holds_whole_leaf(const struct gang *front)
+bool blocks_whole_leaf(const struct gang *front)
 {
-    enum reason reason = gang_line(front)->reason;
+    enum reason reason = gang_class(front)->reason;
 
     return reason != REASON_RESOURCE_QUOTA && reason != REASON_USER_LIMIT;
 }
@@ -271,7 +275,7 @@ static bool scan_other_leaf(void *context, struct queue *leaf)
 
     if (leaf == own)
         return !comes_last && !rank_is_below_queues(own, &rank);
-    if (overdue_line(scan, leaf, false) &&
+    if (overdue_class(scan, leaf, false) &&
         (comes_last || rank_is_behind_leaf(scan->sched->tree, own, &rank, leaf)))
         scan_leaf(scan, leaf);
     return scan->found || !may_reserve(scan->sched);
@@ -286,7 +290,7 @@ struct reservation *reservation_draft_ahead_of(struct sched *sched, const struct
     order_update(sched->tree);
     order_visit(sched->tree->root, scan_other_leaf, &scan);
     scan_leaf(&scan, gang_leaf(gang));
-    VEC_CLEAR(&scan.hopeless);
+    VEC_CLEAR(&scan.infeasible);
     return scan.found;
 }
 
@@ -303,15 +307,15 @@ static bool may_move_singly(const struct gang *gang)
 static bool move_seat(struct sched *sched, struct seat *seat, const struct plan_role *role)
 {
     struct node *old = seat->claim.node;
-    struct resources budget = {0};
+    struct resources gpu_quota = {0};
     struct plan plan = {0};
 
     /* The reserved quota must still be enough. */
     if (account_tightest(seat->gang->charge.account, RESOURCE_PHYSICAL_GPU))
-        gpu_add_worth(&budget, old->gpus, &role->shape->request);
+        gpu_add_worth(&gpu_quota, old->gpus, &role->shape->request);
     seat_lift(sched, seat, 1);
 
-    const struct plan_request request = {role, 1, budget.len ? &budget : NULL, NULL, 0};
+    const struct plan_request request = {role, 1, gpu_quota.len ? &gpu_quota : NULL, NULL, 0};
     bool found = planner_plan(sched->planner, &request, &plan);
 
     if (found)
@@ -320,7 +324,7 @@ static bool move_seat(struct sched *sched, struct seat *seat, const struct plan_
     if (found)
         note_room_freed(sched, old);
     plan_clear(&plan);
-    resources_clear(&budget);
+    resources_clear(&gpu_quota);
     return found;
 }
 

@@ -1,4 +1,5 @@
-/* reserve.h - keeps room and quota for a gang that has waited long, and says who may use them.
+/* reserve.h - keeps room and quota for a gang that has waited long, and says who may use them
+ * meanwhile.
  *
  * A reservation is made only at the moment when a gang that is behind in the order would take
  * something first. So gangs of one size never reserve, and keep to their fair shares. */
@@ -71,7 +72,7 @@ bool may_reserve(const struct sched *sched);
 struct gang *overdue_in_leaf(struct sched *sched, const struct gang *gang);
 
 /* Whether every gang behind this overdue one competes for what it lacks. */
-bool holds_whole_leaf(const struct gang *front);
+bool blocks_whole_leaf(const struct gang *front);
 
 /* The reservation that an overdue gang would make before `gang` takes anything, or NULL. */
 struct reservation *reservation_draft_ahead_of(struct sched *sched, const struct gang *gang);

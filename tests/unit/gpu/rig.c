@@ -21,8 +21,8 @@ static void forget_request(struct rig *rig)
         wishes_clear(&rig->roles[i].wishes);
         labels_clear(&rig->extras[i].labels);
     }
-    resources_clear(&rig->budget);
-    rig->request = (struct plan_request){.roles = rig->roles, .budget = &rig->budget};
+    resources_clear(&rig->gpu_quota);
+    rig->request = (struct plan_request){.roles = rig->roles, .gpu_quota = &rig->gpu_quota};
 }
 
 void rig_end(struct rig *rig, size_t claim)
@@ -236,17 +236,17 @@ static void set_budget(struct rig *rig, char *text)
     VEC_EACH (word, &words) {
         uint32_t id = resource_id(word->key);
 
-        resources_set(&rig->budget, id, amount(&words, word->key, id, 0));
+        resources_set(&rig->gpu_quota, id, amount(&words, word->key, id, 0));
     }
     labels_clear(&words);
 }
 
-void rig_ask(struct rig *rig, const char *roles, const char *budget)
+void rig_ask(struct rig *rig, const char *roles, const char *gpu_quota)
 {
     forget_request(rig);
     each_piece(rig, roles, add_role);
-    if (budget)
-        each_piece(rig, budget, set_budget);
+    if (gpu_quota)
+        each_piece(rig, gpu_quota, set_budget);
 }
 
 const char *rig_plan(struct rig *rig)
@@ -258,7 +258,7 @@ const char *rig_plan(struct rig *rig)
     buffer_truncate(&rig->text, 0);
     if (plan->outcome == PLAN_NO_ROOM)
         buffer_printf(&rig->text, "no room for role %zu after %u", plan->role, plan->placed);
-    if (plan->outcome == PLAN_OVER_BUDGET)
+    if (plan->outcome == PLAN_OVER_QUOTA)
         buffer_printf(&rig->text, "over %s", resource_name(plan->resource));
     if (plan->outcome == PLAN_NO_DOMAIN)
         buffer_printf(&rig->text, "no domain for role %zu", plan->role);

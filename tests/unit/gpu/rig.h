@@ -25,7 +25,7 @@ struct rig {
     /* Of the last rig_ask(). */
     struct plan_role roles[RIG_ROLES_MAX];
     struct rig_role extras[RIG_ROLES_MAX];
-    struct resources budget;
+    struct resources gpu_quota;
     struct plan_request request;
 
     struct plan plan;
@@ -40,7 +40,7 @@ void rig_nodes(struct rig *rig, const char *nodes);
 
 /* Sets the request. Roles are split by "|". The budget, which may be NULL, is words such as
  * muster/gpu=1. */
-void rig_ask(struct rig *rig, const char *roles, const char *budget);
+void rig_ask(struct rig *rig, const char *roles, const char *gpu_quota);
 
 /* Plans the request, and gives the members' nodes ("a a b") or the failure: "no room for role 0
  * after 3", "over muster/gpu" or "no domain for role 0". Borrowed until the next call. */

@@ -18,7 +18,7 @@ struct plan_case {
     const char *nodes;
     const char *roles;
     const char *want;
-    const char *budget;
+    const char *gpu_quota;
 };
 
 static const struct plan_case gang_cases[] = {
@@ -150,7 +150,7 @@ static void test_plan(void **state)
     struct rig *rig = rig_create();
 
     rig_nodes(rig, c->nodes);
-    rig_ask(rig, c->roles, c->budget);
+    rig_ask(rig, c->roles, c->gpu_quota);
     assert_string_equal(rig_plan(rig), c->want);
     assert_string_equal(rig_plan(rig), c->want); /* the first left no trace */
     rig_destroy(rig);

@@ -93,7 +93,7 @@ static void check_found(struct rig *rig)
         }
     }
     assert_int_equal(member, rig->plan.nodes.len);
-    assert_null(resources_first_over(&rig->budget, NULL, &cost));
+    assert_null(resources_first_over(&rig->gpu_quota, NULL, &cost));
     while (member)
         cluster_release(rig->cluster, &claims[--member]);
     resources_clear(&cost);
@@ -162,7 +162,7 @@ static void run_step(struct rig *rig, enum packing packing, bool learns, int *ou
                          room_for_role(rig, rig->roles) < rig->roles->count);
     }
     if (rig->plan.outcome == PLAN_FOUND) {
-        if (simple && rig->roles->count == 1 && !rig->budget.len && !rig->roles->wishes.sharing)
+        if (simple && rig->roles->count == 1 && !rig->gpu_quota.len && !rig->roles->wishes.sharing)
             check_best_node(rig, rig->roles);
         check_found(rig);
         rig_keep(rig);
