@@ -13,7 +13,7 @@ static bool counts_in_share(uint32_t id)
     return !resource_is_gpu(id) && !resource_is_physical_gpu(id);
 }
 
-static double cluster_fraction(const struct queue_tree *tree, uint32_t id, double amount)
+static inline double cluster_fraction(const struct queue_tree *tree, uint32_t id, double amount)
 {
     int64_t capacity = resources_get(&tree->capacity, id);
 

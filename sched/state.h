@@ -113,11 +113,6 @@ struct role {
     uint32_t bindings_due;
 };
 
-struct role_need {
-    struct room *room;
-    int64_t wanted; /* pods that need that room, over all roles */
-};
-
 struct avoided {
     const char *node;
     int64_t until; /* 0 until the next run */
@@ -246,8 +241,7 @@ struct gang {
 struct gang_class {
     struct eqclass base;
     const char *key;
-    struct resources need; /* of each gang's minimum, as in its ask */
-    VEC(struct role_need) roles;
+    struct needs *needs;
     enum reason reason;
     const struct meter *blocker; /* for REASON_QUEUE_FULL */
     struct link kept_out;
@@ -274,6 +268,7 @@ struct gang_lists {
 };
 
 struct admission {
+    struct strmap needs;
     struct strmap classes;
     size_t waiting;     /* gangs in all of them */
     bool reasons_stale; /* something has happened that may change why a gang waits */
@@ -388,6 +383,11 @@ static inline struct gang *eqclass_head(const struct eqclass *eqclass)
 #define MEMBERS_EACH(item, role)                \
     for (struct member *item = (role)->members; \
          (item) && (item) < (role)->members + (role)->count; (item)++)
+
+/* The same over all its roles. A `break` leaves only the role. */
+#define GANG_MEMBERS_EACH(item, gang)      \
+    VEC_EACH (item##_role, &(gang)->roles) \
+        MEMBERS_EACH (item, item##_role)
 
 static inline struct seat *node_seat(const struct node *node, size_t place)
 {

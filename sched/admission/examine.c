@@ -3,6 +3,7 @@
 #include "sched/admission/examine.h"
 
 #include "cluster/fit.h"
+#include "sched/admission/needs.h"
 #include "sched/reservation/reserve.h"
 
 struct exam {
@@ -54,7 +55,7 @@ static bool quota_allows(const struct exam *exam, bool with_reserved, struct obs
     if (!exam->eqclass || gang->space->quotas.quotas.len)
         return ask_has_quota(ask_of(exam), with_reserved, obstacle);
     obstacle->kind = OBSTACLE_QUOTA;
-    return account_allows(gang->charge.account, &exam->eqclass->need, true, with_reserved,
+    return account_allows(gang->charge.account, &exam->eqclass->needs->total, true, with_reserved,
                           &obstacle->overrun);
 }
 
@@ -78,16 +79,16 @@ static void blame_role(struct exam *exam, size_t role)
     struct verdict *verdict = exam->verdict;
 
     verdict->role = role;
-    verdict->wanted = exam->eqclass ? exam->eqclass->roles.items[role].wanted
+    verdict->wanted = exam->eqclass ? exam->eqclass->needs->roles[role].wanted
                                     : ask_count_alike(&verdict->ask, role);
 }
 
 /* Whether the class's rooms leave any chance. */
 static bool may_have_room(struct exam *exam, bool unreserved)
 {
-    for (size_t i = 0; exam->eqclass && i < exam->eqclass->roles.len; i++) {
-        struct room *room = exam->eqclass->roles.items[i].room;
-        int64_t wanted = exam->eqclass->roles.items[i].wanted;
+    for (size_t i = 0; exam->eqclass && i < exam->eqclass->needs->role_count; i++) {
+        struct room *room = exam->eqclass->needs->roles[i].room;
+        int64_t wanted = exam->eqclass->needs->roles[i].wanted;
 
         if (room_has(room, wanted, unreserved))
             continue;
@@ -106,7 +107,7 @@ static enum reason lack_of_room(const struct exam *exam)
     struct survey survey;
 
     if (exam->eqclass) {
-        struct room *room = exam->eqclass->roles.items[verdict->role].room;
+        struct room *room = exam->eqclass->needs->roles[verdict->role].room;
         const struct copies *copies = room_survey(room);
 
         return room_has(room, verdict->wanted, false) ? REASON_NONE
@@ -142,7 +143,7 @@ static bool each_role_has_room(struct exam *exam)
         return true;
     blame_role(exam, blamed);
     return wait_for(exam, reason,
-                    exam->eqclass ? room_waitlist(exam->eqclass->roles.items[blamed].room, false)
+                    exam->eqclass ? room_waitlist(exam->eqclass->needs->roles[blamed].room, false)
                                   : NULL,
                     verdict->wanted);
 }

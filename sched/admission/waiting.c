@@ -4,6 +4,7 @@
 
 #include "base/atom.h"
 #include "base/key.h"
+#include "sched/admission/needs.h"
 #include "sched/gang/gang.h"
 #include "sched/gang/notices.h"
 #include "sched/gang/submission.h"
@@ -107,16 +108,10 @@ static void write_class_key(struct buffer *key, const struct gang *gang)
 static struct gang_class *class_create(struct sched *sched, struct gang *gang, const char *key)
 {
     struct gang_class *eqclass = xcalloc(1, sizeof(*eqclass));
-    struct ask ask;
 
     eqclass->base.leaf = gang_leaf(gang);
     eqclass->key = strmap_put(&sched->admission.classes, key, eqclass);
-    ask_init(&ask, sched, gang);
-    resources_copy(&eqclass->need, &ask.need);
-    for (size_t i = 0; i < ask.roles.len; i++)
-        VEC_PUSH(&eqclass->roles, (struct role_need){room_get(&sched->rooms, &ask.roles.items[i]),
-                                                     ask_count_alike(&ask, i)});
-    ask_clear(&ask);
+    eqclass->needs = needs_get(sched, gang);
     return eqclass;
 }
 
@@ -149,10 +144,7 @@ static void leave_class(struct sched *sched, struct gang *gang)
     sched->admission.waiting--;
     if (!eqclass_leave(sched->tree, &gang->wait.waiter))
         return;
-    VEC_EACH (role, &eqclass->roles)
-        room_release(role->room);
-    VEC_CLEAR(&eqclass->roles);
-    resources_clear(&eqclass->need);
+    needs_release(sched, eqclass->needs);
     list_remove(&eqclass->kept_out);
     strmap_remove(&sched->admission.classes, eqclass->key);
     free(eqclass);

@@ -169,10 +169,8 @@ void gang_lift(struct sched *sched, struct gang *gang, int sign)
 {
     LIST_EACH (pod, &gang->pods, struct pod, in_gang)
         seat_lift(sched, &pod->seat, sign);
-    VEC_EACH (role, &gang->roles) {
-        MEMBERS_EACH (member, role)
-            seat_lift(sched, &member->seat, sign);
-    }
+    GANG_MEMBERS_EACH (member, gang)
+        seat_lift(sched, &member->seat, sign);
     if (gang->charge.counted)
         account_count_job(gang->charge.account, -sign);
 }

@@ -275,13 +275,11 @@ void sched_each_member(const struct sched *sched, const char *uid, seat_visitor 
         view = view_pod(pod);
         visit(context, &view);
     }
-    VEC_EACH (role, &gang->roles) {
-        MEMBERS_EACH (member, role) {
-            if (member->pod)
-                continue;
-            view = view_member(member, gang);
-            visit(context, &view);
-        }
+    GANG_MEMBERS_EACH (member, gang) {
+        if (member->pod)
+            continue;
+        view = view_member(member, gang);
+        visit(context, &view);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "sched/preemption/preempt.h"
 
 #include "queue/share.h"
+#include "sched/admission/needs.h"
 #include "sched/gang/gang.h"
 #include "sched/gang/member.h"
 #include "sched/gang/notices.h"
@@ -154,7 +155,7 @@ static bool is_due(struct sched *sched, const struct gang_class *eqclass)
     int64_t due = MAX(delay ? gang->terms.queued_at + delay : 0, eqclass->search_again_at);
 
     if (!eviction_may_help(eqclass->reason) || eqclass->searched_in == sched->epoch ||
-        !gang_may_preempt(sched, gang, &eqclass->need))
+        !gang_may_preempt(sched, gang, &eqclass->needs->total))
         return false;
     if (due > sched->now)
         review_at(sched, due);
@@ -208,21 +209,6 @@ static const struct resource *over_max(const struct queue *queue)
     return NULL;
 }
 
-static bool uses(const struct departure *departure, uint32_t resource)
-{
-    if (departure->member)
-        return resources_get(&member_seat(departure->member)->cost, resource) > 0;
-    VEC_EACH (role, &departure->gang->roles) {
-        MEMBERS_EACH (member, role) {
-            const struct seat *seat = member_seat(member);
-
-            if (seat && member->fate != FATE_LEAVING && resources_get(&seat->cost, resource) > 0)
-                return true;
-        }
-    }
-    return false;
-}
-
 static bool may_lose(struct sched *sched, const struct gang *gang)
 {
     const struct queue_policy *policy = gang_policy(gang);
@@ -239,6 +225,7 @@ static bool may_lose(struct sched *sched, const struct gang *gang)
 static bool evict_easiest(struct sched *sched, const struct queue *queue, uint32_t resource)
 {
     struct rehearsal rehearsal = {0};
+    struct resources cost = {0};
     struct eviction eviction = {0};
 
     LIST_EACH (gang, &sched->lists.occupants, struct gang, links.occupant) {
@@ -255,7 +242,7 @@ static bool evict_easiest(struct sched *sched, const struct queue *queue, uint32
     }
     rehearsal_sort(&rehearsal);
     VEC_EACH (departure, &rehearsal.departures) {
-        if (!eviction.victims.len && uses(departure, resource))
+        if (!eviction.victims.len && resources_get(departure_cost(departure, &cost), resource) > 0)
             VEC_PUSH(&eviction.victims, *departure);
     }
 
@@ -264,6 +251,7 @@ static bool evict_easiest(struct sched *sched, const struct queue *queue, uint32
 
     evict(sched, &eviction, why);
     free(why);
+    resources_clear(&cost);
     eviction_clear(&eviction);
     rehearsal_clear(sched, &rehearsal);
     return found;

@@ -32,24 +32,6 @@ struct hunt {
     int64_t retry_at;
 };
 
-static const struct resources *cost_of(struct hunt *hunt, const struct departure *departure)
-{
-    if (departure->member)
-        return &member_seat(departure->member)->cost;
-    if (!departure->gang->links.stopping.list)
-        return &departure->gang->charge.used;
-    hunt->scratch.len = 0;
-    VEC_EACH (role, &departure->gang->roles) {
-        MEMBERS_EACH (member, role) {
-            const struct seat *seat = member_seat(member);
-
-            if (seat && member->fate != FATE_LEAVING)
-                resources_add(&hunt->scratch, &seat->cost);
-        }
-    }
-    return &hunt->scratch;
-}
-
 static bool has_come(struct hunt *hunt, int64_t time)
 {
     if (time > hunt->sched->now && time != TIME_NEVER)
@@ -62,7 +44,7 @@ static bool has_right_over(struct hunt *hunt, const struct departure *departure)
 {
     struct gang *gang = departure->gang;
     const struct queue_job victim = {gang_leaf(gang), gang->terms.priority,
-                                     cost_of(hunt, departure)};
+                                     departure_cost(departure, &hunt->scratch)};
     struct rehearsal surplus = {0};
 
     if (!queue_job_may_evict(&hunt->preemptor, &victim))
@@ -104,7 +86,7 @@ static void consider(struct hunt *hunt, struct gang *gang, struct member *member
         return;
     departure.order[BY_KIND] = member ? 0 : 1 + gang->terms.last_victim;
     departure.order[BY_PRIORITY] = gang->terms.priority;
-    departure.order[BY_SIZE] = size_of(hunt, cost_of(hunt, &departure));
+    departure.order[BY_SIZE] = size_of(hunt, departure_cost(&departure, &hunt->scratch));
     departure.order[BY_SHARE] =
         (int64_t)MAX(-queue_share(hunt->sched->tree, gang_leaf(gang)) * FRACTION_SCALE, -1e18);
     departure.order[BY_AGE] = -gang->attempt.admitted_at;
@@ -194,13 +176,11 @@ static bool is_in_the_way(const struct departure *departure, const struct reserv
         return true;
     if (departure->member)
         return seat_is_in_the_way(member_seat(departure->member), reserved);
-    VEC_EACH (role, &departure->gang->roles) {
-        MEMBERS_EACH (member, role) {
-            const struct seat *seat = member_seat(member);
+    GANG_MEMBERS_EACH (member, departure->gang) {
+        const struct seat *seat = member_seat(member);
 
-            if (seat && seat_is_in_the_way(seat, reserved))
-                return true;
-        }
+        if (seat && seat_is_in_the_way(seat, reserved))
+            return true;
     }
     return false;
 }

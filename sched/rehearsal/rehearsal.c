@@ -13,6 +13,22 @@ void departure_lift(struct sched *sched, const struct departure *departure, int 
         gang_lift(sched, departure->gang, sign);
 }
 
+const struct resources *departure_cost(const struct departure *departure, struct resources *scratch)
+{
+    if (departure->member)
+        return &member_seat(departure->member)->cost;
+    if (!departure->gang->links.stopping.list)
+        return &departure->gang->charge.used;
+    scratch->len = 0;
+    GANG_MEMBERS_EACH (member, departure->gang) {
+        const struct seat *seat = member_seat(member);
+
+        if (seat && member->fate != FATE_LEAVING)
+            resources_add(scratch, &seat->cost);
+    }
+    return scratch;
+}
+
 static int compare_departures(const void *a, const void *b)
 {
     const struct departure *first = a;
@@ -64,10 +80,8 @@ static int64_t copies_around(const struct screen *screen, const struct departure
         return copies_at(screen, member_seat(departure->member), &latest);
     LIST_EACH (pod, &departure->gang->pods, struct pod, in_gang)
         copies += copies_at(screen, &pod->seat, &latest);
-    VEC_EACH (role, &departure->gang->roles) {
-        MEMBERS_EACH (member, role)
-            copies += copies_at(screen, &member->seat, &latest);
-    }
+    GANG_MEMBERS_EACH (member, departure->gang)
+        copies += copies_at(screen, &member->seat, &latest);
     return copies;
 }
 
@@ -151,13 +165,11 @@ int64_t gang_declared_end(const struct gang *gang)
 
 static const struct node *first_node(const struct gang *gang)
 {
-    VEC_EACH (role, &gang->roles) {
-        MEMBERS_EACH (member, role) {
-            const struct seat *seat = member_seat(member);
+    GANG_MEMBERS_EACH (member, gang) {
+        const struct seat *seat = member_seat(member);
 
-            if (seat && seat->claim.node)
-                return seat->claim.node;
-        }
+        if (seat && seat->claim.node)
+            return seat->claim.node;
     }
     return NULL;
 }

@@ -23,6 +23,11 @@ struct rehearsal {
 
 void departure_lift(struct sched *sched, const struct departure *departure, int sign);
 
+/* The quota that it would give back, without pods that are stopping anyway. The result is borrowed,
+ * and may be `scratch`. */
+const struct resources *departure_cost(const struct departure *departure,
+                                       struct resources *scratch);
+
 /* Nothing may be lifted. */
 void rehearsal_sort(struct rehearsal *rehearsal);
 

@@ -41,8 +41,7 @@ static size_t nodes_for(const struct sched *sched, const struct plan_role *role)
     return role->count ? sched->options.sample_nodes * (1 + role->count / MEMBERS_PER_SAMPLE) : 0;
 }
 
-/* Lists the gang of each seat, which may be NULL. */
-static void list_tenants(struct sched *sched, const struct plan_role *role, struct sample *tenants)
+static void add_tenants(struct sched *sched, const struct plan_role *role, struct sample *sample)
 {
     const struct cluster *cluster = sched->cluster;
     const struct screen screen = planner_screen(sched->planner, role);
@@ -59,13 +58,12 @@ static void list_tenants(struct sched *sched, const struct plan_role *role, stru
             continue;
         left--;
         SEATS_EACH (seat, node)
-            VEC_PUSH(tenants, seat->gang);
+            add(sched, sample, seat->gang);
     }
 }
 
 bool sample_nodes(struct sched *sched, const struct ask *ask, struct sample *sample)
 {
-    struct sample tenants = {0};
     size_t nodes = 0;
 
     VEC_EACH (role, &ask->roles)
@@ -75,10 +73,7 @@ bool sample_nodes(struct sched *sched, const struct ask *ask, struct sample *sam
         return false;
     sched->samples++;
     VEC_EACH (role, &ask->roles)
-        list_tenants(sched, role, &tenants);
-    VEC_EACH (gang, &tenants)
-        add(sched, sample, *gang);
-    VEC_CLEAR(&tenants);
+        add_tenants(sched, role, sample);
     return true;
 }
 
