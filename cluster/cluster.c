@@ -1,3 +1,5 @@
+/* cluster.c - keeps each node's free room equal to its allocatable less its claims. A deleted node
+ * stays, as absent, until its last claim is released. */
 #include "cluster/cluster.h"
 
 #include <assert.h>
@@ -47,7 +49,8 @@ void cluster_destroy(struct cluster *cluster)
     resources_clear(&cluster->allocatable);
     VEC_CLEAR(&cluster->nodes);
     VEC_CLEAR(&cluster->free_indexes);
-    groups_clear(cluster);
+    VEC_CLEAR(&cluster->free_slots);
+    VEC_CLEAR(&cluster->groups_by_slot);
     buffer_clear(&cluster->scratch);
     free(cluster);
 }

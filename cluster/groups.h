@@ -1,4 +1,5 @@
-/* groups.h - keeps alike nodes together, so that a planner looks at each kind once. */
+/* groups.h - keeps nodes with the same allocatable, free room and GPUs in one group, so that the
+ * planner ranks them once. */
 #ifndef MUSTER_CLUSTER_GROUPS_H
 #define MUSTER_CLUSTER_GROUPS_H
 
@@ -6,8 +7,5 @@
 
 /* Takes the node out of its group, if it has one. */
 void group_leave(struct cluster *cluster, struct node *node);
-
-/* Every node must have left. */
-void groups_clear(struct cluster *cluster);
 
 #endif

@@ -1,8 +1,11 @@
+/* labels.c - label sets as sorted arrays of atoms, and selectors with Kubernetes' meaning. */
 #include "cluster/labels.h"
 
 #include "base/atom.h"
 #include "base/key.h"
 #include "base/text.h"
+
+const struct labels no_labels;
 
 /* Where the key is, or where it belongs. */
 static size_t label_place(const struct labels *labels, const char *key)

@@ -1,0 +1,103 @@
+/* admit.c - tries the head of each ready class. One that does not fit is parked on a waitlist, and
+ * its whole class is given the reason. */
+#include "sched/admission/admit.h"
+
+#include "sched/admission/examine.h"
+#include "sched/admission/waiting.h"
+#include "sched/launch/attempt.h"
+#include "sched/reservation/blocking.h"
+#include "sched/reservation/reserve.h"
+
+static bool waits_for_quota(enum reason reason)
+{
+    return reason == REASON_QUEUE_FULL || reason == REASON_USER_LIMIT;
+}
+
+/* Whether the gang now waits for something that its reservation does not hold. */
+static bool has_outgrown_reservation(const struct sched *sched, const struct gang *gang,
+                                     const struct verdict *verdict)
+{
+    const struct reservation *reservation = gang->wait.reservation;
+
+    if (!reservation || reservation->firm || reservation->made_in_run == sched->runs)
+        return false;
+    if (verdict->reason == REASON_NEVER_FITS || verdict->reason == REASON_EXCEEDS_QUEUE)
+        return true;
+    if (waits_for_quota(verdict->reason)) {
+        for (size_t i = 0; i < reservation->reach; i++) {
+            if (gang->charge.account->meters.items[i] == verdict->obstacle.overrun.meter)
+                return false;
+        }
+        return true;
+    }
+    return !reservation->seats && verdict->reason != REASON_RESOURCE_QUOTA &&
+           verdict->reason != REASON_TOO_MANY_JOBS;
+}
+
+/* Returns whether it has done more than move classes between waitlists. */
+static bool park(struct sched *sched, struct gang *gang, const struct verdict *verdict)
+{
+    struct gang_class *eqclass = gang_class(gang);
+    bool preempting = gang->wait.reservation && gang->wait.reservation->firm;
+
+    /* Its labels may be the cause, and the others in its class have their own. */
+    if (verdict->waitlist == &sched->moved && eqclass->base.waiters.handles.len > 1) {
+        waiting_single_out(sched, gang);
+        return true;
+    }
+    if (verdict->blocked_by)
+        blocking_park(sched, verdict->blocked_by, eqclass);
+    else if (verdict->waitlist)
+        waitlist_park(verdict->waitlist, verdict->threshold, &eqclass->base.entry);
+    else
+        waitlist_leave(&eqclass->base.entry);
+    eqclass->blocker = waits_for_quota(verdict->reason) ? verdict->obstacle.overrun.meter : NULL;
+    waiting_set_reason(sched, eqclass, preempting ? REASON_PREEMPTING : verdict->reason);
+    list_remove(&eqclass->kept_out);
+    if (eqclass->reason == REASON_RESERVED && !verdict->blocked_by)
+        list_append(&sched->reserving.kept_out, &eqclass->kept_out);
+
+    /* Those behind it may not compete for what it now lacks. */
+    leaf_recheck_blocking(sched->tree, eqclass->base.leaf);
+    blocking_review(sched);
+
+    if (has_outgrown_reservation(sched, gang, verdict)) {
+        reservation_renew(sched, gang);
+        return true;
+    }
+    return false;
+}
+
+static void admit(struct sched *sched, struct gang *gang, const struct verdict *verdict)
+{
+    waiting_end(sched, gang);
+    attempt_begin(sched, gang, &verdict->plan);
+    if (verdict->backfill) {
+        gang->attempt.backfilled = sched->serials;
+        list_append(&sched->lists.backfilling, &gang->links.backfilling);
+    }
+}
+
+static bool try_class(void *context, struct eqclass *eqclass)
+{
+    struct sched *sched = context;
+    struct gang *gang = eqclass_head(eqclass);
+    struct verdict verdict;
+    bool changed = true;
+
+    examine(sched, gang, gang_class(gang), &verdict);
+    if (verdict.reason)
+        changed = park(sched, gang, &verdict);
+    else if (!reserve_ahead_of(sched, gang))
+        admit(sched, gang, &verdict);
+    verdict_clear(&verdict);
+    return changed;
+}
+
+bool admit_next(struct sched *sched)
+{
+    blocking_review(sched);
+    rooms_wake(&sched->rooms);
+    planner_review(sched->planner);
+    return order_offer(sched->tree, try_class, sched) || blocking_give_turn(sched);
+}

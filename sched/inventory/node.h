@@ -1,0 +1,10 @@
+/* node.h - follows the cluster's nodes. sched.h declares the events. */
+#ifndef MUSTER_SCHED_INVENTORY_NODE_H
+#define MUSTER_SCHED_INVENTORY_NODE_H
+
+#include "sched/state.h"
+
+/* Does the work that is needed once after any number of changes to nodes. */
+void nodes_settle(struct sched *sched);
+
+#endif
