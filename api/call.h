@@ -7,7 +7,7 @@
 
 #include "api/pacer.h"
 #include "api/writer.h"
-#include "kube/client.h"
+#include "kube/client/client.h"
 #include "net/http_server.h"
 #include "queue/acl.h"
 

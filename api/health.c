@@ -1,7 +1,7 @@
 #include "api/health.h"
 
 #include "api/state.h"
-#include "kube/mirror.h"
+#include "kube/mirror/mirror.h"
 
 void health_take(const struct api *api, struct health_check checks[HEALTH_CHECKS])
 {

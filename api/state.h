@@ -8,7 +8,7 @@
 #include "api/pacer.h"
 #include "api/review.h"
 #include "api/snapshot.h"
-#include "kube/queue_source.h"
+#include "kube/queues/queue_source.h"
 
 struct api {
     struct api_options options;

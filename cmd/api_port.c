@@ -4,8 +4,8 @@
 #include "base/duration.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "kube/client.h"
-#include "kube/tls_secret.h"
+#include "kube/client/client.h"
+#include "kube/replica/tls_secret.h"
 #include "net/address.h"
 #include "net/tls_files.h"
 

@@ -10,8 +10,8 @@
 #include "cmd/commands.h"
 #include "cmd/flags.h"
 #include "fleet/fleet.h"
-#include "kube/credentials.h"
-#include "kube/lease.h"
+#include "kube/client/credentials.h"
+#include "kube/replica/lease.h"
 #include "net/address.h"
 
 #define LEASE_NAME "muster-fleet"

@@ -11,8 +11,8 @@
 #include "cmd/commands.h"
 #include "cmd/flags.h"
 #include "cmd/machine.h"
-#include "kube/client.h"
-#include "kube/credentials.h"
+#include "kube/client/client.h"
+#include "kube/client/credentials.h"
 #include "net/http_client.h"
 #include "net/loop.h"
 

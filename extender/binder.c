@@ -8,10 +8,10 @@
 #include "base/text.h"
 #include "extender/pod_writes.h"
 #include "extender/probe.h"
-#include "kube/client.h"
-#include "kube/decode.h"
+#include "kube/client/client.h"
+#include "kube/decode/decode.h"
 #include "kube/driver.h"
-#include "kube/mirror.h"
+#include "kube/mirror/mirror.h"
 #include "kube/recorder.h"
 
 /* The pod may be gone, and until its call ends kube-scheduler keeps its room. */

@@ -8,8 +8,8 @@
 #include "extender/relay.h"
 #include "extender/verbs.h"
 #include "kube/driver.h"
-#include "kube/lease.h"
-#include "kube/tls_secret.h"
+#include "kube/replica/lease.h"
+#include "kube/replica/tls_secret.h"
 #include "net/tls_files.h"
 
 /* Longer than kube-scheduler keeps an idle connection, so that it never reuses a closing one. */

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/strmap.h"
 #include "base/text.h"
-#include "kube/client.h"
+#include "kube/client/client.h"
 #include "net/loop.h"
 #include "net/timestamp.h"
 

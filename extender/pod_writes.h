@@ -3,7 +3,7 @@
 #ifndef MUSTER_EXTENDER_POD_WRITES_H
 #define MUSTER_EXTENDER_POD_WRITES_H
 
-#include "kube/informer.h"
+#include "kube/watch/informer.h"
 #include "sched/sched.h"
 
 struct pod_writes;

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
-#include "kube/parse.h"
+#include "kube/client/parse.h"
 #include "net/json_scan.h"
 
 bool texts_read(struct texts *texts, json_object *array, const char *path)

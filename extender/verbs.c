@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "extender/probe.h"
 #include "kube/driver.h"
-#include "kube/mirror.h"
+#include "kube/mirror/mirror.h"
 
 /* What filter and prioritize are asked. */
 struct question {

@@ -11,9 +11,9 @@
 #include "fleet/quota.h"
 #include "fleet/view.h"
 #include "kinds/table.h"
-#include "kube/decode.h"
+#include "kube/decode/decode.h"
+#include "kube/decode/selector_text.h"
 #include "kube/recorder.h"
-#include "kube/selector_text.h"
 #include "net/timestamp.h"
 
 #define JOBS_PER_TURN 256

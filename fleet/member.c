@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "fleet/objects.h"
 #include "fleet/view.h"
-#include "kube/credentials.h"
+#include "kube/client/credentials.h"
 #include "kube/recorder.h"
 #include "net/timestamp.h"
 

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "kinds/kubeflow/build.h"
-#include "kube/decode.h"
+#include "kube/decode/decode.h"
 
 struct hub_quotas {
     struct informer *informer;

@@ -5,7 +5,7 @@
 
 #include "fleet/names.h"
 #include "fleet/objects.h"
-#include "kube/informer.h"
+#include "kube/watch/informer.h"
 
 /* Fields may be added within a version. It changes only if a field's meaning does. */
 #define VERSION 1

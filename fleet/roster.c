@@ -7,8 +7,8 @@
 #include "fleet/names.h"
 #include "fleet/objects.h"
 #include "fleet/view.h"
-#include "kube/decode.h"
-#include "kube/kubeconfig.h"
+#include "kube/client/kubeconfig.h"
+#include "kube/decode/decode.h"
 
 #define MEMBERS_MAX 100
 

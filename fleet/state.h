@@ -9,7 +9,7 @@
 #include "cluster/labels.h"
 #include "fleet/fleet.h"
 #include "fleet/record.h"
-#include "kube/client.h"
+#include "kube/client/client.h"
 #include "net/loop.h"
 #include "workload/watch.h"
 

@@ -5,8 +5,8 @@
 #include "config/queues.h"
 #include "fleet/objects.h"
 #include "kube/driver.h"
-#include "kube/mirror.h"
-#include "kube/queue_backup.h"
+#include "kube/mirror/mirror.h"
+#include "kube/queues/queue_backup.h"
 
 /* The member's own core keeps its deadlines, and this one sees what comes of them. */
 #define NO_DEADLINE (HOUR_MS * 24 * 365 * 10)

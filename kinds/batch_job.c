@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "kinds/table.h"
-#include "kube/decode.h"
+#include "kube/decode/decode.h"
 
 #define MIN_PARALLELISM_KEY "kueue.x-k8s.io/job-min-parallelism"
 #define ELASTIC_KEY "kueue.x-k8s.io/elastic-job"

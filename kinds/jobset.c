@@ -1,7 +1,7 @@
 /* jobset.c - JobSet: a set of pods for each replicated Job, perhaps in stages. */
 #include "kinds/batch_job.h"
 #include "kinds/table.h"
-#include "kube/decode.h"
+#include "kube/decode/decode.h"
 
 #define JOBSET_LABEL(name) "jobset.sigs.k8s.io/" name
 

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "kinds/mpi_common.h"
 #include "kinds/table.h"
-#include "kube/decode.h"
+#include "kube/decode/decode.h"
 #include "workload/field.h"
 #include "workload/outline.h"
 

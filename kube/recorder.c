@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/strmap.h"
 #include "base/text.h"
-#include "kube/client.h"
+#include "kube/client/client.h"
 #include "net/loop.h"
 #include "net/timestamp.h"
 

@@ -4,7 +4,7 @@
 #ifndef MUSTER_KUBE_RECORDER_H
 #define MUSTER_KUBE_RECORDER_H
 
-#include "kube/informer.h"
+#include "kube/watch/informer.h"
 
 struct recorder;
 

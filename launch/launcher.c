@@ -1,9 +1,9 @@
 #include "launch/launcher.h"
 
 #include "base/duration.h"
-#include "kube/client.h"
+#include "kube/client/client.h"
 #include "kube/driver.h"
-#include "kube/mirror.h"
+#include "kube/mirror/mirror.h"
 #include "launch/gated/controller.h"
 #include "workload/scope.h"
 

@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 #include "kinds/table.h"
-#include "kube/queue_configmap.h"
+#include "kube/queues/queue_configmap.h"
 #include "workload/record.h"
 #include "workload/scope.h"
 

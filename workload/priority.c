@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "base/strmap.h"
-#include "kube/kind_watch.h"
-#include "kube/mirror.h"
+#include "kube/mirror/mirror.h"
+#include "kube/watch/kind_watch.h"
 
 #define CLASSES_PATH(version) "/apis/kueue.x-k8s.io/" version "/workloadpriorityclasses"
 

@@ -4,7 +4,7 @@
 #define MUSTER_WORKLOAD_ROUTING_H
 
 #include "gpu/resource.h"
-#include "kube/decode.h"
+#include "kube/decode/decode.h"
 
 #define ADMISSION_GATE "muster/admission"
 

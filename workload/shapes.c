@@ -9,8 +9,8 @@
 #include "base/error.h"
 #include "base/strmap.h"
 #include "base/text.h"
-#include "kube/client.h"
-#include "kube/mirror.h"
+#include "kube/client/client.h"
+#include "kube/mirror/mirror.h"
 #include "net/backoff.h"
 #include "net/loop.h"
 

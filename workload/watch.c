@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/vec.h"
-#include "kube/kind_watch.h"
+#include "kube/watch/kind_watch.h"
 
 struct source {
     const struct kind *kind;

@@ -4,7 +4,7 @@
 #ifndef MUSTER_WORKLOAD_WATCH_H
 #define MUSTER_WORKLOAD_WATCH_H
 
-#include "kube/informer.h"
+#include "kube/watch/informer.h"
 #include "workload/kind.h"
 
 struct workload_watch;

@@ -6,7 +6,7 @@
 
 #include "base/duration.h"
 #include "cmd/flags.h"
-#include "kube/login.h"
+#include "kube/client/login.h"
 #include "net/json.h"
 
 /* Beside EXIT_SUCCESS, EXIT_FAILURE and EXIT_USAGE. */

@@ -7,7 +7,7 @@
 #include "cmd/client/lookup.h"
 #include "cmd/client/pod_jobs.h"
 #include "kinds/table.h"
-#include "kube/decode.h"
+#include "kube/decode/decode.h"
 #include "workload/outline.h"
 
 static const char *state_of(json_object *pod)

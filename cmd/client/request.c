@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cmd/client/client.h"
-#include "kube/reply.h"
+#include "kube/client/reply.h"
 #include "net/address.h"
 
 #define OPTIONAL_TIMEOUT_MS (5 * SECOND_MS)

@@ -4,7 +4,7 @@
 #include "fleet/names.h"
 #include "kinds/kubeflow/status.h"
 #include "kinds/table.h"
-#include "kube/informer.h"
+#include "kube/watch/informer.h"
 #include "net/timestamp.h"
 #include "workload/outline.h"
 #include "workload/record.h"

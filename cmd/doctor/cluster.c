@@ -5,7 +5,7 @@
 #include "cmd/doctor/doctor.h"
 #include "gpu/model.h"
 #include "kinds/table.h"
-#include "kube/decode.h"
+#include "kube/decode/decode.h"
 
 #define OLDEST_VERSION "v1.30.2"
 #define NODES_SHOWN 10

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cmd/doctor/doctor.h"
-#include "kube/decode.h"
+#include "kube/decode/decode.h"
 
 #define POLL_MS 200
 

@@ -8,9 +8,9 @@
 
 #include "base/error.h"
 #include "base/strmap.h"
-#include "kube/client.h"
+#include "kube/client/client.h"
 #include "kube/driver.h"
-#include "kube/informer.h"
+#include "kube/watch/informer.h"
 #include "launch/gated/controller.h"
 #include "launch/shared.h"
 #include "net/loop.h"

@@ -2,7 +2,7 @@
 #include "base/atom.h"
 #include "base/text.h"
 #include "kinds/table.h"
-#include "kube/mirror.h"
+#include "kube/mirror/mirror.h"
 #include "launch/gated/submit.h"
 #include "launch/own/controller.h"
 #include "net/timestamp.h"

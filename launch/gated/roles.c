@@ -2,7 +2,7 @@
 
 #include "base/atom.h"
 #include "base/text.h"
-#include "kube/decode.h"
+#include "kube/decode/decode.h"
 #include "launch/gated/roles.h"
 
 struct headcount group_count(const struct group *group, const char *set)

@@ -2,7 +2,7 @@
 #include "launch/own/gang.h"
 
 #include "base/text.h"
-#include "kube/decode.h"
+#include "kube/decode/decode.h"
 
 /* Above this, members that a selector tells apart by index are planned as if it did not. */
 #define SINGLED_OUT_MAX 256

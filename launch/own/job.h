@@ -6,7 +6,7 @@
 #define MUSTER_LAUNCH_OWN_JOB_H
 
 #include "base/bitset.h"
-#include "kube/client.h"
+#include "kube/client/client.h"
 #include "kube/driver.h"
 #include "launch/own/controller.h"
 #include "launch/own/node_faults.h"

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "kinds/mpi_common.h"
 #include "kinds/table.h"
-#include "kube/decode.h"
+#include "kube/decode/decode.h"
 #include "net/timestamp.h"
 
 #define FIRST_SIGNAL_EXIT_CODE 128

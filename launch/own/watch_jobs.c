@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "kinds/table.h"
-#include "kube/mirror.h"
+#include "kube/mirror/mirror.h"
 #include "launch/own/lifecycle.h"
 #include "launch/own/save.h"
 #include "launch/own/shadow.h"

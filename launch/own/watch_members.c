@@ -1,8 +1,8 @@
 /* watch_members.c - follows jobs' pods and services, and tells the core whose member a pod is. */
 #include "base/atom.h"
 #include "base/text.h"
-#include "kube/mirror.h"
-#include "kube/parse.h"
+#include "kube/client/parse.h"
+#include "kube/mirror/mirror.h"
 #include "launch/own/lost_nodes.h"
 #include "launch/own/shadow.h"
 #include "launch/own/watches.h"

@@ -3,10 +3,10 @@
 
 #include "base/error.h"
 #include "extender/verbs.h"
-#include "kube/client.h"
-#include "kube/credentials.h"
+#include "kube/client/client.h"
+#include "kube/client/credentials.h"
 #include "kube/driver.h"
-#include "kube/mirror.h"
+#include "kube/mirror/mirror.h"
 #include "net/loop.h"
 #include "perf/core/series.h"
 #include "perf/core/workload.h"

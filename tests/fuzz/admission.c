@@ -1,5 +1,5 @@
 /* An AdmissionReview, its object as a pod with task groups, and the input as a label selector. */
-#include "kube/selector_text.h"
+#include "kube/decode/selector_text.h"
 #include "launch/gated/styles/task_groups.h"
 #include "tests/fuzz/fuzz.h"
 #include "webhook/review.h"

@@ -3,10 +3,10 @@
 
 #include "base/atom.h"
 #include "base/log.h"
-#include "kube/client.h"
-#include "kube/credentials.h"
+#include "kube/client/client.h"
+#include "kube/client/credentials.h"
 #include "kube/driver.h"
-#include "kube/queue_source.h"
+#include "kube/queues/queue_source.h"
 #include "net/http_client.h"
 #include "net/http_server.h"
 #include "queue/config.h"

@@ -1,6 +1,6 @@
 /* One JSON text as a pod, a node, a quota, a namespace and a selector. */
-#include "kube/decode.h"
-#include "kube/parse.h"
+#include "kube/client/parse.h"
+#include "kube/decode/decode.h"
 #include "tests/fuzz/fuzz.h"
 
 static void try_pod(json_object *object, struct error *err)

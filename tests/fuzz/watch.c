@@ -1,7 +1,7 @@
 /* The stream of a watch or of a list. Where it is split must not change the lines or the items. */
-#include "kube/list_reader.h"
-#include "kube/parse.h"
-#include "kube/watch_lines.h"
+#include "kube/client/parse.h"
+#include "kube/watch/list_reader.h"
+#include "kube/watch/watch_lines.h"
 #include "net/json_scan.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -3,7 +3,7 @@
 
 #include "config/kueue.h"
 #include "config/queues.h"
-#include "kube/credentials.h"
+#include "kube/client/credentials.h"
 #include "queue/placement.h"
 #include "tests/fuzz/fuzz.h"
 

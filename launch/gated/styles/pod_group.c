@@ -3,7 +3,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "kinds/table.h"
-#include "kube/decode.h"
+#include "kube/decode/decode.h"
 #include "launch/gated/act.h"
 #include "launch/gated/roles.h"
 #include "net/timestamp.h"

@@ -7,7 +7,7 @@
 #include "base/duration.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "kube/decode.h"
+#include "kube/decode/decode.h"
 #include "workload/routing.h"
 
 #define PARAMETERS_KEY "yunikorn.apache.org/schedulingPolicyParameters"

@@ -4,7 +4,7 @@
 #include "api/state.h"
 #include "base/atom.h"
 #include "base/log.h"
-#include "kube/credentials.h"
+#include "kube/client/credentials.h"
 #include "kube/driver.h"
 #include "net/http_client.h"
 #include "tests/unit/check.h"

@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "cmd/machine.h"
-#include "kube/decode.h"
+#include "kube/decode/decode.h"
 #include "tests/unit/check.h"
 #include "tests/unit/gpu/describe.h"
 

@@ -3,10 +3,10 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
-#include "kube/client.h"
-#include "kube/credentials.h"
-#include "kube/kind_watch.h"
+#include "kube/client/client.h"
+#include "kube/client/credentials.h"
 #include "kube/recorder.h"
+#include "kube/watch/kind_watch.h"
 #include "net/http_server.h"
 #include "tests/unit/check.h"
 #include "tests/unit/kube/quoted.h"

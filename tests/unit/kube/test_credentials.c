@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "kube/credentials.h"
+#include "kube/client/credentials.h"
 #include "tests/unit/check.h"
 
 #define PEM "-----BEGIN X-----\n"

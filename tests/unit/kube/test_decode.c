@@ -1,7 +1,7 @@
 #include "base/buffer.h"
-#include "kube/decode.h"
-#include "kube/parse.h"
-#include "kube/watch_lines.h"
+#include "kube/client/parse.h"
+#include "kube/decode/decode.h"
+#include "kube/watch/watch_lines.h"
 #include "tests/unit/check.h"
 #include "tests/unit/kube/quoted.h"
 

@@ -1,7 +1,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
-#include "kube/decode.h"
-#include "kube/volumes.h"
+#include "kube/decode/decode.h"
+#include "kube/mirror/volumes.h"
 #include "tests/unit/check.h"
 #include "tests/unit/kube/quoted.h"
 

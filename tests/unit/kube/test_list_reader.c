@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "kube/list_reader.h"
+#include "kube/watch/list_reader.h"
 #include "tests/unit/check.h"
 #include "tests/unit/kube/quoted.h"
 

@@ -1,6 +1,6 @@
 #include "base/error.h"
-#include "kube/decode.h"
-#include "kube/selector_text.h"
+#include "kube/decode/decode.h"
+#include "kube/decode/selector_text.h"
 #include "tests/unit/check.h"
 
 static const struct selector_case {

@@ -1,0 +1,104 @@
+#include "kube/mirror/gpu_notices.h"
+
+#include <inttypes.h>
+
+#include "base/atom.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "kube/driver.h"
+#include "kube/mirror/mirror.h"
+#include "kube/recorder.h"
+#include "sched/view.h"
+
+/* The events have the rest. */
+#define LOGGED_MAX 20
+
+struct gpu_notices {
+    const struct cluster_link *link;
+    struct strmap warned; /* a node's name to its warning, as an atom */
+};
+
+static const struct cluster *cluster_of(const struct gpu_notices *notices)
+{
+    return sched_cluster(driver_sched(notices->link->driver));
+}
+
+static void on_node(void *context, const char *name, json_object *object)
+{
+    struct gpu_notices *notices = context;
+    const struct node *node = object ? cluster_find_node(cluster_of(notices), name) : NULL;
+    const char *warning = node && node->gpus ? node->gpus->warning : NULL;
+
+    if (text_equal(warning, strmap_get(&notices->warned, name)))
+        return;
+    atom_release(strmap_remove(&notices->warned, name));
+    if (!warning)
+        return;
+    strmap_put(&notices->warned, name, (void *)atom_get(warning));
+    if (strmap_len(&notices->warned) <= LOGGED_MAX)
+        log_warn("node %s: %s", name, warning);
+    recorder_emit(notices->link->recorder,
+                  &(struct event){"v1", "Node", object_ref_of(object), true, "GPUsUnclear"}, "%s",
+                  warning);
+}
+
+static bool gets_several_slices(const struct gpu_notices *notices, const struct pod_spec *pod)
+{
+    const struct resource *units = gpu_request(&pod->shape->request);
+
+    if (!units || units->amount < 2 || pod->shape->container_devices == 1)
+        return false;
+
+    const struct node *node = cluster_find_node(cluster_of(notices), pod->node);
+    const struct gpu_pool *pool = node ? gpu_model_pool(node->gpus, units->id) : NULL;
+
+    return pool && gpu_pool_is_sliced(pool);
+}
+
+/* A pod is bound and pending only as it starts, and the recorder drops the repeats. */
+static void on_member(void *context, json_object *pod, const struct pod_spec *spec)
+{
+    struct gpu_notices *notices = context;
+
+    if (!spec->node || !json_text_is(pod, "status.phase", "Pending") ||
+        !gets_several_slices(notices, spec))
+        return;
+
+    json_object *owner = json_item(json_array(pod, "metadata.ownerReferences"), 0);
+    const struct event events[] = {
+        {"v1", "Pod", object_ref_of(pod), true, "GPUSlices"},
+        {json_text_or_empty(owner, "apiVersion"),
+         json_text_or_empty(owner, "kind"),
+         {spec->namespace, json_text_or_empty(owner, "name"), json_text_or_empty(owner, "uid")},
+         true,
+         "GPUSlices"},
+    };
+
+    for (size_t i = 0; i < (owner ? 2U : 1U); i++) {
+        recorder_emit(notices->link->recorder, &events[i],
+                      "%s gets %" PRId64 " slices of shared GPUs, which may all be one GPU; for "
+                      "whole GPUs, annotate the job with " GPU_SHARING_KEY ": exclusive",
+                      i ? "A pod" : "The pod", gpu_request(&spec->shape->request)->amount);
+    }
+}
+
+struct gpu_notices *gpu_notices_create(const struct cluster_link *link)
+{
+    struct gpu_notices *notices = xcalloc(1, sizeof(*notices));
+
+    notices->link = link;
+    mirror_listen(link->mirror, &(struct mirror_listener){.member_changed = on_member,
+                                                          .node_changed = on_node,
+                                                          .context = notices});
+    return notices;
+}
+
+void gpu_notices_destroy(struct gpu_notices *notices)
+{
+    if (!notices)
+        return;
+    STRMAP_EACH (each, &notices->warned)
+        atom_release(each.value);
+    strmap_clear(&notices->warned, NULL);
+    free(notices);
+}

@@ -1,0 +1,243 @@
+/* mirror_pods.c - pods, from the watch and from the replies to their creation. The two arrive in
+ * either order, so the mirror remembers which pods the watch has yet to show, and which it has
+ * lately shown deleted. */
+#include "kube/mirror/mirror_state.h"
+
+#include "base/duration.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "kube/client/client.h"
+#include "kube/decode/decode.h"
+#include "kube/driver.h"
+
+/* Longer than any creation can stay unanswered. */
+#define CREATION_MOST_MS MINUTE_MS
+#define CONFIRM_WITHIN_MS (10 * SECOND_MS)
+
+struct unconfirmed_pod {
+    struct mirror *mirror;
+    char *namespace;
+    char *name;
+    char *uid;
+    int64_t replied_at;
+    struct timer timer;
+    struct kube_calls calls;
+};
+
+static const struct pod_shape *decode_shape(const struct mirror *mirror, json_object *pod,
+                                            const char *namespace, bool with_rules,
+                                            struct error *err)
+{
+    struct pod_shape draft = {0};
+
+    if (!decode_pod_footprint(pod, namespace, &draft, err) ||
+        (with_rules && !decode_pod_rules(pod, &draft, err))) {
+        shape_draft_clear(&draft);
+        return NULL;
+    }
+    if (with_rules)
+        volumes_of_pod(&mirror->volumes, pod, namespace, &draft.rules);
+    return shape_intern(&draft);
+}
+
+const struct pod_shape *mirror_shape(const struct mirror *mirror, json_object *pod,
+                                     const char *namespace, struct error *err)
+{
+    return decode_shape(mirror, pod, namespace, true, err);
+}
+
+const char *mirror_missing_claim(const struct mirror *mirror, json_object *pod,
+                                 const char *namespace)
+{
+    return volumes_of_pod(&mirror->volumes, pod, namespace, NULL).missing;
+}
+
+bool mirror_decode_pod(const struct mirror *mirror, json_object *pod, struct decoded_pod *decoded,
+                       struct error *err)
+{
+    struct pod_spec *spec = &decoded->spec;
+
+    *decoded = (struct decoded_pod){.spec.labels = &decoded->labels};
+    decode_pod_state(pod, spec);
+    decode_labels(json_at(pod, "metadata.labels"), &decoded->labels);
+    if (!spec->node) {
+        struct pod_volumes volumes = volumes_of_pod(&mirror->volumes, pod, spec->namespace, NULL);
+
+        decoded->has_claims = volumes.has_claims;
+        spec->awaits_volumes = volumes.unbound;
+    }
+    VEC_EACH (listener, &mirror->listeners) {
+        if (listener->identify && !spec->gang)
+            listener->identify(listener->context, pod, spec);
+    }
+    if (!spec->gang)
+        spec->pinned = NULL;
+
+    /* Once a pod's node is settled its rules no longer matter, and without them more pods share a
+     * shape. */
+    spec->shape = decode_shape(mirror, pod, spec->namespace, !spec->node && !spec->pinned, err);
+    return spec->shape != NULL;
+}
+
+void decoded_pod_clear(struct decoded_pod *decoded)
+{
+    shape_release(decoded->spec.shape);
+    labels_clear(&decoded->labels);
+}
+
+/* Returns whether the pod is to be put again when its claims change. */
+static bool put_pod(struct mirror *mirror, json_object *pod)
+{
+    struct decoded_pod decoded;
+    const struct pod_spec *spec = &decoded.spec;
+    struct error err;
+
+    if (!mirror_decode_pod(mirror, pod, &decoded, &err))
+        log_warn("pod %s/%s is not counted: %s", spec->namespace, spec->name, err.text);
+    else if (!spec->gang && spec->state != POD_LIVE)
+        sched_drop_pod(driver_change(mirror->driver), spec->uid);
+    else
+        sched_put_pod(driver_change(mirror->driver), spec);
+    if (spec->gang && spec->shape)
+        MIRROR_NOTIFY(mirror, member_changed, pod, spec);
+    decoded_pod_clear(&decoded);
+    return decoded.has_claims;
+}
+
+void mirror_put_pod(struct mirror *mirror, json_object *pod)
+{
+    const char *uid = object_ref_of(pod).uid;
+    json_object *kept = put_pod(mirror, pod) ? json_hold(pod) : NULL;
+
+    json_free(strmap_remove(&mirror->with_claims, uid));
+    if (kept)
+        strmap_put(&mirror->with_claims, uid, kept);
+}
+
+void mirror_replay_pods(struct mirror *mirror)
+{
+    informer_replay(mirror->informers[WATCH_PODS]);
+}
+
+void mirror_recheck_claims(struct mirror *mirror, const char *namespace)
+{
+    STRMAP_EACH (each, &mirror->with_claims) {
+        if (!namespace || text_equal(object_ref_of(each.value).namespace, namespace))
+            put_pod(mirror, each.value);
+    }
+}
+
+static void free_unconfirmed(void *value)
+{
+    struct unconfirmed_pod *pod = value;
+
+    if (!pod)
+        return;
+    timer_stop(&pod->timer);
+    kube_calls_cancel(&pod->calls);
+    free(pod->namespace);
+    free(pod->name);
+    free(pod->uid);
+    free(pod);
+}
+
+void mirror_on_pod(void *context, json_object *pod)
+{
+    struct mirror *mirror = context;
+
+    free_unconfirmed(strmap_remove(&mirror->unconfirmed, object_ref_of(pod).uid));
+    mirror_put_pod(mirror, pod);
+    MIRROR_NOTIFY(mirror, pod_changed, pod);
+}
+
+static void remember_deleted(struct mirror *mirror, const char *uid)
+{
+    int64_t now = loop_now(kube_client_loop(mirror->client));
+
+    STRMAP_EACH (each, &mirror->deleted) {
+        if (now - *(const int64_t *)each.value < CREATION_MOST_MS)
+            break;
+        free(strmap_remove(&mirror->deleted, each.key));
+    }
+    if (!strmap_get(&mirror->deleted, uid))
+        strmap_put(&mirror->deleted, uid, xmemdup(&now, sizeof(now)));
+}
+
+void mirror_on_pod_deleted(void *context, const struct object_ref *ref, json_object *last)
+{
+    struct mirror *mirror = context;
+
+    remember_deleted(mirror, ref->uid);
+    json_free(strmap_remove(&mirror->with_claims, ref->uid));
+    sched_drop_pod(driver_change(mirror->driver), ref->uid);
+    MIRROR_NOTIFY(mirror, pod_deleted, ref, last);
+    free_unconfirmed(strmap_remove(&mirror->unconfirmed, ref->uid));
+}
+
+static void on_looked_up(void *context, struct kube_reply *reply)
+{
+    struct unconfirmed_pod *pod = context;
+    bool replaced = reply->ok && !json_text_is(kube_reply_json(reply), "metadata.uid", pod->uid);
+
+    if (reply->status == 404 || replaced)
+        mirror_on_pod_deleted(pod->mirror,
+                              &(struct object_ref){pod->namespace, pod->name, pod->uid}, NULL);
+    else
+        timer_after(&pod->timer, CONFIRM_WITHIN_MS);
+}
+
+/* A pod that came and went just before a new list is in no list and no event. With no such list the
+ * watch is only behind, and asking would add to the load that holds it up. */
+static void look_up(void *context)
+{
+    struct unconfirmed_pod *pod = context;
+    struct kube_request request = {
+        .priority = KUBE_PRIORITY_STATUS,
+        .done = on_looked_up,
+        .context = pod,
+        .owner = &pod->calls,
+    };
+
+    if (informer_relisted_since(pod->mirror->informers[WATCH_PODS],
+                                pod->replied_at - CREATION_MOST_MS))
+        kube_send(pod->mirror->client, &request, "/api/v1/namespaces/%s/pods/%s", pod->namespace,
+                  pod->name);
+    else
+        timer_after(&pod->timer, CONFIRM_WITHIN_MS);
+}
+
+void mirror_pod_created(struct mirror *mirror, json_object *pod)
+{
+    struct object_ref ref = object_ref_of(pod);
+
+    if (!*ref.uid || strmap_get(&mirror->deleted, ref.uid) ||
+        strmap_get(&mirror->unconfirmed, ref.uid) ||
+        text_equal(informer_uid(mirror->informers[WATCH_PODS], ref.namespace, ref.name), ref.uid))
+        return;
+
+    struct unconfirmed_pod *unconfirmed = xcalloc(1, sizeof(*unconfirmed));
+
+    unconfirmed->mirror = mirror;
+    unconfirmed->namespace = xstrdup(ref.namespace);
+    unconfirmed->name = xstrdup(ref.name);
+    unconfirmed->uid = xstrdup(ref.uid);
+    unconfirmed->replied_at = loop_now(kube_client_loop(mirror->client));
+    timer_init(&unconfirmed->timer, kube_client_loop(mirror->client), look_up, unconfirmed);
+    timer_after(&unconfirmed->timer, CONFIRM_WITHIN_MS);
+    strmap_put(&mirror->unconfirmed, ref.uid, unconfirmed);
+    mirror_put_pod(mirror, pod);
+    MIRROR_NOTIFY(mirror, pod_changed, pod);
+}
+
+static void free_json(void *value)
+{
+    json_free(value);
+}
+
+void mirror_clear_pods(struct mirror *mirror)
+{
+    strmap_clear(&mirror->with_claims, free_json);
+    strmap_clear(&mirror->unconfirmed, free_unconfirmed);
+    strmap_clear(&mirror->deleted, free);
+}

@@ -1,0 +1,54 @@
+/* mirror_state.h - what mirror.c and mirror_pods.c share. Private to them. */
+#ifndef MUSTER_KUBE_MIRROR_MIRROR_STATE_H
+#define MUSTER_KUBE_MIRROR_MIRROR_STATE_H
+
+#include "kube/mirror/mirror.h"
+#include "kube/mirror/volumes.h"
+#include "net/loop.h"
+
+enum {
+    WATCH_NODES,
+    WATCH_PODS,
+    WATCH_NAMESPACES,
+    WATCH_QUOTAS,
+    WATCH_VOLUMES,
+    WATCH_CLAIMS,
+    WATCH_PRIORITIES,
+    WATCH_COUNT,
+};
+
+struct mirror {
+    struct kube_client *client;
+    struct driver *driver;
+    struct recorder *recorder; /* or NULL */
+    struct informer *informers[WATCH_COUNT];
+    size_t synced_count;
+    struct timer outage_check;
+    VEC(struct mirror_listener) listeners;
+    struct volumes volumes;
+    struct strmap priorities; /* name to struct priority_class */
+
+    struct strmap with_claims; /* UID to the JSON of an unbound pod that has claims */
+    struct strmap unconfirmed; /* UID to a pod known only from its creation */
+    struct strmap deleted;     /* UID to when that pod's deletion was seen; oldest first */
+};
+
+/* Calls one callback of every listener that has it. */
+#define MIRROR_NOTIFY(mirror, callback, ...)                          \
+    do {                                                              \
+        VEC_EACH (listener, &(mirror)->listeners) {                   \
+            if (listener->callback)                                   \
+                listener->callback(listener->context, ##__VA_ARGS__); \
+        }                                                             \
+    } while (0)
+
+/* The pod informer's callbacks. */
+void mirror_on_pod(void *context, json_object *pod);
+void mirror_on_pod_deleted(void *context, const struct object_ref *ref, json_object *last);
+
+/* Tells the core again of the unbound pods with claims. A NULL namespace means all. */
+void mirror_recheck_claims(struct mirror *mirror, const char *namespace);
+
+void mirror_clear_pods(struct mirror *mirror);
+
+#endif
