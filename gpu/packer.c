@@ -17,12 +17,6 @@ enum {
 /* In the tightest fit, this many millicores left free count as much as one GPU. */
 #define CPU_PER_GPU 1e6F
 
-static const struct tariff *tariff_of(const struct packer *packer, uint32_t type,
-                                      const struct gpu_pool *pool)
-{
-    return &packer->mix.tariffs.items[catalogue_pool(&packer->catalogue, type, pool)];
-}
-
 static uint32_t hash_resources(uint32_t hash, const struct resources *set)
 {
     VEC_EACH (entry, set) {
@@ -49,11 +43,6 @@ void node_room_read(struct node_room *room, const struct packer *packer,
         .free = free,
         .allocatable = allocatable,
     };
-    if (gpus) {
-        room->value = tariff_value(
-            tariff_of(packer, room->type, gpus->pools.items),
-            (struct amounts){(float)room->cpu, (float)room->memory, (float)room->units});
-    }
 }
 
 static double default_weight(uint32_t id)
@@ -95,16 +84,17 @@ static double value_lost(const struct packer *packer, const struct demand *deman
     if (!pool)
         pool = packer->catalogue.types.items[room->type].gpus->pools.items;
 
-    const struct tariff *tariff = tariff_of(packer, room->type, pool);
+    const struct tariff *tariff =
+        &packer->mix.tariffs.items[catalogue_pool(&packer->catalogue, room->type, pool)];
     struct amounts before = {(float)room->cpu, (float)room->memory, (float)units};
     struct amounts after = {(float)(room->cpu - demand->cpu * members),
                             (float)(room->memory - demand->memory * members),
                             (float)(units - demand->units * members)};
-    float value = pool->resource == room->resource ? room->value : tariff_value(tariff, before);
     float slack =
         after.units * (float)pool->unit_worth / (float)GPU_WHOLE + after.cpu / CPU_PER_GPU;
 
-    return (double)(value - tariff_value(tariff, after)) + TIGHTNESS_WEIGHT * slack;
+    return (double)(tariff_value(tariff, before) - tariff_value(tariff, after)) +
+           TIGHTNESS_WEIGHT * slack;
 }
 
 static uint64_t score(const struct packer *packer, const struct query *query,

@@ -19,7 +19,6 @@ struct node_room {
     int64_t units; /* of `resource`, the node's first GPU pool */
     uint32_t resource;
     uint32_t type;
-    float value;  /* by that pool's tariff */
     uint32_t tie; /* equal for equal rooms, in every run */
     const struct resources *free;
     const struct resources *allocatable;

@@ -23,8 +23,8 @@ struct plan_request {
     const struct plan_role *roles;
     size_t role_count;
 
-    /* What the queues still allow of muster/gpu and muster/gpu.<product>. No entry means no limit,
-     * and other entries are to be ignored. May be NULL. */
+    /* What the queues still allow of muster/gpu and muster/gpu.<product>. No entry means no
+     * limit. May be NULL. */
     const struct resources *gpu_quota;
 
     /* Nodes not to use. */

@@ -74,12 +74,8 @@ void trial_set_quota(struct trial *trial, const struct resources *gpu_quota)
 {
     trial->gpu_quota.len = 0;
     trial->short_resource = 0;
-    if (!gpu_quota)
-        return;
-    VEC_EACH (entry, gpu_quota) {
-        if (resource_is_physical_gpu(entry->id))
-            VEC_PUSH(&trial->gpu_quota, *entry);
-    }
+    if (gpu_quota)
+        resources_copy(&trial->gpu_quota, gpu_quota);
 }
 
 bool trial_avoids(const struct trial *trial, const struct node *node)

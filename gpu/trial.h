@@ -61,7 +61,7 @@ void trial_begin(struct trial *trial, const struct plan_request *request, struct
 void trial_end(struct trial *trial);
 void trial_clear(struct trial *trial);
 
-/* With no member placed: takes the entries for GPUs from `gpu_quota`, which may be NULL. */
+/* With no member placed: copies `gpu_quota`, which may be NULL. */
 void trial_set_quota(struct trial *trial, const struct resources *gpu_quota);
 
 static inline const struct terms *trial_terms(const struct trial *trial, const struct part *part,

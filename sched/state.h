@@ -369,9 +369,9 @@ static inline bool pod_is_running(const struct pod *pod)
 
 static inline struct gang_class *gang_class(const struct gang *gang)
 {
-    return gang->wait.waiter.eqclass
-               ? CONTAINER_OF(gang->wait.waiter.eqclass, struct gang_class, base)
-               : NULL;
+    struct eqclass *base = gang->wait.waiter.eqclass;
+
+    return base ? CONTAINER_OF(base, struct gang_class, base) : NULL;
 }
 
 static inline struct gang *eqclass_head(const struct eqclass *eqclass)

@@ -10,10 +10,7 @@ static void count_capacity(struct sched *sched, const struct node *node, int sig
 
     resources_copy(&worth, &node->spec.allocatable);
     gpu_add_worth(&worth, node->gpus, &node->spec.allocatable);
-    if (sign > 0)
-        resources_add(&sched->tree->capacity, &worth);
-    else
-        resources_subtract(&sched->tree->capacity, &worth);
+    (sign > 0 ? resources_add : resources_subtract)(&sched->tree->capacity, &worth);
     resources_clear(&worth);
 }
 

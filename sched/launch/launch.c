@@ -75,18 +75,16 @@ static bool seat_is_broken(struct sched *sched, const struct role *role, const s
 /* Gives up the seats that can no longer be bound. A pin cannot be changed, so the pod goes too. */
 static void check_plan(struct sched *sched, struct gang *gang)
 {
-    VEC_EACH (role, &gang->roles) {
-        MEMBERS_EACH (member, role) {
-            struct pod *pod = unbound_pod(member);
+    GANG_MEMBERS_EACH (member, gang) {
+        struct pod *pod = unbound_pod(member);
 
-            if (pod && pod->binding == BINDING_NONE && !has_outgrown_plan(gang, pod) &&
-                seat_is_broken(sched, role, &pod->seat))
-                pod_dismiss(sched, pod, "its node can no longer take it");
-            if (member->seat.claim.node && seat_is_broken(sched, role, &member->seat)) {
-                seat_vacate(sched, &member->seat);
-                member_unmark(member, FATE_MOVING);
-                gang_announce(sched, gang);
-            }
+        if (pod && pod->binding == BINDING_NONE && !has_outgrown_plan(gang, pod) &&
+            seat_is_broken(sched, member->role, &pod->seat))
+            pod_dismiss(sched, pod, "its node can no longer take it");
+        if (member->seat.claim.node && seat_is_broken(sched, member->role, &member->seat)) {
+            seat_vacate(sched, &member->seat);
+            member_unmark(member, FATE_MOVING);
+            gang_announce(sched, gang);
         }
     }
 }
@@ -133,11 +131,9 @@ void launch_bind_arrivals(struct sched *sched)
 {
     LIST_EACH (gang, &sched->lists.binding, struct gang, links.binding) {
         list_remove(&gang->links.binding);
-        VEC_EACH (role, &gang->roles) {
-            MEMBERS_EACH (member, role) {
-                if (role->committed && may_bind(gang, member))
-                    bind_member(sched, gang, member->pod);
-            }
+        GANG_MEMBERS_EACH (member, gang) {
+            if (member->role->committed && may_bind(gang, member))
+                bind_member(sched, gang, member->pod);
         }
     }
 }

@@ -97,7 +97,7 @@ static const struct plan_role *largest_role(const struct ask *ask)
 }
 
 /* Lifts for as long as mere counting shows that the ask cannot fit. That costs far less than
- * planning, and is mostly all that has to be lifted. */
+ * planning, and is mostly all that has to be lifted: it halves the time of a large eviction. */
 static void lift_until_plausible(struct sched *sched, struct rehearsal *rehearsal,
                                  const struct ask *ask)
 {

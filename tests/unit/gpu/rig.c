@@ -229,7 +229,7 @@ static void add_role(struct rig *rig, char *text)
     assert_true(wishes_read(&role->wishes, get_word, &extra->labels, NULL));
 }
 
-static void set_budget(struct rig *rig, char *text)
+static void set_gpu_quota(struct rig *rig, char *text)
 {
     struct labels words = read_words(text);
 
@@ -246,7 +246,7 @@ void rig_ask(struct rig *rig, const char *roles, const char *gpu_quota)
     forget_request(rig);
     each_piece(rig, roles, add_role);
     if (gpu_quota)
-        each_piece(rig, gpu_quota, set_budget);
+        each_piece(rig, gpu_quota, set_gpu_quota);
 }
 
 const char *rig_plan(struct rig *rig)
