@@ -1,5 +1,5 @@
-/* cluster.c - keeps each node's free room equal to its allocatable less its claims. A deleted node
- * stays, as absent, until its last claim is released. */
+/* cluster.c - keeps each node's free room equal to its allocatable less its bookings. A deleted
+ * node stays, as absent, until its last booking is released. */
 #include "cluster/cluster.h"
 
 #include <assert.h>
@@ -18,7 +18,7 @@ struct cluster *cluster_create(void)
 
 static void node_destroy(struct cluster *cluster, struct node *node)
 {
-    assert(!node->claims.len);
+    assert(!node->bookings.len);
     group_leave(cluster, node);
     list_remove(&node->stale);
     strmap_remove(&cluster->by_name, node->spec.name);
@@ -27,7 +27,7 @@ static void node_destroy(struct cluster *cluster, struct node *node)
     node_spec_clear(&node->spec);
     resources_clear(&node->free);
     resources_clear(&node->reserved);
-    VEC_CLEAR(&node->claims);
+    VEC_CLEAR(&node->bookings);
     free(node);
 }
 
@@ -121,7 +121,7 @@ void cluster_drop_node(struct cluster *cluster, struct node *node)
 void cluster_sweep(struct cluster *cluster)
 {
     LIST_EACH (node, &cluster->absent, struct node, stale) {
-        if (!node->claims.len)
+        if (!node->bookings.len)
             node_destroy(cluster, node);
     }
     eligibility_trim(cluster, ELIGIBILITY_CACHE_MAX);
@@ -139,58 +139,58 @@ void cluster_put_namespace(struct cluster *cluster, const char *name, const stru
     strmap_put(&cluster->namespaces, name, copy);
 }
 
-static void add_repeller(struct cluster *cluster, struct claim *claim)
+static void add_repeller(struct cluster *cluster, struct booking *booking)
 {
-    struct list *claims = strmap_get(&cluster->repellers, claim->shape->key);
+    struct list *bookings = strmap_get(&cluster->repellers, booking->shape->key);
 
-    if (!claims) {
-        claims = xcalloc(1, sizeof(*claims));
-        strmap_put(&cluster->repellers, claim->shape->key, claims);
+    if (!bookings) {
+        bookings = xcalloc(1, sizeof(*bookings));
+        strmap_put(&cluster->repellers, booking->shape->key, bookings);
     }
-    list_append(claims, &claim->on_repeller);
+    list_append(bookings, &booking->on_repeller);
 }
 
-static void remove_repeller(struct cluster *cluster, struct claim *claim)
+static void remove_repeller(struct cluster *cluster, struct booking *booking)
 {
-    struct list *claims = claim->on_repeller.list;
+    struct list *bookings = booking->on_repeller.list;
 
-    list_remove(&claim->on_repeller);
-    if (!claims->len)
-        free(strmap_remove(&cluster->repellers, claim->shape->key));
+    list_remove(&booking->on_repeller);
+    if (!bookings->len)
+        free(strmap_remove(&cluster->repellers, booking->shape->key));
 }
 
-void cluster_claim(struct cluster *cluster, struct claim *claim, struct node *node)
+void cluster_book(struct cluster *cluster, struct booking *booking, struct node *node)
 {
-    assert(!claim->node);
-    claim->node = node;
-    VEC_PUSH(&node->claims, claim);
-    resources_subtract(&node->free, &claim->shape->request);
-    if (claim->reservation)
-        resources_add(&node->reserved, &claim->shape->request);
-    if (claim->shape->anti_affinity.len)
-        add_repeller(cluster, claim);
+    assert(!booking->node);
+    booking->node = node;
+    VEC_PUSH(&node->bookings, booking);
+    resources_subtract(&node->free, &booking->shape->request);
+    if (booking->reservation)
+        resources_add(&node->reserved, &booking->shape->request);
+    if (booking->shape->anti_affinity.len)
+        add_repeller(cluster, booking);
     if (node->present)
         list_append(&cluster->regroup, &node->stale);
 }
 
-void cluster_release(struct cluster *cluster, struct claim *claim)
+void cluster_release(struct cluster *cluster, struct booking *booking)
 {
-    struct node *node = claim->node;
+    struct node *node = booking->node;
 
     if (!node)
         return;
 
-    size_t place = node->claims.len - 1;
+    size_t place = node->bookings.len - 1;
 
-    while (node->claims.items[place] != claim)
+    while (node->bookings.items[place] != booking)
         place--;
-    VEC_REMOVE(&node->claims, place);
-    claim->node = NULL;
-    resources_add(&node->free, &claim->shape->request);
-    if (claim->reservation)
-        resources_subtract(&node->reserved, &claim->shape->request);
-    if (claim->shape->anti_affinity.len)
-        remove_repeller(cluster, claim);
+    VEC_REMOVE(&node->bookings, place);
+    booking->node = NULL;
+    resources_add(&node->free, &booking->shape->request);
+    if (booking->reservation)
+        resources_subtract(&node->reserved, &booking->shape->request);
+    if (booking->shape->anti_affinity.len)
+        remove_repeller(cluster, booking);
     if (node->present)
         list_append(&cluster->regroup, &node->stale);
 }

@@ -1,8 +1,8 @@
 /* cluster.h - the ledger: owns the nodes, and knows what runs or is held on each.
  *
- * Other modules read these structs, and change them only through the functions. Making a claim and
- * releasing it again leaves no trace but the order and identity of groups, so trial placements are
- * free of side effects as long as ties break on a node's index. */
+ * Other modules read these structs, and change them only through the functions. Making a booking
+ * and releasing it again leaves no trace but the order and identity of groups, so trial placements
+ * are free of side effects as long as ties break on a node's index. */
 #ifndef MUSTER_CLUSTER_CLUSTER_H
 #define MUSTER_CLUSTER_CLUSTER_H
 
@@ -13,16 +13,16 @@
 
 struct gpu_model; /* opaque here: nodes with the same GPUs have the same pointer */
 
-/* Valid until cluster_sweep() finds it absent and unclaimed. */
+/* Valid until cluster_sweep() finds it absent and without bookings. */
 struct node {
     struct node_spec spec; /* only the name is set while absent */
     const struct gpu_model *gpus;
     uint32_t index; /* small and dense; reused after the node is swept */
     bool present;   /* false while pods name a node that the cluster does not have */
 
-    struct resources free;     /* allocatable less every claim; negative when overcommitted */
-    struct resources reserved; /* the part of the claims that is only a reservation */
-    VEC(struct claim *) claims;
+    struct resources free;     /* allocatable less every booking; negative when overcommitted */
+    struct resources reserved; /* the part of the bookings that is only a reservation */
+    VEC(struct booking *) bookings;
 
     struct node_group *group; /* up to date only after cluster_groups() */
     struct link stale;        /* in `regroup` or `absent` */
@@ -40,9 +40,9 @@ struct node_group {
     const char *key;
 };
 
-/* Room that a pod has, or that is held for one. The owner keeps the claim in place, and the shape
+/* Room that a pod has, or that is held for one. The owner keeps the booking in place, and the shape
  * and labels alive and unchanged, while it is on a node. */
-struct claim {
+struct booking {
     const struct pod_shape *shape;
     const struct labels *labels;
     bool leaving;     /* a terminating pod, which spread does not count */
@@ -60,7 +60,7 @@ struct cluster {
 
     struct strmap by_name;
     struct strmap namespaces;  /* name to struct labels */
-    struct strmap repellers;   /* shape key to a list of the claims with that anti-affinity */
+    struct strmap repellers;   /* shape key to a list of the bookings with that anti-affinity */
     struct strmap eligibility; /* rules key to struct eligibility */
     struct list regroup;
     struct list absent;
@@ -76,7 +76,7 @@ struct cluster {
 
 struct cluster *cluster_create(void);
 
-/* Every claim must have been released. */
+/* Every booking must have been released. */
 void cluster_destroy(struct cluster *cluster);
 
 /* NULL if unknown. The node may be absent. */
@@ -89,20 +89,20 @@ struct node *cluster_name_node(struct cluster *cluster, const char *name);
 struct node *cluster_put_node(struct cluster *cluster, struct node_spec *spec,
                               const struct gpu_model *gpus);
 
-/* Makes the node absent. Its claims stay. */
+/* Makes the node absent. Its bookings stay. */
 void cluster_drop_node(struct cluster *cluster, struct node *node);
 
-/* Frees the absent nodes that have no claims. */
+/* Frees the absent nodes that have no bookings. */
 void cluster_sweep(struct cluster *cluster);
 
 /* Copies the labels, for affinity's namespace selectors. NULL forgets the namespace. */
 void cluster_put_namespace(struct cluster *cluster, const char *name, const struct labels *labels);
 
 /* Takes the room whether or not it is free. */
-void cluster_claim(struct cluster *cluster, struct claim *claim, struct node *node);
+void cluster_book(struct cluster *cluster, struct booking *booking, struct node *node);
 
-/* Does nothing if the claim is on no node. */
-void cluster_release(struct cluster *cluster, struct claim *claim);
+/* Does nothing if the booking is on no node. */
+void cluster_release(struct cluster *cluster, struct booking *booking);
 
 /* The list of struct node_group, after moving the nodes that have changed since the last call. */
 const struct list *cluster_groups(struct cluster *cluster);

@@ -20,15 +20,15 @@ void eligibility_trim(struct cluster *cluster, size_t most);
 /* One pod's view of the others: host ports, affinity, anti-affinity either way, and spread. */
 struct neighbours;
 
-/* Counts the claims that matter to this pod, which takes a pass over all claims if it has affinity
- * or spread. Returns NULL if the pod has no such rule and no claim so far repels it; the other
- * functions accept that. The shape and labels must outlive the result, and no node may change
+/* Counts the bookings that matter to this pod, which takes a pass over all bookings if it has
+ * affinity or spread. Returns NULL if the pod has no such rule and no booking so far repels it; the
+ * other functions accept that. The shape and labels must outlive the result, and no node may change
  * meanwhile. */
 struct neighbours *neighbours_create(const struct cluster *cluster, const struct pod_shape *shape,
                                      const struct labels *labels);
 
-/* Takes in a claim made since neighbours_create(). After a release, create a new one. */
-void neighbours_note(struct neighbours *neighbours, const struct claim *claim);
+/* Takes in a booking made since neighbours_create(). After a release, create a new one. */
+void neighbours_note(struct neighbours *neighbours, const struct booking *booking);
 
 enum refusal neighbours_check(struct neighbours *neighbours, const struct node *node);
 void neighbours_destroy(struct neighbours *neighbours);

@@ -1,4 +1,4 @@
-/* groups.c - regroups changed nodes only when the groups are asked for, so a claim that is soon
+/* groups.c - regroups changed nodes only when the groups are asked for, so a booking that is soon
  * released costs nothing here. */
 #include "cluster/groups.h"
 

@@ -110,39 +110,40 @@ static bool spread_considers(const struct pod_shape *shape, const struct spread_
            (!rule->honours_taints || !node_rules_untolerated(&shape->rules, &node->spec));
 }
 
-static void note_spread(struct neighbours *view, const struct claim *claim)
+static void note_spread(struct neighbours *view, const struct booking *booking)
 {
-    if (claim->leaving || !claim->labels || claim->shape->namespace != view->shape->namespace)
+    if (booking->leaving || !booking->labels || booking->shape->namespace != view->shape->namespace)
         return;
     for (size_t i = 0; i < view->spread.len; i++) {
         const struct spread_rule *rule = &view->shape->spread.items[i];
         struct spread_counts *spread = &view->spread.items[i];
 
         /* kube-scheduler counts no pod for an empty selector. */
-        if (!rule->pods.len || !selector_matches(&rule->pods, claim->labels) ||
-            !spread_considers(view->shape, rule, claim->node))
+        if (!rule->pods.len || !selector_matches(&rule->pods, booking->labels) ||
+            !spread_considers(view->shape, rule, booking->node))
             continue;
-        if (spread->at_smallest && count_at(&spread->domains, claim->node) == spread->smallest)
+        if (spread->at_smallest && count_at(&spread->domains, booking->node) == spread->smallest)
             spread->at_smallest--;
-        add_to_domain(&spread->domains, claim->node, 1);
+        add_to_domain(&spread->domains, booking->node, 1);
     }
 }
 
-/* What this pod's own rules make of the claim. */
-static void note_own_rules(struct neighbours *view, const struct claim *claim)
+/* What this pod's own rules make of the booking. */
+static void note_own_rules(struct neighbours *view, const struct booking *booking)
 {
-    const char *namespace = claim->shape->namespace;
+    const char *namespace = booking->shape->namespace;
 
     /* A reserved pod may never come, so it counts for anti-affinity but cannot satisfy affinity. */
-    if (view->wanted.len && !claim->reservation && is_wanted(view, namespace, claim->labels)) {
+    if (view->wanted.len && !booking->reservation && is_wanted(view, namespace, booking->labels)) {
         VEC_EACH (domains, &view->wanted)
-            view->any_wanted |= add_to_domain(domains, claim->node, 1);
+            view->any_wanted |= add_to_domain(domains, booking->node, 1);
     }
     VEC_EACH (term, &view->shape->anti_affinity) {
-        if (pod_term_matches(view->cluster, term, view->shape->namespace, namespace, claim->labels))
-            ban(view, term->topology_key, claim->node);
+        if (pod_term_matches(view->cluster, term, view->shape->namespace, namespace,
+                             booking->labels))
+            ban(view, term->topology_key, booking->node);
     }
-    note_spread(view, claim);
+    note_spread(view, booking);
 }
 
 static bool repels(const struct neighbours *view, const struct pod_shape *other,
@@ -152,15 +153,15 @@ static bool repels(const struct neighbours *view, const struct pod_shape *other,
                             view->labels);
 }
 
-static void note_repellers(struct neighbours *view, const struct list *claims)
+static void note_repellers(struct neighbours *view, const struct list *bookings)
 {
-    const struct pod_shape *other = LIST_ITEM(claims->first, struct claim, on_repeller)->shape;
+    const struct pod_shape *other = LIST_ITEM(bookings->first, struct booking, on_repeller)->shape;
 
     VEC_EACH (term, &other->anti_affinity) {
         if (!repels(view, other, term))
             continue;
-        LIST_EACH (claim, claims, struct claim, on_repeller)
-            ban(view, term->topology_key, claim->node);
+        LIST_EACH (booking, bookings, struct booking, on_repeller)
+            ban(view, term->topology_key, booking->node);
     }
 }
 
@@ -170,8 +171,8 @@ static void count_node(struct neighbours *view, const struct node *node)
         if (spread_considers(view->shape, &view->shape->spread.items[i], node))
             add_to_domain(&view->spread.items[i].domains, node, 0);
     }
-    VEC_EACH (claim, &node->claims)
-        note_own_rules(view, *claim);
+    VEC_EACH (booking, &node->bookings)
+        note_own_rules(view, *booking);
 }
 
 struct neighbours *neighbours_create(const struct cluster *cluster, const struct pod_shape *shape,
@@ -198,21 +199,21 @@ struct neighbours *neighbours_create(const struct cluster *cluster, const struct
     return xmemdup(&view, sizeof(view));
 }
 
-void neighbours_note(struct neighbours *neighbours, const struct claim *claim)
+void neighbours_note(struct neighbours *neighbours, const struct booking *booking)
 {
     if (!neighbours)
         return;
-    note_own_rules(neighbours, claim);
-    VEC_EACH (term, &claim->shape->anti_affinity) {
-        if (repels(neighbours, claim->shape, term))
-            ban(neighbours, term->topology_key, claim->node);
+    note_own_rules(neighbours, booking);
+    VEC_EACH (term, &booking->shape->anti_affinity) {
+        if (repels(neighbours, booking->shape, term))
+            ban(neighbours, term->topology_key, booking->node);
     }
 }
 
 static bool ports_are_free(const struct pod_shape *shape, const struct node *node)
 {
-    VEC_EACH (claim, &node->claims) {
-        if (shapes_clash_on_port(shape, (*claim)->shape))
+    VEC_EACH (booking, &node->bookings) {
+        if (shapes_clash_on_port(shape, (*booking)->shape))
             return false;
     }
     return true;

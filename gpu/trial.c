@@ -124,12 +124,12 @@ void trial_put(struct trial *trial, struct part *part, struct node *node)
     struct step *step = &trial->steps.items[trial->steps.len++];
 
     *step = (struct step){
-        .claim = {.shape = part->role->shape, .labels = part->role->labels},
+        .booking = {.shape = part->role->shape, .labels = part->role->labels},
         .part = part,
         .terms = trial_terms(trial, part, node),
     };
-    cluster_claim(trial->packer->catalogue.cluster, &step->claim, node);
-    neighbours_note(trial->neighbours, &step->claim);
+    cluster_book(trial->packer->catalogue.cluster, &step->booking, node);
+    neighbours_note(trial->neighbours, &step->booking);
     spend(trial, step, 1);
     if (!trial->marks.items[node->index]++)
         VEC_PUSH(&trial->touched, node);
@@ -144,9 +144,9 @@ void trial_undo(struct trial *trial, size_t keep)
     while (trial->steps.len > keep) {
         struct step *step = &trial->steps.items[--trial->steps.len];
 
-        if (!--trial->marks.items[step->claim.node->index])
+        if (!--trial->marks.items[step->booking.node->index])
             trial->touched.len--;
-        cluster_release(trial->packer->catalogue.cluster, &step->claim);
+        cluster_release(trial->packer->catalogue.cluster, &step->booking);
         spend(trial, step, -1);
         step->part->placed--;
     }

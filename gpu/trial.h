@@ -19,7 +19,7 @@ struct part {
 };
 
 struct step {
-    struct claim claim;
+    struct booking booking;
     struct part *part;
     const struct terms *terms;
 };
@@ -37,7 +37,7 @@ struct trial {
 
     const struct plan_request *request;
     VEC(struct part) parts;     /* its roles that have members to place */
-    VEC(struct step) steps;     /* never grows while it has claims */
+    VEC(struct step) steps;     /* never grows while it has bookings */
     VEC(struct node *) touched; /* in the order of their first member */
     VEC(uint32_t) marks;        /* by node index: not 0 if touched or to be avoided */
     struct node **nodes;        /* the plan's */
@@ -46,7 +46,7 @@ struct trial {
     quantity reserve;           /* the least muster/gpu that the unplaced members need */
     uint32_t short_resource;    /* the last one that the GPU quota lacked, or 0 */
 
-    /* One part's view of the other pods. Counting them can take a pass over every claim. */
+    /* One part's view of the other pods. Counting them can take a pass over every booking. */
     struct neighbours *neighbours;
     const struct plan_role *neighbours_of;
     size_t recounts; /* how many such passes there have been */

@@ -26,9 +26,9 @@ struct space {
     size_t holds;
 };
 
-/* In use while `claim.shape` is set. With no node it is a vacancy, which keeps only quota. */
+/* In use while `booking.shape` is set. With no node it is a vacancy, which keeps only quota. */
 struct seat {
-    struct claim claim;
+    struct booking booking;
     struct gang *gang;       /* NULL for a pod of no gang */
     struct account *account; /* NULL if no queue is charged */
     struct resources cost;
@@ -391,8 +391,9 @@ static inline struct gang *eqclass_head(const struct eqclass *eqclass)
 
 static inline struct seat *node_seat(const struct node *node, size_t place)
 {
-    return place < node->claims.len ? CONTAINER_OF(node->claims.items[place], struct seat, claim)
-                                    : NULL;
+    return place < node->bookings.len
+               ? CONTAINER_OF(node->bookings.items[place], struct seat, booking)
+               : NULL;
 }
 
 /* Declares `item` as each seat on the node. None may come or go meanwhile. */

@@ -47,13 +47,13 @@ const struct placer planner_placers[3] = {
     {"fair", planning_begin, planning_choose, planning_end, PACKING_FAIR},
 };
 
-/* One seed's experiment. Each arrival is a claim, which gets a node if the pod is placed. */
+/* One seed's experiment. Each arrival is a booking, which gets a node if the pod is placed. */
 struct run {
     const struct openb *openb;
     struct random random;
     struct cluster *cluster;
     int64_t capacity; /* in slices */
-    VEC(struct claim) arrivals;
+    VEC(struct booking) arrivals;
 
     /* For each load: the allocated percentages at the steps that round to it. */
     double sums[PACKING_LOAD_MAX + 1];
@@ -105,7 +105,7 @@ static bool draw_arrivals(struct run *run, struct error *err)
         left -= shape->container_devices;
         if (left < 0)
             break;
-        VEC_PUSH(&run->arrivals, (struct claim){.shape = shape});
+        VEC_PUSH(&run->arrivals, (struct booking){.shape = shape});
     }
     free(order);
     return left < 0 || error_set(err, "it would take more than %d of these pods to fill the GPUs",
@@ -129,14 +129,14 @@ static bool offer_pods(struct run *run, const struct placer *placer, struct erro
     int64_t allocated = 0;
     bool lawful = true;
 
-    VEC_EACH (claim, &run->arrivals) {
-        const struct pod_shape *shape = claim->shape;
+    VEC_EACH (booking, &run->arrivals) {
+        const struct pod_shape *shape = booking->shape;
         struct node *node = placer->choose(state, shape);
 
         if (node) {
             lawful &= !resources_first_short(&node->free, &shape->request) &&
                       !node_rules_check(&shape->rules, &node->spec);
-            cluster_claim(run->cluster, claim, node);
+            cluster_book(run->cluster, booking, node);
             allocated += shape->container_devices;
         }
         arrived += shape->container_devices;
@@ -166,8 +166,8 @@ static double allocated_at(const struct run *run, size_t load)
 
 static void run_clear(struct run *run)
 {
-    VEC_EACH (claim, &run->arrivals)
-        cluster_release(run->cluster, claim);
+    VEC_EACH (booking, &run->arrivals)
+        cluster_release(run->cluster, booking);
     VEC_EACH (node, &run->cluster->nodes)
         gpu_model_release((*node)->gpus);
     cluster_destroy(run->cluster);

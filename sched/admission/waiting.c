@@ -174,7 +174,7 @@ void waiting_single_out(struct sched *sched, struct gang *gang)
 static bool has_old_pods(const struct gang *gang)
 {
     LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
-        if (gang->launch == LAUNCH_OWN || pod->seat.claim.node)
+        if (gang->launch == LAUNCH_OWN || pod->seat.booking.node)
             return true;
     }
     return false;

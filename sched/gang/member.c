@@ -27,9 +27,9 @@ bool member_is_required(const struct member *member)
 
 struct seat *member_seat(struct member *member)
 {
-    if (member->seat.claim.shape)
+    if (member->seat.booking.shape)
         return &member->seat;
-    return member->pod && member->pod->seat.claim.shape ? &member->pod->seat : NULL;
+    return member->pod && member->pod->seat.booking.shape ? &member->pod->seat : NULL;
 }
 
 struct pod *member_working_pod(const struct member *member)
@@ -47,9 +47,9 @@ enum member_state member_state(const struct member *member)
         return MEMBER_DONE;
     if (member->fate == FATE_LEAVING)
         return MEMBER_LEAVING;
-    if (member->seat.claim.shape)
-        return member->seat.claim.node ? MEMBER_SEATED : MEMBER_VACANT;
-    if (pod && pod->seat.claim.shape)
+    if (member->seat.booking.shape)
+        return member->seat.booking.node ? MEMBER_SEATED : MEMBER_VACANT;
+    if (pod && pod->seat.booking.shape)
         return MEMBER_SEATED;
     /* An adopted pod that is not bound yet is some other scheduler's to place. */
     return member_working_pod(member) && pod->gang->launch == LAUNCH_OWN ? MEMBER_SEATED
@@ -74,7 +74,7 @@ void gang_avoid(struct gang *gang, const char *node)
 static void count_unseen(const struct seat *seat, int change)
 {
     if (seat->gang->launch != LAUNCH_GATED)
-        resource_quotas_count(&seat->gang->space->quotas, seat->claim.shape, PODS_UNSEEN, change);
+        resource_quotas_count(&seat->gang->space->quotas, seat->booking.shape, PODS_UNSEEN, change);
 }
 
 void member_release(struct sched *sched, struct member *member, const struct seat *heir)
@@ -82,7 +82,7 @@ void member_release(struct sched *sched, struct member *member, const struct sea
     struct seat *seat = &member->seat;
 
     member_unmark(member, FATE_MOVING);
-    if (!seat->claim.shape)
+    if (!seat->booking.shape)
         return;
     count_unseen(seat, -1);
     if (!heir)
@@ -104,7 +104,7 @@ static void take_seat(struct sched *sched, struct gang *gang, struct member *mem
 static void seat_pod(struct sched *sched, struct member *member)
 {
     struct pod *pod = member->pod;
-    const struct node *node = member->seat.claim.node;
+    const struct node *node = member->seat.booking.node;
 
     if (!pod || pod->state != POD_LIVE || pod->dismissed)
         return;
@@ -114,7 +114,7 @@ static void seat_pod(struct sched *sched, struct member *member)
             notify_wake(sched, pod->uid, pod->space->name, pod->name);
     }
     pod_reseat(sched, pod);
-    if (pod->seat.claim.shape) {
+    if (pod->seat.booking.shape) {
         member_release(sched, member, &pod->seat);
         member_unmark(member, FATE_LOST);
     }
@@ -134,11 +134,11 @@ static bool may_link(const struct pod *pod, struct member *member)
 
     if (gang->launch != LAUNCH_OWN)
         return !member->pod || (!member_working_pod(member) && pod->state == POD_LIVE &&
-                                !pod->terminating && !member->pod->seat.claim.shape);
+                                !pod->terminating && !member->pod->seat.booking.shape);
     /* An unbound pod with no seat waiting for it is a late report from a plan that has been given
      * up. */
     bool expected =
-        member->seat.claim.shape || gang->attempt.recall == RECALL_RESTORING || pod->node;
+        member->seat.booking.shape || gang->attempt.recall == RECALL_RESTORING || pod->node;
 
     return !member->pod && pod->attempt == gang->attempt.number &&
            (expected || pod->state != POD_LIVE);
@@ -245,17 +245,17 @@ static const struct seat *hand_back(struct sched *sched, struct pod *pod, const 
     struct member *member = pod->member;
 
     if (!member || member->fate == FATE_DONE || member->fate == FATE_LEAVING ||
-        member->seat.claim.shape)
+        member->seat.booking.shape)
         return NULL;
     member->fate = FATE_LOST;
     if (!pod->gang->charge.account || !member->role->shape ||
-        !resources_equal(&member->role->shape->request, &old->claim.shape->request))
+        !resources_equal(&member->role->shape->request, &old->booking.shape->request))
         return NULL;
-    take_seat(sched, pod->gang, member, old->claim.node);
-    if (!old->claim.node->present && old->account)
+    take_seat(sched, pod->gang, member, old->booking.node);
+    if (!old->booking.node->present && old->account)
         seat_set_cost(sched, &member->seat, &old->cost);
     if (pod->state == POD_FAILED && !pod->dismissed && !pod->terminating)
-        gang_avoid(pod->gang, old->claim.node->spec.name);
+        gang_avoid(pod->gang, old->booking.node->spec.name);
     if (pod->gang->setbacks.avoided.len)
         member->fate = FATE_MOVING;
     return &member->seat;
@@ -265,7 +265,7 @@ static void give_seat(struct sched *sched, struct pod *pod, struct node *node,
                       const struct pod_shape *shape, struct account *account)
 {
     struct seat *seat = &pod->seat;
-    struct seat next = {.gang = pod->gang, .of_pod = true, .claim.leaving = pod->terminating};
+    struct seat next = {.gang = pod->gang, .of_pod = true, .booking.leaving = pod->terminating};
     const struct seat *earlier = pod->member ? member_seat(pod->member) : seat;
 
     /* The new seat is taken first, so that only a real difference wakes anybody. */
@@ -294,7 +294,7 @@ void pod_reseat(struct sched *sched, struct pod *pod)
     struct account *account = seat->account;
 
     if (!node) {
-        if (seat->claim.shape) {
+        if (seat->booking.shape) {
             sched->fit_epoch += !pod->member;
             seat_leave(sched, seat, hand_back(sched, pod, seat));
         }
@@ -303,8 +303,8 @@ void pod_reseat(struct sched *sched, struct pod *pod)
     /* A pod stays charged where it began, unless it turns out to be another gang's. */
     if (pod->gang && (!account || seat->gang != pod->gang))
         account = pod->gang->charge.account;
-    seat->claim.leaving = pod->terminating;
-    if (seat->claim.shape != shape || seat->claim.node->spec.name != node ||
+    seat->booking.leaving = pod->terminating;
+    if (seat->booking.shape != shape || seat->booking.node->spec.name != node ||
         seat->account != account || seat->gang != pod->gang)
         give_seat(sched, pod, cluster_name_node(sched->cluster, node), shape, account);
 }

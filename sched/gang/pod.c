@@ -62,7 +62,7 @@ static void update_gang(struct sched *sched, struct pod *pod, const struct pod_s
 /* Affinity reads a pod's labels, and spread does not count one that is terminating. */
 static bool changes_for_neighbours(const struct pod *pod, const struct pod_spec *spec)
 {
-    return pod->seat.claim.node &&
+    return pod->seat.booking.node &&
            ((spec->terminating && !pod->terminating) ||
             !labels_equal(&pod->labels, spec->labels ? spec->labels : &no_labels));
 }
@@ -102,7 +102,7 @@ void sched_put_pod(struct sched *sched, const struct pod_spec *spec)
         pod = pod_create(sched, spec);
 
     const struct gang *gang = pod->gang;
-    const struct node *seated_on = pod->seat.claim.node;
+    const struct node *seated_on = pod->seat.booking.node;
     bool was_live = pod->shape && pod->state == POD_LIVE;
     bool ran = pod_is_running(pod);
 
@@ -121,7 +121,7 @@ void sched_put_pod(struct sched *sched, const struct pod_spec *spec)
         note_space_eased(sched, pod->space);
     if (pod->node)
         forget_turned_away(sched, pod->uid);
-    if (seated_on && pod->seat.claim.node && pod->seat.claim.node != seated_on)
+    if (seated_on && pod->seat.booking.node && pod->seat.booking.node != seated_on)
         before = PROGRESS_ASTRAY;
     if (gang && gang == pod->gang && wind_down_is_routine(gang, ran, pod_is_running(pod)))
         list_if_pod_stops(sched, pod);
@@ -170,7 +170,7 @@ const char *sched_pod_node(const struct sched *sched, const char *uid)
 
     if (!pod)
         return NULL;
-    return pod->node || !pod->seat.claim.node ? pod->node : pod->planned;
+    return pod->node || !pod->seat.booking.node ? pod->node : pod->planned;
 }
 
 bool sched_pod_wanted(const struct sched *sched, const char *uid)

@@ -88,14 +88,14 @@ static void pass_on(struct sched *sched, struct gang *gang, struct member *from,
 {
     const struct seat *seat = &from->seat;
 
-    to->fate = seat->claim.shape ? FATE_LOST : from->fate;
+    to->fate = seat->booking.shape ? FATE_LOST : from->fate;
     to->pod = from->pod;
     from->pod = NULL;
     if (to->pod)
         to->pod->member = to;
-    if (seat->claim.node && to->role->shape &&
-        resources_equal(&to->role->shape->request, &seat->claim.shape->request)) {
-        member_assign(sched, gang, to, seat->claim.node);
+    if (seat->booking.node && to->role->shape &&
+        resources_equal(&to->role->shape->request, &seat->booking.shape->request)) {
+        member_assign(sched, gang, to, seat->booking.node);
         to->fate = from->fate == FATE_MOVING ? FATE_MOVING : FATE_NONE;
         member_release(sched, from, member_seat(to));
     }

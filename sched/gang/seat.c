@@ -61,10 +61,10 @@ static void count_cost(const struct sched *sched, const struct seat *seat, int s
 
 static void charge(const struct sched *sched, struct seat *seat)
 {
-    const struct resources *request = &seat->claim.shape->request;
+    const struct resources *request = &seat->booking.shape->request;
 
     resources_copy(&seat->cost, request);
-    gpu_add_worth(&seat->cost, seat->claim.node->gpus, request);
+    gpu_add_worth(&seat->cost, seat->booking.node->gpus, request);
     count_cost(sched, seat, 1);
     account_changed(seat->account, false);
 }
@@ -72,10 +72,10 @@ static void charge(const struct sched *sched, struct seat *seat)
 void seat_take(struct sched *sched, struct seat *seat, struct node *node,
                const struct pod_shape *shape, const struct labels *labels, struct account *account)
 {
-    assert(!seat->claim.shape);
-    seat->claim.shape = shape_hold(shape);
-    seat->claim.labels = labels;
-    cluster_claim(sched->cluster, &seat->claim, node);
+    assert(!seat->booking.shape);
+    seat->booking.shape = shape_hold(shape);
+    seat->booking.labels = labels;
+    cluster_book(sched->cluster, &seat->booking, node);
     rooms_lose(&sched->rooms);
     seat->account = account_hold(account);
     if (account)
@@ -85,26 +85,26 @@ void seat_take(struct sched *sched, struct seat *seat, struct node *node,
 
 bool seats_take_same_room(const struct seat *a, const struct seat *b)
 {
-    return a && b && a->claim.node && a->claim.node == b->claim.node &&
-           resources_equal(&a->claim.shape->request, &b->claim.shape->request);
+    return a && b && a->booking.node && a->booking.node == b->booking.node &&
+           resources_equal(&a->booking.shape->request, &b->booking.shape->request);
 }
 
 void seat_move(struct sched *sched, struct seat *to, struct seat *from)
 {
-    struct node *node = from->claim.node;
+    struct node *node = from->booking.node;
 
-    cluster_release(sched->cluster, &from->claim);
+    cluster_release(sched->cluster, &from->booking);
     *to = *from;
     *from = (struct seat){0};
     if (node)
-        cluster_claim(sched->cluster, &to->claim, node);
+        cluster_book(sched->cluster, &to->booking, node);
 }
 
 void seat_vacate(struct sched *sched, struct seat *seat)
 {
-    struct node *node = seat->claim.node;
+    struct node *node = seat->booking.node;
 
-    cluster_release(sched->cluster, &seat->claim);
+    cluster_release(sched->cluster, &seat->booking);
     if (node) {
         note_room_freed(sched, node);
         sched->admission.reasons_stale = true;
@@ -113,11 +113,11 @@ void seat_vacate(struct sched *sched, struct seat *seat)
 
 void seat_leave(struct sched *sched, struct seat *seat, const struct seat *heir)
 {
-    if (!seat->claim.shape)
+    if (!seat->booking.shape)
         return;
     assert(!seat->lifts);
     if (seats_take_same_room(heir, seat))
-        cluster_release(sched->cluster, &seat->claim);
+        cluster_release(sched->cluster, &seat->booking);
     else
         seat_vacate(sched, seat);
 
@@ -127,7 +127,7 @@ void seat_leave(struct sched *sched, struct seat *seat, const struct seat *heir)
             note_quota_freed(sched, seat->account);
         account_release(seat->account);
     }
-    shape_release(seat->claim.shape);
+    shape_release(seat->booking.shape);
     resources_clear(&seat->cost);
     *seat = (struct seat){0};
 }
@@ -150,16 +150,16 @@ void seat_set_cost(struct sched *sched, struct seat *seat, const struct resource
 
 void seat_lift(struct sched *sched, struct seat *seat, int sign)
 {
-    if (!seat->claim.shape)
+    if (!seat->booking.shape)
         return;
     seat->lifts += (uint32_t)sign;
     if (seat->lifts != (sign > 0))
         return;
     if (sign > 0) {
-        seat->lifted_from = seat->claim.node;
-        cluster_release(sched->cluster, &seat->claim);
+        seat->lifted_from = seat->booking.node;
+        cluster_release(sched->cluster, &seat->booking);
     } else if (seat->lifted_from) {
-        cluster_claim(sched->cluster, &seat->claim, seat->lifted_from);
+        cluster_book(sched->cluster, &seat->booking, seat->lifted_from);
     }
     if (seat->account)
         account_charge(seat->account, &seat->cost, -sign);

@@ -5,8 +5,8 @@
 
 #include "sched/state.h"
 
-/* Fills a seat that is not in use, whose `gang` and claim's flags the caller has set. `account` may
- * be NULL. The labels must stay in place. */
+/* Fills a seat that is not in use, whose `gang` and booking's flags the caller has set. `account`
+ * may be NULL. The labels must stay in place. */
 void seat_take(struct sched *sched, struct seat *seat, struct node *node,
                const struct pod_shape *shape, const struct labels *labels, struct account *account);
 

@@ -207,13 +207,13 @@ void sched_each_role(const struct sched *sched, const char *uid,
 
 static struct seat_view view_seat(const struct seat *seat, const struct gang *gang)
 {
-    const struct node *node = seat->claim.node;
+    const struct node *node = seat->booking.node;
     struct seat_view view = {
         .gang = gang ? gang->uid : NULL,
         .queue = seat->account ? seat->account->leaf->path : NULL,
         .namespace = gang && gang->space ? gang->space->name : NULL,
         .node = node ? node->spec.name : NULL,
-        .request = seat->claim.shape ? &seat->claim.shape->request : &no_resources,
+        .request = seat->booking.shape ? &seat->booking.shape->request : &no_resources,
     };
 
     view.gpus = node ? gpu_worth(node->gpus, view.request) : 0;
@@ -228,7 +228,7 @@ static enum seat_stage pod_stage(const struct pod *pod)
         return SEAT_STOPPING;
     if (pod->node)
         return SEAT_BOUND;
-    if (!pod->seat.claim.node)
+    if (!pod->seat.booking.node)
         return SEAT_WANTED;
     return pod->arrived ? SEAT_ARRIVED : SEAT_PENDING;
 }
@@ -288,7 +288,7 @@ void sched_each_occupant(const struct node *node, seat_visitor *visit, void *con
     SEATS_EACH (seat, node) {
         struct seat_view view;
 
-        if (seat->claim.reservation) {
+        if (seat->booking.reservation) {
             view = view_seat(seat, seat->gang);
             view.stage = SEAT_RESERVED;
             view.queue = seat->gang->charge.queue_path;

@@ -42,7 +42,7 @@ const char *sched_member_node(const struct sched *sched, const char *uid, const 
     const struct member *member = gang ? member_find(gang, role, index) : NULL;
 
     if (!member || member->pod || member->fate == FATE_MOVING || gang->attempt.clearing ||
-        !member->seat.claim.node)
+        !member->seat.booking.node)
         return NULL;
-    return member->seat.claim.node->spec.name;
+    return member->seat.booking.node->spec.name;
 }

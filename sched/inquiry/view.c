@@ -40,7 +40,7 @@ void sched_reserved_idle(const struct sched *sched, struct resources *idle)
     idle->len = 0;
     LIST_EACH (reservation, &sched->reservations, struct reservation, link) {
         for (size_t i = 0; i < reservation->seat_count; i++) {
-            const struct node *node = reservation->seats[i].claim.node;
+            const struct node *node = reservation->seats[i].booking.node;
 
             if (!bitset_has(&seen, node->index))
                 add_idle(idle, node);

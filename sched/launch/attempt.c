@@ -195,7 +195,7 @@ void sched_restart(struct sched *sched, const char *uid, const char *why, const 
             member_unmark(member, FATE_MOVING);
             if (member->fate == FATE_DONE)
                 member->fate = FATE_LOST;
-            else if (member->seat.claim.node && gang->setbacks.avoided.len)
+            else if (member->seat.booking.node && gang->setbacks.avoided.len)
                 member->fate = FATE_MOVING;
             if (member->pod)
                 pod_dismiss(sched, member->pod, "its gang is restarting");

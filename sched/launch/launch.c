@@ -25,7 +25,7 @@ static struct pod *unbound_pod(const struct member *member)
 {
     struct pod *pod = member_working_pod(member);
 
-    return pod && !pod->node && pod->seat.claim.node ? pod : NULL;
+    return pod && !pod->node && pod->seat.booking.node ? pod : NULL;
 }
 
 /* A pod can be larger than its dry run was, as when a webhook has changed since. */
@@ -36,7 +36,7 @@ static bool has_outgrown_plan(const struct gang *gang, const struct pod *pod)
 
     if (!planned || !resources_first_short(&planned->request, &pod->shape->request))
         return false;
-    if (node_is_overcommitted(seat->claim.node, &pod->shape->request, false))
+    if (node_is_overcommitted(seat->booking.node, &pod->shape->request, false))
         return true;
     VEC_EACH (entry, &seat->cost) {
         const struct meter *meter = account_tightest(gang->charge.account, entry->id);
@@ -49,13 +49,13 @@ static bool has_outgrown_plan(const struct gang *gang, const struct pod *pod)
 
 static bool port_is_taken(const struct seat *seat)
 {
-    const struct node *node = seat->claim.node;
+    const struct node *node = seat->booking.node;
 
-    if (!seat->claim.shape->ports.len)
+    if (!seat->booking.shape->ports.len)
         return false;
     SEATS_EACH (other, node) {
-        if (other != seat && !other->claim.reservation &&
-            shapes_clash_on_port(seat->claim.shape, other->claim.shape))
+        if (other != seat && !other->booking.reservation &&
+            shapes_clash_on_port(seat->booking.shape, other->booking.shape))
             return true;
     }
     return false;
@@ -64,11 +64,11 @@ static bool port_is_taken(const struct seat *seat)
 /* The rules are the role's, since a pinned pod is reported without its own. */
 static bool seat_is_broken(struct sched *sched, const struct role *role, const struct seat *seat)
 {
-    const struct node *node = seat->claim.node;
+    const struct node *node = seat->booking.node;
 
     if (role->shape && eligibility_check(eligibility_get(sched->cluster, role->shape), node))
         return true;
-    return !node->present || node_is_overcommitted(node, &seat->claim.shape->request, false) ||
+    return !node->present || node_is_overcommitted(node, &seat->booking.shape->request, false) ||
            port_is_taken(seat);
 }
 
@@ -81,7 +81,7 @@ static void check_plan(struct sched *sched, struct gang *gang)
         if (pod && pod->binding == BINDING_NONE && !has_outgrown_plan(gang, pod) &&
             seat_is_broken(sched, member->role, &pod->seat))
             pod_dismiss(sched, pod, "its node can no longer take it");
-        if (member->seat.claim.node && seat_is_broken(sched, member->role, &member->seat)) {
+        if (member->seat.booking.node && seat_is_broken(sched, member->role, &member->seat)) {
             seat_vacate(sched, &member->seat);
             member_unmark(member, FATE_MOVING);
             gang_announce(sched, gang);

@@ -9,13 +9,13 @@
 enum progress pod_progress(const struct pod *pod)
 {
     const struct member *member = pod->member;
-    const struct claim *claim = &pod->seat.claim;
+    const struct booking *booking = &pod->seat.booking;
 
     if (!member || pod->dismissed || pod->terminating)
         return PROGRESS_ASTRAY;
     if (pod->state == POD_DONE)
         return PROGRESS_DONE;
-    if (!claim->node || claim->shape != member->role->shape || pod->unschedulable ||
+    if (!booking->node || booking->shape != member->role->shape || pod->unschedulable ||
         pod->binding == BINDING_UNSURE)
         return PROGRESS_ASTRAY;
     if (pod->node)

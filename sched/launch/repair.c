@@ -45,9 +45,9 @@ static void list_seated(struct search *search)
         MEMBERS_EACH (member, &gang->roles.items[i]) {
             const struct seat *seat = member_seat(member);
 
-            if (seat && seat->claim.node && seat->claim.node->present &&
+            if (seat && seat->booking.node && seat->booking.node->present &&
                 member->fate != FATE_LEAVING)
-                VEC_PUSH(&search->seated, seat->claim.node);
+                VEC_PUSH(&search->seated, seat->booking.node);
         }
         search->ask.roles.items[i].seated_count = search->seated.len - before;
     }
@@ -91,7 +91,7 @@ static bool plan_members(struct search *search, struct member *const *members, s
         resources_add(&kept, &members[i]->seat.cost);
         seat_lift(search->sched, &members[i]->seat, 1);
     }
-    search->ask.kept = members[0]->seat.claim.shape ? &kept : NULL;
+    search->ask.kept = members[0]->seat.booking.shape ? &kept : NULL;
     list_seated(search);
 
     bool found = fits(search);
@@ -153,7 +153,7 @@ static bool is_on_avoided_node(const struct search *search, const struct member 
     if (member->fate != FATE_MOVING)
         return false;
     VEC_EACH (node, &search->ask.avoid) {
-        if (*node == member->seat.claim.node)
+        if (*node == member->seat.booking.node)
             return true;
     }
     return false;
@@ -174,7 +174,7 @@ static void move_members(struct search *search, struct role *role)
     search->ask.must_avoid = false;
     MEMBERS_EACH (member, role) {
         member_unmark(member, FATE_MOVING);
-        if (member->seat.claim.node && member_working_pod(member))
+        if (member->seat.booking.node && member_working_pod(member))
             pod_link(search->sched, member->pod);
     }
     gang_announce(search->sched, search->gang);

@@ -108,7 +108,7 @@ static bool is_foreign(const struct pod *pod)
 /* The seat of a pod that has lost its member is only kept in case a binding was written. */
 static bool may_be_bound(const struct pod *pod)
 {
-    return pod->seat.claim.node &&
+    return pod->seat.booking.node &&
            (pod->gang->presence != GANG_KNOWN || (pod->member && !pod->dismissed));
 }
 

@@ -41,7 +41,7 @@ static void evict_member(struct sched *sched, struct gang *gang, struct member *
 {
     member_release(sched, member, NULL);
     member_unmark(member, FATE_LOST);
-    if (member->pod && member->pod->seat.claim.shape) {
+    if (member->pod && member->pod->seat.booking.shape) {
         member->fate = FATE_LEAVING;
         pod_dismiss(sched, member->pod, "it has been preempted");
         member->fate = member->pod->dismissed ? FATE_LEAVING : FATE_NONE;

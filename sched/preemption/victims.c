@@ -142,16 +142,16 @@ static bool keep_permitted(struct hunt *hunt, struct rehearsal *rehearsal)
 
 static bool seat_is_in_the_way(const struct seat *seat, const struct reservation *reserved)
 {
-    const struct node *node = seat->claim.node;
+    const struct node *node = seat->booking.node;
 
     if (!node || !resources_get(&node->reserved, RESOURCE_PODS))
         return false;
     SEATS_EACH (other, node) {
-        const struct pod_shape *shape = other->claim.shape;
+        const struct pod_shape *shape = other->booking.shape;
 
-        if (other->gang == reserved->gang && other->claim.reservation &&
+        if (other->gang == reserved->gang && other->booking.reservation &&
             (node_is_overcommitted(node, &shape->request, true) ||
-             shapes_clash_on_port(shape, seat->claim.shape)))
+             shapes_clash_on_port(shape, seat->booking.shape)))
             return true;
     }
     return false;

@@ -62,7 +62,7 @@ void rehearsal_seek(struct sched *sched, struct rehearsal *rehearsal, size_t cou
 static int64_t copies_at(const struct screen *screen, const struct seat *seat,
                          const struct node **latest)
 {
-    const struct node *node = seat->lifts ? seat->lifted_from : seat->claim.node;
+    const struct node *node = seat->lifts ? seat->lifted_from : seat->booking.node;
 
     if (!node || node == *latest)
         return 0;
@@ -168,8 +168,8 @@ static const struct node *first_node(const struct gang *gang)
     GANG_MEMBERS_EACH (member, gang) {
         const struct seat *seat = member_seat(member);
 
-        if (seat && seat->claim.node)
-            return seat->claim.node;
+        if (seat && seat->booking.node)
+            return seat->booking.node;
     }
     return NULL;
 }
@@ -186,7 +186,7 @@ void rehearsal_by_end(const struct sched *sched, const struct sample *gangs,
         VEC_PUSH(&rehearsal->departures, (struct departure){gang,
                                                             NULL,
                                                             {end > sched->now ? end : TIME_NEVER,
-                                                             node ? (int64_t)node->claims.len : 0,
+                                                             node ? (int64_t)node->bookings.len : 0,
                                                              node ? node->index : 0}});
     }
     rehearsal_sort(rehearsal);
@@ -222,7 +222,7 @@ static bool is_stopping(const struct pod *pod)
 
 void list_if_pod_stops(struct sched *sched, const struct pod *pod)
 {
-    if (pod->seat.claim.shape && is_stopping(pod))
+    if (pod->seat.booking.shape && is_stopping(pod))
         list_append(&sched->lists.stopping, &pod->gang->links.stopping);
 }
 

@@ -88,7 +88,7 @@ struct reservation *reservation_create(struct sched *sched, const struct ask *as
     VEC_EACH (role, &gang->roles) {
         for (uint32_t i = 0; i < role->required; i++, reservation->seat_count++) {
             reservation->seats[reservation->seat_count] = (struct seat){
-                .claim = {.shape = role->shape, .labels = &role->labels, .reservation = true},
+                .booking = {.shape = role->shape, .labels = &role->labels, .reservation = true},
                 .gang = gang,
                 .lifts = 1,
                 .lifted_from = plan->nodes.items[reservation->seat_count],
@@ -162,10 +162,10 @@ static int64_t left_in_the_end(const struct node *node, uint32_t id, const struc
 
     SEATS_EACH (seat, node) {
         bool stays = !seat->gang || seat->gang == gang ||
-                     (seat->gang->phase == GANG_FINISHED && !seat->claim.leaving);
+                     (seat->gang->phase == GANG_FINISHED && !seat->booking.leaving);
 
         if (stays && left >= 0)
-            left -= resources_get(&seat->claim.shape->request, id);
+            left -= resources_get(&seat->booking.shape->request, id);
     }
     return left;
 }
@@ -173,12 +173,13 @@ static int64_t left_in_the_end(const struct node *node, uint32_t id, const struc
 bool reservation_is_sound(struct sched *sched, const struct reservation *reservation)
 {
     for (size_t i = 0; i < reservation->seat_count; i++) {
-        const struct claim *claim = &reservation->seats[i].claim;
+        const struct booking *booking = &reservation->seats[i].booking;
 
-        if (eligibility_check(eligibility_get(sched->cluster, claim->shape), claim->node))
+        if (eligibility_check(eligibility_get(sched->cluster, booking->shape), booking->node))
             return false;
-        VEC_EACH (entry, &claim->shape->request) {
-            if (entry->amount > 0 && left_in_the_end(claim->node, entry->id, reservation->gang) < 0)
+        VEC_EACH (entry, &booking->shape->request) {
+            if (entry->amount > 0 &&
+                left_in_the_end(booking->node, entry->id, reservation->gang) < 0)
                 return false;
         }
     }
@@ -188,9 +189,9 @@ bool reservation_is_sound(struct sched *sched, const struct reservation *reserva
 bool reservation_is_ripe(const struct reservation *reservation)
 {
     for (size_t i = 0; i < reservation->seat_count; i++) {
-        const struct claim *claim = &reservation->seats[i].claim;
+        const struct booking *booking = &reservation->seats[i].booking;
 
-        if (node_is_overcommitted(claim->node, &claim->shape->request, true))
+        if (node_is_overcommitted(booking->node, &booking->shape->request, true))
             return false;
     }
     return true;

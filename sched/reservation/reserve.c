@@ -306,7 +306,7 @@ static bool may_move_singly(const struct gang *gang)
 
 static bool move_seat(struct sched *sched, struct seat *seat, const struct plan_role *role)
 {
-    struct node *old = seat->claim.node;
+    struct node *old = seat->booking.node;
     struct resources gpu_quota = {0};
     struct plan plan = {0};
 
@@ -343,7 +343,7 @@ static bool move_into_free_room(struct sched *sched, struct reservation *reserva
 
         one.count = 1;
         for (uint32_t i = 0; i < role->required; i++) {
-            if (!node_is_overcommitted(seats[i].claim.node, &role->shape->request, true))
+            if (!node_is_overcommitted(seats[i].booking.node, &role->shape->request, true))
                 continue;
             if (!move_seat(sched, &seats[i], &one))
                 break;

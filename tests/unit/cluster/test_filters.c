@@ -88,8 +88,8 @@ static void test_terms_are_alternatives_and_an_empty_one_matches_nothing(void **
 struct rig {
     struct cluster *cluster;
     struct labels web;
-    struct claim claims[4];
-    size_t claim_count;
+    struct booking bookings[4];
+    size_t booking_count;
 };
 
 static struct node *put_node(struct cluster *cluster, const char *name, const char *zone)
@@ -117,9 +117,9 @@ static int teardown(void **state)
 {
     struct rig *rig = *state;
 
-    for (size_t i = 0; i < rig->claim_count; i++) {
-        cluster_release(rig->cluster, &rig->claims[i]);
-        shape_release(rig->claims[i].shape);
+    for (size_t i = 0; i < rig->booking_count; i++) {
+        cluster_release(rig->cluster, &rig->bookings[i]);
+        shape_release(rig->bookings[i].shape);
     }
     cluster_destroy(rig->cluster);
     labels_clear(&rig->web);
@@ -141,13 +141,13 @@ static void select_web(struct selector *selector, const char **topology_key)
     *topology_key = atom_get("zone");
 }
 
-static struct claim *run_web_pod(struct rig *rig, struct pod_shape draft, const char *node)
+static struct booking *run_web_pod(struct rig *rig, struct pod_shape draft, const char *node)
 {
-    struct claim *claim = &rig->claims[rig->claim_count++];
+    struct booking *booking = &rig->bookings[rig->booking_count++];
 
-    *claim = (struct claim){.shape = shape_intern(&draft), .labels = &rig->web};
-    cluster_claim(rig->cluster, claim, cluster_find_node(rig->cluster, node));
-    return claim;
+    *booking = (struct booking){.shape = shape_intern(&draft), .labels = &rig->web};
+    cluster_book(rig->cluster, booking, cluster_find_node(rig->cluster, node));
+    return booking;
 }
 
 /* `allowed` has a y or an n for each node. */
@@ -206,7 +206,7 @@ static void test_spread_counts_pods_that_stay(void **state)
     run_web_pod(*state, draft_in("ns"), "a1");
     assert_web_pod_may_use(*state, with_spread(1), "nny");
 
-    struct claim *second = run_web_pod(*state, draft_in("ns"), "b1");
+    struct booking *second = run_web_pod(*state, draft_in("ns"), "b1");
 
     assert_web_pod_may_use(*state, with_spread(1), "yyy");
     assert_web_pod_may_use(*state, with_spread(3), "nnn");
@@ -234,14 +234,15 @@ static void test_host_ports_clash_by_address_and_protocol(void **state)
 static void test_a_pod_outlasts_its_node(void **state)
 {
     struct rig *rig = *state;
-    struct claim *claim = run_web_pod(rig, draft_in("ns"), "a1");
+    struct booking *booking = run_web_pod(rig, draft_in("ns"), "a1");
 
     assert_int_equal(cluster_groups(rig->cluster)->len, 2);
-    cluster_drop_node(rig->cluster, claim->node);
+    cluster_drop_node(rig->cluster, booking->node);
     cluster_sweep(rig->cluster);
     assert_int_equal(cluster_groups(rig->cluster)->len, 1);
-    assert_int_equal(eligibility_check(eligibility_get(rig->cluster, claim->shape), claim->node),
-                     REFUSAL_GONE);
+    assert_int_equal(
+        eligibility_check(eligibility_get(rig->cluster, booking->shape), booking->node),
+        REFUSAL_GONE);
     assert_int_equal(resources_get(&put_node(rig->cluster, "a1", "a")->free, RESOURCE_PODS), 3);
 }
 

@@ -25,20 +25,20 @@ static void forget_request(struct rig *rig)
     rig->request = (struct plan_request){.roles = rig->roles, .gpu_quota = &rig->gpu_quota};
 }
 
-void rig_end(struct rig *rig, size_t claim)
+void rig_end(struct rig *rig, size_t booking)
 {
-    struct claim *ended = rig->claims.items[claim];
+    struct booking *ended = rig->bookings.items[booking];
 
     cluster_release(rig->cluster, ended);
     shape_release(ended->shape);
     free(ended);
-    VEC_REMOVE(&rig->claims, claim);
+    VEC_REMOVE(&rig->bookings, booking);
 }
 
 void rig_destroy(struct rig *rig)
 {
-    while (rig->claims.len)
-        rig_end(rig, rig->claims.len - 1);
+    while (rig->bookings.len)
+        rig_end(rig, rig->bookings.len - 1);
     forget_request(rig);
     planner_destroy(rig->planner);
     VEC_EACH (node, &rig->cluster->nodes) {
@@ -46,7 +46,7 @@ void rig_destroy(struct rig *rig)
             gpu_model_release((*node)->gpus);
     }
     cluster_destroy(rig->cluster);
-    VEC_CLEAR(&rig->claims);
+    VEC_CLEAR(&rig->bookings);
     plan_clear(&rig->plan);
     buffer_clear(&rig->text);
     free(rig);
@@ -76,13 +76,13 @@ static int64_t amount(const struct labels *words, const char *key, uint32_t id, 
     return resource_amount(id, value);
 }
 
-static void keep_claim(struct rig *rig, const struct pod_shape *shape, struct node *node)
+static void keep_booking(struct rig *rig, const struct pod_shape *shape, struct node *node)
 {
-    struct claim *claim = xcalloc(1, sizeof(*claim));
+    struct booking *booking = xcalloc(1, sizeof(*booking));
 
-    claim->shape = shape_hold(shape);
-    cluster_claim(rig->cluster, claim, node);
-    VEC_PUSH(&rig->claims, claim);
+    booking->shape = shape_hold(shape);
+    cluster_book(rig->cluster, booking, node);
+    VEC_PUSH(&rig->bookings, booking);
 }
 
 static struct pod_shape draft_of(const struct labels *words, const char *gpu, const char *cpu)
@@ -142,7 +142,7 @@ static void put_node(struct rig *rig, char *text)
         struct pod_shape draft = draft_of(&words, "busy", "busycpu");
         const struct pod_shape *shape = shape_intern(&draft);
 
-        keep_claim(rig, shape, node);
+        keep_booking(rig, shape, node);
         shape_release(shape);
     }
     labels_clear(&words);
@@ -274,6 +274,6 @@ void rig_keep(struct rig *rig)
     assert_int_equal(rig->plan.outcome, PLAN_FOUND);
     for (size_t i = 0; i < rig->request.role_count; i++) {
         for (uint32_t j = 0; j < rig->roles[i].count; j++)
-            keep_claim(rig, rig->roles[i].shape, *node++);
+            keep_booking(rig, rig->roles[i].shape, *node++);
     }
 }

@@ -20,7 +20,7 @@ struct rig_role {
 struct rig {
     struct cluster *cluster;
     struct planner *planner;
-    VEC(struct claim *) claims;
+    VEC(struct booking *) bookings;
 
     /* Of the last rig_ask(). */
     struct plan_role roles[RIG_ROLES_MAX];
@@ -49,7 +49,7 @@ const char *rig_plan(struct rig *rig);
 /* Puts the members of the last plan on the ledger, without their labels. */
 void rig_keep(struct rig *rig);
 
-/* Takes one of `claims` off the ledger. */
-void rig_end(struct rig *rig, size_t claim);
+/* Takes one of `bookings` off the ledger. */
+void rig_end(struct rig *rig, size_t booking);
 
 #endif

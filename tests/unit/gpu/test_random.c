@@ -71,7 +71,7 @@ static void check_member(struct rig *rig, const struct plan_role *role, struct n
 
 static void check_found(struct rig *rig)
 {
-    struct claim *claims = xcalloc(rig->plan.nodes.len, sizeof(*claims));
+    struct booking *bookings = xcalloc(rig->plan.nodes.len, sizeof(*bookings));
     struct resources cost = {0};
     size_t member = 0;
 
@@ -87,17 +87,17 @@ static void check_found(struct rig *rig)
                 assert_ptr_equal(labels_get(&node->spec.labels, "rack"),
                                  labels_get(&first->spec.labels, "rack"));
             }
-            claims[member] = (struct claim){.shape = role->shape, .labels = role->labels};
-            cluster_claim(rig->cluster, &claims[member], node);
+            bookings[member] = (struct booking){.shape = role->shape, .labels = role->labels};
+            cluster_book(rig->cluster, &bookings[member], node);
             gpu_add_worth(&cost, node->gpus, &role->shape->request);
         }
     }
     assert_int_equal(member, rig->plan.nodes.len);
     assert_null(resources_first_over(&rig->gpu_quota, NULL, &cost));
     while (member)
-        cluster_release(rig->cluster, &claims[--member]);
+        cluster_release(rig->cluster, &bookings[--member]);
     resources_clear(&cost);
-    free(claims);
+    free(bookings);
 }
 
 static int64_t room_for_role(struct rig *rig, const struct plan_role *role)
@@ -167,8 +167,8 @@ static void run_step(struct rig *rig, enum packing packing, bool learns, int *ou
         check_found(rig);
         rig_keep(rig);
     }
-    for (int i = below(7); i > 0 && rig->claims.len; i--)
-        rig_end(rig, (size_t)below((int)rig->claims.len));
+    for (int i = below(7); i > 0 && rig->bookings.len; i--)
+        rig_end(rig, (size_t)below((int)rig->bookings.len));
     if (!below(25))
         put_random_node(rig, below(NODES));
 }
