@@ -74,12 +74,8 @@ void trial_set_quota(struct trial *trial, const struct resources *gpu_quota)
 {
     trial->gpu_quota.len = 0;
     trial->short_resource = 0;
-    if (!gpu_quota)
-        return;
-    VEC_EACH (entry, gpu_quota) {
-        if (resource_is_physical_gpu(entry->id))
-            VEC_PUSH(&trial->gpu_quota, *entry);
-    }
+    if (gpu_quota)
+        resources_copy(&trial->gpu_quota, gpu_quota);
 }
 
 bool trial_avoids(const struct trial *trial, const struct node *node)
@@ -128,12 +124,12 @@ void trial_put(struct trial *trial, struct part *part, struct node *node)
     struct step *step = &trial->steps.items[trial->steps.len++];
 
     *step = (struct step){
-        .claim = {.shape = part->role->shape, .labels = part->role->labels},
+        .booking = {.shape = part->role->shape, .labels = part->role->labels},
         .part = part,
         .terms = trial_terms(trial, part, node),
     };
-    cluster_claim(trial->packer->catalogue.cluster, &step->claim, node);
-    neighbours_note(trial->neighbours, &step->claim);
+    cluster_book(trial->packer->catalogue.cluster, &step->booking, node);
+    neighbours_note(trial->neighbours, &step->booking);
     spend(trial, step, 1);
     if (!trial->marks.items[node->index]++)
         VEC_PUSH(&trial->touched, node);
@@ -148,9 +144,9 @@ void trial_undo(struct trial *trial, size_t keep)
     while (trial->steps.len > keep) {
         struct step *step = &trial->steps.items[--trial->steps.len];
 
-        if (!--trial->marks.items[step->claim.node->index])
+        if (!--trial->marks.items[step->booking.node->index])
             trial->touched.len--;
-        cluster_release(trial->packer->catalogue.cluster, &step->claim);
+        cluster_release(trial->packer->catalogue.cluster, &step->booking);
         spend(trial, step, -1);
         step->part->placed--;
     }
