@@ -90,6 +90,5 @@ def _start_scheduler(bed: Testbed, component: str, command: list[str]) -> None:
             return api.send("GET", "/readyz") == b"ok"
         return False
 
-    # A killed scheduler's lease would hold up the next.
-    bed.sandbox.daemon(component).start([*command, "--leader-elect=false"])
+    bed.sandbox.daemon(component).start(command)
     bed.sandbox.wait_for(component, has_loaded)

@@ -87,10 +87,12 @@ def test_a_running_workload_keeps_its_queue_through_a_restart(cluster, muster, a
 
 
 @pytest.mark.parametrize("make", JOBS)
-def test_what_if_sees_the_pods_that_the_api_server_would_make(cluster, muster, api, admission, make):
+def test_what_if_counts_a_limit_ranges_defaults(cluster, muster, api, admission, make):
     cluster.add_node("a", cpu=2)
     defaults = {"type": "Container", "defaultRequest": {"cpu": "3"}}
-    cluster.create({"kind": "LimitRange", "metadata": {"name": "l"}, "spec": {"limits": [defaults]}})
+    cluster.create(
+        {"kind": "LimitRange", "metadata": {"name": "l"}, "spec": {"limits": [defaults]}}
+    )
     admission.start(queue_file(team={}))
     answer = api.call("POST", f"what-if?namespace={cluster.namespace}", make("job"))
     cluster.create(make("job"))
