@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "config/yaml.h"
 #include "base/utf8.h"
+#include "config/yaml.h"
 
 #define XML_BYTES_MAX (16 << 20)
 

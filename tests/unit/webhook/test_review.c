@@ -29,9 +29,8 @@ static const struct patch_case {
     {"a template's stamp does not reach a pod", "Pod", ACCOUNT("replicaset-controller"),
      "{'metadata':{" STAMPED "},'spec':{}}", "\"remove\"", NULL},
     {"a JobSet's Job is not queued again", "Job", "jobset",
-     "{'metadata':{" QUEUED ",'ownerReferences':[{'apiVersion':'jobset.x-k8s.io/"
-                            "v1alpha2','kind':'JobSet','controller':true}]},"
-     "'spec':{'template':{}}}",
+     "{'metadata':{" QUEUED ",'ownerReferences':[{'kind':'JobSet','controller':true,"
+     "'apiVersion':'jobset.x-k8s.io/v1alpha2'}]},'spec':{'template':{}}}",
      NULL, "suspend"},
     {"a Job of another group's JobSet is queued", "Job", "ada",
      "{'metadata':{" QUEUED ",'ownerReferences':[{'apiVersion':'other.test/v1','kind':'JobSet',"
