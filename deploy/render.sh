@@ -1,14 +1,16 @@
 #!/usr/bin/env bash
-# Prints deploy/muster.yaml: the chart with one replica, and without its CRDs.
+# usage: render.sh [FILE]
+# Writes deploy/muster.yaml, or FILE: the chart with one replica, and without its CRDs. It needs Helm.
 set -euo pipefail
-cd "$(dirname "$0")"
+folder=$(dirname "$0")
 
-cat <<END
+chart=$(helm template muster "$folder/chart" --namespace muster-system --kube-version v1.34.3 \
+    --set replicas=1,crds.install=false | grep -vE '^(# Source: |$)')
+cat >"${1:-$folder/muster.yaml}" <<END
 # Made from the chart by deploy/render.sh. Set the images; docs/install.md has the steps.
 apiVersion: v1
 kind: Namespace
 metadata:
   name: muster-system
+$chart
 END
-helm template muster chart --namespace muster-system --kube-version v1.34.3 \
-    --set replicas=1,crds.install=false | grep -vE '^(# Source: |$)'

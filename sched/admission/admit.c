@@ -1,5 +1,5 @@
-/* admit.c - tries the head of each ready class. One that does not fit is parked on a waitlist, and
- * its whole class is given the reason. */
+/* admit.c - admits waiting gangs. Equal ones form a class, and only its head is tried. One that
+ * does not fit is parked on a waitlist, and its whole class is given the reason. */
 #include "sched/admission/admit.h"
 
 #include "sched/admission/examine.h"

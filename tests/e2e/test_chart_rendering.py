@@ -28,7 +28,9 @@ def proxy_groups(objects):
 
 def test_the_plain_manifests_are_those_of_the_chart(monkeypatch):
     monkeypatch.setenv("PATH", str(helm_program().parent), prepend=":")
-    made = subprocess.run([DEPLOY / "render.sh"], capture_output=True, text=True, check=True)
+    made = subprocess.run(
+        [DEPLOY / "render.sh", "/dev/stdout"], capture_output=True, text=True, check=True
+    )
     assert made.stdout == (DEPLOY / "muster.yaml").read_text()
 
 

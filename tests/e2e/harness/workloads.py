@@ -52,13 +52,13 @@ def add_crd(cluster, group, version, kind):
         crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
         cluster.api.post(crds, {"metadata": metadata, "spec": spec})
         eventually(lambda: cluster.api.find(f"/apis/{group}/{version}/{plural}"))
+    eventually(lambda: f"{group}/{version}" in str(cluster.api.get("/apis")))
+    eventually(lambda: kind in str(cluster.api.find(f"/apis/{group}/{version}")))
     return f"/apis/{group}/{version}/namespaces/{cluster.namespace}/{plural}"
 
 
 def add_jobset_crd(cluster):
     add_crd(cluster, "jobset.x-k8s.io", "v1alpha2", "JobSet")
-    eventually(lambda: "jobset.x-k8s.io/v1alpha2" in str(cluster.api.get("/apis")))
-    eventually(lambda: "JobSet" in str(cluster.api.find("/apis/jobset.x-k8s.io/v1alpha2")))
 
 
 def add_one_of_each_kind(cluster):
