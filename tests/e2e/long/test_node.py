@@ -129,7 +129,7 @@ def test_a_tfjobs_members_find_each_other_and_their_logs_are_kept(cluster):
     training.wait("Succeeded", seconds=PATIENCE_SECONDS)
     wait(lambda: not training.pods(phase="Running"))
 
-    assert kubectl_muster(cluster, "logs", "-j", "tfjob/train").endswith("weights\n")
+    assert kubectl_muster(cluster, "logs", "worker-0", "-j", "tfjob/train").endswith("weights\n")
     assert "response:200" in kubectl_muster(cluster, "logs", "ps-0", "-j", "train")
     assert re.search(r"train .*Succeeded", kubectl_muster(cluster, "jobs"))
 
