@@ -17,11 +17,14 @@ static void begin_value(struct writer *out, const char *key)
     out->needs_comma = true;
 }
 
-static void begin(struct writer *out, const char *key, const char *bracket)
+static size_t begin(struct writer *out, const char *key, const char *bracket)
 {
+    size_t start = out->text.len;
+
     begin_value(out, key);
     buffer_append(&out->text, bracket, 1);
     out->needs_comma = false;
+    return start;
 }
 
 static void end(struct writer *out, const char *bracket)
@@ -30,9 +33,9 @@ static void end(struct writer *out, const char *bracket)
     out->needs_comma = true;
 }
 
-void begin_map(struct writer *out, const char *key)
+size_t begin_map(struct writer *out, const char *key)
 {
-    begin(out, key, "{");
+    return begin(out, key, "{");
 }
 
 void end_map(struct writer *out)
@@ -40,14 +43,24 @@ void end_map(struct writer *out)
     end(out, "}");
 }
 
-void begin_list(struct writer *out, const char *key)
+size_t begin_list(struct writer *out, const char *key)
 {
-    begin(out, key, "[");
+    return begin(out, key, "[");
 }
 
 void end_list(struct writer *out)
 {
     end(out, "]");
+}
+
+void end_or_omit(struct writer *out, size_t start, void (*end_it)(struct writer *out))
+{
+    if (out->needs_comma) {
+        end_it(out);
+        return;
+    }
+    out->needs_comma = out->text.data[start] == ',';
+    buffer_truncate(&out->text, start);
 }
 
 /* The length of the UTF-8 character at `text`, or 0 if there is none. */

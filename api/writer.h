@@ -15,10 +15,15 @@ struct writer {
     bool needs_comma;
 };
 
-void begin_map(struct writer *out, const char *key);
+/* Both begin functions return where the value starts, for end_or_omit(). */
+size_t begin_map(struct writer *out, const char *key);
 void end_map(struct writer *out);
-void begin_list(struct writer *out, const char *key);
+size_t begin_list(struct writer *out, const char *key);
 void end_list(struct writer *out);
+
+/* Ends the map or list that began at `start`, with end_map or end_list. If it is empty, takes it
+ * back instead, key and all. The text must not have been sent in between. */
+void end_or_omit(struct writer *out, size_t start, void (*end_it)(struct writer *out));
 
 /* Writes nothing for NULL. Bytes that are not UTF-8 become U+FFFD. */
 void put_text(struct writer *out, const char *key, const char *text);

@@ -8,27 +8,12 @@
 
 #define LIVE_STATES (1U << APP_NEW | 1U << APP_ACCEPTED | 1U << APP_RUNNING)
 
-/* A list that is written only if it has items. */
+/* For the callbacks that write the lists of one application. */
 struct app_list {
     struct writer *out;
     const struct journal_entry *job;
-    const char *key;
-    size_t len;
+    size_t requests; /* written so far */
 };
-
-static void add_item(struct app_list *list)
-{
-    if (list->len++ == 0)
-        begin_list(list->out, list->key);
-}
-
-static void finish_list(struct app_list *list, const char *next_key)
-{
-    if (list->len)
-        end_list(list->out);
-    list->len = 0;
-    list->key = next_key;
-}
 
 static void add_allocation(void *context, const struct seat_view *seat)
 {
@@ -36,7 +21,6 @@ static void add_allocation(void *context, const struct seat_view *seat)
 
     if (seat->stage == SEAT_WANTED || seat->stage >= SEAT_DONE || !seat->node)
         return;
-    add_item(list);
     ws_put_allocation(list->out, list->job, seat);
 }
 
@@ -46,7 +30,7 @@ static void add_request(void *context, const struct seat_view *seat)
 
     if (seat->stage != SEAT_WANTED)
         return;
-    add_item(list);
+    list->requests++;
     begin_map(list->out, NULL);
     ws_put_seat(list->out, list->job, seat);
     ws_put_true(list->out, "schedulingAttempted", list->job->app_state != APP_NEW);
@@ -70,7 +54,7 @@ static void add_role_requests(void *context, const struct role_view *role)
                              .role = role->name,
                              .request = role->request};
 
-    for (; seat.index < role->required && list->len < REQUESTS_MAX; seat.index++)
+    for (; seat.index < role->required && list->requests < REQUESTS_MAX; seat.index++)
         add_request(list, &seat);
 }
 
@@ -80,7 +64,6 @@ static void add_task_group(void *context, const struct role_view *role)
 
     if (!role->required)
         return;
-    add_item(list);
     begin_map(list->out, NULL);
     put_text(list->out, "taskGroupName", role->name);
     put_int(list->out, "count", role->required);
@@ -93,16 +76,19 @@ static void add_task_group(void *context, const struct role_view *role)
 static void put_members(struct writer *out, const struct sched *sched,
                         const struct journal_entry *job)
 {
-    struct app_list list = {out, job, "allocations", 0};
+    struct app_list list = {out, job, 0};
+    size_t start = begin_list(out, "allocations");
 
     sched_each_member(sched, job->uid, add_allocation, &list);
-    finish_list(&list, "requests");
+    end_or_omit(out, start, end_list);
+    start = begin_list(out, "requests");
     sched_each_member(sched, job->uid, add_request, &list);
-    if (job->state == STATE_WAITING && !list.len)
+    if (job->state == STATE_WAITING && !list.requests)
         sched_each_role(sched, job->uid, add_role_requests, &list);
-    finish_list(&list, "placeholderData");
+    end_or_omit(out, start, end_list);
+    start = begin_list(out, "placeholderData");
     sched_each_role(sched, job->uid, add_task_group, &list);
-    finish_list(&list, NULL);
+    end_or_omit(out, start, end_list);
 }
 
 static void put_state_log(struct writer *out, const struct journal_entry *job)

@@ -78,18 +78,13 @@ int64_t ws_amount(uint32_t id, int64_t amount)
 void ws_put_resources(struct writer *out, const char *key, const struct resources *set,
                       const struct queue *queue)
 {
-    bool begun = false;
+    size_t start = begin_map(out, key);
 
     VEC_EACH (entry, set) {
-        if (!entry->amount || !ws_shows(entry->id, queue))
-            continue;
-        if (!begun)
-            begin_map(out, key);
-        begun = true;
-        put_int(out, ws_resource_name(entry->id), ws_amount(entry->id, entry->amount));
+        if (entry->amount && ws_shows(entry->id, queue))
+            put_int(out, ws_resource_name(entry->id), ws_amount(entry->id, entry->amount));
     }
-    if (begun)
-        end_map(out);
+    end_or_omit(out, start, end_map);
 }
 
 void ws_put_limits(struct writer *out, const char *key, const struct resources *limits)
@@ -105,22 +100,18 @@ void ws_put_limits(struct writer *out, const char *key, const struct resources *
 void ws_put_percents(struct writer *out, const char *key, const struct resources *part,
                      const struct resources *whole, const struct queue *queue)
 {
-    bool begun = false;
+    size_t start = begin_map(out, key);
 
     VEC_EACH (entry, whole) {
         int64_t amount = resources_get(part, entry->id);
 
         if (!amount || !ws_shows(entry->id, queue))
             continue;
-        if (!begun)
-            begin_map(out, key);
-        begun = true;
         put_int(out, ws_resource_name(entry->id),
                 entry->amount ? (int64_t)MIN((quantity)amount * 100 / entry->amount, INT32_MAX)
                               : 100);
     }
-    if (begun)
-        end_map(out);
+    end_or_omit(out, start, end_map);
 }
 
 void ws_put_seat(struct writer *out, const struct journal_entry *job, const struct seat_view *seat)

@@ -11,12 +11,11 @@ enum step {
 
 static void put_properties(struct writer *out, const struct queue_settings *settings)
 {
-    if (!settings->properties.len)
-        return;
-    begin_map(out, "properties");
+    size_t start = begin_map(out, "properties");
+
     VEC_EACH (property, &settings->properties)
         put_text(out, property->key, property->value);
-    end_map(out);
+    end_or_omit(out, start, end_map);
 }
 
 /* The least that the queue or any above it has left. */

@@ -64,12 +64,11 @@ static void add_job(struct survey *survey, const struct journal_entry *job,
 
 static void put_app_ids(struct writer *out, const char *key, const struct usage *usage)
 {
-    if (!usage->jobs.len)
-        return;
-    begin_list(out, key);
+    size_t start = begin_list(out, key);
+
     VEC_EACH (job, &usage->jobs)
         put_text(out, NULL, job->app_id);
-    end_list(out);
+    end_or_omit(out, start, end_list);
 }
 
 static void put_usage(struct writer *out, const char *key, const struct usage *usage)
@@ -93,16 +92,11 @@ static void put_usage(struct writer *out, const char *key, const struct usage *u
 
 static void put_groups(struct writer *out, const struct usage *usage)
 {
-    bool begun = false;
+    size_t start = begin_map(out, "groups");
 
-    VEC_EACH (job, &usage->jobs) {
-        if (job->group && !begun)
-            begin_map(out, "groups");
-        begun |= job->group != NULL;
+    VEC_EACH (job, &usage->jobs)
         put_text(out, job->app_id, job->group);
-    }
-    if (begun)
-        end_map(out);
+    end_or_omit(out, start, end_map);
 }
 
 static void put_holder(struct writer *out, const struct usage *root)
