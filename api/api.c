@@ -83,7 +83,8 @@ static void run_handler(struct call *call)
     if (api->sched)
         journal_catch_up(&api->journal);
     if (call->route->without_cluster || api_is_ready(api)) {
-        call->route->handle(call);
+        if (ws_check_partition(call))
+            call->route->handle(call);
     } else if (api->sched || api->fleet) {
         call_fail(call, 503, "muster is still loading the cluster");
     } else {

@@ -137,13 +137,12 @@ static bool fill_slice(struct call *call)
 static void send_slice(struct call *call)
 {
     bool more = fill_slice(call);
+    size_t unsent = call_flush(call);
 
-    if (more && call_flush(call) == 0) {
-        call_continue(call, send_slice);
-    } else if (!more) {
-        call_flush(call);
+    if (!more)
         call_end_stream(call, true);
-    }
+    else if (unsent == 0)
+        call_continue(call, send_slice);
 }
 
 static void on_drained(void *call)

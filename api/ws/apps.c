@@ -194,8 +194,6 @@ void ws_partition_apps(struct call *call)
 {
     const char *state = call->params.items[1];
 
-    if (!ws_check_partition(call))
-        return;
     if (strcasecmp(state, "active") == 0)
         reply_active(call, NULL);
     else if (strcasecmp(state, "rejected") == 0)
@@ -230,6 +228,5 @@ void ws_queue_app(struct call *call)
 
 void ws_partition_app(struct call *call)
 {
-    if (ws_check_partition(call))
-        reply_app(call, NULL);
+    reply_app(call, NULL);
 }

@@ -307,8 +307,6 @@ static void put_rule(struct writer *out, const char *key, const struct placement
 
 void ws_placement_rules(struct call *call)
 {
-    if (!ws_check_partition(call))
-        return;
     begin_list(&call->out, NULL);
     VEC_EACH (rule, &sched_queue_config(call->api->sched)->rules)
         put_rule(&call->out, NULL, *rule);

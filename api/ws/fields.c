@@ -6,17 +6,8 @@
 #include "base/text.h"
 #include "queue/account.h"
 
-bool ws_check_partition(struct call *call)
-{
-    return text_equal(call->params.items[0], WS_PARTITION) ||
-           call_fail(call, 404, "Partition not found");
-}
-
 const struct queue *ws_find_queue(struct call *call)
 {
-    if (!ws_check_partition(call))
-        return NULL;
-
     char *path = call->params.items[1];
     struct error err;
 

@@ -92,8 +92,6 @@ static void write_node(struct call *call, const char *name)
 
 void ws_nodes(struct call *call)
 {
-    if (!ws_check_partition(call))
-        return;
     VEC_EACH (node, &sched_cluster(call->api->sched)->nodes) {
         if (*node && (*node)->present)
             names_add(&call->keys, (*node)->spec.name);
@@ -104,8 +102,6 @@ void ws_nodes(struct call *call)
 
 void ws_node(struct call *call)
 {
-    if (!ws_check_partition(call))
-        return;
     if (!present_node(call->api->sched, call->params.items[1])) {
         call_fail(call, 404, "Node not found");
         return;

@@ -162,8 +162,6 @@ static void list_steps(struct names *steps, const struct queue *queue, bool with
 
 void ws_queues(struct call *call)
 {
-    if (!ws_check_partition(call))
-        return;
     list_steps(&call->keys, sched_tree(call->api->sched)->root, true);
     call_stream_items(call, write_step, "");
 }

@@ -1,5 +1,6 @@
 #include "api/routes.h"
 #include "api/ws/ws.h"
+#include "base/text.h"
 
 #define PARTITION "/ws/v1/partition/{}"
 #define QUEUE PARTITION "/queue/{+}"
@@ -21,13 +22,20 @@ const struct route ws_routes[] = {
     {"GET", PARTITION "/node/{}", ws_node, ACCESS_READ, false},
     {"GET", PARTITION "/applications/{}", ws_partition_apps, ACCESS_READ, false},
     {"GET", PARTITION "/application/{+}", ws_partition_app, ACCESS_READ, false},
-    {"GET", PARTITION "/usage/users", ws_users, ACCESS_READ, false},
-    {"GET", PARTITION "/usage/user/{+}", ws_users, ACCESS_READ, false},
-    {"GET", PARTITION "/usage/groups", ws_groups, ACCESS_READ, false},
-    {"GET", PARTITION "/usage/group/{+}", ws_groups, ACCESS_READ, false},
+    {"GET", PARTITION "/usage/users", ws_usage, ACCESS_READ, false},
+    {"GET", PARTITION "/usage/user/{+}", ws_usage, ACCESS_READ, false},
+    {"GET", PARTITION "/usage/groups", ws_usage, ACCESS_READ, false},
+    {"GET", PARTITION "/usage/group/{+}", ws_usage, ACCESS_READ, false},
     {"GET", QUEUE "/applications", ws_queue_apps, ACCESS_READ, false},
     {"GET", QUEUE "/applications/{}", ws_queue_apps, ACCESS_READ, false},
     {"GET", QUEUE "/application/{}", ws_queue_app, ACCESS_READ, false},
     {"GET", QUEUE, ws_queue, ACCESS_READ, false},
     {0},
 };
+
+bool ws_check_partition(struct call *call)
+{
+    return !text_starts_with(call->route->pattern, PARTITION) ||
+           text_equal(call->params.items[0], WS_PARTITION) ||
+           call_fail(call, 404, "Partition not found");
+}

@@ -1,5 +1,6 @@
 /* usage.c - what each user and group runs, queue by queue. It joins every job with the tree, so it
  * is worked out in a snapshot, which frees nothing. */
+#include "api/routes.h"
 #include "api/ws/ws.h"
 #include "queue/account.h"
 
@@ -113,8 +114,9 @@ static void put_holder(struct writer *out, const struct usage *root)
     end_map(out);
 }
 
-static int write_usage(struct call *call, enum meter_kind kind)
+static int write_usage(struct call *call)
 {
+    enum meter_kind kind = strstr(call->route->pattern, "/usage/user") ? METER_USER : METER_GROUP;
     struct survey survey = {.kind = kind};
     struct gang_view gang;
 
@@ -138,24 +140,7 @@ static int write_usage(struct call *call, enum meter_kind kind)
     return 200;
 }
 
-static int write_users(struct call *call)
+void ws_usage(struct call *call)
 {
-    return write_usage(call, METER_USER);
-}
-
-static int write_groups(struct call *call)
-{
-    return write_usage(call, METER_GROUP);
-}
-
-void ws_users(struct call *call)
-{
-    if (ws_check_partition(call))
-        snapshot_run(call, write_users, call_reply);
-}
-
-void ws_groups(struct call *call)
-{
-    if (ws_check_partition(call))
-        snapshot_run(call, write_groups, call_reply);
+    snapshot_run(call, write_usage, call_reply);
 }

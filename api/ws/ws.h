@@ -12,15 +12,18 @@ call_step ws_clusters, ws_partitions, ws_health, ws_app_history, ws_container_hi
 call_step ws_queues, ws_queue;
 call_step ws_queue_apps, ws_queue_app, ws_partition_apps, ws_partition_app;
 call_step ws_nodes, ws_node, ws_node_utilizations;
-call_step ws_users, ws_groups;
+call_step ws_usage;
 call_step ws_config, ws_placement_rules, ws_validate_conf;
 call_step ws_event_batch, ws_event_stream;
 
 /* Tells whoever follows the events that there are more. It takes the struct api. */
 void ws_feed_followers(void *context);
 
-/* Both answer the call if the first wildcard names no partition, or the second no queue. */
+/* Runs before every handler. If the route is under a partition that does not exist, it answers the
+ * call and returns false. */
 bool ws_check_partition(struct call *call);
+
+/* The queue that the second wildcard names; or answers the call, and returns NULL. */
 const struct queue *ws_find_queue(struct call *call);
 
 void ws_put_time(struct writer *out, const char *key, int64_t time);
