@@ -126,16 +126,9 @@ static bool print_log(struct client *client, json_object *job, const char *pod,
 {
     struct log_printer printer = {.raw = options->raw};
     struct buffer path = {0};
-    enum client_peer peer = json_text(job, "cluster") ? PEER_DAEMON : PEER_CLUSTER;
+    enum client_peer peer = lookup_add_pods_path(&path, job, client->namespace);
 
     lookup_print_cluster(job);
-    if (peer == PEER_DAEMON) {
-        lookup_add_job_path(&path, job);
-    } else {
-        buffer_puts(&path, "/api/v1/namespaces");
-        path_add_segment(&path, client->namespace);
-    }
-    path_add_segment(&path, "pods");
     path_add_segment(&path, pod);
 
     size_t pod_path_len = path.len;

@@ -228,3 +228,13 @@ void path_add_segment(struct buffer *path, const char *text)
     buffer_puts(path, "/");
     add_escaped(path, text);
 }
+
+void path_add_core(struct buffer *path, const char *namespace, const char *plural)
+{
+    buffer_puts(path, "/api/v1");
+    if (namespace) {
+        buffer_puts(path, "/namespaces");
+        path_add_segment(path, namespace);
+    }
+    path_add_segment(path, plural);
+}

@@ -102,4 +102,7 @@ void path_add_query(struct buffer *path, const char *name, const char *value);
 /* Appends a slash and `text`, made safe. */
 void path_add_segment(struct buffer *path, const char *text);
 
+/* Appends "/api/v1/namespaces/NAMESPACE/PLURAL", or "/api/v1/PLURAL" for a NULL `namespace`. */
+void path_add_core(struct buffer *path, const char *namespace, const char *plural);
+
 #endif

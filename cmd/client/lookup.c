@@ -38,6 +38,17 @@ void lookup_add_job_path(struct buffer *path, json_object *job)
     path_add_segment(path, json_text_or_empty(job, "name"));
 }
 
+enum client_peer lookup_add_pods_path(struct buffer *path, json_object *job, const char *namespace)
+{
+    if (!json_text(job, "cluster")) {
+        path_add_core(path, namespace, "pods");
+        return PEER_CLUSTER;
+    }
+    lookup_add_job_path(path, job);
+    path_add_segment(path, "pods");
+    return PEER_DAEMON;
+}
+
 typedef json_object *sender(struct client *client, const struct client_request *request);
 
 static json_object *ask_daemon(struct client *client, sender *send, const char *path)
@@ -89,12 +100,7 @@ static json_object *list_core(struct client *client, const char *plural, const c
 {
     struct buffer path = {0};
 
-    buffer_puts(&path, "/api/v1");
-    if (client->namespace) {
-        buffer_puts(&path, "/namespaces");
-        path_add_segment(&path, client->namespace);
-    }
-    path_add_segment(&path, plural);
+    path_add_core(&path, client->namespace, plural);
     path_add_query(&path, "fieldSelector", fields);
 
     json_object *items =

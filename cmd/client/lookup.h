@@ -31,6 +31,10 @@ void lookup_print_cluster(json_object *job);
 /* Appends "/api/v1/jobs/NAMESPACE/KIND/NAME", or the hub's path for a job on a fleet's member. */
 void lookup_add_job_path(struct buffer *path, json_object *job);
 
+/* Appends the path of the pods of `namespace`, and returns whom to ask for it. For a job on a
+ * fleet's member that is the hub, which fetches the job's pods from there. `job` may be NULL. */
+enum client_peer lookup_add_pods_path(struct buffer *path, json_object *job, const char *namespace);
+
 /* "tfjob/mnist". Use it within one expression. */
 struct job_reference {
     char text[320];

@@ -91,16 +91,8 @@ static json_object *stored_members(struct client *client, json_object *job)
                          : xstrdup(POD_JOBS_SELECTOR);
     struct buffer path = {0};
 
-    /* A fleet's hub fetches them from the job's member. */
-    enum client_peer peer = json_text(job, "cluster") ? PEER_DAEMON : PEER_CLUSTER;
+    enum client_peer peer = lookup_add_pods_path(&path, job, json_text_or_empty(job, "namespace"));
 
-    if (peer == PEER_DAEMON) {
-        lookup_add_job_path(&path, job);
-    } else {
-        buffer_puts(&path, "/api/v1/namespaces");
-        path_add_segment(&path, json_text_or_empty(job, "namespace"));
-    }
-    path_add_segment(&path, "pods");
     path_add_query(&path, kind ? "labelSelector" : "fieldSelector",
                    peer == PEER_CLUSTER ? selector : NULL);
 

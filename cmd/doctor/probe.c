@@ -117,9 +117,7 @@ void check_extender(struct doctor *doctor)
     struct buffer pods = {0};
     bool go_on = doctor->probe_timeout_ms > 0;
 
-    buffer_puts(&pods, "/api/v1/namespaces");
-    path_add_segment(&pods, doctor->client.namespace);
-    path_add_segment(&pods, "pods");
+    path_add_core(&pods, doctor->client.namespace, "pods");
     for (size_t i = 0; go_on && i < ARRAY_LEN(probes); i++)
         go_on = run_probe(doctor, pods.data, &probes[i]);
     buffer_clear(&pods);

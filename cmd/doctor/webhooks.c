@@ -80,9 +80,8 @@ static bool call_webhook(struct doctor *doctor, const struct sort *sort, const c
 {
     struct buffer path = {0};
 
-    buffer_puts(&path, "/api/v1/namespaces");
-    path_add_segment(&path, doctor->client.namespace);
-    buffer_puts(&path, "/configmaps?dryRun=All");
+    path_add_core(&path, doctor->client.namespace, "configmaps");
+    path_add_query(&path, "dryRun", "All");
 
     json_object *created =
         doctor_post(doctor, path.data,
