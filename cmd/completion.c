@@ -92,15 +92,10 @@ static void offer(const char *candidate)
         puts(candidate);
 }
 
-static void offer_words(const char *words)
+static void offer_words(const char *const *words)
 {
-    while (*words) {
-        char *word = xstrndup(words, strcspn(words, " "));
-
-        offer(word);
-        words += strlen(word) + (words[strlen(word)] == ' ');
-        free(word);
-    }
+    for (; *words; words++)
+        offer(*words);
 }
 
 static const struct command *command_named(const char *name)
@@ -119,7 +114,8 @@ static bool is_one_of(const char *word, const char *const *choices)
     return *choices != NULL;
 }
 
-#define IS_ONE_OF(word, ...) is_one_of(word, (const char *const[]){__VA_ARGS__, NULL})
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define IS_ONE_OF(word, ...) is_one_of(word, WORDS(__VA_ARGS__))
 
 /* Runs `muster LISTER -o name` against the same cluster, and offers what it prints. */
 static void offer_listed(char *lister)
@@ -166,11 +162,11 @@ static bool offer_value(const struct flag *flag)
     else if (text_equal(flag->name, "queue"))
         offer_listed("queues");
     else if (text_equal(flag->name, "output"))
-        offer_words(strstr(flag->help, "name") ? "json wide name" : "json");
+        offer_words(strstr(flag->help, "name") ? WORDS("json", "wide", "name") : WORDS("json"));
     else if (text_equal(flag->name, "state"))
-        offer_words("waiting launching running suspended succeeded failed");
+        offer_words(WORDS("waiting", "launching", "running", "suspended", "succeeded", "failed"));
     else if (text_equal(flag->value, "WHICH"))
-        offer_words("any free used none");
+        offer_words(WORDS("any", "free", "used", "none"));
     return IS_ONE_OF(flag->value, "FILE", "DIR");
 }
 
@@ -183,7 +179,7 @@ static bool offer_argument(const struct usage *usage)
     else if (text_equal(typed.command, "queues"))
         offer_listed("queues");
     else if (text_equal(typed.command, "completion"))
-        offer_words("bash zsh fish");
+        offer_words(WORDS("bash", "zsh", "fish"));
     return usage->max_args != 0 && strstr(usage->synopsis, "FILE");
 }
 
@@ -230,7 +226,7 @@ int complete_words(const struct command *commands, size_t count, int word_count,
         for (size_t i = 0; i < count; i++)
             offer(commands[i].name);
     } else if (text_equal(words[at], "sandbox")) {
-        offer_words("up down status demo");
+        offer_words(WORDS("up", "down", "status", "demo"));
     } else if (command) {
         typed.command = command->name;
         flags_inspector = inspect;

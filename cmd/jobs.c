@@ -1,13 +1,10 @@
 /* jobs.c - `muster jobs`: lists jobs. */
 #include <strings.h>
 
-#include "base/text.h"
+#include "api/tally.h"
 #include "cmd/client/lookup.h"
 #include "cmd/client/terminal.h"
 #include "cmd/commands.h"
-
-static const char *const states[] = {"Waiting",   "Launching", "Running",
-                                     "Suspended", "Succeeded", "Failed"};
 
 /* Spells a list of states as the API does. */
 static bool read_states(struct client *client, const char *text, struct buffer *out)
@@ -16,14 +13,15 @@ static bool read_states(struct client *client, const char *text, struct buffer *
         size_t len = strcspn(text, ",");
         size_t i = 0;
 
-        while (i < ARRAY_LEN(states) && (strncasecmp(text, states[i], len) != 0 || states[i][len]))
+        while (i < STATE_COUNT &&
+               (strncasecmp(text, job_state_names[i], len) != 0 || job_state_names[i][len]))
             i++;
-        if (i == ARRAY_LEN(states))
+        if (i == STATE_COUNT)
             return client_fail(client, EXIT_USAGE,
                                "--state: \"%.*s\" is not waiting, launching, running, suspended, "
                                "succeeded or failed",
                                (int)len, text);
-        buffer_printf(out, "%s%s", out->len ? "," : "", states[i]);
+        buffer_printf(out, "%s%s", out->len ? "," : "", job_state_names[i]);
         text += len + (text[len] == ',');
     }
     return true;

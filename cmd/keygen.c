@@ -35,7 +35,6 @@ int cmd_keygen(int argc, char **argv)
             "extender. The certificate is for the name " EXTENDER_HOST ", and lasts ten years.\n"
             "The authority's key is thrown away, so it signs nothing else.",
         .examples = "  muster keygen /etc/muster/extender\n",
-        .flags = (const struct flag[]){{0}},
         .min_args = 1,
         .max_args = 1,
     };

@@ -154,8 +154,8 @@ static void publish(struct agent *agent)
     struct buffer text = {0};
 
     layout_format(&text, &agent->layout);
-    json_object_object_add(json_ensure_map(request.body, "metadata.annotations"), LAYOUT_ANNOTATION,
-                           layout_gpus(&agent->layout) ? json_object_new_string(text.data) : NULL);
+    json_set_key_text(json_ensure_map(request.body, "metadata.annotations"), LAYOUT_ANNOTATION,
+                      layout_gpus(&agent->layout) ? text.data : NULL);
     kube_send(agent->client, &request, "/api/v1/nodes/%s", name);
     buffer_clear(&text);
     free(name);

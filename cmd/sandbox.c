@@ -42,10 +42,8 @@ int cmd_sandbox(int argc, char **argv)
 {
     char *program = realpath("/proc/self/exe", NULL);
 
-    if (!program) {
-        command_fail("cannot tell where muster is installed: %s", strerror(errno));
-        return EXIT_FAILURE;
-    }
+    if (!program)
+        return command_fail("cannot tell where muster is installed: %s", strerror(errno));
     setenv("MUSTER_BINARY", program, 1);
 
     const char *folder = dirname(program);

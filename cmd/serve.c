@@ -5,7 +5,6 @@
 #include "base/duration.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/flags.h"
 #include "cmd/serve_daemon.h"

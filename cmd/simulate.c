@@ -227,7 +227,7 @@ int cmd_simulate(int argc, char **argv)
     struct error err;
 
     if (simulate_is_openb(argc, argv))
-        return simulate_openb(argc, argv);
+        return simulate_openb_among(argc, argv, NULL, 0);
     parse_options(&options, argc, argv);
     if (!check_options(&options, &err)) {
         command_fail("%s", err.text);

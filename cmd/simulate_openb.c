@@ -198,8 +198,3 @@ int simulate_openb_among(int argc, char **argv, const struct placer *others, siz
     VEC_CLEAR(&chosen);
     return status;
 }
-
-int simulate_openb(int argc, char **argv)
-{
-    return simulate_openb_among(argc, argv, NULL, 0);
-}

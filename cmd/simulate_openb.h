@@ -10,9 +10,7 @@ struct placer;
 /* Whether the arguments have --pods. */
 bool simulate_is_openb(int argc, char **argv);
 
-int simulate_openb(int argc, char **argv);
-
-/* The same, with more policies to choose from. */
+/* Runs the command. `others` are policies to choose from beside the planner's, and may be NULL. */
 int simulate_openb_among(int argc, char **argv, const struct placer *others, size_t other_count);
 
 #endif

@@ -4,7 +4,6 @@
 #include "api/document.h"
 #include "api/health.h"
 #include "api/v1/v1.h"
-#include "base/error.h"
 
 void get_openapi(struct call *call)
 {

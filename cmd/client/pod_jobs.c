@@ -1,7 +1,6 @@
 #include "cmd/client/pod_jobs.h"
 
 #include "base/strmap.h"
-#include "base/text.h"
 #include "kinds/table.h"
 #include "launch/gated/controller.h"
 #include "workload/outline.h"

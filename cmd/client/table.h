@@ -2,7 +2,6 @@
 #ifndef MUSTER_CMD_CLIENT_TABLE_H
 #define MUSTER_CMD_CLIENT_TABLE_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/vec.h"
