@@ -15,11 +15,11 @@ struct tree_reader {
     struct buffer subject;
 };
 
-static void set_subject(struct reader *r, struct buffer *subject, const struct queue_spec *spec)
+static void set_subject(struct tree_reader *t, const struct queue_spec *spec)
 {
-    buffer_truncate(subject, 0);
-    buffer_printf(subject, "queue %s", spec->path);
-    r->subject = subject->data;
+    buffer_truncate(&t->subject, 0);
+    buffer_printf(&t->subject, "queue %s", spec->path);
+    t->r->subject = t->subject.data;
 }
 
 static bool is_all_zero(const struct resources *set)
@@ -130,7 +130,7 @@ static bool read_queue(struct tree_reader *t, const struct yaml *node, struct qu
     struct reader *r = t->r;
     const struct yaml *children = NULL;
 
-    set_subject(r, &t->subject, spec);
+    set_subject(t, spec);
     spec->line = node->line;
     if (spec->parent)
         properties_inherit(&spec->settings, &spec->parent->settings);
@@ -181,7 +181,7 @@ static bool read_children(struct tree_reader *t, const struct yaml *list, struct
         const struct yaml *node = yaml_at(list, i);
         struct error cause;
 
-        set_subject(t->r, &t->subject, parent);
+        set_subject(t, parent);
         if (!check_name(t->r, node))
             return false;
 
@@ -202,34 +202,6 @@ static bool read_children(struct tree_reader *t, const struct yaml *list, struct
             return false;
     }
     return true;
-}
-
-bool hierarchy_read(struct reader *r, const struct yaml *partition, struct queue_spec *root)
-{
-    struct tree_reader t = {.r = r, .partition = partition};
-    const char *subject = r->subject;
-    const struct yaml *top = NULL;
-
-    if (!reader_list(r, partition, "queues", &top))
-        return false;
-    if (yaml_len(top) == 0)
-        return reader_fail(r, partition->line, "the partition has no \"queues\"");
-
-    const char *name = yaml_get_text(yaml_at(top, 0), "name");
-    bool ok = yaml_len(top) == 1 && name && strcasecmp(name, "root") == 0
-                  ? read_queue(&t, yaml_at(top, 0), root, NULL)
-                  : limits_read_partition(r, partition, root) && read_children(&t, top, root, NULL);
-    const struct queue_spec *second_root = strmap_get(&t.paths, "root.root");
-
-    r->subject = subject;
-    if (ok && second_root && root->line == 0) {
-        reader_warn(r, second_root->line,
-                    "root has siblings, so it became root.root; is their indentation right?");
-    }
-    strmap_clear(&t.paths, NULL);
-    strmap_clear(&t.aliases, NULL);
-    buffer_clear(&t.subject);
-    return ok;
 }
 
 /* Checks `amounts` against the max of `spec` and of each queue above it. */
@@ -259,22 +231,23 @@ static bool check_applications(struct reader *r, const struct queue_spec *spec)
 }
 
 /* Adds to `promised` the queue's guarantee or, if it has none, those below it. */
-static bool check_queue(struct reader *r, struct buffer *subject, const struct queue_spec *spec,
+static bool check_queue(struct tree_reader *t, const struct queue_spec *spec,
                         struct resources *promised)
 {
+    struct reader *r = t->r;
     const struct queue_settings *own = &spec->settings;
     const char *sum = "the sum of its children's guaranteed";
     struct resources below = {0};
 
-    set_subject(r, subject, spec);
+    set_subject(t, spec);
 
     bool ok = check_maxima(r, spec->line, "max", &own->max, spec->parent) &&
               check_maxima(r, spec->line, "guaranteed", &own->guaranteed, spec->parent) &&
               check_applications(r, spec);
 
     for (size_t i = 0; ok && i < spec->children.len; i++)
-        ok = check_queue(r, subject, spec->children.items[i], &below);
-    set_subject(r, subject, spec);
+        ok = check_queue(t, spec->children.items[i], &below);
+    set_subject(t, spec);
     ok = ok && reader_within(r, spec->line, sum, &below, "its own guaranteed", &own->guaranteed) &&
          check_maxima(r, spec->line, sum, &below, spec);
     resources_add_times(promised, own->guaranteed.len > 0 ? &own->guaranteed : &below, 1);
@@ -282,15 +255,34 @@ static bool check_queue(struct reader *r, struct buffer *subject, const struct q
     return ok;
 }
 
-bool hierarchy_check(struct reader *r, const struct queue_spec *root)
+bool hierarchy_read(struct reader *r, const struct yaml *partition, struct queue_spec *root)
 {
-    const char *outer_subject = r->subject;
-    struct buffer subject = {0};
+    struct tree_reader t = {.r = r, .partition = partition};
+    const char *subject = r->subject;
+    const struct yaml *top = NULL;
     struct resources promised = {0};
-    bool ok = check_queue(r, &subject, root, &promised);
 
-    r->subject = outer_subject;
+    if (!reader_list(r, partition, "queues", &top))
+        return false;
+    if (yaml_len(top) == 0)
+        return reader_fail(r, partition->line, "the partition has no \"queues\"");
+
+    const char *name = yaml_get_text(yaml_at(top, 0), "name");
+    bool ok = yaml_len(top) == 1 && name && strcasecmp(name, "root") == 0
+                  ? read_queue(&t, yaml_at(top, 0), root, NULL)
+                  : limits_read_partition(r, partition, root) && read_children(&t, top, root, NULL);
+    const struct queue_spec *second_root = strmap_get(&t.paths, "root.root");
+
+    r->subject = subject;
+    if (ok && second_root && root->line == 0) {
+        reader_warn(r, second_root->line,
+                    "root has siblings, so it became root.root; is their indentation right?");
+    }
+    ok = ok && check_queue(&t, root, &promised);
+    r->subject = subject;
     resources_clear(&promised);
-    buffer_clear(&subject);
+    strmap_clear(&t.paths, NULL);
+    strmap_clear(&t.aliases, NULL);
+    buffer_clear(&t.subject);
     return ok;
 }

@@ -55,8 +55,7 @@ static bool read_partition(struct reader *r, const struct yaml *node, struct que
            reader_bool(r, preemption, "quotapreemptionenabled",
                        &config->quota_preemption_enabled) &&
            read_node_sort(r, yaml_get(node, "nodesortpolicy"), config) &&
-           hierarchy_read(r, node, config->root) && hierarchy_check(r, config->root) &&
-           rules_read(r, node, config);
+           hierarchy_read(r, node, config->root) && rules_read(r, node, config);
 }
 
 static bool admits_anyone(const struct acl *acl)

@@ -4,15 +4,13 @@
 
 #include "config/reader.h"
 
-/* Reads the partition's `queues` and `limits` into `root`. */
+/* Reads the partition's `queues` and `limits` into `root`, and checks each queue against those
+ * above and below it. */
 bool hierarchy_read(struct reader *r, const struct yaml *partition, struct queue_spec *root);
 
 /* A max of only zeros is YuniKorn's way to write none. Zero devices alone do not count, since they
  * can only mean that the devices are forbidden. */
 bool max_means_none(const struct resources *max);
-
-/* Checks each queue against those above and below it. */
-bool hierarchy_check(struct reader *r, const struct queue_spec *root);
 
 /* Gives zeroed or cleared `child` the policy and the properties that pass down from `parent`. */
 void properties_inherit(struct queue_settings *child, const struct queue_settings *parent);
