@@ -12,7 +12,7 @@
 /* What filter and prioritize are asked. */
 struct question {
     struct decoded_pod pod;
-    struct texts nodes;
+    struct texts nodes;       /* borrowed from the request */
     json_object *whole_nodes; /* in place of names, from a scheduler without nodeCacheCapable */
 };
 
@@ -36,22 +36,15 @@ static bool read_question(const struct cluster_link *link, struct verb_request *
 {
     if (!read_pod(link, request->json, &question->pod, err))
         return false;
-    if (request->has_node_names) {
-        question->nodes = request->node_names;
-        request->node_names = (struct texts){0};
-        return true;
+    if (!request->has_node_names) {
+        question->whole_nodes = json_array(request->json, "Nodes.items");
+        if (!question->whole_nodes)
+            return error_set(err, "NodeNames must be a list of names, or Nodes a list of nodes");
+        if (!texts_read(&request->node_names, question->whole_nodes, "metadata.name"))
+            return error_set(err, "Nodes holds a node without a name");
     }
-    question->whole_nodes = json_array(request->json, "Nodes.items");
-    if (!question->whole_nodes)
-        return error_set(err, "NodeNames must be a list of names, or Nodes a list of nodes");
-    return texts_read(&question->nodes, question->whole_nodes, "metadata.name") ||
-           error_set(err, "Nodes holds a node without a name");
-}
-
-static void question_clear(struct question *question)
-{
-    decoded_pod_clear(&question->pod);
-    VEC_CLEAR(&question->nodes);
+    question->nodes = request->node_names;
+    return true;
 }
 
 static void separate(struct buffer *out)
@@ -135,7 +128,7 @@ bool verb_filter(const struct cluster_link *link, struct verb_request *request,
         buffer_puts(reply, ",\"Error\":\"\"}");
         free(refusals);
     }
-    question_clear(&question);
+    decoded_pod_clear(&question.pod);
     return ok;
 }
 
@@ -165,7 +158,7 @@ bool verb_prioritize(const struct cluster_link *link, struct verb_request *reque
         buffer_puts(reply, "]");
         free(scores);
     }
-    question_clear(&question);
+    decoded_pod_clear(&question.pod);
     return ok;
 }
 
