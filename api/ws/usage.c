@@ -1,5 +1,6 @@
 /* usage.c - what each user and group runs, queue by queue. It joins every job with the tree, so it
  * is worked out in a snapshot, which frees nothing. */
+#include "api/routes.h"
 #include "api/ws/ws.h"
 #include "queue/account.h"
 
@@ -64,12 +65,11 @@ static void add_job(struct survey *survey, const struct journal_entry *job,
 
 static void put_app_ids(struct writer *out, const char *key, const struct usage *usage)
 {
-    if (!usage->jobs.len)
-        return;
-    begin_list(out, key);
+    size_t start = begin_list(out, key);
+
     VEC_EACH (job, &usage->jobs)
         put_text(out, NULL, job->app_id);
-    end_list(out);
+    end_or_omit(out, start, end_list);
 }
 
 static void put_usage(struct writer *out, const char *key, const struct usage *usage)
@@ -93,16 +93,11 @@ static void put_usage(struct writer *out, const char *key, const struct usage *u
 
 static void put_groups(struct writer *out, const struct usage *usage)
 {
-    bool begun = false;
+    size_t start = begin_map(out, "groups");
 
-    VEC_EACH (job, &usage->jobs) {
-        if (job->group && !begun)
-            begin_map(out, "groups");
-        begun |= job->group != NULL;
+    VEC_EACH (job, &usage->jobs)
         put_text(out, job->app_id, job->group);
-    }
-    if (begun)
-        end_map(out);
+    end_or_omit(out, start, end_map);
 }
 
 static void put_holder(struct writer *out, const struct usage *root)
@@ -119,8 +114,9 @@ static void put_holder(struct writer *out, const struct usage *root)
     end_map(out);
 }
 
-static int write_usage(struct call *call, enum meter_kind kind)
+static int write_usage(struct call *call)
 {
+    enum meter_kind kind = strstr(call->route->pattern, "/usage/user") ? METER_USER : METER_GROUP;
     struct survey survey = {.kind = kind};
     struct gang_view gang;
 
@@ -144,24 +140,7 @@ static int write_usage(struct call *call, enum meter_kind kind)
     return 200;
 }
 
-static int write_users(struct call *call)
+void ws_usage(struct call *call)
 {
-    return write_usage(call, METER_USER);
-}
-
-static int write_groups(struct call *call)
-{
-    return write_usage(call, METER_GROUP);
-}
-
-void ws_users(struct call *call)
-{
-    if (ws_check_partition(call))
-        snapshot_run(call, write_users, call_reply);
-}
-
-void ws_groups(struct call *call)
-{
-    if (ws_check_partition(call))
-        snapshot_run(call, write_groups, call_reply);
+    snapshot_run(call, write_usage, call_reply);
 }
