@@ -61,7 +61,8 @@ struct retry {
 };
 
 struct job_service {
-    const char *uid; /* an atom; NULL while it is being created */
+    const char *uid; /* both are atoms, and NULL while it is being created */
+    const char *namespace;
     int role;
     int32_t index;
     bool asked; /* its deletion has been sent */

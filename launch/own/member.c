@@ -177,6 +177,7 @@ static void read_identity(struct job_pod *pod, const struct membership *member, 
     bool is_ours = json_key(json_map(metadata, "annotations"), POD_ATTEMPT_KEY) != NULL;
 
     pod->uid = atom_get(json_text_or_empty(metadata, "uid"));
+    pod->namespace = atom_get(json_text_or_empty(metadata, "namespace"));
     pod->name = atom_get(json_text_or_empty(metadata, "name"));
     if (is_ours)
         pod->queue = atom_get(json_key_text(json_map(metadata, "annotations"), POD_QUEUE_KEY));
@@ -211,6 +212,7 @@ void job_pod_update(struct job_pod *pod, const struct membership *member, json_o
 void job_pod_clear(struct job_pod *pod)
 {
     atom_release(pod->uid);
+    atom_release(pod->namespace);
     atom_release(pod->name);
     atom_release(pod->node);
     atom_release(pod->queue);

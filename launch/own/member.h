@@ -28,6 +28,7 @@ enum member_phase {
 
 struct job_pod {
     const char *uid; /* the strings are atoms */
+    const char *namespace;
     const char *name;
     const char *node;    /* NULL until it is bound */
     const char *queue;   /* that it was admitted to, or NULL */

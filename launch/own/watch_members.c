@@ -85,22 +85,19 @@ static void identify(void *context, json_object *object, struct pod_spec *spec)
         spec->state = ended_state(strmap_get(&controller->jobs, job_uid), &member, object);
 }
 
-static void release_name(struct strmap *owners, const char *key, const struct job *job)
+/* `namespace` is the object's own: anybody can name any UID as an owner, from any namespace. */
+static void release_name(struct strmap *owners, const struct job *job, const char *namespace,
+                         const char *name)
 {
-    if (strmap_get(owners, key) == job)
-        strmap_remove(owners, key);
-}
+    struct object_key key = object_key(namespace, name);
 
-/* A record of a job that was never seen has no namespace, so its names go when its pods do. */
-static void release_name_of(struct strmap *owners, const struct job *job, const char *name)
-{
-    if (job->spec.namespace)
-        release_name(owners, object_key(job->spec.namespace, name).text, job);
+    if (strmap_get(owners, key.text) == job)
+        strmap_remove(owners, key.text);
 }
 
 void job_forget_pod(struct job *job, struct job_pod *pod)
 {
-    release_name_of(&job->controller->pod_owners, job, pod->name);
+    release_name(&job->controller->pod_owners, job, pod->namespace, pod->name);
     strmap_remove(&job->pods, pod->name);
     job_pod_clear(pod);
     free(pod);
@@ -187,12 +184,14 @@ void member_watches_replay_early(struct job_controller *controller)
 
 void job_forget_service(struct job *job, const char *name)
 {
-    release_name_of(&job->controller->service_owners, job, name);
+    struct job_service *service = strmap_get(&job->services, name);
 
-    struct job_service *service = strmap_remove(&job->services, name);
-    if (service)
+    if (service && service->uid) {
+        release_name(&job->controller->service_owners, job, service->namespace, name);
         atom_release(service->uid);
-    free(service);
+        atom_release(service->namespace);
+    }
+    free(strmap_remove(&job->services, name));
 }
 
 static void service_deleted(void *context, const struct object_ref *ref, json_object *last)
@@ -224,10 +223,13 @@ static void service_changed(void *context, json_object *object)
     if (!service) {
         service = xcalloc(1, sizeof(*service));
         strmap_put(&job->services, ref.name, service);
+    } else if (service->uid) {
+        release_name(&controller->service_owners, job, service->namespace, ref.name);
     }
     service->role = member.role;
     service->index = member.index;
     atom_replace(&service->uid, ref.uid);
+    atom_replace(&service->namespace, ref.namespace);
     strmap_put(&controller->service_owners, object_key(ref.namespace, ref.name).text, job);
     job_wake(job);
 }

@@ -218,10 +218,10 @@ static void merge_entries(json_object *object, const char *path, const char *ent
 
 static json_object *build(const struct kind *kind, const char *name, const struct objects *from)
 {
-    json_object *object =
-        JSON_OF("metadata.namespace", "ns", "metadata.name", name, "metadata.uid", name,
-                "metadata.creationTimestamp",
-                timestamp_format(RIG_CREATED_AT - from->seconds_older * INT64_C(1000)).text);
+    json_object *object = JSON_OF(
+        "metadata.namespace", from->namespace ? from->namespace : "ns", "metadata.name", name,
+        "metadata.uid", from->namespace ? from->namespace : name, "metadata.creationTimestamp",
+        timestamp_format(RIG_CREATED_AT - from->seconds_older * INT64_C(1000)).text);
     json_object *annotations = json_ensure_map(object, "metadata.annotations");
 
     json_set_textf(object, "metadata.resourceVersion", "%d", ++rig.version);
@@ -288,6 +288,11 @@ void rig_delete_pod(const char *name)
 }
 
 /* ---- What came of it ---- */
+
+struct launcher *rig_launcher(void)
+{
+    return rig.launcher;
+}
 
 struct sched *rig_sched(void)
 {

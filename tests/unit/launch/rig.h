@@ -16,6 +16,7 @@ struct objects {
     int pods;                /* so many pods, named p1, p2... in the order in which they are put */
     const struct kind *kind; /* or else one object of this kind, named g */
     const char *name;        /* in place of either name; it replaces any object that has it */
+    const char *namespace;   /* in place of "ns"; it then is the UID too */
     const char *labels;      /* the entries of the map, without its braces */
     const char *annotations; /* likewise; a value that is no string stands for its JSON text */
     const char *spec;
@@ -36,6 +37,8 @@ void rig_close(void);
 void rig_put(struct objects objects);
 void rig_delete_pod(const char *name);
 void rig_start(void);
+
+struct launcher *rig_launcher(void);
 
 /* The core. It has a pass in the next turn of the loop. */
 struct sched *rig_sched(void);
