@@ -98,6 +98,8 @@ struct gang_spec *proposal_gang(struct proposal *proposal)
     else
         group_describe(proposal->gated, gang, &proposal->gated_roles, &proposal->why);
     gang->owner = NULL;
+    /* It has no past, whatever record its manifest carries. */
+    gang->memory = (struct gang_memory){0};
     gang->queued_at = loop_now(proposal->launcher->start_timer.loop);
     gang->pods_come_later = gang->pods_wait;
     return gang;

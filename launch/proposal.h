@@ -10,7 +10,7 @@
 
 struct proposal;
 
-/* `job` is as the API server would store it, with a namespace and a UID that no other proposal has.
+/* `job` is as the API server would store it, with a namespace and a UID.
  * Starts its dry runs. NULL if it is not valid, or its kind is turned off. */
 struct proposal *proposal_create(struct launcher *launcher, const struct kind *kind,
                                  json_object *job, struct error *err);

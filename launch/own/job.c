@@ -23,21 +23,28 @@ static void timer_fired(void *job)
     job_wake(job);
 }
 
-struct job *job_find_or_add(struct job_controller *controller, const char *uid)
+struct job *job_create(struct job_controller *controller)
 {
-    struct job *job = strmap_get(&controller->jobs, uid);
+    struct job *job = xcalloc(1, sizeof(*job));
 
-    if (job)
-        return job;
-    job = xcalloc(1, sizeof(*job));
     job->owner.changed = gang_changed;
     job->owner.class = &job_workload_class;
     job->controller = controller;
-    job->uid = strmap_put(&controller->jobs, uid, job);
     timer_init(&job->timer, controller->loop, timer_fired, job);
     for (int role = 0; role < JOB_MAX_ROLES; role++)
         job->shapes[role] =
             (struct shape_use){.client = &job_shape_client, .owner = job, .role = role};
+    return job;
+}
+
+struct job *job_find_or_add(struct job_controller *controller, const char *uid)
+{
+    struct job *job = strmap_get(&controller->jobs, uid);
+
+    if (!job) {
+        job = job_create(controller);
+        job->uid = strmap_put(&controller->jobs, uid, job);
+    }
     return job;
 }
 

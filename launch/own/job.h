@@ -112,7 +112,7 @@ enum saving {
 struct job {
     struct gang_owner owner;
     struct job_controller *controller;
-    const char *uid; /* the map's copy */
+    const char *uid; /* the map's copy; NULL for a proposal, which is not in the map */
     bool has_object; /* false while only its pods or services are known */
     bool is_foreign; /* its managedBy names another controller, so its pods are anybody's */
     bool is_listed;  /* it is foreign, and has not been deleted */
@@ -133,8 +133,8 @@ struct job {
     struct job_run *run;
 
     bool shapes_current;
-    bool gang_current;       /* the core has the latest of it */
-    bool is_proposal;        /* see launch/proposal.h */
+    bool gang_current; /* the core has the latest of it */
+    bool is_proposal;
     const char *shadow_gang; /* an atom: the UID under which a shadow's core has it */
     uint32_t setbacks;       /* those of the core that have been dealt with */
 
@@ -149,6 +149,9 @@ struct job {
     struct timer timer;
     int64_t rest_until;
 };
+
+/* One that nothing can find by its UID: see launch/proposal.h. */
+struct job *job_create(struct job_controller *controller);
 
 struct job *job_find_or_add(struct job_controller *controller, const char *uid);
 void job_destroy(struct job *job);

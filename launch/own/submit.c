@@ -178,10 +178,8 @@ bool job_submit(struct job *job)
 struct job *job_propose(struct job_controller *controller, const struct kind *kind,
                         json_object *object, struct error *err)
 {
-    char *key = xasprintf("proposal/%s", object_ref_of(object).uid);
-    struct job *job = job_find_or_add(controller, key);
+    struct job *job = job_create(controller);
 
-    free(key);
     job->is_proposal = true;
     if (job_read(&job->spec, &job->request, kind, object, err))
         return job;
