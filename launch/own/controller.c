@@ -28,7 +28,7 @@ static int64_t rest_ms(const struct job *job)
     int64_t rest = members / MEMBERS_PER_REST_MS;
 
     if (job->run && kube_calls_pending(&job->run->creations) > 0) {
-        int64_t stretch = 1 + kube_client_slack_ms(job->controller->kube) / 2;
+        int64_t stretch = 1 + kube_client_slack_ms(job->controller->link.client) / 2;
 
         rest = members * stretch / MEMBERS_PER_REST_MS_CREATING;
     }
@@ -48,7 +48,7 @@ void job_visit(struct job *job)
         job_destroy(job);
     } else if (!job->has_object) {
         return;
-    } else if (!driver_is_deciding(controller->driver)) {
+    } else if (!driver_is_deciding(controller->link.driver)) {
         job_submit(job);
         list_append(&controller->parked, &job->link);
     } else if (job_submit(job)) {
@@ -125,15 +125,10 @@ struct job_controller *job_controller_create(struct launch_shared *shared,
                                              const struct job_options *options)
 {
     struct job_controller *controller = xcalloc(1, sizeof(*controller));
-    const struct cluster_link *link = &shared->link;
 
     controller->shared = shared;
-    controller->kube = link->client;
-    controller->driver = link->driver;
-    controller->mirror = link->mirror;
-    controller->recorder = link->recorder;
-    controller->scope = link->scope;
-    controller->loop = kube_client_loop(link->client);
+    controller->link = shared->link;
+    controller->loop = kube_client_loop(shared->link.client);
     controller->options = *options;
     task_init(&controller->task, controller->loop, visit_awake_jobs, controller);
     launch_lanes_start(controller);

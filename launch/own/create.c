@@ -67,7 +67,7 @@ void job_batches_report(struct job *job)
 
 void job_launch_refused(struct job *job, bool may_pass, const char *why)
 {
-    struct driver *driver = job->controller->driver;
+    struct driver *driver = job->controller->link.driver;
     struct job_run *run = job_run(job);
     struct gang_status gang;
 
@@ -97,7 +97,7 @@ static void send_request(const struct creation *creation, enum kube_method metho
 
     if (creation->lane)
         creation->lane->creations++;
-    kube_send(job->controller->kube,
+    kube_send(job->controller->link.client,
               &(struct kube_request){
                   .method = method,
                   .body = body,
@@ -114,7 +114,7 @@ static void compare_with_shape(const struct job *job, int role, json_object *pod
 {
     const struct role_shape *expected = shape_use_get(&job->shapes[role]);
     const struct pod_shape *real =
-        mirror_shape(job->controller->mirror, pod, job->spec.namespace, NULL);
+        mirror_shape(job->controller->link.mirror, pod, job->spec.namespace, NULL);
 
     if (real && expected && expected->shape &&
         !resources_equal(&real->request, &expected->shape->request))
@@ -148,7 +148,7 @@ static void creation_succeeded(const struct creation *creation, struct kube_repl
 
     json_object *pod = kube_reply_pod(reply);
     if (pod)
-        mirror_pod_created(job->controller->mirror, pod);
+        mirror_pod_created(job->controller->link.mirror, pod);
     if (pod && creation->index == 0)
         compare_with_shape(job, creation->role, pod);
 }
@@ -297,7 +297,7 @@ static void launch_member(const struct creation *member, struct job_build *build
         is_current(pod) || bitset_has(&run->creating, slot_of(member->role, member->index));
     const char *node = has_pod
                            ? NULL
-                           : sched_member_node(driver_sched(controller->driver), job->uid,
+                           : sched_member_node(driver_sched(controller->link.driver), job->uid,
                                                job->spec.kind->recipe->roles[member->role].lower,
                                                (uint32_t)member->index);
 

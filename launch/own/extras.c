@@ -54,7 +54,7 @@ static void send_extra(struct job *job, enum kube_method method, json_object *bo
 
     job->run->extras_busy = true;
     kube_send(
-        job->controller->kube,
+        job->controller->link.client,
         &(struct kube_request){
             .method = method, .body = body, .done = done, .context = job, .owner = &job->calls},
         "/%s/%s/namespaces/%s/%s", text_equal(version, "v1") ? "api" : "apis", version,
@@ -231,7 +231,7 @@ void job_extras_stop_autoscaler(struct job *job)
 
     struct object_key key = object_key("horizontalpodautoscalers", job->spec.name);
     kube_send(
-        job->controller->kube,
+        job->controller->link.client,
         &(struct kube_request){.method = KUBE_DELETE, .body = delete_options(run->autoscaler_uid)},
         "/apis/autoscaling/v2/namespaces/%s/%s", job->spec.namespace, key.text);
     free(strmap_remove(&run->extra_hashes, key.text));

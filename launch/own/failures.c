@@ -26,7 +26,7 @@ static void blame_node(const struct job *job, const struct job_pod *pod, const c
                            NODE_FAULTS_TO_REPORT, pod->node, job->spec.namespace, story);
     log_warn("%s", text);
     /* As the kubelet does, give the name as the UID, or `kubectl describe node` omits it. */
-    recorder_emit(controller->recorder,
+    recorder_emit(controller->link.recorder,
                   &(struct event){.api_version = "v1",
                                   .kind = "Node",
                                   .object = {"", pod->node, pod->node},
@@ -164,7 +164,7 @@ void job_finish_gang_restart(struct job *job)
     struct job_run *run = job_run(job);
 
     if (job_record_is_saved(job) && job_is_due(job, run->replace_at)) {
-        sched_restart(driver_change(job->controller->driver), job->uid,
+        sched_restart(driver_change(job->controller->link.driver), job->uid,
                       restarting ? restarting->message : "a member failed", &run->failed_node,
                       run->failed_node ? 1 : 0);
     }
@@ -190,8 +190,8 @@ bool job_requeue_if_unready(struct job *job, const struct verdict *verdict)
     buffer_puts(&why, "not ready within ");
     duration_format(&why, timeout);
     buffer_printf(&why, ": %s", story);
-    sched_requeue(driver_change(job->controller->driver), job->uid, buffer_text(&why), nodes.items,
-                  nodes.len);
+    sched_requeue(driver_change(job->controller->link.driver), job->uid, buffer_text(&why),
+                  nodes.items, nodes.len);
     free(story);
     buffer_clear(&why);
     VEC_CLEAR(&nodes);

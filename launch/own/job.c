@@ -141,7 +141,7 @@ void job_event(const struct job *job, bool warning, const char *what, const char
     va_start(args, format);
     char *message = xvasprintf(format, args);
     va_end(args);
-    recorder_emit(job->controller->recorder,
+    recorder_emit(job->controller->link.recorder,
                   &(struct event){
                       .api_version = spec->api_version,
                       .kind = spec->kind->name,

@@ -29,11 +29,7 @@ struct launch_lane {
 
 struct job_controller {
     struct launch_shared *shared;
-    struct kube_client *kube;
-    struct driver *driver;
-    struct mirror *mirror;
-    struct recorder *recorder;
-    struct scope *scope;
+    struct cluster_link link;
     struct loop *loop;
     struct job_options options;
 

@@ -155,7 +155,7 @@ static void show_queued(struct job *job, const struct gang_status *gang)
     if (gang->reason == REASON_NONE || shape_uses_are_awaited(job_shapes(job)) ||
         (is_current && gang->reason != REASON_NOT_READY))
         return;
-    reason = reason_name(sched_explain(driver_sched(job->controller->driver), job->uid, &why));
+    reason = reason_name(sched_explain(driver_sched(job->controller->link.driver), job->uid, &why));
     if (!is_current || !text_equal(VEC_LAST(&job->status.conditions).message, buffer_text(&why)))
         job_enter(job, JOB_QUEUED, reason, SAVE_SOON, "%s", buffer_text(&why));
     buffer_clear(&why);
@@ -220,7 +220,7 @@ static void take_setback(struct job *job, const struct gang_status *gang)
 /* Once an attempt is over, nothing more is created for it and its pods no longer count. */
 static void follow_attempt(struct job *job, const struct gang_status *gang)
 {
-    const struct sched *sched = driver_sched(job->controller->driver);
+    const struct sched *sched = driver_sched(job->controller->link.driver);
     bool active = gang->phase == GANG_LAUNCHING || gang->phase == GANG_RUNNING;
     bool all_wanted = sched_all_pods_wanted(sched, job->uid);
     struct job_run *run = active ? job_run(job) : job->run;
@@ -283,7 +283,7 @@ void job_reconcile(struct job *job)
 {
     struct gang_status gang;
 
-    if (!sched_gang_status(driver_sched(job->controller->driver), job->uid, &gang))
+    if (!sched_gang_status(driver_sched(job->controller->link.driver), job->uid, &gang))
         return;
     job_leave_lost_nodes(job);
     if (job_status_is_finished(&job->status)) {

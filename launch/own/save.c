@@ -75,7 +75,7 @@ static void send_write(struct job *job, enum saving what, enum kube_method metho
     const struct job_spec *spec = &job->spec;
 
     job->saving = what;
-    kube_send(job->controller->kube,
+    kube_send(job->controller->link.client,
               &(struct kube_request){
                   .method = method,
                   .priority = holds_up_pods ? KUBE_PRIORITY_NORMAL : KUBE_PRIORITY_STATUS,

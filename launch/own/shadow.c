@@ -22,7 +22,7 @@ const char *shadow_gang_uid(struct job_controller *controller, const char *uid, 
 static void drop_gang(struct job *job)
 {
     if (job->shadow_gang)
-        sched_drop_gang(driver_change(job->controller->driver), job->shadow_gang);
+        sched_drop_gang(driver_change(job->controller->link.driver), job->shadow_gang);
     atom_replace(&job->shadow_gang, NULL);
 }
 

@@ -77,7 +77,7 @@ static bool is_admitted(const struct job *job, const struct gang_memory *memory)
     struct gang_status gang;
 
     return memory->admitted ||
-           (sched_gang_status(driver_sched(job->controller->driver), job->uid, &gang) &&
+           (sched_gang_status(driver_sched(job->controller->link.driver), job->uid, &gang) &&
             gang.phase == GANG_RUNNING);
 }
 
@@ -143,7 +143,7 @@ void job_describe(struct job *job, struct job_gang *gang, struct error *why)
     }
     job_gang_fill(gang, &build, &job->request, shapes);
     job_build_close(&build);
-    job_request_describe(&job->request, controller->scope, &gang->spec);
+    job_request_describe(&job->request, controller->link.scope, &gang->spec);
     shape_uses_set_priority(job_shapes(job), &gang->spec);
     ready &= priorities_apply(controller->shared->priorities, &job->request, &gang->spec, why) ||
              admitted;
@@ -167,7 +167,7 @@ bool job_submit(struct job *job)
     job_describe(job, &gang, &why);
     if (job->controller->options.shadow)
         shadow_name_gang(job, &gang.spec);
-    sched_put_gang(driver_change(job->controller->driver), &gang.spec);
+    sched_put_gang(driver_change(job->controller->link.driver), &gang.spec);
     job_gang_clear(&gang);
     if (job_status_is_finished(&job->status))
         shape_uses_release(job_shapes(job));

@@ -58,7 +58,7 @@ static void send_removal(struct job *job, bool is_pod, const char *name, enum ku
 
     *removal = (struct removal){job, is_pod, method == KUBE_DELETE, {{0}}};
     memcpy(removal->name.text, name, text_cut(name, sizeof(removal->name.text) - 1));
-    kube_send(job->controller->kube,
+    kube_send(job->controller->link.client,
               &(struct kube_request){.method = method,
                                      .body = body,
                                      .done = removal_done,
@@ -80,7 +80,7 @@ static bool may_ask(struct job *job, bool *asked)
 /* The batch Job through which mpi-operator ran an adopted launcher would make another pod. */
 static void delete_batch_job(const struct job *job)
 {
-    kube_send(job->controller->kube,
+    kube_send(job->controller->link.client,
               &(struct kube_request){.method = KUBE_DELETE, .body = delete_options(NULL)},
               "/apis/batch/v1/namespaces/%s/jobs/%s-launcher", job->spec.namespace, job->spec.name);
 }

@@ -63,7 +63,7 @@ bool job_take_turn(struct job *job, struct launch_lane *lane)
     job->run->has_turn = !lane->waiting.first && lane->creations < CREATIONS_PER_LANE;
     if (!job->run->has_turn) {
         list_append(&lane->waiting, &job->in_lane);
-        sched_defer_launch(driver_change(job->controller->driver), job->uid, true);
+        sched_defer_launch(driver_change(job->controller->link.driver), job->uid, true);
     }
     return job->run->has_turn;
 }
@@ -71,6 +71,6 @@ bool job_take_turn(struct job *job, struct launch_lane *lane)
 void job_leave_lane(struct job *job)
 {
     if (job->in_lane.list)
-        sched_defer_launch(driver_change(job->controller->driver), job->uid, false);
+        sched_defer_launch(driver_change(job->controller->link.driver), job->uid, false);
     list_remove(&job->in_lane);
 }

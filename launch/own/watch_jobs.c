@@ -108,7 +108,7 @@ static void take_edit(struct job *job, const struct kind *kind, json_object *obj
     /* Upstream refuses an invalid job outright, so its owner expects to fix it and apply again. */
     if (is_edit && failed_validation(job)) {
         job_status_clear(&job->status);
-        sched_drop_gang(driver_change(job->controller->driver), job->uid);
+        sched_drop_gang(driver_change(job->controller->link.driver), job->uid);
         job->setbacks = 0;
     }
     if (valid)
@@ -123,7 +123,7 @@ static void let_go(struct job *job)
     if (!job || !job->has_object)
         return;
     job_leave_lane(job);
-    sched_drop_gang(driver_change(job->controller->driver), job->uid);
+    sched_drop_gang(driver_change(job->controller->link.driver), job->uid);
     kube_calls_cancel(&job->calls);
     if (job->run)
         kube_calls_cancel(&job->run->creations);
@@ -151,7 +151,7 @@ static void note_foreign(struct job_controller *controller, const char *uid)
     struct job *job = job_find_or_add(controller, uid);
 
     if (!job->is_foreign && strmap_len(&job->pods) > 0)
-        mirror_replay_pods(controller->mirror);
+        mirror_replay_pods(controller->link.mirror);
     job->is_foreign = job->is_listed = true;
 }
 
@@ -161,7 +161,7 @@ static void note_own(struct job_controller *controller, struct job *job)
     job->is_foreign = job->is_listed = false;
     job_wake(job);
     if (strmap_len(&job->pods) > 0)
-        mirror_replay_pods(controller->mirror);
+        mirror_replay_pods(controller->link.mirror);
 }
 
 static void job_changed(void *context, const struct kind *kind, json_object *object)
@@ -174,7 +174,7 @@ static void job_changed(void *context, const struct kind *kind, json_object *obj
         note_foreign(controller, uid);
     else if (job && job->is_foreign)
         note_own(controller, job);
-    if (!scope_manages(controller->scope, object_ref_of(object).namespace) ||
+    if (!scope_manages(controller->link.scope, object_ref_of(object).namespace) ||
         json_at(object, "metadata.deletionTimestamp") || job_other_manager(object)) {
         let_go(job);
         return;
@@ -212,7 +212,7 @@ void job_watches_start(struct job_controller *controller)
     const struct workload_listener listener = {job_changed, job_deleted, controller};
 
     KINDS_EACH (kind) {
-        if (scope_mode(controller->scope, kind) == KIND_MANAGED)
+        if (scope_mode(controller->link.scope, kind) == KIND_MANAGED)
             workload_watch_follow(controller->shared->watch, kind, &listener);
     }
 }

@@ -11,7 +11,7 @@ static bool find_member(const struct job_controller *controller, json_object *ob
                         struct membership *member, const char **job_uid)
 {
     if (!membership_read(object, member) ||
-        scope_mode(controller->scope, member->kind) != KIND_MANAGED)
+        scope_mode(controller->link.scope, member->kind) != KIND_MANAGED)
         return false;
     *job_uid = member->job_uid;
     if (!*job_uid)
@@ -25,7 +25,7 @@ static bool is_ours(const struct job_controller *controller, const char *job_uid
 {
     const struct job *job = strmap_get(&controller->jobs, job_uid);
 
-    return scope_manages(controller->scope, namespace) && !(job && job->is_foreign);
+    return scope_manages(controller->link.scope, namespace) && !(job && job->is_foreign);
 }
 
 bool job_controller_has_pod(const struct job_controller *controller, json_object *pod)
@@ -175,7 +175,7 @@ void member_watches_replay_early(struct job_controller *controller)
     STRMAP_EACH (each, &controller->early_pods) {
         json_object *pod = json_parse(each.value, strlen(each.value), NULL);
 
-        mirror_put_pod(controller->mirror, pod);
+        mirror_put_pod(controller->link.mirror, pod);
         pod_changed(controller, pod);
         json_free(pod);
     }
@@ -236,20 +236,20 @@ static void service_changed(void *context, json_object *object)
 
 void member_watches_start(struct job_controller *controller)
 {
-    mirror_listen(controller->mirror, &(struct mirror_listener){
-                                          .identify = identify,
-                                          .pod_changed = pod_changed,
-                                          .pod_deleted = pod_left,
-                                          .node_changed = lost_nodes_note,
-                                          .context = controller,
-                                      });
-    controller->services =
-        informer_create(controller->kube, &(struct informer_spec){
-                                              .path = "/api/v1/services",
-                                              .label_selector = KUBEFLOW_LABEL("operator-name"),
-                                              .parse = kube_parse_metadata,
-                                              .changed = service_changed,
-                                              .deleted = service_deleted,
-                                              .context = controller,
-                                          });
+    mirror_listen(controller->link.mirror, &(struct mirror_listener){
+                                               .identify = identify,
+                                               .pod_changed = pod_changed,
+                                               .pod_deleted = pod_left,
+                                               .node_changed = lost_nodes_note,
+                                               .context = controller,
+                                           });
+    controller->services = informer_create(controller->link.client,
+                                           &(struct informer_spec){
+                                               .path = "/api/v1/services",
+                                               .label_selector = KUBEFLOW_LABEL("operator-name"),
+                                               .parse = kube_parse_metadata,
+                                               .changed = service_changed,
+                                               .deleted = service_deleted,
+                                               .context = controller,
+                                           });
 }
