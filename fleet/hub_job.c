@@ -128,9 +128,9 @@ void hub_job_event(const struct hub_job *job, bool warning, const char *reason, 
 
 static bool read_selector(struct selector *selector, json_object *object, struct error *err)
 {
-    const char *text = object_annotation(object, SELECTOR_KEY);
+    const char *text = annotation_of(object, SELECTOR_KEY);
 
-    if (text_is_empty(text))
+    if (!text)
         return true;
 
     bool ok = strlen(text) <= SELECTOR_BYTES_MAX ||

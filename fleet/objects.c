@@ -5,16 +5,6 @@
 #include "base/text.h"
 #include "fleet/names.h"
 
-const char *object_annotation(json_object *object, const char *key)
-{
-    return json_key_text(json_map(object, "metadata.annotations"), key);
-}
-
-bool object_is_deleting(json_object *object)
-{
-    return json_text(object, "metadata.deletionTimestamp") != NULL;
-}
-
 bool object_is_guarded(json_object *object)
 {
     return json_find(json_array(object, "metadata.finalizers"), "", FLEET_FINALIZER) != NULL;
@@ -28,13 +18,6 @@ bool object_is_older(json_object *object, json_object *than)
     return text_to_int(json_text_or_empty(object, "metadata.resourceVersion"), &version) &&
            text_to_int(json_text_or_empty(than, "metadata.resourceVersion"), &other) &&
            version < other;
-}
-
-json_object *status_holding(json_object *status, const char *type)
-{
-    json_object *condition = json_find(json_array(status, "conditions"), "type", type);
-
-    return json_text_is(condition, "status", "True") ? condition : NULL;
 }
 
 json_object *status_last_condition(json_object *status)
@@ -95,12 +78,4 @@ json_object *patch_guard(json_object *patch, json_object *object, bool guarded)
 void patch_annotate(json_object *patch, const char *key, const char *text)
 {
     json_set_key_text(json_ensure_map(patch, "metadata.annotations"), key, text);
-}
-
-void patch_add_step(json_object *patch, const char *op, const char *path, json_object *value)
-{
-    json_object *step = JSON_OF("op", op, "path", path);
-
-    json_set(step, "value", value);
-    json_push(patch, step);
 }

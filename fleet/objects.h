@@ -2,21 +2,13 @@
 #ifndef MUSTER_FLEET_OBJECTS_H
 #define MUSTER_FLEET_OBJECTS_H
 
-#include "net/json.h"
-
-/* Borrowed; NULL if absent. */
-const char *object_annotation(json_object *object, const char *key);
-
-bool object_is_deleting(json_object *object);
+#include "workload/object.h"
 
 /* Whether it has the hub's finalizer. */
 bool object_is_guarded(json_object *object);
 
 /* Whether `object` is an earlier version than `than`, as a watch shows after a write's reply. */
 bool object_is_older(json_object *object, json_object *than);
-
-/* The condition of that type in a job's `status` if it holds, else NULL. Borrowed. */
-json_object *status_holding(json_object *status, const char *type);
 
 /* What kubectl shows as STATE, or NULL. Borrowed. */
 json_object *status_last_condition(json_object *status);
@@ -39,8 +31,5 @@ json_object *patch_guard(json_object *patch, json_object *object, bool guarded);
 
 /* A NULL `text` removes the annotation. */
 void patch_annotate(json_object *patch, const char *key, const char *text);
-
-/* Appends a step to a JSON patch, and takes over `value`. */
-void patch_add_step(json_object *patch, const char *op, const char *path, json_object *value);
 
 #endif

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "fleet/names.h"
-#include "fleet/objects.h"
+#include "kube/decode/decode.h"
 #include "kube/watch/informer.h"
 
 /* Fields may be added within a version. It changes only if a field's meaning does. */
@@ -20,7 +20,7 @@ void set_field(char *field, size_t size, const char *text)
 
 static json_object *parse(json_object *object, const char *key)
 {
-    const char *text = object_annotation(object, key);
+    const char *text = annotation_of(object, key);
     json_object *source = text ? json_parse(text, strlen(text), NULL) : NULL;
 
     if (json_int(source, "version", 0) == VERSION)

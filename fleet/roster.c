@@ -72,7 +72,7 @@ static void take_secret(struct fleet_member *member, json_object *secret, bool i
 
     json_free(member->secret);
     member->secret = object_outline(secret);
-    member->cordoned = text_equal(object_annotation(secret, MEMBER_CORDON_KEY), "true");
+    member->cordoned = text_equal(annotation_of(secret, MEMBER_CORDON_KEY), "true");
     labels_clear(&member->labels);
     decode_labels(json_map(secret, "metadata.labels"), &member->labels);
     labels_set(&member->labels, MEMBER_NAME_LABEL, member->name);
@@ -141,7 +141,7 @@ static void save_secret(struct fleet_member *member)
     if (kube_calls_pending(&member->secret_calls) > 0 || loop_now(fleet->loop) < member->save_at)
         return;
 
-    const char *saved = object_annotation(member->secret, MEMBER_HEALTH_KEY);
+    const char *saved = annotation_of(member->secret, MEMBER_HEALTH_KEY);
     bool stays = !member->leaving || !may_go(member);
     char *health = stays ? health_text(member) : NULL;
     /* A cause may hold a time or a port that differs at each try. */

@@ -322,7 +322,8 @@ static void step_placed(struct hub_job *job)
 /* Whether someone has changed what the hub wrote on the job. */
 static bool needs_mending(const struct hub_job *job)
 {
-    const char *placement = object_annotation(job->object, PLACEMENT_KEY);
+    const char *placement =
+        json_key_text(json_map(job->object, "metadata.annotations"), PLACEMENT_KEY);
     bool placed = hub_job_is_placed(job);
 
     return !object_is_deleting(job->object) &&

@@ -9,6 +9,7 @@
 #include "kinds/kubeflow/spec.h"
 #include "kinds/table.h"
 #include "launch/gated/controller.h"
+#include "workload/object.h"
 #include "workload/outline.h"
 #include "workload/scope.h"
 
@@ -26,15 +27,6 @@ static json_object *reply_to(json_object *request, const struct error *refusal)
         json_set_text(reply, "response.status.message", refusal->text);
     }
     return reply;
-}
-
-static void add_step(json_object *patch, const char *op, const char *path, json_object *value)
-{
-    json_object *step = JSON_OF("op", op, "path", path);
-
-    if (value)
-        json_set(step, "value", json_hold(value));
-    json_push(patch, step);
 }
 
 /* Appends the JSON Patch that turns one map into the other. Lists are replaced whole. */
@@ -57,11 +49,11 @@ static void diff_maps(json_object *patch, struct buffer *path, json_object *old,
                     buffer_append(path, at, 1);
             }
             if (removing)
-                add_step(patch, "remove", path->data, NULL);
+                patch_add_step(patch, "remove", path->data, NULL);
             else if (json_map(each.value, "") && json_map(other, ""))
                 diff_maps(patch, path, other, each.value);
             else
-                add_step(patch, "add", path->data, each.value);
+                patch_add_step(patch, "add", path->data, json_hold(each.value));
             buffer_truncate(path, len);
         }
     }

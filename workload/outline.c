@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "cluster/labels.h"
 #include "sched/specs.h"
+#include "workload/object.h"
 
 static bool check_sets(const struct outline *outline, struct error *err)
 {
@@ -40,20 +41,13 @@ void outline_clear(struct outline *outline)
     VEC_CLEAR(&outline->sets);
 }
 
-static json_object *true_condition(json_object *job, const char *type)
-{
-    json_object *condition = json_find(json_array(job, "status.conditions"), "type", type);
-
-    return json_text_is(condition, "status", "True") ? condition : NULL;
-}
-
 void outline_find_end(struct outline *outline, json_object *job, const char *succeeded,
                       const char *failed)
 {
-    outline->end = true_condition(job, succeeded);
+    outline->end = status_holding(json_map(job, "status"), succeeded);
     if (outline->end)
         return;
-    outline->end = true_condition(job, failed);
+    outline->end = status_holding(json_map(job, "status"), failed);
     outline->failed = outline->end != NULL;
 }
 

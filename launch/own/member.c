@@ -40,12 +40,11 @@ static bool read_role_and_index(const char *rest, struct membership *member)
 
 static bool read_batch_launcher(json_object *object, json_object *owner, struct membership *member)
 {
-    json_object *labels = json_map(object, "metadata.labels");
-    const char *job_name = json_key_text(labels, KUBEFLOW_LABEL("job-name"));
+    const char *job_name = label_of(object, KUBEFLOW_LABEL("job-name"));
     const char *name = json_text_or_empty(owner, "name");
 
     *member = (struct membership){.kind = &mpi_kind, .job_name = job_name};
-    return text_equal(json_key_text(labels, KUBEFLOW_LABEL("operator-name")),
+    return text_equal(label_of(object, KUBEFLOW_LABEL("operator-name")),
                       mpi_ssh_kind.recipe->operator_name) &&
            job_name && text_starts_with(name, job_name) &&
            text_equal(name + strlen(job_name), "-launcher");
@@ -89,8 +88,7 @@ static bool is_ready(json_object *status)
 {
     json_object *containers = json_array(status, "containerStatuses");
 
-    if (json_text_is(json_find(json_array(status, "conditions"), "type", "Ready"), "status",
-                     "True"))
+    if (status_holding(status, "Ready"))
         return true;
     JSON_EACH (each, containers) {
         if (!json_flag(each.value, "ready", false) &&
@@ -193,7 +191,7 @@ static void read_identity(struct job_pod *pod, const struct membership *member, 
         pod->unready_since = MIN(now, pod->created_at + 1000);
 
     /* It may be muster that deleted it, before a restart. */
-    pod->dismissed = json_at(metadata, "deletionTimestamp") != NULL;
+    pod->dismissed = object_is_deleting(object);
     pod->interrupted = pod->dismissed;
 }
 
@@ -202,7 +200,7 @@ void job_pod_update(struct job_pod *pod, const struct membership *member, json_o
 {
     if (!pod->uid)
         read_identity(pod, member, object, now);
-    pod->deleting = json_at(object, "metadata.deletionTimestamp") != NULL;
+    pod->deleting = object_is_deleting(object);
     pod->interrupted |= pod->deleting && !job_pod_has_ended(pod);
     pod->stopped = json_int(object, "spec.activeDeadlineSeconds", 0) == 1;
     atom_replace(&pod->node, json_text(object, "spec.nodeName"));

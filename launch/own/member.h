@@ -4,6 +4,7 @@
 #define MUSTER_LAUNCH_OWN_MEMBER_H
 
 #include "kinds/kubeflow/spec.h"
+#include "workload/object.h"
 #include "workload/record.h"
 
 /* The strings are borrowed from the object. */

@@ -88,19 +88,11 @@ static void send_write(struct job *job, enum saving what, enum kube_method metho
               spec->kind->plural, spec->name, what == SAVING_STATUS ? "/status" : "");
 }
 
-static void add_step(json_object *patch, const char *op, const char *path, json_object *value)
-{
-    json_object *step = JSON_OF("op", op, "path", path);
-
-    json_set(step, "value", value);
-    json_push(patch, step);
-}
-
 static json_object *patch_of(const struct job *job)
 {
     json_object *patch = json_object_new_array();
 
-    add_step(patch, "test", "/metadata/uid", json_object_new_string(job->uid));
+    patch_add_step(patch, "test", "/metadata/uid", json_object_new_string(job->uid));
     return patch;
 }
 
@@ -108,7 +100,7 @@ static void send_status(struct job *job)
 {
     json_object *patch = patch_of(job);
 
-    add_step(patch, "add", "/status", job_status_json(&job->status, &job->spec));
+    patch_add_step(patch, "add", "/status", job_status_json(&job->status, &job->spec));
     job->status_due = 0;
     send_write(job, SAVING_STATUS, KUBE_JSON_PATCH, patch, job_status_is_finished(&job->status));
 }
@@ -147,8 +139,8 @@ void job_unsuspend(struct job *job)
     json_object *patch = patch_of(job);
 
     job_build_close(&build);
-    add_step(patch, "test", "/metadata/generation", json_object_new_int64(job->generation));
-    add_step(patch, "replace", path, json_object_new_boolean(false));
+    patch_add_step(patch, "test", "/metadata/generation", json_object_new_int64(job->generation));
+    patch_add_step(patch, "replace", path, json_object_new_boolean(false));
     send_write(job, SAVING_OTHER, KUBE_JSON_PATCH, patch, true);
 }
 

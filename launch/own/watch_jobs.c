@@ -175,7 +175,7 @@ static void job_changed(void *context, const struct kind *kind, json_object *obj
     else if (job && job->is_foreign)
         note_own(controller, job);
     if (!scope_manages(controller->link.scope, object_ref_of(object).namespace) ||
-        json_at(object, "metadata.deletionTimestamp") || job_other_manager(object)) {
+        object_is_deleting(object) || job_other_manager(object)) {
         let_go(job);
         return;
     }
