@@ -155,14 +155,10 @@ void write_job_unguarded(struct hub_job *job)
 
 void write_job_resumed(struct hub_job *job)
 {
-    json_object *spec = json_parse(job->spec.text, strlen(job->spec.text), NULL);
     json_object *patch = patch_for(job->object);
 
-    json_set_flag(patch,
-                  json_at(spec, "runPolicy.suspend") ? "spec.runPolicy.suspend" : "spec.suspend",
-                  false);
+    json_set_flag(patch, job_suspend_path(&job->spec), false);
     send_to_hub(job, request_of(job, KUBE_MERGE_PATCH, patch, on_hub_reply), "");
-    json_free(spec);
 }
 
 void write_job_deletion(struct hub_job *job)

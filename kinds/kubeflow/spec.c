@@ -44,6 +44,7 @@ static bool read_policy(struct run_policy *policy, json_object *spec, struct err
         field_bool(&suspend, "suspend", &policy->suspend) &&
         field_choice(&clean, "cleanPodPolicy", CHOICES("All", "Running", "None"), &clean_policy);
 
+    policy->suspend_is_bare = suspend.parent == spec && json_key(spec, "suspend");
     policy->clean = (enum clean_policy)clean_policy;
     return ok;
 }
@@ -341,6 +342,11 @@ const char *job_other_manager(json_object *object)
         text_equal(manager, "kubeflow.org/mpi-operator"))
         return NULL;
     return manager;
+}
+
+const char *job_suspend_path(const struct job_spec *job)
+{
+    return job->policy.suspend_is_bare ? "spec.suspend" : job->kind->suspend_path;
 }
 
 int32_t job_member_count(const struct job_spec *job)

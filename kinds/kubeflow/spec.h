@@ -21,7 +21,8 @@ enum clean_policy {
 struct run_policy {
     enum clean_policy clean;
     bool suspend;
-    int64_t ttl_seconds; /* or JOB_UNSET, as are the next two */
+    bool suspend_is_bare; /* the flag is directly under spec, as in older manifests */
+    int64_t ttl_seconds;  /* or JOB_UNSET, as are the next two */
     int64_t deadline_seconds;
     int64_t backoff_limit;
 };
@@ -78,6 +79,9 @@ void job_spec_clear(struct job_spec *job);
 const char *job_other_manager(json_object *object);
 
 int32_t job_member_count(const struct job_spec *job);
+
+/* Where this job has its flag, or is to get it: "spec.runPolicy.suspend". */
+const char *job_suspend_path(const struct job_spec *job);
 
 /* The pod template of a role, or NULL. Borrowed from `spec`. */
 json_object *job_template(const struct kind *kind, json_object *spec, int role);

@@ -39,12 +39,8 @@ static void describe_pod(const struct gang_owner *owner, const char *name, struc
 static struct workload_switch find_switch(const struct gang_owner *owner)
 {
     const struct job *job = job_of(owner);
-    struct job_build build = job_build_open(&job->spec, &job->controller->options.build);
-    bool is_bare = json_at(build.spec, "suspend") && !json_at(build.spec, "runPolicy.suspend");
 
-    job_build_close(&build);
-    return (struct workload_switch){is_bare ? "spec.suspend" : job->spec.kind->suspend_path,
-                                    job->held, NULL};
+    return (struct workload_switch){job_suspend_path(&job->spec), job->held, NULL};
 }
 
 const struct workload_class job_workload_class = {describe, describe_pod, find_switch};

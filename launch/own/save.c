@@ -133,12 +133,10 @@ void job_unsuspend(struct job *job)
     if (!may_write(job))
         return;
 
-    struct job_build build = job_build_open(&job->spec, &job->controller->options.build);
     const char *path =
-        json_at(build.spec, "runPolicy.suspend") ? "/spec/runPolicy/suspend" : "/spec/suspend";
+        job->spec.policy.suspend_is_bare ? "/spec/suspend" : "/spec/runPolicy/suspend";
     json_object *patch = patch_of(job);
 
-    job_build_close(&build);
     patch_add_step(patch, "test", "/metadata/generation", json_object_new_int64(job->generation));
     patch_add_step(patch, "replace", path, json_object_new_boolean(false));
     send_write(job, SAVING_OTHER, KUBE_JSON_PATCH, patch, true);
