@@ -4,7 +4,6 @@
 #include "base/duration.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "launch/gated/affinity.h"
 #include "launch/gated/roles.h"
 #include "launch/gated/submit.h"
 #include "launch/own/gang.h"

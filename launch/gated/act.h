@@ -13,4 +13,12 @@ void group_patch(struct group *group, bool of_status, json_object *patch);
 void pod_delete(struct group_pod *pod);
 void pod_fail(struct group_pod *pod, const char *reason, const char *message);
 
+/* affinity.c: lifts a pod's gate only after those of the members that it must be near. */
+
+/* Sets each role's `awaits_peers`. */
+void affinity_order(struct group *group);
+
+/* If so, the group is looked at again soon. */
+bool affinity_holds_back(const struct group_pod *pod);
+
 #endif

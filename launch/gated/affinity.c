@@ -1,9 +1,9 @@
 /* affinity.c - the order in which a gang's gates are lifted. Required pod affinity cannot be taken
  * off a pod, and kube-scheduler may not retry one that it has rejected for it until some pod is
  * bound. But it counts those at the barrier, so a pod follows the members that it wants. */
-#include "launch/gated/affinity.h"
 #include "base/text.h"
 #include "cluster/fit.h"
+#include "launch/gated/act.h"
 #include "sched/inspect.h"
 
 /* The core does not announce arrivals. */

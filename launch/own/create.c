@@ -6,7 +6,6 @@
 #include "kube/client/reply.h"
 #include "kube/mirror/mirror.h"
 #include "launch/own/create.h"
-#include "launch/own/extras.h"
 #include "launch/own/lifecycle.h"
 #include "launch/own/turns.h"
 #include "launch/own/watches.h"

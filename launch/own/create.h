@@ -19,4 +19,10 @@ enum batch_kind {
 void job_batch_add(struct job *job, enum batch_kind kind, const char *name);
 void job_batches_report(struct job *job);
 
+/* extras.c: a job's other objects, such as MPI's host file. */
+
+/* Creates or updates the job's extra objects. Returns whether they all exist. */
+bool job_extras_ensure(struct job *job);
+void job_extras_stop_autoscaler(struct job *job);
+
 #endif

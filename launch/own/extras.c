@@ -2,7 +2,6 @@
  *
  * They are not watched, which would take every ConfigMap and Secret of the cluster. Each is
  * created; if it exists and is the job's, it is brought up to date. */
-#include "launch/own/extras.h"
 #include "base/atom.h"
 #include "base/duration.h"
 #include "base/error.h"

@@ -5,7 +5,6 @@
 #include "base/duration.h"
 #include "base/log.h"
 #include "kube/recorder.h"
-#include "launch/own/failures.h"
 #include "launch/own/lifecycle.h"
 #include "launch/own/save.h"
 #include "net/backoff.h"

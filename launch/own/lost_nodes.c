@@ -1,6 +1,5 @@
 /* lost_nodes.c - no kubelet will ever finish deleting the pods of a node that is gone or out of
  * service. Such nodes are remembered, since a pod's binding or deletion may be reported later. */
-#include "launch/own/lost_nodes.h"
 #include "base/duration.h"
 #include "base/text.h"
 #include "launch/own/sweep.h"

@@ -16,4 +16,10 @@ void job_force_delete_pod(struct job *job, struct job_pod *pod);
 /* DeleteOptions that spare a newer object of the same name. */
 json_object *delete_options(const char *uid);
 
+/* lost_nodes.c: frees a job from the pods of a node that will never answer. */
+
+/* `context` is the controller, and `node` is NULL for one that has been deleted. */
+void lost_nodes_note(void *context, const char *name, json_object *node);
+void job_leave_lost_nodes(struct job *job);
+
 #endif

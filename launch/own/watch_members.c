@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "kube/client/parse.h"
 #include "kube/mirror/mirror.h"
-#include "launch/own/lost_nodes.h"
 #include "launch/own/shadow.h"
+#include "launch/own/sweep.h"
 #include "launch/own/watches.h"
 
 static bool find_member(const struct job_controller *controller, json_object *object,
