@@ -226,11 +226,6 @@ bool member_is_slow(const struct fleet_member *member)
     return member->echo_owed_since && now_of(member) > member->echo_owed_since + SLOW_MS;
 }
 
-void member_doubt_view(struct fleet_member *member)
-{
-    member->view_is_stale = true;
-}
-
 void member_check(struct fleet_member *member)
 {
     int64_t now = now_of(member);

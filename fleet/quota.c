@@ -70,7 +70,8 @@ const struct informer *hub_quotas_informer(const struct hub_quotas *quotas)
     return quotas->informer;
 }
 
-void charge_of_job(struct charge *charge, const struct hub_job *job)
+/* What the latest version asks for: nothing while it is suspended. Clear the result. */
+static void charge_of_job(struct charge *charge, const struct hub_job *job)
 {
     const struct job_spec *spec = &job->spec;
 
@@ -96,7 +97,7 @@ void charge_of_job(struct charge *charge, const struct hub_job *job)
     job_build_close(&build);
 }
 
-void charge_clear(struct charge *charge)
+static void charge_clear(struct charge *charge)
 {
     for (int role = 0; role < JOB_MAX_ROLES; role++)
         shape_release(charge->shapes[role]);

@@ -16,10 +16,6 @@ const struct informer *hub_quotas_informer(const struct hub_quotas *quotas);
  * it may whenever it asks for no more, even above the quota. */
 bool quota_allows(struct hub_job *job, bool may_shrink, struct error *why);
 
-/* What the latest version asks for: nothing while it is suspended. Clear the result. */
-void charge_of_job(struct charge *charge, const struct hub_job *job);
-void charge_clear(struct charge *charge);
-
 /* Charges the job for its latest version. */
 void quota_charge(struct hub_job *job);
 void quota_discharge(struct hub_job *job);

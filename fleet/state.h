@@ -86,7 +86,7 @@ struct fleet_member {
     int64_t confirmed_at;    /* when the latest that has come back was sent; 0 before the first */
     int64_t echo_owed_since; /* 0 if none is owed */
     bool lease_missing;
-    bool view_is_stale;
+    bool view_is_stale;     /* so the next check builds another */
     int64_t troubled_since; /* since when some list or watch has been failing, or 0 */
 };
 
@@ -175,9 +175,6 @@ bool member_confirm(struct fleet_member *member, int64_t time);
 
 /* Whether a heartbeat is overdue, though not yet for so long that the member is unhealthy. */
 bool member_is_slow(const struct fleet_member *member);
-
-/* Its view has turned out to be stale. The next check builds another. */
-void member_doubt_view(struct fleet_member *member);
 
 /* hub_job.c: the jobs on the hub. */
 

@@ -262,7 +262,7 @@ static void await_watch(struct hub_job *job, struct fleet_member *member)
     if (!job->unseen_since)
         job->unseen_since = now_of(job);
     if (now_of(job) > job->unseen_since + job->fleet->options.member_timeout) {
-        member_doubt_view(member);
+        member->view_is_stale = true;
         job->unseen_since = 0;
     }
     retry_later(job);

@@ -265,7 +265,7 @@ static void report(struct group *group, const struct gang_status *status)
         group->reason = REASON_NONE;
         atom_replace(&group->said, NULL);
     }
-    /* What an style plans may depend on the phase. */
+    /* What a style plans may depend on the phase. */
     if (status->phase != group->phase)
         group_touch(group);
     group->phase = status->phase;

@@ -258,7 +258,7 @@ static void pod_changed(void *context, json_object *object)
         pod_update(pod, object, &decoded.spec);
         pod->routed |= is_routed(controller, object);
         if (pod->spec.state != POD_LIVE && pod->spec.index != NO_INDEX)
-            pod_submit(controller, pod, NO_INDEX);
+            pod_submit(pod, NO_INDEX);
         if (!controller->shared->is_loading)
             pod_sort(controller, pod);
     }

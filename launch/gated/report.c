@@ -1,5 +1,5 @@
 /* report.c - groups as the API shows them. */
-#include "launch/gated/styles/job.h"
+#include "launch/gated/group.h"
 
 static const struct group *group_of(const struct gang_owner *owner)
 {
@@ -28,7 +28,7 @@ static void describe_pod(const struct gang_owner *owner, const char *name, struc
 
 static struct workload_switch find_switch(const struct gang_owner *owner)
 {
-    return job_switch(group_of(owner));
+    return (struct workload_switch){group_of(owner)->kind->suspend_path, false, HELD_KEY};
 }
 
 const struct workload_class group_workload_class = {describe, describe_pod, find_switch};

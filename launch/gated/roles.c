@@ -94,7 +94,8 @@ static bool needs_role(const struct group_pod *pod)
     return pod_is_active(pod) || (pod->spec.state == POD_LIVE && pod->spec.node);
 }
 
-void roles_from_pods(struct group *group)
+/* Gives each live pod a role, one for each set and shape, with none required. */
+static void roles_from_pods(struct group *group)
 {
     VEC_EACH (role, &group->roles)
         role->count = role->required = role->to_come = role->stage = 0;

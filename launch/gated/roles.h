@@ -23,9 +23,6 @@ struct group_pod *group_first_pod(const struct group *group);
 struct group_role *role_declare(struct group *group, const char *name,
                                 const struct pod_shape *shape, json_object *template);
 
-/* Gives each live pod a role, one for each set and shape, with none required. */
-void roles_from_pods(struct group *group);
-
 /* Makes the oldest pods of the set, or of all for NULL, required until `count` are. */
 void roles_require(struct group *group, const char *set, uint32_t count);
 

@@ -4,18 +4,18 @@
 #include "launch/gated/roles.h"
 #include "net/timestamp.h"
 
-void pod_submit(struct gated_controller *controller, struct group_pod *pod, uint32_t index)
+void pod_submit(struct group_pod *pod, uint32_t index)
 {
-    struct pod_spec spec;
-
     atom_replace(&pod->spec.gang, pod->group->uid);
     if (pod->role || !pod->spec.role)
         atom_replace(&pod->spec.role, pod->role ? pod->role : pod->set);
     pod->spec.index = index;
-    spec = pod->spec;
+
+    struct pod_spec spec = pod->spec;
+
     if (index == NO_INDEX)
         spec.pinned = NULL;
-    sched_put_pod(driver_change(controller->link.driver), &spec);
+    sched_put_pod(driver_change(pod->group->controller->link.driver), &spec);
 }
 
 static bool wants_member(const struct group_pod *pod, const struct group_role *role)
@@ -55,9 +55,9 @@ static void number_role(struct group *group, const struct group_role *role)
             while (taken[next])
                 next++;
             if (next < role->count)
-                pod_submit(group->controller, pod, next++);
+                pod_submit(pod, next++);
             else if (pod->spec.index != NO_INDEX)
-                pod_submit(group->controller, pod, NO_INDEX);
+                pod_submit(pod, NO_INDEX);
         }
     }
     free(taken);
@@ -77,7 +77,7 @@ static void number_pods(struct group *group)
     GROUP_PODS_EACH (pod, group) {
         if (!has_member(group, pod) &&
             (pod->spec.index != NO_INDEX || pod->spec.gang != group->uid))
-            pod_submit(group->controller, pod, NO_INDEX);
+            pod_submit(pod, NO_INDEX);
     }
     VEC_EACH (role, &group->roles) {
         if (role->count > 0)

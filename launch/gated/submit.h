@@ -27,6 +27,6 @@ bool records_agree(const struct job_record *a, const struct job_record *b);
 void group_submit(struct group *group);
 
 /* Tells the core of the pod, with this member. */
-void pod_submit(struct gated_controller *controller, struct group_pod *pod, uint32_t index);
+void pod_submit(struct group_pod *pod, uint32_t index);
 
 #endif

@@ -146,14 +146,12 @@ void job_restart_gang(struct job *job, const struct gang_status *gang,
     struct job_pod *culprit = own_pod(job, verdict->culprit);
     char *story = report_failure(job, culprit);
 
-    if (job->record.attempt <= gang->attempt) {
-        if (job_pod_fate(culprit, &job->spec) == FATE_RETRIED)
-            add_retries(job, 1);
-        job->record.attempt = gang->attempt + 1;
-        atom_replace(&job_run(job)->failed_node, culprit->node);
-        job_save_record(job);
-        show_restarting(job, story);
-    }
+    if (job_pod_fate(culprit, &job->spec) == FATE_RETRIED)
+        add_retries(job, 1);
+    job->record.attempt = gang->attempt + 1;
+    atom_replace(&job_run(job)->failed_node, culprit->node);
+    job_save_record(job);
+    show_restarting(job, story);
     free(story);
 }
 

@@ -109,7 +109,7 @@ void job_wake(struct job *job)
     task_schedule(&job->controller->task);
 }
 
-void job_wake_at(struct job *job, int64_t time)
+static void job_wake_at(struct job *job, int64_t time)
 {
     if (time != TIME_NEVER && (!timer_is_running(&job->timer) || time < job->timer.due))
         timer_at(&job->timer, time);

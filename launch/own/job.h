@@ -155,9 +155,8 @@ struct job_run *job_run(struct job *job);
 struct shape_uses job_shapes(struct job *job);
 int64_t job_now(const struct job *job);
 
-/* Reconciles the job soon, or no later than `time`. */
+/* Reconciles the job soon. */
 void job_wake(struct job *job);
-void job_wake_at(struct job *job, int64_t time);
 
 /* Whether `time` has come. If not, the job is woken then. */
 bool job_is_due(struct job *job, int64_t time);

@@ -168,11 +168,6 @@ static bool is_held(const struct group *group)
             json_int(group->object, "metadata.generation", 0) == 1);
 }
 
-struct workload_switch job_switch(const struct group *group)
-{
-    return (struct workload_switch){group->kind->suspend_path, false, HELD_KEY};
-}
-
 /* How many of the set's pods are to run at once from now on. */
 static uint32_t members_of(const struct group *group, const struct pod_set *set)
 {

@@ -4,7 +4,6 @@
 
 #include "launch/gated/group.h"
 
-struct workload_switch job_switch(const struct group *group);
 struct shape_uses group_shapes(const struct group *group);
 
 /* False if the API server has called one of the job's templates invalid. */
