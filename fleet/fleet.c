@@ -36,8 +36,7 @@ static void load(struct fleet *fleet)
             &(struct kube_request){.done = on_identity, .context = fleet, .owner = &fleet->calls},
             "/api/v1/namespaces/kube-system");
     if (fleet->id[0] && informer_is_synced(fleet->secrets) &&
-        workload_watch_is_synced(fleet->watch) &&
-        informer_is_synced(hub_quotas_informer(fleet->quotas))) {
+        workload_watch_is_synced(fleet->watch) && informer_is_synced(fleet->quota_watch)) {
         fleet->loaded_at = now;
         task_schedule(&fleet->task);
         log_info("the hub has %zu members and %zu jobs", strmap_len(&fleet->members),
@@ -64,7 +63,7 @@ struct fleet *fleet_create(struct kube_client *hub, const struct fleet_options *
     fleet->loop = kube_client_loop(hub);
     fleet->options = *options;
     fleet->recorder = recorder_create(hub);
-    fleet->quotas = hub_quotas_create(hub);
+    hub_quotas_start(fleet);
     fleet->dispatcher = dispatcher_create(fleet);
     hub_jobs_start(fleet);
     roster_start(fleet);
@@ -82,7 +81,7 @@ void fleet_destroy(struct fleet *fleet)
     hub_jobs_stop(fleet);
     roster_stop(fleet);
     dispatcher_destroy(fleet->dispatcher);
-    hub_quotas_destroy(fleet->quotas);
+    hub_quotas_stop(fleet);
     recorder_destroy(fleet->recorder);
     free(fleet);
 }
@@ -93,7 +92,7 @@ const char *fleet_unreadiness(const struct fleet *fleet)
         fleet->problem.text[0] ? fleet->problem.text : NULL,
         informer_problem(fleet->secrets),
         workload_watch_problem(fleet->watch),
-        informer_problem(hub_quotas_informer(fleet->quotas)),
+        informer_problem(fleet->quota_watch),
     };
 
     if (fleet->loaded_at)

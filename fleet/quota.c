@@ -5,18 +5,13 @@
 #include "kinds/kubeflow/build.h"
 #include "kube/decode/decode.h"
 
-struct hub_quotas {
-    struct informer *informer;
-    struct strmap spaces; /* by namespace, each a struct resource_quotas */
-};
-
-static struct resource_quotas *space_of(struct hub_quotas *quotas, const char *namespace)
+static struct resource_quotas *space_of(struct fleet *fleet, const char *namespace)
 {
-    struct resource_quotas *space = strmap_get(&quotas->spaces, namespace);
+    struct resource_quotas *space = strmap_get(&fleet->quotas, namespace);
 
     if (!space) {
         space = xcalloc(1, sizeof(*space));
-        strmap_put(&quotas->spaces, namespace, space);
+        strmap_put(&fleet->quotas, namespace, space);
     }
     return space;
 }
@@ -44,30 +39,19 @@ static void on_quota_deleted(void *context, const struct object_ref *ref, json_o
     resource_quotas_drop(space_of(context, ref->namespace), ref->name);
 }
 
-struct hub_quotas *hub_quotas_create(struct kube_client *hub)
+void hub_quotas_start(struct fleet *fleet)
 {
-    struct hub_quotas *quotas = xcalloc(1, sizeof(*quotas));
-
-    quotas->informer =
-        informer_create(hub, &(struct informer_spec){.path = "/api/v1/resourcequotas",
-                                                     .changed = on_quota,
-                                                     .deleted = on_quota_deleted,
-                                                     .context = quotas});
-    return quotas;
+    fleet->quota_watch =
+        informer_create(fleet->hub, &(struct informer_spec){.path = "/api/v1/resourcequotas",
+                                                            .changed = on_quota,
+                                                            .deleted = on_quota_deleted,
+                                                            .context = fleet});
 }
 
-void hub_quotas_destroy(struct hub_quotas *quotas)
+void hub_quotas_stop(struct fleet *fleet)
 {
-    if (!quotas)
-        return;
-    informer_destroy(quotas->informer);
-    strmap_clear(&quotas->spaces, space_destroy);
-    free(quotas);
-}
-
-const struct informer *hub_quotas_informer(const struct hub_quotas *quotas)
-{
-    return quotas->informer;
+    informer_destroy(fleet->quota_watch);
+    strmap_clear(&fleet->quotas, space_destroy);
 }
 
 /* What the latest version asks for: nothing while it is suspended. Clear the result. */
@@ -110,8 +94,8 @@ static void count(const struct hub_job *job, int64_t sign)
 
     for (int role = 0; role < JOB_MAX_ROLES; role++) {
         if (charge->shapes[role])
-            resource_quotas_count(space_of(job->fleet->quotas, job->spec.namespace),
-                                  charge->shapes[role], PODS_UNSEEN, sign * charge->counts[role]);
+            resource_quotas_count(space_of(job->fleet, job->spec.namespace), charge->shapes[role],
+                                  PODS_UNSEEN, sign * charge->counts[role]);
     }
 }
 
@@ -156,8 +140,7 @@ static void explain(const struct quota_excess *excess, const char *namespace, st
 
 bool quota_allows(struct hub_job *job, bool may_shrink, struct error *why)
 {
-    const struct resource_quotas *space =
-        strmap_get(&job->fleet->quotas->spaces, job->spec.namespace);
+    const struct resource_quotas *space = strmap_get(&job->fleet->quotas, job->spec.namespace);
     struct plan_role roles[JOB_MAX_ROLES] = {0};
     struct quota_excess excess;
     struct charge wanted;

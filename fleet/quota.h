@@ -5,12 +5,10 @@
 
 #include "fleet/state.h"
 
-struct hub_quotas *hub_quotas_create(struct kube_client *hub);
+void hub_quotas_start(struct fleet *fleet);
 
-/* Discharge every job first. Accepts NULL. */
-void hub_quotas_destroy(struct hub_quotas *quotas);
-
-const struct informer *hub_quotas_informer(const struct hub_quotas *quotas);
+/* Discharge every job first. */
+void hub_quotas_stop(struct fleet *fleet);
 
 /* Whether the job's latest version may take the place of what it is charged for. With `may_shrink`
  * it may whenever it asks for no more, even above the quota. */

@@ -6,7 +6,6 @@
 #include "fleet/writes.h"
 #include "net/timestamp.h"
 
-#define FAILED_VALIDATION "FailedValidation"
 #define FIGURES_MS (30 * SECOND_MS)
 
 bool shows_invalid(const struct hub_job *job)

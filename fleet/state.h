@@ -14,7 +14,6 @@
 #include "workload/watch.h"
 
 struct dispatcher;
-struct hub_quotas;
 struct member_view;
 
 struct fleet {
@@ -32,8 +31,10 @@ struct fleet {
 
     struct workload_watch *watch;
     struct strmap jobs; /* by job_key() */
-    struct hub_quotas *quotas;
     struct dispatcher *dispatcher;
+
+    struct informer *quota_watch;
+    struct strmap quotas; /* by namespace, each a struct resource_quotas */
 
     struct timer tick;
     int64_t loaded_at;    /* 0 until every list is in; nothing is written to a job before */

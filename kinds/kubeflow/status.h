@@ -5,6 +5,9 @@
 #include "base/vec.h"
 #include "kinds/kubeflow/spec.h"
 
+/* After the kind's name, the reason of a failure that an edit mends. */
+#define FAILED_VALIDATION "FailedValidation"
+
 /* Each is a type of condition. A job's stage is its last condition, which kubectl shows. */
 enum job_stage {
     JOB_CREATED,

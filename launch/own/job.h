@@ -16,8 +16,6 @@
 #include "workload/scope.h"
 #include "workload/shapes.h"
 
-#define FAILED_VALIDATION "FailedValidation"
-
 #define LAUNCH_LANES 4
 
 /* Admitted jobs of like size, which wait for the API server to take earlier ones' pods. */
