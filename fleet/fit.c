@@ -1,6 +1,5 @@
 #include "fleet/fit.h"
 
-#include "base/text.h"
 #include "fleet/names.h"
 #include "fleet/objects.h"
 #include "fleet/view.h"

@@ -6,7 +6,6 @@
 #include "base/duration.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "fleet/objects.h"
 #include "fleet/view.h"
 #include "kube/client/credentials.h"
 #include "kube/recorder.h"

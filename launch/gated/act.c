@@ -2,7 +2,6 @@
 #include "base/atom.h"
 #include "base/buffer.h"
 #include "base/duration.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "launch/gated/roles.h"
 #include "launch/gated/submit.h"

@@ -2,7 +2,6 @@
 #include "launch/own/controller.h"
 
 #include "base/duration.h"
-#include "kube/link.h"
 #include "launch/own/lifecycle.h"
 #include "launch/own/shadow.h"
 #include "launch/own/submit.h"

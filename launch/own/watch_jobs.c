@@ -1,6 +1,4 @@
 /* watch_jobs.c - follows the jobs of every kind, and takes in what their owners change. */
-#include "base/atom.h"
-#include "base/duration.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/atom.h"
-#include "base/text.h"
 #include "launch/gated/act.h"
 #include "launch/gated/roles.h"
 #include "launch/gated/styles/job.h"

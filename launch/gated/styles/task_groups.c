@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "kube/decode/decode.h"
-#include "workload/routing.h"
 
 #define PARAMETERS_KEY "yunikorn.apache.org/schedulingPolicyParameters"
 #define DEFAULT_TIMEOUT_SECONDS 900

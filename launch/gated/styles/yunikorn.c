@@ -3,8 +3,6 @@
 #include <inttypes.h>
 
 #include "base/atom.h"
-#include "base/duration.h"
-#include "base/text.h"
 #include "kinds/table.h"
 #include "launch/gated/act.h"
 #include "launch/gated/roles.h"
