@@ -6,7 +6,6 @@
 #include "base/duration.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "fleet/objects.h"
 #include "fleet/view.h"
 #include "kube/client/credentials.h"
 #include "kube/recorder.h"
@@ -224,11 +223,6 @@ bool member_confirm(struct fleet_member *member, int64_t time)
 bool member_is_slow(const struct fleet_member *member)
 {
     return member->echo_owed_since && now_of(member) > member->echo_owed_since + SLOW_MS;
-}
-
-void member_doubt_view(struct fleet_member *member)
-{
-    member->view_is_stale = true;
 }
 
 void member_check(struct fleet_member *member)

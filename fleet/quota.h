@@ -5,20 +5,14 @@
 
 #include "fleet/state.h"
 
-struct hub_quotas *hub_quotas_create(struct kube_client *hub);
+void hub_quotas_start(struct fleet *fleet);
 
-/* Discharge every job first. Accepts NULL. */
-void hub_quotas_destroy(struct hub_quotas *quotas);
-
-const struct informer *hub_quotas_informer(const struct hub_quotas *quotas);
+/* Discharge every job first. */
+void hub_quotas_stop(struct fleet *fleet);
 
 /* Whether the job's latest version may take the place of what it is charged for. With `may_shrink`
  * it may whenever it asks for no more, even above the quota. */
 bool quota_allows(struct hub_job *job, bool may_shrink, struct error *why);
-
-/* What the latest version asks for: nothing while it is suspended. Clear the result. */
-void charge_of_job(struct charge *charge, const struct hub_job *job);
-void charge_clear(struct charge *charge);
 
 /* Charges the job for its latest version. */
 void quota_charge(struct hub_job *job);

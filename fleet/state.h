@@ -14,7 +14,6 @@
 #include "workload/watch.h"
 
 struct dispatcher;
-struct hub_quotas;
 struct member_view;
 
 struct fleet {
@@ -32,8 +31,10 @@ struct fleet {
 
     struct workload_watch *watch;
     struct strmap jobs; /* by job_key() */
-    struct hub_quotas *quotas;
     struct dispatcher *dispatcher;
+
+    struct informer *quota_watch;
+    struct strmap quotas; /* by namespace, each a struct resource_quotas */
 
     struct timer tick;
     int64_t loaded_at;    /* 0 until every list is in; nothing is written to a job before */
@@ -86,7 +87,7 @@ struct fleet_member {
     int64_t confirmed_at;    /* when the latest that has come back was sent; 0 before the first */
     int64_t echo_owed_since; /* 0 if none is owed */
     bool lease_missing;
-    bool view_is_stale;
+    bool view_is_stale;     /* so the next check builds another */
     int64_t troubled_since; /* since when some list or watch has been failing, or 0 */
 };
 
@@ -175,9 +176,6 @@ bool member_confirm(struct fleet_member *member, int64_t time);
 
 /* Whether a heartbeat is overdue, though not yet for so long that the member is unhealthy. */
 bool member_is_slow(const struct fleet_member *member);
-
-/* Its view has turned out to be stale. The next check builds another. */
-void member_doubt_view(struct fleet_member *member);
 
 /* hub_job.c: the jobs on the hub. */
 

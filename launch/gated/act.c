@@ -2,9 +2,7 @@
 #include "base/atom.h"
 #include "base/buffer.h"
 #include "base/duration.h"
-#include "base/log.h"
 #include "base/text.h"
-#include "launch/gated/affinity.h"
 #include "launch/gated/roles.h"
 #include "launch/gated/submit.h"
 #include "launch/own/gang.h"
@@ -266,7 +264,7 @@ static void report(struct group *group, const struct gang_status *status)
         group->reason = REASON_NONE;
         atom_replace(&group->said, NULL);
     }
-    /* What an style plans may depend on the phase. */
+    /* What a style plans may depend on the phase. */
     if (status->phase != group->phase)
         group_touch(group);
     group->phase = status->phase;

@@ -23,21 +23,28 @@ static void timer_fired(void *job)
     job_wake(job);
 }
 
-struct job *job_find_or_add(struct job_controller *controller, const char *uid)
+struct job *job_create(struct job_controller *controller)
 {
-    struct job *job = strmap_get(&controller->jobs, uid);
+    struct job *job = xcalloc(1, sizeof(*job));
 
-    if (job)
-        return job;
-    job = xcalloc(1, sizeof(*job));
     job->owner.changed = gang_changed;
     job->owner.class = &job_workload_class;
     job->controller = controller;
-    job->uid = strmap_put(&controller->jobs, uid, job);
     timer_init(&job->timer, controller->loop, timer_fired, job);
     for (int role = 0; role < JOB_MAX_ROLES; role++)
         job->shapes[role] =
             (struct shape_use){.client = &job_shape_client, .owner = job, .role = role};
+    return job;
+}
+
+struct job *job_find_or_add(struct job_controller *controller, const char *uid)
+{
+    struct job *job = strmap_get(&controller->jobs, uid);
+
+    if (!job) {
+        job = job_create(controller);
+        job->uid = strmap_put(&controller->jobs, uid, job);
+    }
     return job;
 }
 
@@ -102,7 +109,7 @@ void job_wake(struct job *job)
     task_schedule(&job->controller->task);
 }
 
-void job_wake_at(struct job *job, int64_t time)
+static void job_wake_at(struct job *job, int64_t time)
 {
     if (time != TIME_NEVER && (!timer_is_running(&job->timer) || time < job->timer.due))
         timer_at(&job->timer, time);
@@ -134,7 +141,7 @@ void job_event(const struct job *job, bool warning, const char *what, const char
     va_start(args, format);
     char *message = xvasprintf(format, args);
     va_end(args);
-    recorder_emit(job->controller->recorder,
+    recorder_emit(job->controller->link.recorder,
                   &(struct event){
                       .api_version = spec->api_version,
                       .kind = spec->kind->name,

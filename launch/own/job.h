@@ -16,8 +16,6 @@
 #include "workload/scope.h"
 #include "workload/shapes.h"
 
-#define FAILED_VALIDATION "FailedValidation"
-
 #define LAUNCH_LANES 4
 
 /* Admitted jobs of like size, which wait for the API server to take earlier ones' pods. */
@@ -29,11 +27,7 @@ struct launch_lane {
 
 struct job_controller {
     struct launch_shared *shared;
-    struct kube_client *kube;
-    struct driver *driver;
-    struct mirror *mirror;
-    struct recorder *recorder;
-    struct scope *scope;
+    struct cluster_link link;
     struct loop *loop;
     struct job_options options;
 
@@ -61,7 +55,8 @@ struct retry {
 };
 
 struct job_service {
-    const char *uid; /* an atom; NULL while it is being created */
+    const char *uid; /* both are atoms, and NULL while it is being created */
+    const char *namespace;
     int role;
     int32_t index;
     bool asked; /* its deletion has been sent */
@@ -111,7 +106,7 @@ enum saving {
 struct job {
     struct gang_owner owner;
     struct job_controller *controller;
-    const char *uid; /* the map's copy */
+    const char *uid; /* the map's copy; NULL for a proposal, which is not in the map */
     bool has_object; /* false while only its pods or services are known */
     bool is_foreign; /* its managedBy names another controller, so its pods are anybody's */
     bool is_listed;  /* it is foreign, and has not been deleted */
@@ -132,8 +127,8 @@ struct job {
     struct job_run *run;
 
     bool shapes_current;
-    bool gang_current;       /* the core has the latest of it */
-    bool is_proposal;        /* see launch/proposal.h */
+    bool gang_current; /* the core has the latest of it */
+    bool is_proposal;
     const char *shadow_gang; /* an atom: the UID under which a shadow's core has it */
     uint32_t setbacks;       /* those of the core that have been dealt with */
 
@@ -149,15 +144,17 @@ struct job {
     int64_t rest_until;
 };
 
+/* One that nothing can find by its UID: see launch/proposal.h. */
+struct job *job_create(struct job_controller *controller);
+
 struct job *job_find_or_add(struct job_controller *controller, const char *uid);
 void job_destroy(struct job *job);
 struct job_run *job_run(struct job *job);
 struct shape_uses job_shapes(struct job *job);
 int64_t job_now(const struct job *job);
 
-/* Reconciles the job soon, or no later than `time`. */
+/* Reconciles the job soon. */
 void job_wake(struct job *job);
-void job_wake_at(struct job *job, int64_t time);
 
 /* Whether `time` has come. If not, the job is woken then. */
 bool job_is_due(struct job *job, int64_t time);

@@ -4,6 +4,7 @@
 #define MUSTER_LAUNCH_OWN_MEMBER_H
 
 #include "kinds/kubeflow/spec.h"
+#include "workload/object.h"
 #include "workload/record.h"
 
 /* The strings are borrowed from the object. */
@@ -28,6 +29,7 @@ enum member_phase {
 
 struct job_pod {
     const char *uid; /* the strings are atoms */
+    const char *namespace;
     const char *name;
     const char *node;    /* NULL until it is bound */
     const char *queue;   /* that it was admitted to, or NULL */

@@ -3,15 +3,15 @@
 #include "base/text.h"
 #include "kube/client/parse.h"
 #include "kube/mirror/mirror.h"
-#include "launch/own/lost_nodes.h"
 #include "launch/own/shadow.h"
+#include "launch/own/sweep.h"
 #include "launch/own/watches.h"
 
 static bool find_member(const struct job_controller *controller, json_object *object,
                         struct membership *member, const char **job_uid)
 {
     if (!membership_read(object, member) ||
-        scope_mode(controller->scope, member->kind) != KIND_MANAGED)
+        scope_mode(controller->link.scope, member->kind) != KIND_MANAGED)
         return false;
     *job_uid = member->job_uid;
     if (!*job_uid)
@@ -25,7 +25,7 @@ static bool is_ours(const struct job_controller *controller, const char *job_uid
 {
     const struct job *job = strmap_get(&controller->jobs, job_uid);
 
-    return scope_manages(controller->scope, namespace) && !(job && job->is_foreign);
+    return scope_manages(controller->link.scope, namespace) && !(job && job->is_foreign);
 }
 
 bool job_controller_has_pod(const struct job_controller *controller, json_object *pod)
@@ -85,22 +85,19 @@ static void identify(void *context, json_object *object, struct pod_spec *spec)
         spec->state = ended_state(strmap_get(&controller->jobs, job_uid), &member, object);
 }
 
-static void release_name(struct strmap *owners, const char *key, const struct job *job)
+/* `namespace` is the object's own: anybody can name any UID as an owner, from any namespace. */
+static void release_name(struct strmap *owners, const struct job *job, const char *namespace,
+                         const char *name)
 {
-    if (strmap_get(owners, key) == job)
-        strmap_remove(owners, key);
-}
+    struct object_key key = object_key(namespace, name);
 
-/* A record of a job that was never seen has no namespace, so its names go when its pods do. */
-static void release_name_of(struct strmap *owners, const struct job *job, const char *name)
-{
-    if (job->spec.namespace)
-        release_name(owners, object_key(job->spec.namespace, name).text, job);
+    if (strmap_get(owners, key.text) == job)
+        strmap_remove(owners, key.text);
 }
 
 void job_forget_pod(struct job *job, struct job_pod *pod)
 {
-    release_name_of(&job->controller->pod_owners, job, pod->name);
+    release_name(&job->controller->pod_owners, job, pod->namespace, pod->name);
     strmap_remove(&job->pods, pod->name);
     job_pod_clear(pod);
     free(pod);
@@ -178,7 +175,7 @@ void member_watches_replay_early(struct job_controller *controller)
     STRMAP_EACH (each, &controller->early_pods) {
         json_object *pod = json_parse(each.value, strlen(each.value), NULL);
 
-        mirror_put_pod(controller->mirror, pod);
+        mirror_put_pod(controller->link.mirror, pod);
         pod_changed(controller, pod);
         json_free(pod);
     }
@@ -187,12 +184,14 @@ void member_watches_replay_early(struct job_controller *controller)
 
 void job_forget_service(struct job *job, const char *name)
 {
-    release_name_of(&job->controller->service_owners, job, name);
+    struct job_service *service = strmap_get(&job->services, name);
 
-    struct job_service *service = strmap_remove(&job->services, name);
-    if (service)
+    if (service && service->uid) {
+        release_name(&job->controller->service_owners, job, service->namespace, name);
         atom_release(service->uid);
-    free(service);
+        atom_release(service->namespace);
+    }
+    free(strmap_remove(&job->services, name));
 }
 
 static void service_deleted(void *context, const struct object_ref *ref, json_object *last)
@@ -224,30 +223,33 @@ static void service_changed(void *context, json_object *object)
     if (!service) {
         service = xcalloc(1, sizeof(*service));
         strmap_put(&job->services, ref.name, service);
+    } else if (service->uid) {
+        release_name(&controller->service_owners, job, service->namespace, ref.name);
     }
     service->role = member.role;
     service->index = member.index;
     atom_replace(&service->uid, ref.uid);
+    atom_replace(&service->namespace, ref.namespace);
     strmap_put(&controller->service_owners, object_key(ref.namespace, ref.name).text, job);
     job_wake(job);
 }
 
 void member_watches_start(struct job_controller *controller)
 {
-    mirror_listen(controller->mirror, &(struct mirror_listener){
-                                          .identify = identify,
-                                          .pod_changed = pod_changed,
-                                          .pod_deleted = pod_left,
-                                          .node_changed = lost_nodes_note,
-                                          .context = controller,
-                                      });
-    controller->services =
-        informer_create(controller->kube, &(struct informer_spec){
-                                              .path = "/api/v1/services",
-                                              .label_selector = KUBEFLOW_LABEL("operator-name"),
-                                              .parse = kube_parse_metadata,
-                                              .changed = service_changed,
-                                              .deleted = service_deleted,
-                                              .context = controller,
-                                          });
+    mirror_listen(controller->link.mirror, &(struct mirror_listener){
+                                               .identify = identify,
+                                               .pod_changed = pod_changed,
+                                               .pod_deleted = pod_left,
+                                               .node_changed = lost_nodes_note,
+                                               .context = controller,
+                                           });
+    controller->services = informer_create(controller->link.client,
+                                           &(struct informer_spec){
+                                               .path = "/api/v1/services",
+                                               .label_selector = KUBEFLOW_LABEL("operator-name"),
+                                               .parse = kube_parse_metadata,
+                                               .changed = service_changed,
+                                               .deleted = service_deleted,
+                                               .context = controller,
+                                           });
 }

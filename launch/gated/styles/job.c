@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/atom.h"
-#include "base/text.h"
 #include "launch/gated/act.h"
 #include "launch/gated/roles.h"
 #include "launch/gated/styles/job.h"
@@ -166,11 +165,6 @@ static bool is_held(const struct group *group)
     return annotation_of(group->object, HELD_KEY) ||
            (group->request.has_kueue_label && group->stops_itself &&
             json_int(group->object, "metadata.generation", 0) == 1);
-}
-
-struct workload_switch job_switch(const struct group *group)
-{
-    return (struct workload_switch){group->kind->suspend_path, false, HELD_KEY};
 }
 
 /* How many of the set's pods are to run at once from now on. */
