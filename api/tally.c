@@ -3,7 +3,6 @@
 #include "base/atom.h"
 #include "base/duration.h"
 #include "base/text.h"
-#include "queue/account.h"
 
 #define IDLE_KEPT (24 * HOUR_MS)
 

@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/key.h"
 #include "base/strmap.h"
-#include "base/text.h"
 #include "gpu/pool.h"
 
 static struct strmap models;

@@ -3,7 +3,6 @@
 #include "queue/share.h"
 
 #include "gpu/resource.h"
-#include "queue/account.h"
 
 /* Advertised GPU units may be slices of any size, so shares count muster/gpu in their place. */
 static bool counts_in_share(uint32_t id)

@@ -4,7 +4,6 @@
 #include "api/ws/ws.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "queue/account.h"
 
 const struct queue *ws_find_queue(struct call *call)
 {

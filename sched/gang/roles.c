@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "sched/gang/member.h"
 #include "sched/gang/notices.h"
-#include "sched/gang/seat.h"
 
 static bool role_matches(const struct role *role, const struct role_spec *spec)
 {

@@ -1,6 +1,5 @@
 /* what_if.c - tries a gang that has not been submitted, by the steps that a real one would take,
  * and leaves no trace of it. */
-#include "base/text.h"
 #include "sched/admission/waiting.h"
 #include "sched/gang/gang.h"
 #include "sched/inquiry/explain.h"

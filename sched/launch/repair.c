@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 
-#include "base/text.h"
 #include "queue/share.h"
 #include "sched/gang/gang.h"
 #include "sched/gang/member.h"

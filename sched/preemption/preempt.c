@@ -7,7 +7,6 @@
 #include "sched/gang/gang.h"
 #include "sched/gang/member.h"
 #include "sched/gang/notices.h"
-#include "sched/gang/seat.h"
 #include "sched/launch/attempt.h"
 #include "sched/preemption/victims.h"
 #include "sched/reservation/reserve.h"
