@@ -23,8 +23,7 @@ enum app_state app_state_of(enum job_state state, const char *reason)
 
 static void event_clear(struct app_event *event)
 {
-    atom_release(event->app_id);
-    atom_release(event->message);
+    ATOMS_RELEASE(event->app_id, event->message);
 }
 
 void events_add(struct events *events, const struct app_event *event)

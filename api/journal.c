@@ -39,11 +39,9 @@ struct workload workload_of(const struct gang_view *gang)
 static void entry_destroy(void *value)
 {
     struct journal_entry *entry = value;
-    const char *atoms[] = {entry->namespace, entry->queue, entry->reason, entry->kind,
-                           entry->name,      entry->user,  entry->label,  entry->app_id};
 
-    for (size_t i = 0; i < ARRAY_LEN(atoms); i++)
-        atom_release(atoms[i]);
+    ATOMS_RELEASE(entry->namespace, entry->queue, entry->reason, entry->kind, entry->name,
+                  entry->user, entry->label, entry->app_id);
     story_clear(entry);
     list_remove(&entry->stale);
     resources_clear(&entry->request);

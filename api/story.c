@@ -13,8 +13,7 @@
 
 static void milestone_clear(struct milestone *milestone)
 {
-    atom_release(milestone->reason);
-    atom_release(milestone->message);
+    ATOMS_RELEASE(milestone->reason, milestone->message);
 }
 
 void story_clear(struct journal_entry *entry)

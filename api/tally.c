@@ -122,8 +122,7 @@ static void gpu_time_destroy(void *value)
     struct gpu_time *time = value;
 
     atom_release(time->queue);
-    atom_release(time->namespace);
-    atom_release(time->product);
+    ATOMS_RELEASE(time->namespace, time->product);
     free(time);
 }
 

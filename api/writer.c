@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/utf8.h"
 #include "net/json.h"
 #include "net/timestamp.h"
 #include "queue/account.h"
@@ -63,30 +64,12 @@ void end_or_omit(struct writer *out, size_t start, void (*end_it)(struct writer 
     buffer_truncate(&out->text, start);
 }
 
-/* The length of the UTF-8 character at `text`, or 0 if there is none. */
-static size_t character_len(const unsigned char *text)
-{
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    size_t len = (size_t)__builtin_clz(~((uint32_t)*text << 24));
-    uint32_t code = *text & (0x7fU >> len);
-
-    if (len == 0)
-        return *text != 0;
-    if (len == 1 || len > 4)
-        return 0;
-    for (size_t i = 1; i < len; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3f);
-    }
-    return code >= least[len] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? len : 0;
-}
-
 static size_t valid_len(const char *text)
 {
     size_t len = 0;
+    uint32_t code;
 
-    for (size_t step; (step = character_len((const unsigned char *)text + len));)
+    for (size_t step; (step = utf8_decode(text + len, &code));)
         len += step;
     return len;
 }
@@ -110,11 +93,7 @@ void put_text(struct writer *out, const char *key, const char *text)
 
 void put_textf(struct writer *out, const char *key, const char *format, ...)
 {
-    va_list args;
-
-    va_start(args, format);
-    char *text = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(text, format);
     put_text(out, key, text);
     free(text);
 }

@@ -29,6 +29,14 @@ NEVER_NULL char *xstrndup(const char *text, size_t len);
 NEVER_NULL char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2);
 NEVER_NULL char *xvasprintf(const char *format, va_list args) PRINTF_LIKE(1, 0);
 
+/* In a function whose last named parameter is `format`: declares `text` as what printf would print
+ * for the function's arguments. The function frees it. */
+#define DECLARE_FORMATTED(text, format)                                                    \
+    va_list text##_args;                                                                   \
+    va_start(text##_args, format);                                                         \
+    char *text = xvasprintf(format, text##_args); /* NOLINT(bugprone-macro-parentheses) */ \
+    va_end(text##_args)
+
 /* NULL gives NULL. */
 char *xstrdup(const char *text);
 

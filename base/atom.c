@@ -57,3 +57,9 @@ void atom_replace(const char **slot, const char *text)
     *slot = atom_get(text);
     atom_release(old);
 }
+
+void atoms_release(const char *const *list, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        atom_release(list[i]);
+}

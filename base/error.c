@@ -7,13 +7,9 @@
 
 bool error_set(struct error *err, const char *format, ...)
 {
-    va_list args;
-
     if (!err)
         return false;
-    va_start(args, format);
-    char *text = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(text, format);
 
     size_t len = text_cut(text, sizeof(err->text) - 1);
 
@@ -25,13 +21,9 @@ bool error_set(struct error *err, const char *format, ...)
 
 bool error_wrap(struct error *err, const char *format, ...)
 {
-    va_list args;
-
     if (!err)
         return false;
-    va_start(args, format);
-    char *context = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(context, format);
 
     error_set(err, "%s: %s", context, err->text);
     free(context);

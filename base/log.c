@@ -30,13 +30,10 @@ void log_write(enum log_level level, const char *format, ...)
 {
     static const char *const names[] = {"DEBUG", "INFO", "WARN", "ERROR"};
     struct buffer line = {0};
-    va_list args;
 
     if (level < threshold)
         return;
-    va_start(args, format);
-    char *message = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(message, format);
 
     append_time(&line);
     buffer_printf(&line, " %s ", names[level]);

@@ -14,11 +14,7 @@ struct object {
 
 void kueue_note(struct kueue_import *import, const char *title, const char *format, ...)
 {
-    va_list args;
-
-    va_start(args, format);
-    char *text = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(text, format);
     VEC_PUSH(&import->notes, xasprintf("%s: %s", title, text));
     free(text);
 }

@@ -133,7 +133,7 @@ static void on_bound(void *context, const char *uid, const char *node, enum bind
 static void on_action(void *context, const struct action *action)
 {
     struct binder *binder = context;
-    struct object_ref pod = {action->namespace, action->name, action->uid};
+    struct object_ref pod = {action->namespace, action->name, action->uid, NULL};
 
     if (action->kind == ACTION_BIND)
         pod_writes_bind(binder->writes, &pod, action->node);
@@ -161,11 +161,10 @@ static void on_pod(void *context, json_object *pod)
         pod_writes_mark_scheduled(binder->writes, &ref);
 }
 
-static void on_pod_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_pod_deleted(void *context, const struct object_ref *ref)
 {
     struct binder *binder = context;
 
-    (void)last;
     answer(strmap_get(&binder->held, ref->uid), "the pod has been deleted");
 }
 

@@ -47,10 +47,8 @@ struct dispatcher {
 
 static void run_after(struct dispatcher *dispatcher, int64_t ms)
 {
-    int64_t time = MAX(loop_now(dispatcher->fleet->loop) + ms, dispatcher->rested_at);
-
-    if (!timer_is_running(&dispatcher->timer) || time < dispatcher->timer.due)
-        timer_at(&dispatcher->timer, time);
+    timer_by(&dispatcher->timer,
+             MAX(loop_now(dispatcher->fleet->loop) + ms, dispatcher->rested_at));
 }
 
 static void drop_guests(const struct hub_job *job, const char *but_on)

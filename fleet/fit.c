@@ -8,11 +8,7 @@
 
 bool fit_refuse(struct fit *fit, const char *reason, const char *format, ...)
 {
-    va_list args;
-
-    va_start(args, format);
-    char *why = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(why, format);
     *fit = (struct fit){.reason = reason};
     error_set(&fit->why, "%s", why);
     free(why);

@@ -46,15 +46,6 @@ static void on_timer(void *job)
     hub_job_wake(job);
 }
 
-bool hub_job_is_due(struct hub_job *job, int64_t time)
-{
-    if (time <= loop_now(job->fleet->loop))
-        return true;
-    if (!timer_is_running(&job->timer) || time < job->timer.due)
-        timer_at(&job->timer, time);
-    return false;
-}
-
 static void step_awake_jobs(void *context)
 {
     struct fleet *fleet = context;
@@ -117,11 +108,8 @@ void hub_job_event(const struct hub_job *job, bool warning, const char *reason, 
         .warning = warning,
         .reason = reason,
     };
-    va_list args;
 
-    va_start(args, format);
-    char *message = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(message, format);
     recorder_emit(job->fleet->recorder, &event, "%s", message);
     free(message);
 }

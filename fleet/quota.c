@@ -33,9 +33,8 @@ static void on_quota(void *context, json_object *object)
     resource_quotas_put(space_of(context, spec.namespace), &spec);
 }
 
-static void on_quota_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_quota_deleted(void *context, const struct object_ref *ref)
 {
-    (void)last;
     resource_quotas_drop(space_of(context, ref->namespace), ref->name);
 }
 

@@ -26,12 +26,11 @@ static void member_destroy(struct fleet_member *member)
     free(member);
 }
 
-static void on_secret_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_secret_deleted(void *context, const struct object_ref *ref)
 {
     struct fleet *fleet = context;
     struct fleet_member *member = strmap_get(&fleet->members, ref->name);
 
-    (void)last;
     if (!member)
         return;
     log_info("member %s has been removed", member->name);
@@ -94,7 +93,7 @@ static void on_secret(void *context, json_object *secret)
     bool is_labelled = label && !text_equal(label, "false");
 
     if (!object_is_guarded(secret) && (!is_labelled || object_is_deleting(secret))) {
-        on_secret_deleted(fleet, &ref, NULL);
+        on_secret_deleted(fleet, &ref);
         return;
     }
     if (!member) {

@@ -25,7 +25,7 @@ static bool enter(struct hub_job *job, enum job_stage stage, const char *reason,
     if (json_text_is(last, "type", job_stage_name(stage)) &&
         (text_equal(shown, message) ||
          (stage == JOB_QUEUED && texts_match_but_for_numbers(shown, message) &&
-          !hub_job_is_due(job, job->status_at + FIGURES_MS))))
+          !timer_await(&job->timer, job->status_at + FIGURES_MS))))
         return false;
     if (!shows_invalid(job))
         job_status_read(&status, job->spec.kind, job->object);

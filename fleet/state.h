@@ -198,9 +198,6 @@ void hub_job_take(struct hub_job *job, json_object *object);
 
 void hub_job_wake(struct hub_job *job);
 
-/* Whether `time` has come. If not, the job is woken then. */
-bool hub_job_is_due(struct hub_job *job, int64_t time);
-
 /* Wakes the jobs of a member, and ends their requests to it. */
 void hub_jobs_member_changed(struct fleet *fleet, const char *name);
 

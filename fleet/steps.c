@@ -32,7 +32,7 @@
 
 static void poll_after(struct hub_job *job, int64_t ms)
 {
-    hub_job_is_due(job, loop_now(job->fleet->loop) + ms);
+    timer_await(&job->timer, loop_now(job->fleet->loop) + ms);
 }
 
 void hub_job_place(struct hub_job *job, const struct fleet_member *member)
@@ -74,7 +74,7 @@ static void expire(struct hub_job *job)
     int64_t ttl = job->spec.policy.ttl_seconds;
     int64_t ended = timestamp_parse(json_text(job->object, "status.completionTime"), 0);
 
-    if (ttl != JOB_UNSET && ended && hub_job_is_due(job, ended + ttl * SECOND_MS))
+    if (ttl != JOB_UNSET && ended && timer_await(&job->timer, ended + ttl * SECOND_MS))
         write_job_deletion(job);
 }
 
@@ -163,7 +163,7 @@ static void step_to_copy(struct hub_job *job, const struct fleet_member *member)
     if (!job->refused && job->manifest && !member->leaving && quota_allows(job, false, &why)) {
         quota_charge(job);
         write_copy(job, member);
-    } else if (!job->unsure_at || hub_job_is_due(job, job->unsure_at + IN_FLIGHT_MS)) {
+    } else if (!job->unsure_at || timer_await(&job->timer, job->unsure_at + IN_FLIGHT_MS)) {
         release(job, why.text);
     }
 }
@@ -205,7 +205,7 @@ static bool is_overdue(struct hub_job *job, struct fleet_member *member, const s
     struct buffer limit = {0};
 
     if (job->spec.policy.suspend ||
-        !hub_job_is_due(job, MAX(job->sent_at, member->health_since) + timeout))
+        !timer_await(&job->timer, MAX(job->sent_at, member->health_since) + timeout))
         return false;
     if (!queued)
         member->doubted_until = loop_now(job->fleet->loop) + DOUBT_MS;
@@ -245,7 +245,7 @@ static bool update_status(struct hub_job *job, const struct copy *copy)
         return write_status(job, json_hold(status));
     error_set(&message, "Member %s has the job, and has not reported on it yet.",
               job->record.member);
-    return hub_job_is_due(job, job->sent_at + FIRST_STATUS_MS) &&
+    return timer_await(&job->timer, job->sent_at + FIRST_STATUS_MS) &&
            show_queued(job, "Dispatched", message.text);
 }
 
@@ -348,7 +348,7 @@ void hub_job_step(struct hub_job *job)
 {
     if (hub_job_is_placed(job))
         account_for_placed(job);
-    if (kube_calls_pending(&job->calls) > 0 || !hub_job_is_due(job, job->retry_at))
+    if (kube_calls_pending(&job->calls) > 0 || !timer_await(&job->timer, job->retry_at))
         return;
     if (needs_mending(job))
         write_record(job, &job->record);

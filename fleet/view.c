@@ -34,10 +34,9 @@ static void on_queues(void *context, json_object *configmap)
     set_queues(view, config);
 }
 
-static void on_queues_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_queues_deleted(void *context, const struct object_ref *ref)
 {
     (void)ref;
-    (void)last;
     on_queues(context, NULL);
 }
 

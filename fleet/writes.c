@@ -193,11 +193,8 @@ static json_object *manifest_of(const struct hub_job *job)
 void shun_member(struct hub_job *job, int64_t ms, const char *format, ...)
 {
     struct shun *shun = xcalloc(1, sizeof(*shun));
-    va_list args;
 
-    va_start(args, format);
-    char *why = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(why, format);
     shun->until = now_of(job) + ms;
     error_set(&shun->why, "%s", why);
     free(strmap_remove(&job->shuns, job->record.member));

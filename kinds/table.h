@@ -1,4 +1,5 @@
-/* table.h - every kind that muster knows, and the ways to find one. */
+/* table.h - every kind that muster knows, the ways to find one, and the questions that need the
+ * whole table: whether muster takes a job, and which job a pod is of. */
 #ifndef MUSTER_KINDS_TABLE_H
 #define MUSTER_KINDS_TABLE_H
 

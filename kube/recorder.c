@@ -195,11 +195,8 @@ void recorder_emit(struct recorder *recorder, const struct event *event, const c
         return;
 
     int64_t now = loop_now(kube_client_loop(recorder->client));
-    va_list args;
 
-    va_start(args, format);
-    char *message = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(message, format);
     message[text_cut(message, MAX_MESSAGE)] = '\0';
     if (!is_news(recorder, event, message, now)) {
         free(message);

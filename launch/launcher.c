@@ -57,7 +57,7 @@ static void priorities_changed(void *context)
 {
     struct launcher *launcher = context;
 
-    job_controller_reprioritize(launcher->own);
+    job_controller_resubmit(launcher->own, true);
     if (launcher->gated)
         gated_controller_reprioritize(launcher->gated);
 }
@@ -66,7 +66,7 @@ static void scope_changed(void *context)
 {
     struct launcher *launcher = context;
 
-    job_controller_resubmit(launcher->own);
+    job_controller_resubmit(launcher->own, false);
     workload_watch_replay(launcher->shared.watch);
     mirror_replay_pods(launcher->shared.link.mirror);
 }

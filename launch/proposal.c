@@ -1,6 +1,8 @@
+/* proposal.c - hands the job to the code that would launch it, and keeps it out of the core. */
 #include "launch/proposal.h"
 
 #include "base/error.h"
+#include "kinds/table.h"
 #include "launch/gated/styles/job.h"
 #include "launch/gated/submit.h"
 #include "launch/own/submit.h"
@@ -40,6 +42,11 @@ struct proposal *proposal_create(struct launcher *launcher, const struct kind *k
     task_init(&proposal->listener.task, launcher->start_timer.loop, on_dry_run, proposal);
     if (mode == KIND_OFF)
         error_set(err, "muster leaves each %s alone, as its flag --kinds says", kind->name);
+    else if (!kind->recipe && !job_is_gated_launch(launcher->shared.link.scope, kind, job))
+        error_set(err,
+                  "muster queues a %s only if it has the label " QUEUE_LABEL
+                  " or Kueue's, and no other controller has charge of it",
+                  kind->name);
     else if (mode == KIND_MANAGED)
         proposal->own = job_propose(launcher->own, kind, job, err);
     else

@@ -141,11 +141,8 @@ void http_reply_json(struct http_exchange *exchange, int status, json_object *ta
 void http_reply_error(struct http_exchange *exchange, int status, const char *format, ...)
 {
     json_object *reply = json_object_new_object();
-    va_list args;
 
-    va_start(args, format);
-    char *message = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(message, format);
     json_set_int(reply, "status_code", status);
     json_set_text(reply, "message", message);
     free(message);

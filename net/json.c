@@ -268,11 +268,7 @@ void json_set_text(json_object *root, const char *path, const char *text)
 
 void json_set_textf(json_object *root, const char *path, const char *format, ...)
 {
-    va_list args;
-
-    va_start(args, format);
-    char *text = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(text, format);
     json_set_text(root, path, text);
     free(text);
 }

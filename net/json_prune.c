@@ -2,8 +2,6 @@
  * Parsing everything would add 40% to the daemon's instructions for a launch. */
 #include "net/json_prune.h"
 
-#include <string.h>
-
 #include "base/buffer.h"
 #include "net/json_scan.h"
 

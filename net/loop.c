@@ -219,6 +219,20 @@ void timer_at(struct timer *timer, int64_t time)
     heap_put(&timer->loop->timers, &timer->handle);
 }
 
+void timer_by(struct timer *timer, int64_t time)
+{
+    if (!timer_is_running(timer) || time < timer->due)
+        timer_at(timer, time);
+}
+
+bool timer_await(struct timer *timer, int64_t time)
+{
+    if (time <= loop_now(timer->loop))
+        return true;
+    timer_by(timer, time);
+    return false;
+}
+
 void timer_stop(struct timer *timer)
 {
     if (timer_is_running(timer))

@@ -62,6 +62,12 @@ void timer_init(struct timer *timer, struct loop *loop, loop_callback *callback,
 void timer_after(struct timer *timer, int64_t delay_ms);
 void timer_at(struct timer *timer, int64_t time);
 
+/* Has the timer fire at `time`, unless it is to fire earlier. */
+void timer_by(struct timer *timer, int64_t time);
+
+/* Whether `time` has come. If not, the timer fires by then. */
+bool timer_await(struct timer *timer, int64_t time);
+
 /* Accepts a zeroed or stopped timer. */
 void timer_stop(struct timer *timer);
 bool timer_is_running(const struct timer *timer);

@@ -24,16 +24,12 @@ struct search {
 PRINTF_LIKE(3, 4)
 static bool refuse(struct search *s, enum placement_outcome outcome, const char *format, ...)
 {
-    va_list args;
-
     if (s->refused && !s->stop && (s->name_refused || !s->on_name))
         return false;
     s->refused = true;
     s->name_refused = s->on_name;
     s->result->outcome = outcome;
-    va_start(args, format);
-    char *text = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(text, format);
     error_set(&s->result->why, "%s", text);
     free(text);
     return false;

@@ -165,8 +165,7 @@ bool openb_read_pods(struct openb *openb, const char *path, struct error *err)
 void openb_clear(struct openb *openb)
 {
     VEC_EACH (node, &openb->nodes) {
-        atom_release(node->name);
-        atom_release(node->model);
+        ATOMS_RELEASE(node->name, node->model);
     }
     VEC_EACH (pod, &openb->pods) {
         atom_release(pod->name);

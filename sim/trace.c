@@ -325,10 +325,7 @@ bool trace_read(struct trace *trace, const char *path, struct error *err)
 void trace_clear(struct trace *trace)
 {
     VEC_EACH (job, &trace->jobs) {
-        atom_release(job->name);
-        atom_release(job->namespace);
-        atom_release(job->queue);
-        atom_release(job->user);
+        ATOMS_RELEASE(job->name, job->namespace, job->queue, job->user);
     }
     VEC_CLEAR(&trace->jobs);
     names_clear(&trace->warnings);

@@ -24,14 +24,15 @@ struct kind {
 
     /* The rest is for a job: an object that has pod templates, and waits suspended with no pods. */
 
-    /* Adds the job's sets of pods to `outline`, and says whether it has ended. The error names the
-     * field. */
+    /* Calls outline_find_end() first, so that an invalid job still ends. Then adds the job's sets
+     * of pods and fills the request, as outline.h says. The error names the field: see field.h. */
     bool (*read)(const struct kind *kind, json_object *job, struct outline *outline,
                  struct error *err);
 
     const char *suspend_path; /* of the flag that holds it: "spec.suspend" */
 
-    /* The labels that its controller puts on each pod. Only `job` is required. */
+    /* The labels that its controller puts on each pod. Only `job` is required. `muster pods`
+     * numbers them by `index`. */
     struct {
         const char *job;
         const char *role;

@@ -26,11 +26,10 @@ static void class_changed(void *context, json_object *object)
     priorities->changed(priorities->context);
 }
 
-static void class_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void class_deleted(void *context, const struct object_ref *ref)
 {
     struct priorities *priorities = context;
 
-    (void)last;
     free(strmap_remove(&priorities->values, ref->name));
     priorities->changed(priorities->context);
 }

@@ -160,10 +160,8 @@ void job_request_describe(const struct job_request *request, const struct scope 
 
 void job_request_clear(struct job_request *request)
 {
-    atom_release(request->queue);
-    atom_release(request->workload_class);
-    atom_release(request->priority_class);
-    atom_release(request->application_id);
+    ATOMS_RELEASE(request->queue, request->workload_class, request->priority_class,
+                  request->application_id);
     wishes_clear(&request->wishes);
     stamp_clear(&request->stamp);
     *request = (struct job_request){0};

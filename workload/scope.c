@@ -217,19 +217,17 @@ static void on_namespace(void *context, json_object *object)
     judge(context, space);
 }
 
-static void on_namespace_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_namespace_deleted(void *context, const struct object_ref *ref)
 {
     struct scope *scope = context;
 
-    (void)last;
     space_destroy(strmap_remove(&scope->spaces, ref->name));
 }
 
-static void on_deployment_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_deployment_deleted(void *context, const struct object_ref *ref)
 {
     struct scope *scope = context;
 
-    (void)last;
     free(strmap_remove(&scope->peers, ref->uid));
     if (scope_is_known(scope))
         choose_selector(scope);
@@ -247,7 +245,7 @@ static void on_deployment(void *context, json_object *object)
     struct object_ref ref = object_ref_of(object);
 
     if (!is_peer(ref.name) || json_int(object, "spec.replicas", 1) == 0) {
-        on_deployment_deleted(scope, &ref, NULL);
+        on_deployment_deleted(scope, &ref);
         return;
     }
     if (strmap_get(&scope->peers, ref.uid))
@@ -292,17 +290,15 @@ static void on_binding(void *context, json_object *object)
     set_since(scope, &scope->binding_since, denies ? object : NULL);
 }
 
-static void on_policy_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_policy_deleted(void *context, const struct object_ref *ref)
 {
     (void)ref;
-    (void)last;
     on_policy(context, NULL);
 }
 
-static void on_binding_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_binding_deleted(void *context, const struct object_ref *ref)
 {
     (void)ref;
-    (void)last;
     on_binding(context, NULL);
 }
 

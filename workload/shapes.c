@@ -58,8 +58,7 @@ static void entry_free(void *value)
     list_remove(&entry->link);
     timer_stop(&entry->expiry);
     shape_release(entry->result.shape);
-    atom_release(entry->result.problem);
-    atom_release(entry->namespace);
+    ATOMS_RELEASE(entry->result.problem, entry->namespace);
     free(entry);
 }
 
@@ -281,9 +280,8 @@ static void limit_range_changed(void *cache, json_object *object)
     expire(cache, object_ref_of(object).namespace, false);
 }
 
-static void limit_range_deleted(void *cache, const struct object_ref *ref, json_object *last)
+static void limit_range_deleted(void *cache, const struct object_ref *ref)
 {
-    (void)last;
     expire(cache, ref->namespace, false);
 }
 

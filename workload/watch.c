@@ -23,11 +23,10 @@ static void on_changed(void *context, json_object *object)
         listener->changed(listener->context, source->kind, object);
 }
 
-static void on_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_deleted(void *context, const struct object_ref *ref)
 {
     const struct source *source = context;
 
-    (void)last;
     VEC_EACH (listener, &source->listeners)
         listener->deleted(listener->context, source->kind, ref);
 }

@@ -181,11 +181,7 @@ int client_finish(struct client *client, bool ok)
 
 bool client_fail(struct client *client, int exit_status, const char *format, ...)
 {
-    va_list args;
-
-    va_start(args, format);
-    char *text = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(text, format);
 
     error_set(&client->problem, "%s", text);
     client->exit_status = exit_status;

@@ -13,11 +13,8 @@
 void table_cell(struct table *table, const char *heading, const char *format, ...)
 {
     struct buffer cell = {0};
-    va_list args;
 
-    va_start(args, format);
-    char *text = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(text, format);
 
     /* The first row lasts until its first heading comes again. */
     if (table->headings.len == table->cells.len &&

@@ -3,29 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/utf8.h"
+
 #define CHARACTER_MAX 4
 #define COLOUR_CODE_MAX 64
-
-/* The length of the UTF-8 character at `bytes`, or 0 if there is no whole, valid one. */
-static size_t decode(const char *bytes, size_t len, uint32_t *code)
-{
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    unsigned char first = (unsigned char)bytes[0];
-    size_t size = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
-
-    *code = first;
-    if (first < 0x80)
-        return 1;
-    if (first < 0xc0 || first >= 0xf8 || size > len)
-        return 0;
-    *code &= 0x7fU >> size;
-    for (size_t i = 1; i < size; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | (bytes[i] & 0x3f);
-    }
-    return *code < least[size] || *code > 0x10ffff ? 0 : size;
-}
 
 static bool is_control(uint32_t code)
 {
@@ -34,10 +15,10 @@ static bool is_control(uint32_t code)
 }
 
 /* Appends the first character, and returns how many bytes that took. */
-static size_t escape_one(struct buffer *out, const char *bytes, size_t len)
+static size_t escape_one(struct buffer *out, const char *bytes)
 {
     uint32_t code;
-    size_t size = decode(bytes, len, &code);
+    size_t size = utf8_decode(bytes, &code);
 
     if (size == 0)
         buffer_printf(out, "\\x%02x", (unsigned char)bytes[0]);
@@ -52,18 +33,15 @@ static size_t escape_one(struct buffer *out, const char *bytes, size_t len)
 
 void terminal_escape(struct buffer *out, const char *text)
 {
-    for (size_t at = 0, len = strlen(text); at < len;)
-        at += escape_one(out, text + at, len - at);
+    while (*text)
+        text += escape_one(out, text);
 }
 
 void terminal_line(const char *format, ...)
 {
     struct buffer line = {0};
-    va_list args;
 
-    va_start(args, format);
-    char *text = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(text, format);
 
     terminal_escape(&line, text);
     puts(buffer_text(&line));
@@ -79,7 +57,7 @@ void terminal_json(json_object *value)
 
     for (size_t at = 0; at < len;) {
         uint32_t code;
-        size_t size = decode(text + at, len - at, &code);
+        size_t size = utf8_decode(text + at, &code);
 
         if (size == 0 || (is_control(code) && code != '\n'))
             printf("\\u%04x", size ? code : 0xfffd);
@@ -102,7 +80,7 @@ static bool is_unfinished(const char *text, size_t len)
 
     if (text[0] == '\x1b')
         return colour_prefix(text) == len;
-    return (unsigned char)text[0] >= 0xc0 && len < CHARACTER_MAX && !decode(text, len, &code);
+    return (unsigned char)text[0] >= 0xc0 && len < CHARACTER_MAX && !utf8_decode(text, &code);
 }
 
 void terminal_escape_log(struct buffer *out, struct buffer *held, const char *bytes, size_t len)
@@ -119,7 +97,7 @@ void terminal_escape_log(struct buffer *out, struct buffer *held, const char *by
             buffer_append(out, next, 1);
             at++;
         } else {
-            at += escape_one(out, next, held->len - at);
+            at += escape_one(out, next);
         }
     }
     buffer_consume(held, at);

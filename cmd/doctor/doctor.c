@@ -17,11 +17,7 @@ static const struct {
 void doctor_report(struct doctor *doctor, enum verdict verdict, const char *remedy,
                    const char *format, ...)
 {
-    va_list args;
-
-    va_start(args, format);
-    char *message = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(message, format);
 
     json_push(doctor->findings, JSON_OF("check", doctor->check, "verdict", verdict_names[verdict],
                                         "message", message, "remedy", remedy));
@@ -43,11 +39,7 @@ void doctor_give_up(struct doctor *doctor)
 
 json_object *doctor_get(struct doctor *doctor, const char *path, ...)
 {
-    va_list args;
-
-    va_start(args, path);
-    char *whole = xvasprintf(path, args);
-    va_end(args);
+    DECLARE_FORMATTED(whole, path);
 
     json_object *reply = client_send(&doctor->client, &(struct client_request){.path = whole});
 

@@ -232,26 +232,18 @@ static void push_env(json_object *container, const char *name, const char *value
 void draft_env_in(const struct pod_draft *pod, json_object *container, const char *name,
                   const char *format, ...)
 {
-    va_list args;
-
     if (pod->is_probe)
         return;
-    va_start(args, format);
-    char *value = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(value, format);
     push_env(container, name, value);
     free(value);
 }
 
 void draft_env(const struct pod_draft *pod, const char *name, const char *format, ...)
 {
-    va_list args;
-
     if (pod->is_probe)
         return;
-    va_start(args, format);
-    char *value = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(value, format);
     JSON_EACH (each, json_array(pod->pod, "spec.containers"))
         push_env(each.value, name, value);
     free(value);

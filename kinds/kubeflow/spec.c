@@ -325,11 +325,7 @@ bool job_read(struct job_spec *job, struct job_request *request, const struct ki
 
 void job_spec_clear(struct job_spec *job)
 {
-    atom_release(job->api_version);
-    atom_release(job->namespace);
-    atom_release(job->name);
-    atom_release(job->uid);
-    atom_release(job->text);
+    ATOMS_RELEASE(job->api_version, job->namespace, job->name, job->uid, job->text);
     *job = (struct job_spec){0};
 }
 

@@ -57,8 +57,7 @@ void job_status_drop(struct job_status *status, enum job_stage type)
 
     if (!condition)
         return;
-    atom_release(condition->reason);
-    atom_release(condition->message);
+    ATOMS_RELEASE(condition->reason, condition->message);
     VEC_REMOVE(&status->conditions, (size_t)(condition - status->conditions.items));
 }
 

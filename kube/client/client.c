@@ -417,11 +417,8 @@ void kube_send(struct kube_client *client, const struct kube_request *request, c
                ...)
 {
     struct call *call = xcalloc(1, sizeof(*call));
-    va_list args;
 
-    va_start(args, path);
-    char *target = xvasprintf(path, args);
-    va_end(args);
+    DECLARE_FORMATTED(target, path);
     call_start(call, client, request, target);
     if (request->dry_run) {
         call->path = xasprintf("%s%cdryRun=All", target, strchr(target, '?') ? '&' : '?');

@@ -69,7 +69,8 @@ static void on_member(void *context, json_object *pod, const struct pod_spec *sp
         {"v1", "Pod", object_ref_of(pod), true, "GPUSlices"},
         {json_text_or_empty(owner, "apiVersion"),
          json_text_or_empty(owner, "kind"),
-         {spec->namespace, json_text_or_empty(owner, "name"), json_text_or_empty(owner, "uid")},
+         {spec->namespace, json_text_or_empty(owner, "name"), json_text_or_empty(owner, "uid"),
+          NULL},
          true,
          "GPUSlices"},
     };

@@ -38,11 +38,10 @@ static void on_node(void *context, json_object *node)
     MIRROR_NOTIFY(mirror, node_changed, name, node);
 }
 
-static void on_node_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_node_deleted(void *context, const struct object_ref *ref)
 {
     struct mirror *mirror = context;
 
-    (void)last;
     sched_drop_node(driver_change(mirror->driver), ref->name);
     MIRROR_NOTIFY(mirror, node_changed, ref->name, NULL);
 }
@@ -59,11 +58,10 @@ static void on_namespace(void *context, json_object *namespace)
     decoded_namespace_clear(&decoded);
 }
 
-static void on_namespace_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_namespace_deleted(void *context, const struct object_ref *ref)
 {
     struct mirror *mirror = context;
 
-    (void)last;
     sched_drop_namespace(driver_change(mirror->driver), ref->name);
 }
 
@@ -78,11 +76,10 @@ static void on_quota(void *context, json_object *quota)
     sched_put_quota(driver_change(mirror->driver), &spec);
 }
 
-static void on_quota_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_quota_deleted(void *context, const struct object_ref *ref)
 {
     struct mirror *mirror = context;
 
-    (void)last;
     sched_drop_quota(driver_change(mirror->driver), ref->namespace, ref->name);
 }
 
@@ -102,12 +99,12 @@ static void on_volume(void *context, json_object *volume)
     announce_volumes(mirror, json_text(volume, "spec.claimRef.namespace"));
 }
 
-static void on_volume_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_volume_deleted(void *context, const struct object_ref *ref)
 {
     struct mirror *mirror = context;
 
     volumes_put_volume(&mirror->volumes, ref->name, NULL);
-    announce_volumes(mirror, json_text(last, "spec.claimRef.namespace"));
+    announce_volumes(mirror, json_text(ref->last, "spec.claimRef.namespace"));
 }
 
 static void on_claim(void *context, json_object *claim)
@@ -119,11 +116,10 @@ static void on_claim(void *context, json_object *claim)
         announce_volumes(mirror, ref.namespace);
 }
 
-static void on_claim_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_claim_deleted(void *context, const struct object_ref *ref)
 {
     struct mirror *mirror = context;
 
-    (void)last;
     if (volumes_put_claim(&mirror->volumes, ref->namespace, ref->name, NULL))
         announce_volumes(mirror, ref->namespace);
 }
@@ -152,9 +148,8 @@ static void on_priority(void *context, json_object *object)
     put_priority(context, object_ref_of(object).name, &class);
 }
 
-static void on_priority_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_priority_deleted(void *context, const struct object_ref *ref)
 {
-    (void)last;
     put_priority(context, ref->name, NULL);
 }
 
@@ -172,7 +167,7 @@ static void on_synced(void *context)
 static const struct watched {
     const char *path;
     void (*changed)(void *context, json_object *object);
-    void (*deleted)(void *context, const struct object_ref *ref, json_object *last);
+    void (*deleted)(void *context, const struct object_ref *ref);
     json_object *(*parse)(const char *text, size_t len, struct error *err);
 } watched[WATCH_COUNT] = {
     [WATCH_NODES] = {"/api/v1/nodes", on_node, on_node_deleted, kube_parse_node},

@@ -38,7 +38,7 @@ struct mirror_listener {
 
     /* Both follow the core being told. See struct informer_spec. */
     void (*pod_changed)(void *context, json_object *pod);
-    void (*pod_deleted)(void *context, const struct object_ref *ref, json_object *last);
+    void (*pod_deleted)(void *context, const struct object_ref *ref);
 
     /* After the core has been told. `node` is NULL when it has been deleted. */
     void (*node_changed)(void *context, const char *name, json_object *node);

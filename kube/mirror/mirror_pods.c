@@ -164,14 +164,14 @@ static void remember_deleted(struct mirror *mirror, const char *uid)
         strmap_put(&mirror->deleted, uid, xmemdup(&now, sizeof(now)));
 }
 
-void mirror_on_pod_deleted(void *context, const struct object_ref *ref, json_object *last)
+void mirror_on_pod_deleted(void *context, const struct object_ref *ref)
 {
     struct mirror *mirror = context;
 
     remember_deleted(mirror, ref->uid);
     json_free(strmap_remove(&mirror->with_claims, ref->uid));
     sched_drop_pod(driver_change(mirror->driver), ref->uid);
-    MIRROR_NOTIFY(mirror, pod_deleted, ref, last);
+    MIRROR_NOTIFY(mirror, pod_deleted, ref);
     free_unconfirmed(strmap_remove(&mirror->unconfirmed, ref->uid));
 }
 
@@ -182,7 +182,7 @@ static void on_looked_up(void *context, struct kube_reply *reply)
 
     if (reply->status == 404 || replaced)
         mirror_on_pod_deleted(pod->mirror,
-                              &(struct object_ref){pod->namespace, pod->name, pod->uid}, NULL);
+                              &(struct object_ref){pod->namespace, pod->name, pod->uid, NULL});
     else
         timer_after(&pod->timer, CONFIRM_WITHIN_MS);
 }

@@ -44,7 +44,7 @@ struct mirror {
 
 /* The pod informer's callbacks. */
 void mirror_on_pod(void *context, json_object *pod);
-void mirror_on_pod_deleted(void *context, const struct object_ref *ref, json_object *last);
+void mirror_on_pod_deleted(void *context, const struct object_ref *ref);
 
 /* Tells the core again of the unbound pods with claims. A NULL namespace means all. */
 void mirror_recheck_claims(struct mirror *mirror, const char *namespace);

@@ -225,10 +225,9 @@ static void on_changed(void *context, json_object *object)
     reconcile(watched);
 }
 
-static void on_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_deleted(void *context, const struct object_ref *ref)
 {
     (void)ref;
-    (void)last;
     on_changed(context, NULL);
 }
 

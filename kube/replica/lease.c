@@ -170,12 +170,11 @@ static void on_changed(void *context, json_object *record)
         lose(lease, *holder ? "another replica has taken it" : "it has been cleared");
 }
 
-static void on_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_deleted(void *context, const struct object_ref *ref)
 {
     struct lease *lease = context;
 
     (void)ref;
-    (void)last;
     /* `free_at` stands, since the holder may not have heard. */
     json_free(lease->record);
     lease->record = NULL;

@@ -137,10 +137,9 @@ static void on_changed(void *context, json_object *object)
         secret->options.changed(secret->options.context);
 }
 
-static void on_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_deleted(void *context, const struct object_ref *ref)
 {
     (void)ref;
-    (void)last;
     on_changed(context, NULL);
 }
 

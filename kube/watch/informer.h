@@ -12,6 +12,7 @@ struct object_ref {
     const char *namespace; /* "" for an object of the whole cluster */
     const char *name;
     const char *uid;
+    json_object *last; /* only of a deletion: see `deleted` below */
 };
 
 /* Borrowed from `object`, with "" for what it lacks. */
@@ -34,9 +35,9 @@ struct informer_spec {
     /* The object is new or has a new version. */
     void (*changed)(void *context, json_object *object);
 
-    /* `last` is its final state, or NULL if the deletion was missed. When a name is reused, the
-     * old UID is deleted before the new one is seen. */
-    void (*deleted)(void *context, const struct object_ref *ref, json_object *last);
+    /* `ref->last` is its final state, or NULL if the deletion was missed. When a name is reused,
+     * the old UID is deleted before the new one is seen. */
+    void (*deleted)(void *context, const struct object_ref *ref);
 
     /* Once, when the first whole list has been delivered. */
     void (*synced)(void *context);

@@ -41,7 +41,7 @@ static void forget(struct inventory *inventory, const char *key, json_object *la
     *slash = '\0';
     if (inventory->spec->deleted)
         inventory->spec->deleted(inventory->spec->context,
-                                 &(struct object_ref){namespace, slash + 1, entry->text}, last);
+                                 &(struct object_ref){namespace, slash + 1, entry->text, last});
     free(entry);
     free(namespace);
 }

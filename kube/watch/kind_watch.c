@@ -15,8 +15,7 @@ struct kind_watch {
     struct strmap deleted;     /* UIDs, oldest first */
 };
 
-static void report_deletion(struct kind_watch *watch, const struct object_ref *ref,
-                            json_object *last)
+static void report_deletion(struct kind_watch *watch, const struct object_ref *ref)
 {
     char *key = inventory_key(ref->namespace, ref->name);
 
@@ -24,7 +23,7 @@ static void report_deletion(struct kind_watch *watch, const struct object_ref *r
         char *uid = strmap_remove(&watch->reported, key);
 
         if (watch->owner.deleted)
-            watch->owner.deleted(watch->owner.context, ref, last);
+            watch->owner.deleted(watch->owner.context, ref);
         free(uid);
     }
     free(key);
@@ -43,7 +42,7 @@ static void report_change(void *context, json_object *object)
 
     if (!text_equal(known, ref.uid)) {
         if (known)
-            report_deletion(watch, &(struct object_ref){ref.namespace, ref.name, known}, NULL);
+            report_deletion(watch, &(struct object_ref){ref.namespace, ref.name, known, NULL});
         strmap_put(&watch->reported, key, xstrdup(ref.uid));
     }
     free(key);
@@ -52,7 +51,7 @@ static void report_change(void *context, json_object *object)
 }
 
 /* A deletion that a watch has shown holds for both versions. */
-static void bury(struct kind_watch *watch, const struct object_ref *ref, json_object *last)
+static void bury(struct kind_watch *watch, const struct object_ref *ref)
 {
     strmap_put(&watch->deleted, ref->uid, watch);
     STRMAP_EACH (each, &watch->deleted) {
@@ -60,10 +59,10 @@ static void bury(struct kind_watch *watch, const struct object_ref *ref, json_ob
             break;
         strmap_remove(&watch->deleted, each.key);
     }
-    report_deletion(watch, ref, last);
+    report_deletion(watch, ref);
 }
 
-static void on_preferred_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_preferred_deleted(void *context, const struct object_ref *ref)
 {
     struct kind_watch *watch = context;
     const char *in_fallback = informer_uid(watch->fallback, ref->namespace, ref->name);
@@ -71,10 +70,10 @@ static void on_preferred_deleted(void *context, const struct object_ref *ref, js
 
     if (version_has_gone)
         informer_replay(watch->fallback);
-    if (last)
-        bury(watch, ref, last);
+    if (ref->last)
+        bury(watch, ref);
     else if (!version_has_gone || !text_equal(in_fallback, ref->uid))
-        report_deletion(watch, ref, NULL);
+        report_deletion(watch, ref);
 }
 
 /* A preferred version that fails, as for want of a conversion webhook, speaks for nothing. */
@@ -92,14 +91,14 @@ static void on_fallback_changed(void *context, json_object *object)
         report_change(context, object);
 }
 
-static void on_fallback_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_fallback_deleted(void *context, const struct object_ref *ref)
 {
     struct kind_watch *watch = context;
 
-    if (last)
-        bury(watch, ref, last);
+    if (ref->last)
+        bury(watch, ref);
     else if (!text_equal(informer_uid(watch->preferred, ref->namespace, ref->name), ref->uid))
-        report_deletion(watch, ref, NULL);
+        report_deletion(watch, ref);
 }
 
 static void on_synced(void *context)

@@ -25,7 +25,7 @@ static void retry_later(struct group *group, const char *what, const struct kube
     if (!kube_reply_is_transient(reply))
         group_complain(group, "FailedWrite", &err);
     group->retry_at = group_now(group) + RETRY_MS;
-    group_is_due(group, group->retry_at);
+    timer_await(&group->timer, group->retry_at);
 }
 
 static void on_patched(void *context, struct kube_reply *reply)
@@ -235,7 +235,7 @@ static void report_wait(struct group *group, const struct gang_status *status)
     }
     if (!group->say_at)
         group->say_at = group_now(group) + SAY_AFTER_MS;
-    if (!group_is_due(group, group->say_at))
+    if (!timer_await(&group->timer, group->say_at))
         return;
     group->say_at = 0;
     group->reason = sched_explain(driver_sched(group->controller->link.driver), group->uid, &text);
@@ -277,7 +277,8 @@ void group_act(struct group *group)
     report(group, &status);
     GROUP_PODS_EACH (pod, group)
         pod->was_member |= status_is_admitted(&status) && pod->spec.index != NO_INDEX;
-    if (scope_observes(group->controller->link.scope) || !group_is_due(group, group->retry_at))
+    if (scope_observes(group->controller->link.scope) ||
+        !timer_await(&group->timer, group->retry_at))
         return;
     if (!kind_is_job(group->kind)) {
         const struct job_record record = group_record(group, &status);

@@ -98,7 +98,7 @@ bool affinity_holds_back(const struct group_pod *pod)
 {
     VEC_EACH (role, &pod->group->roles) {
         if (role->name == pod->role && role->awaits_peers)
-            return !group_is_due(pod->group, group_now(pod->group) + LOOK_AGAIN_MS);
+            return !timer_await(&pod->group->timer, group_now(pod->group) + LOOK_AGAIN_MS);
     }
     return false;
 }

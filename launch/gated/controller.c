@@ -53,9 +53,9 @@ static int compare_ages(const void *a, const void *b)
     const struct group_pod *first = *(struct group_pod *const *)a;
     const struct group_pod *second = *(struct group_pod *const *)b;
 
-    if (first->created_at != second->created_at)
-        return first->created_at < second->created_at ? -1 : 1;
-    return strcmp(first->spec.name, second->spec.name);
+    int order = COMPARE(first->created_at, second->created_at);
+
+    return order ? order : strcmp(first->spec.name, second->spec.name);
 }
 
 /* A list comes in the order of names, and a group keeps its pods oldest first. */

@@ -79,15 +79,11 @@ void group_close(struct group *group)
 
 void group_destroy(struct group *group)
 {
-    const char *atoms[] = {group->namespace, group->name,           group->uid,
-                           group->said,      group->not_ready,      group->explained,
-                           group->complaint, group->written_version};
-
     if (group->style->clear)
         group->style->clear(group);
     group_close(group);
-    for (size_t i = 0; i < ARRAY_LEN(atoms); i++)
-        atom_release(atoms[i]);
+    ATOMS_RELEASE(group->namespace, group->name, group->uid, group->said, group->not_ready,
+                  group->explained, group->complaint, group->written_version);
     roles_forget(group);
     job_request_clear(&group->request);
     strmap_clear(&group->pods, NULL);
@@ -124,15 +120,6 @@ void group_touch(struct group *group)
     task_schedule(&group->controller->task);
 }
 
-bool group_is_due(struct group *group, int64_t time)
-{
-    if (time <= group_now(group))
-        return true;
-    if (!timer_is_running(&group->timer) || time < group->timer.due)
-        timer_at(&group->timer, time);
-    return false;
-}
-
 struct gang_status group_status(const struct group *group)
 {
     struct gang_status status = {0};
@@ -161,11 +148,8 @@ void group_event(const struct group *group, bool warning, const char *reason, co
         .warning = warning,
         .reason = reason,
     };
-    va_list args;
 
-    va_start(args, format);
-    char *text = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(text, format);
     if (scope_observes(link->scope))
         log_info("observing: %s %s/%s: %s: %s", group->kind->name, group->namespace, group->name,
                  reason, text);

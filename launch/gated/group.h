@@ -191,9 +191,6 @@ int64_t group_now(const struct group *group);
 /* Has the group planned again soon. */
 void group_touch(struct group *group);
 
-/* Whether `time` has come. If not, the group is planned again then. */
-bool group_is_due(struct group *group, int64_t time);
-
 /* Zeroed while the core does not know the gang. */
 struct gang_status group_status(const struct group *group);
 bool group_is_admitted(const struct group *group);

@@ -151,11 +151,9 @@ static void pod_destroy(void *value)
 {
     struct group_pod *pod = value;
     const struct pod_spec *spec = &pod->spec;
-    const char *atoms[] = {spec->uid,  spec->namespace, spec->name, spec->node, spec->gang,
-                           spec->role, spec->pinned,    pod->set,   pod->role,  pod->said};
 
-    for (size_t i = 0; i < ARRAY_LEN(atoms); i++)
-        atom_release(atoms[i]);
+    ATOMS_RELEASE(spec->uid, spec->namespace, spec->name, spec->node, spec->gang, spec->role,
+                  spec->pinned, pod->set, pod->role, pod->said);
     kube_calls_cancel(&pod->calls);
     job_record_clear(&pod->record);
     shape_release(spec->shape);
@@ -166,12 +164,11 @@ static void pod_destroy(void *value)
     free(pod);
 }
 
-static void pod_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void pod_deleted(void *context, const struct object_ref *ref)
 {
     struct gated_controller *controller = context;
     struct group_pod *pod = strmap_remove(&controller->pods, ref->uid);
 
-    (void)last;
     if (pod) {
         leave_group(pod);
         pod_destroy(pod);
@@ -248,7 +245,7 @@ static void pod_changed(void *context, json_object *object)
     /* A pod that muster has begun to schedule is seen through, whatever becomes of the scope. */
     if (is_member ? job_controller_has_pod(controller->jobs, object)
                   : !is_of_interest(controller, object)) {
-        pod_deleted(controller, &ref, NULL);
+        pod_deleted(controller, &ref);
         if (pod)
             mirror_put_pod(controller->link.mirror, object);
         return;

@@ -166,8 +166,7 @@ void roles_expect(struct group *group, const char *set, const struct pod_shape *
 void roles_forget(struct group *group)
 {
     VEC_EACH (role, &group->roles) {
-        atom_release(role->name);
-        atom_release(role->set);
+        ATOMS_RELEASE(role->name, role->set);
         shape_release(role->shape);
         labels_clear(&role->labels);
         wishes_clear(&role->wishes);
@@ -236,7 +235,8 @@ bool plan_incomplete(struct group *group, uint32_t have, uint32_t need, int64_t 
 
     error_set(why, "%s %s has %" PRIu32 " of the %" PRIu32 " pods that it needs", group->kind->name,
               group->name, have, need);
-    if (first && pod_is_active(first) && group_is_due(group, first->created_at + patience_ms))
+    if (first && pod_is_active(first) &&
+        timer_await(&group->timer, first->created_at + patience_ms))
         group_complain(group, "IncompleteGroup", why);
     return false;
 }

@@ -98,7 +98,7 @@ void job_controller_begin(struct job_controller *controller)
         job_wake(job);
 }
 
-static void resubmit(struct job_controller *controller, bool only_with_class)
+void job_controller_resubmit(struct job_controller *controller, bool only_with_class)
 {
     STRMAP_EACH (each, &controller->jobs) {
         struct job *job = each.value;
@@ -108,16 +108,6 @@ static void resubmit(struct job_controller *controller, bool only_with_class)
             job_wake(job);
         }
     }
-}
-
-void job_controller_resubmit(struct job_controller *controller)
-{
-    resubmit(controller, false);
-}
-
-void job_controller_reprioritize(struct job_controller *controller)
-{
-    resubmit(controller, true);
 }
 
 struct job_controller *job_controller_create(struct launch_shared *shared,

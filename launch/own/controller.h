@@ -31,8 +31,7 @@ bool job_controller_is_idle(const struct job_controller *controller);
 void job_controller_begin(struct job_controller *controller);
 
 /* Tells the core again of every job, or of those that name a priority class. */
-void job_controller_resubmit(struct job_controller *controller);
-void job_controller_reprioritize(struct job_controller *controller);
+void job_controller_resubmit(struct job_controller *controller, bool only_with_class);
 
 /* Whether the pod belongs to a job whose pods muster creates. */
 bool job_controller_has_pod(const struct job_controller *controller, json_object *pod);

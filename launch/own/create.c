@@ -300,11 +300,12 @@ static void launch_member(const struct creation *member, struct job_build *build
                                                job->spec.kind->recipe->roles[member->role].lower,
                                                (uint32_t)member->index);
 
-    if (node && may_start && (!pod || pod->dismissed) && job_is_due(job, run->pod_retry.at) &&
+    if (node && may_start && (!pod || pod->dismissed) &&
+        timer_await(&job->timer, run->pod_retry.at) &&
         name_is_free(job, &controller->pod_owners, &run->pod_retry, "pod", name.text))
         create_pod(member, build, gang, node);
     if ((has_pod || node) && job->spec.kind->recipe->port_name &&
-        !strmap_get(&job->services, name.text) && job_is_due(job, run->service_retry.at) &&
+        !strmap_get(&job->services, name.text) && timer_await(&job->timer, run->service_retry.at) &&
         name_is_free(job, &controller->service_owners, &run->service_retry, "service", name.text))
         create_service(&(struct creation){job, member->role, member->index, true, member->lane},
                        build, name.text);

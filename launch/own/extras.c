@@ -207,8 +207,8 @@ bool job_extras_ensure(struct job *job)
         return run->extras_exist;
 
     uint64_t mark = job->spec.kind->recipe->port_name ? 0 : running_mark(job);
-    if (!run->extras_current ||
-        (mark != run->extras_mark && job_is_due(job, run->extras_built_at + REFRESH_GAP_MS))) {
+    if (!run->extras_current || (mark != run->extras_mark &&
+                                 timer_await(&job->timer, run->extras_built_at + REFRESH_GAP_MS))) {
         json_free(run->extras);
         run->extras = build_extras(job);
         run->next_extra = 0;
@@ -216,7 +216,7 @@ bool job_extras_ensure(struct job *job)
         run->extras_mark = mark;
         run->extras_built_at = job_now(job);
     }
-    if (run->extras && job_is_due(job, run->extras_retry.at))
+    if (run->extras && timer_await(&job->timer, run->extras_retry.at))
         write_next(job);
     return run->extras_exist;
 }

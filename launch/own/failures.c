@@ -134,7 +134,7 @@ void job_replace_members(struct job *job)
             free(story);
         }
         if (fate == FATE_REPLACED || (fate == FATE_RETRIED && job_record_is_saved(job) &&
-                                      job_is_due(job, job_run(job)->replace_at)))
+                                      timer_await(&job->timer, job_run(job)->replace_at)))
             pod->dismissed = true;
     }
 }
@@ -160,7 +160,7 @@ void job_finish_gang_restart(struct job *job)
     const struct condition *restarting = job_status_find(&job->status, JOB_RESTARTING);
     struct job_run *run = job_run(job);
 
-    if (job_record_is_saved(job) && job_is_due(job, run->replace_at)) {
+    if (job_record_is_saved(job) && timer_await(&job->timer, run->replace_at)) {
         sched_restart(driver_change(job->controller->link.driver), job->uid,
                       restarting ? restarting->message : "a member failed", &run->failed_node,
                       run->failed_node ? 1 : 0);
@@ -173,7 +173,8 @@ bool job_requeue_if_unready(struct job *job, const struct verdict *verdict)
     VEC(const char *) nodes = {0};
     struct buffer why = {0};
 
-    if (!verdict->unready || timeout == 0 || !job_is_due(job, verdict->unready_since + timeout))
+    if (!verdict->unready || timeout == 0 ||
+        !timer_await(&job->timer, verdict->unready_since + timeout))
         return false;
     VEC_PUSH(&nodes, verdict->unready->node);
     STRMAP_EACH (each, &job->pods) {

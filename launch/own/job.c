@@ -58,8 +58,7 @@ static void run_destroy(struct job_run *run)
         atom_release(run->batches[i].first);
     json_free(run->extras);
     strmap_clear(&run->extra_hashes, free);
-    atom_release(run->autoscaler_uid);
-    atom_release(run->failed_node);
+    ATOMS_RELEASE(run->autoscaler_uid, run->failed_node);
     free(run);
 }
 
@@ -103,24 +102,10 @@ int64_t job_now(const struct job *job)
 
 void job_wake(struct job *job)
 {
-    if (!job_is_due(job, job->rest_until))
+    if (!timer_await(&job->timer, job->rest_until))
         return;
     list_append(&job->controller->awake, &job->link);
     task_schedule(&job->controller->task);
-}
-
-static void job_wake_at(struct job *job, int64_t time)
-{
-    if (time != TIME_NEVER && (!timer_is_running(&job->timer) || time < job->timer.due))
-        timer_at(&job->timer, time);
-}
-
-bool job_is_due(struct job *job, int64_t time)
-{
-    if (time <= job_now(job))
-        return true;
-    job_wake_at(job, time);
-    return false;
 }
 
 void retry_later(struct job *job, struct retry *retry)
@@ -128,7 +113,7 @@ void retry_later(struct job *job, struct retry *retry)
     /* Writes that were sent together fail together, and count as one failure. */
     if (retry->at <= job_now(job))
         retry->at = job_now(job) + backoff_delay(retry->failures++, RETRY_FIRST_MS, RETRY_MOST_MS);
-    job_wake_at(job, retry->at);
+    timer_by(&job->timer, retry->at);
 }
 
 void job_event(const struct job *job, bool warning, const char *what, const char *format, ...)
@@ -136,11 +121,8 @@ void job_event(const struct job *job, bool warning, const char *what, const char
     const struct job_spec *spec = &job->spec;
     bool prefixed = what[0] == '+';
     char *reason = xasprintf("%s%s", prefixed ? spec->kind->name : "", what + prefixed);
-    va_list args;
 
-    va_start(args, format);
-    char *message = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(message, format);
     recorder_emit(job->controller->link.recorder,
                   &(struct event){
                       .api_version = spec->api_version,

@@ -156,9 +156,6 @@ int64_t job_now(const struct job *job);
 /* Reconciles the job soon. */
 void job_wake(struct job *job);
 
-/* Whether `time` has come. If not, the job is woken then. */
-bool job_is_due(struct job *job, int64_t time);
-
 void retry_later(struct job *job, struct retry *retry);
 
 /* The reason is the kind and `what`, as in "TFJobRestarting", if `what` starts with '+'. */

@@ -14,11 +14,7 @@
 void job_enter(struct job *job, enum job_stage stage, const char *reason, enum urgency urgency,
                const char *format, ...)
 {
-    va_list args;
-
-    va_start(args, format);
-    char *message = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(message, format);
     job_status_enter(&job->status, &job->spec, stage, reason, message, job_now(job));
     job_save_status(job, urgency);
     free(message);
@@ -40,13 +36,9 @@ static void finish(struct job *job, enum job_stage stage, const char *what, cons
 
 void job_fail(struct job *job, const char *reason, const char *format, ...)
 {
-    va_list args;
-
     if (job_status_is_finished(&job->status))
         return;
-    va_start(args, format);
-    char *message = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(message, format);
     finish(job, JOB_FAILED, reason, message);
     free(message);
 }
@@ -69,7 +61,8 @@ static bool fail_if_overdue(struct job *job)
     int64_t seconds = spec->policy.deadline_seconds;
 
     if (seconds == JOB_UNSET ||
-        !job_is_due(job, job->status.started_at + seconds * SECOND_MS - job->record.active_ms))
+        !timer_await(&job->timer,
+                     job->status.started_at + seconds * SECOND_MS - job->record.active_ms))
         return false;
     job_fail(job, "Failed",
              "%s %s has failed because it was active longer than its deadline of %" PRId64 " s.",
@@ -251,7 +244,7 @@ static void wind_up(struct job *job)
         return;
     job_clean_up(job);
     job_extras_stop_autoscaler(job);
-    if (ttl != JOB_UNSET && job_is_due(job, job->status.completed_at + ttl * SECOND_MS))
+    if (ttl != JOB_UNSET && timer_await(&job->timer, job->status.completed_at + ttl * SECOND_MS))
         job_delete(job);
 }
 

@@ -209,12 +209,7 @@ void job_pod_update(struct job_pod *pod, const struct membership *member, json_o
 
 void job_pod_clear(struct job_pod *pod)
 {
-    atom_release(pod->uid);
-    atom_release(pod->namespace);
-    atom_release(pod->name);
-    atom_release(pod->node);
-    atom_release(pod->queue);
-    atom_release(pod->trouble);
+    ATOMS_RELEASE(pod->uid, pod->namespace, pod->name, pod->node, pod->queue, pod->trouble);
     *pod = (struct job_pod){0};
 }
 

@@ -66,7 +66,7 @@ static void write_done(void *context, struct kube_reply *reply)
 
 static bool may_write(struct job *job)
 {
-    return job->saving == SAVING_NOTHING && job_is_due(job, job->save_retry.at);
+    return job->saving == SAVING_NOTHING && timer_await(&job->timer, job->save_retry.at);
 }
 
 static void send_write(struct job *job, enum saving what, enum kube_method method,
@@ -122,7 +122,7 @@ void job_save_due(struct job *job)
     /* A job that is shown as queued has its place on record, unless that write is refused. */
     bool record_first = job->record_due && !job->save_retry.failures && !strmap_len(&job->pods);
 
-    if (!record_first && job->status_due && job_is_due(job, job->status_due))
+    if (!record_first && job->status_due && timer_await(&job->timer, job->status_due))
         send_status(job);
     else if (job->record_due)
         send_record(job);

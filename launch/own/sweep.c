@@ -71,7 +71,7 @@ static void send_removal(struct job *job, bool is_pod, const char *name, enum ku
 
 static bool may_ask(struct job *job, bool *asked)
 {
-    if (*asked || !job_is_due(job, job_run(job)->delete_retry.at))
+    if (*asked || !timer_await(&job->timer, job_run(job)->delete_retry.at))
         return false;
     *asked = true;
     return true;

@@ -104,14 +104,13 @@ void job_forget_pod(struct job *job, struct job_pod *pod)
 }
 
 /* The pod has been deleted, or no longer belongs to its job. */
-static void pod_left(void *context, const struct object_ref *ref, json_object *last)
+static void pod_left(void *context, const struct object_ref *ref)
 {
     struct job_controller *controller = context;
     struct object_key key = object_key(ref->namespace, ref->name);
     struct job *job = strmap_get(&controller->pod_owners, key.text);
     struct job_pod *pod = recorded_pod(job, ref);
 
-    (void)last;
     free(strmap_remove(&controller->early_pods, ref->uid));
     if (!pod)
         return;
@@ -146,7 +145,7 @@ static void pod_changed(void *context, json_object *object)
     const char *job_uid = NULL;
 
     if (!find_member(controller, object, &member, &job_uid)) {
-        pod_left(controller, &ref, NULL);
+        pod_left(controller, &ref);
         keep_if_early(controller, object);
         return;
     }
@@ -188,19 +187,17 @@ void job_forget_service(struct job *job, const char *name)
 
     if (service && service->uid) {
         release_name(&job->controller->service_owners, job, service->namespace, name);
-        atom_release(service->uid);
-        atom_release(service->namespace);
+        ATOMS_RELEASE(service->uid, service->namespace);
     }
     free(strmap_remove(&job->services, name));
 }
 
-static void service_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void service_deleted(void *context, const struct object_ref *ref)
 {
     struct job_controller *controller = context;
     struct job *job =
         strmap_remove(&controller->service_owners, object_key(ref->namespace, ref->name).text);
 
-    (void)last;
     if (!job)
         return;
     job_forget_service(job, ref->name);
@@ -214,7 +211,7 @@ static void service_changed(void *context, json_object *object)
     struct membership member;
 
     if (!membership_read(object, &member) || !member.job_uid) {
-        service_deleted(controller, &ref, NULL);
+        service_deleted(controller, &ref);
         return;
     }
 

@@ -2,8 +2,6 @@
  * replacement may use reserved room, and a surplus member may not. */
 #include "sched/launch/repair.h"
 
-#include <inttypes.h>
-
 #include "queue/share.h"
 #include "sched/gang/gang.h"
 #include "sched/gang/member.h"

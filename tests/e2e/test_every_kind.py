@@ -119,6 +119,12 @@ def test_what_if_judges_as_its_caller(cluster, api, admission, make):
     assert ask(gpus=1, queue="root.other") == ("Waits", "NoQueue")
 
 
+def test_what_if_gives_no_verdict_on_a_job_that_muster_would_leave_alone(api, admission):
+    admission.start()
+    status, message = api.refusal("POST", "what-if", batch_job("job", queue=None))
+    assert (status, "muster/queue" in message) == (422, True)
+
+
 def test_a_kind_of_another_group_is_not_taken_for_a_batch_job(muster, api):
     muster.start()
     volcanos = batch_job("job") | {"apiVersion": "batch.volcano.sh/v1alpha1"}

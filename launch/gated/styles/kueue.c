@@ -47,7 +47,7 @@ static bool holds_room(struct group *group)
     struct kueue_group *state = group->state;
     struct gang_status status = group_status(group);
 
-    if (status_is_admitted(&status) && group_is_due(group, status.admitted_at + PATIENCE_MS))
+    if (status_is_admitted(&status) && timer_await(&group->timer, status.admitted_at + PATIENCE_MS))
         state->has_waited = true;
     return !state->has_waited &&
            text_equal(annotation_of(group_first_pod(group)->object, FAST_KEY), "true");

@@ -70,7 +70,7 @@ static bool plan_minimum(struct group *group, struct error *why)
     roles_require(group, NULL, group->object ? need : MAX(group_count(group, NULL).bound, 1));
     if (!group->object) {
         error_set(why, "there is no PodGroup named %s", group->name);
-        return group_is_due(group, group_first_pod(group)->created_at + patience) &&
+        return timer_await(&group->timer, group_first_pod(group)->created_at + patience) &&
                group_complain(group, "IncompleteGroup", why);
     }
     return have < need ? plan_incomplete(group, have, need, patience, why) : complete;

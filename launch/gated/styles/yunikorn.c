@@ -96,7 +96,7 @@ static void check_release(struct group *group)
     struct gang_status status = group_status(group);
 
     if (app->released || !status_is_admitted(&status) || missing_pods(app) == 0 ||
-        !group_is_due(group, status.admitted_at + app->groups.timeout_ms))
+        !timer_await(&group->timer, status.admitted_at + app->groups.timeout_ms))
         return;
     app->released = true;
     group_event(group, true, "IncompleteGroup",
@@ -157,7 +157,7 @@ static void watch_wait(struct group *group, const struct gang_status *status)
     if (!app->partly_fits_since && group->said && one_member_fits(group))
         app->partly_fits_since = group_now(group);
     if (!app->partly_fits_since ||
-        !group_is_due(group, app->partly_fits_since + app->groups.timeout_ms))
+        !timer_await(&group->timer, app->partly_fits_since + app->groups.timeout_ms))
         return;
     app->timed_out = true;
     group_event(group, true, TIMEOUT_REASON, "its task groups did not fit in time, so %s: %s",

@@ -17,11 +17,8 @@ char *quoted_text(const char *text)
 json_object *quoted_json(const char *format, ...)
 {
     struct error err;
-    va_list args;
 
-    va_start(args, format);
-    char *written = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(written, format);
 
     char *text = quoted_text(written);
     json_object *value = json_parse(text, strlen(text), &err);

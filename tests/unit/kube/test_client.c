@@ -247,7 +247,7 @@ static void expect_event(const char *message)
 static void test_repeated_events_and_the_oldest_of_a_flood_are_dropped(void **state)
 {
     struct recorder *recorder = recorder_create(rig.client);
-    struct event event = {"v1", "Pod", {"team", "p", "u"}, false, "Queued"};
+    struct event event = {"v1", "Pod", {"team", "p", "u", NULL}, false, "Queued"};
 
     (void)state;
     recorder_emit(recorder, &event, "same");
@@ -267,7 +267,7 @@ static void test_repeated_events_and_the_oldest_of_a_flood_are_dropped(void **st
 static void test_only_a_warning_does_not_wait_for_a_lull(void **state)
 {
     struct recorder *recorder = recorder_create(rig.client);
-    struct event event = {"v1", "Pod", {"team", "p", "u"}, false, "Created"};
+    struct event event = {"v1", "Pod", {"team", "p", "u", NULL}, false, "Created"};
 
     (void)state;
     kube_send(rig.client, &(struct kube_request){.method = KUBE_POST}, "/pods");
@@ -306,10 +306,10 @@ static void on_changed(void *context, json_object *object)
     buffer_printf(&rig.trace, "+%s ", object_ref_of(object).uid);
 }
 
-static void on_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void on_deleted(void *context, const struct object_ref *ref)
 {
     (void)context;
-    buffer_printf(&rig.trace, "-%s%s ", ref->uid, last ? "" : "?");
+    buffer_printf(&rig.trace, "-%s%s ", ref->uid, ref->last ? "" : "?");
 }
 
 static void on_synced(void *context)

@@ -128,10 +128,9 @@ static void pod_changed(void *context, json_object *pod)
     rig.awaits_event = false;
 }
 
-static void pod_deleted(void *context, const struct object_ref *ref, json_object *last)
+static void pod_deleted(void *context, const struct object_ref *ref)
 {
-    (void)ref;
-    pod_changed(context, last);
+    pod_changed(context, ref->last);
 }
 
 static void object_changed(void *context, const struct kind *kind, json_object *object)

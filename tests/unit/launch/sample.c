@@ -5,11 +5,8 @@
 json_object *sample_json(const char *format, ...)
 {
     struct error err;
-    va_list args;
 
-    va_start(args, format);
-    char *text = xvasprintf(format, args);
-    va_end(args);
+    DECLARE_FORMATTED(text, format);
     for (char *quote = strchr(text, '\''); quote; quote = strchr(quote, '\''))
         *quote = '"';
 
