@@ -159,8 +159,7 @@ void selector_clear(struct selector *selector)
 {
     VEC_EACH (requirement, selector) {
         atom_release(requirement->key);
-        VEC_EACH (value, &requirement->values)
-            atom_release(*value);
+        atoms_release(requirement->values.items, requirement->values.len);
         VEC_CLEAR(&requirement->values);
     }
     VEC_CLEAR(selector);

@@ -123,8 +123,7 @@ void shape_release(const struct pod_shape *shape)
 static void clear_term(struct pod_term *term)
 {
     selector_clear(&term->pods);
-    VEC_EACH (name, &term->namespaces)
-        atom_release(*name);
+    atoms_release(term->namespaces.items, term->namespaces.len);
     VEC_CLEAR(&term->namespaces);
     selector_clear(&term->namespace_selector);
     atom_release(term->topology_key);
@@ -152,10 +151,7 @@ void shape_draft_clear(struct pod_shape *draft)
         atom_release(rule->topology_key);
     }
     VEC_CLEAR(&draft->spread);
-    atom_release(draft->priority_class);
-    atom_release(draft->key);
-    atom_release(draft->rules_key);
-    atom_release(draft->room_key);
+    ATOMS_RELEASE(draft->priority_class, draft->key, draft->rules_key, draft->room_key);
     *draft = (struct pod_shape){0};
 }
 

@@ -50,8 +50,7 @@ void topology_forget(struct topology *topology)
 void topology_clear(struct topology *topology)
 {
     topology_forget(topology);
-    VEC_EACH (level, &topology->levels)
-        atom_release(*level);
+    atoms_release(topology->levels.items, topology->levels.len);
     VEC_CLEAR(&topology->levels);
 }
 

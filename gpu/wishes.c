@@ -165,10 +165,8 @@ void wishes_copy(struct wishes *to, const struct wishes *from)
 
 void wishes_clear(struct wishes *wishes)
 {
-    atom_release(wishes->required_topology);
-    atom_release(wishes->preferred_topology);
-    atom_release(wishes->topology_group);
-    atom_release(wishes->slice_topology);
+    ATOMS_RELEASE(wishes->required_topology, wishes->preferred_topology, wishes->topology_group,
+                  wishes->slice_topology);
     *wishes = (struct wishes){0};
 }
 

@@ -78,8 +78,7 @@ bool job_record_has_counted(const struct job_record *record, const char *pod_uid
 void job_record_clear(struct job_record *record)
 {
     atom_release(record->queue);
-    VEC_EACH (pod, &record->counted)
-        atom_release(*pod);
+    atoms_release(record->counted.items, record->counted.len);
     VEC_CLEAR(&record->counted);
     *record = (struct job_record){0};
 }

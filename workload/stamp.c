@@ -31,8 +31,7 @@ void stamp_read(struct stamp *stamp, json_object *object)
 void stamp_clear(struct stamp *stamp)
 {
     atom_release(stamp->user);
-    for (size_t i = 0; i < stamp->group_count; i++)
-        atom_release(stamp->groups[i]);
+    atoms_release(stamp->groups, stamp->group_count);
     free((void *)stamp->groups);
     *stamp = (struct stamp){0};
 }

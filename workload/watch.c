@@ -111,9 +111,8 @@ bool workload_watch_serves(const struct workload_watch *watch, const struct kind
 {
     const struct source *source = source_of(watch, kind);
 
-    return text_equal(kind->versions[0], source->kind->versions[0])
-               ? kind_watch_serves_preferred(source->objects)
-               : kind_watch_serves_fallback(source->objects);
+    return kind_watch_serves(source->objects,
+                             text_equal(kind->versions[0], source->kind->versions[0]));
 }
 
 const char *workload_watch_uid(const struct workload_watch *watch, const struct kind *kind,

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "kube/decode/decode.h"
+#include "kube/watch/informer.h"
 
 static bool put_text(struct strmap *map, const char *key, const char *text)
 {
@@ -16,13 +17,10 @@ static bool put_text(struct strmap *map, const char *key, const char *text)
 bool volumes_put_claim(struct volumes *volumes, const char *namespace, const char *name,
                        json_object *claim)
 {
-    char *key = xasprintf("%s/%s", namespace, name);
     bool usable = claim && !json_text(claim, "metadata.deletionTimestamp");
-    bool changed = put_text(&volumes->claims, key,
-                            usable ? json_text_or_empty(claim, "spec.volumeName") : NULL);
 
-    free(key);
-    return changed;
+    return put_text(&volumes->claims, object_key(namespace, name).text,
+                    usable ? json_text_or_empty(claim, "spec.volumeName") : NULL);
 }
 
 bool volumes_put_volume(struct volumes *volumes, const char *name, json_object *volume)
@@ -35,11 +33,7 @@ bool volumes_put_volume(struct volumes *volumes, const char *name, json_object *
 static const char *volume_of_claim(const struct volumes *volumes, const char *namespace,
                                    const char *name)
 {
-    char *key = xasprintf("%s/%s", namespace, name);
-    const char *volume = strmap_get(&volumes->claims, key);
-
-    free(key);
-    return volume;
+    return strmap_get(&volumes->claims, object_key(namespace, name).text);
 }
 
 static void add_affinity(const struct volumes *volumes, const char *volume,

@@ -15,6 +15,12 @@ struct object_ref {
     json_object *last; /* only of a deletion: see `deleted` below */
 };
 
+/* "namespace/name". It has room for the longest that Kubernetes allows. */
+struct object_key {
+    char text[320];
+};
+struct object_key object_key(const char *namespace, const char *name);
+
 /* Borrowed from `object`, with "" for what it lacks. */
 struct object_ref object_ref_of(json_object *object);
 

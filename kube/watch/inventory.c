@@ -1,8 +1,9 @@
 #include "kube/watch/inventory.h"
 
+#include <stdio.h>
 #include <string.h>
 
-#include "base/buffer.h"
+#include "base/alloc.h"
 #include "base/text.h"
 
 /* What is remembered of an object, under the key "NAMESPACE/NAME". */
@@ -22,14 +23,12 @@ struct object_ref object_ref_of(json_object *object)
     };
 }
 
-char *inventory_key(const char *namespace, const char *name)
+struct object_key object_key(const char *namespace, const char *name)
 {
-    struct buffer key = {0};
+    struct object_key key;
 
-    buffer_puts(&key, namespace);
-    buffer_puts(&key, "/");
-    buffer_puts(&key, name);
-    return buffer_take(&key);
+    snprintf(key.text, sizeof(key.text), "%s/%s", namespace, name);
+    return key;
 }
 
 static void forget(struct inventory *inventory, const char *key, json_object *last)
@@ -61,20 +60,19 @@ void inventory_take(struct inventory *inventory, json_object *object, bool delet
 {
     struct object_ref ref = object_ref_of(object);
     const char *version = json_text_or_empty(object, "metadata.resourceVersion");
-    char *key = inventory_key(ref.namespace, ref.name);
-    struct entry *entry = strmap_get(&inventory->entries, key);
+    struct object_key key = object_key(ref.namespace, ref.name);
+    struct entry *entry = strmap_get(&inventory->entries, key.text);
     bool same = entry && text_equal(entry->text, ref.uid);
 
     if (entry && (deleted || !same))
-        forget(inventory, key, same ? object : NULL);
+        forget(inventory, key.text, same ? object : NULL);
     if (!deleted) {
         bool known = same && text_equal(entry->text + strlen(ref.uid) + 1, version);
 
-        remember(inventory, key, ref.uid, version);
+        remember(inventory, key.text, ref.uid, version);
         if ((!known || inventory->replaying) && inventory->spec->changed)
             inventory->spec->changed(inventory->spec->context, object);
     }
-    free(key);
 }
 
 void inventory_begin_list(struct inventory *inventory, bool replay)
@@ -95,10 +93,8 @@ void inventory_end_list(struct inventory *inventory)
 const char *inventory_uid(const struct inventory *inventory, const char *namespace,
                           const char *name)
 {
-    char *key = inventory_key(namespace, name);
-    const struct entry *entry = strmap_get(&inventory->entries, key);
+    const struct entry *entry = strmap_get(&inventory->entries, object_key(namespace, name).text);
 
-    free(key);
     return entry ? entry->text : NULL;
 }
 

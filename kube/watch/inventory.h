@@ -28,7 +28,4 @@ const char *inventory_uid(const struct inventory *inventory, const char *namespa
 
 void inventory_clear(struct inventory *inventory);
 
-/* "NAMESPACE/NAME". The caller frees it. */
-char *inventory_key(const char *namespace, const char *name);
-
 #endif

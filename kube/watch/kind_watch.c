@@ -2,7 +2,6 @@
 
 #include "base/strmap.h"
 #include "base/text.h"
-#include "kube/watch/inventory.h"
 
 /* Far more than one watch trails the other by. */
 #define DELETIONS_REMEMBERED 1024
@@ -17,16 +16,15 @@ struct kind_watch {
 
 static void report_deletion(struct kind_watch *watch, const struct object_ref *ref)
 {
-    char *key = inventory_key(ref->namespace, ref->name);
+    struct object_key key = object_key(ref->namespace, ref->name);
 
-    if (text_equal(strmap_get(&watch->reported, key), ref->uid)) {
-        char *uid = strmap_remove(&watch->reported, key);
+    if (text_equal(strmap_get(&watch->reported, key.text), ref->uid)) {
+        char *uid = strmap_remove(&watch->reported, key.text);
 
         if (watch->owner.deleted)
             watch->owner.deleted(watch->owner.context, ref);
         free(uid);
     }
-    free(key);
 }
 
 static void report_change(void *context, json_object *object)
@@ -37,15 +35,14 @@ static void report_change(void *context, json_object *object)
     if (strmap_get(&watch->deleted, ref.uid))
         return;
 
-    char *key = inventory_key(ref.namespace, ref.name);
-    const char *known = strmap_get(&watch->reported, key);
+    struct object_key key = object_key(ref.namespace, ref.name);
+    const char *known = strmap_get(&watch->reported, key.text);
 
     if (!text_equal(known, ref.uid)) {
         if (known)
             report_deletion(watch, &(struct object_ref){ref.namespace, ref.name, known, NULL});
-        strmap_put(&watch->reported, key, xstrdup(ref.uid));
+        strmap_put(&watch->reported, key.text, xstrdup(ref.uid));
     }
-    free(key);
     if (watch->owner.changed)
         watch->owner.changed(watch->owner.context, object);
 }
@@ -149,14 +146,11 @@ void kind_watch_destroy(struct kind_watch *watch)
     free(watch);
 }
 
-bool kind_watch_serves_preferred(const struct kind_watch *watch)
+bool kind_watch_serves(const struct kind_watch *watch, bool preferred)
 {
-    return informer_is_served(watch->preferred);
-}
+    const struct informer *informer = preferred ? watch->preferred : watch->fallback;
 
-bool kind_watch_serves_fallback(const struct kind_watch *watch)
-{
-    return watch->fallback && informer_is_served(watch->fallback);
+    return informer && informer_is_served(informer);
 }
 
 bool kind_watch_is_synced(const struct kind_watch *watch)

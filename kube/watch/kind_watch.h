@@ -16,8 +16,8 @@ struct kind_watch *kind_watch_create(struct kube_client *client, const struct in
 /* Accepts NULL. */
 void kind_watch_destroy(struct kind_watch *watch);
 
-bool kind_watch_serves_preferred(const struct kind_watch *watch);
-bool kind_watch_serves_fallback(const struct kind_watch *watch);
+/* Whether the server offers the preferred version, or else the fallback. */
+bool kind_watch_serves(const struct kind_watch *watch, bool preferred);
 
 /* As their namesakes in informer.h, for both versions. */
 bool kind_watch_is_synced(const struct kind_watch *watch);

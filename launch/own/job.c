@@ -1,8 +1,6 @@
 /* job.c - a job's life in memory, and when it is looked at. */
 #include "launch/own/job.h"
 
-#include <stdio.h>
-
 #include "base/atom.h"
 #include "base/duration.h"
 #include "kube/recorder.h"
@@ -134,12 +132,4 @@ void job_event(const struct job *job, bool warning, const char *what, const char
                   "%s", message);
     free(message);
     free(reason);
-}
-
-struct object_key object_key(const char *namespace, const char *name)
-{
-    struct object_key key;
-
-    snprintf(key.text, sizeof(key.text), "%s/%s", namespace, name);
-    return key;
 }

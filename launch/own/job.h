@@ -162,12 +162,6 @@ void retry_later(struct job *job, struct retry *retry);
 void job_event(const struct job *job, bool warning, const char *what, const char *format, ...)
     PRINTF_LIKE(4, 5);
 
-/* "namespace/name". Use it within one expression. */
-struct object_key {
-    char text[320];
-};
-struct object_key object_key(const char *namespace, const char *name);
-
 /* What job_wake() leads to, but at once. It may destroy the job. */
 void job_visit(struct job *job);
 

@@ -157,9 +157,7 @@ void sched_drop_pod(struct sched *sched, const char *uid)
     shape_release(pod->shape);
     labels_clear(&pod->labels);
     free(pod->unschedulable);
-    atom_release(pod->node);
-    atom_release(pod->planned);
-    atom_release(pod->nominated);
+    ATOMS_RELEASE(pod->node, pod->planned, pod->nominated);
     strmap_remove(&sched->pods, pod->uid);
     free(pod);
 }

@@ -50,8 +50,7 @@ void submission_release(struct sched *sched, struct submission *submission)
         return;
     atom_release(submission->queue);
     atom_release(submission->user);
-    VEC_EACH (group, &submission->groups)
-        atom_release(*group);
+    atoms_release(submission->groups.items, submission->groups.len);
     VEC_CLEAR(&submission->groups);
     strmap_remove(&sched->submissions, submission->key);
     free(submission);

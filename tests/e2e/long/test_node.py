@@ -230,7 +230,9 @@ def test_helm_upgrades_under_a_running_job_and_keeps_an_edit(cluster, installed)
 
     helm = Helm(NAMESPACE, cluster.kubeconfig)
     flags = ("--reuse-values", "--wait", "--timeout=15m")
-    helm("upgrade", "muster", CHART, *flags, extraArgs=["--launch-timeout=2m"])
+    # The node has one core, and for a while a third pod.
+    small = {"resources": {"requests": {"cpu": "50m"}}}
+    helm("upgrade", "muster", CHART, *flags, **small, scheduler=small)
     wait(lambda: old_pods.keys().isdisjoint(uids(installed.pods())) and installed.serving())
     assert (uids(running.pods(phase="Running")), waiting.pods()) == (before, [])
     assert installed.queue_files() == {"queues.yaml": edit}

@@ -524,8 +524,8 @@ static void test_an_object_outlives_its_preferred_version(void **state)
     reply(next_at("/new"), 404, "404 page not found");
     tell("/old", LIST("6", "", OBJECT("a", "a1", "1")));
     expect_trace("+a1 ");
-    assert_false(kind_watch_serves_preferred(rig.versions));
-    assert_true(kind_watch_serves_fallback(rig.versions));
+    assert_false(kind_watch_serves(rig.versions, true));
+    assert_true(kind_watch_serves(rig.versions, false));
     reply(next_at("/old"), 404, "404 page not found");
     expect_trace("-a1? ");
 }
