@@ -211,7 +211,7 @@ def test_metrics_are_scraped_as_the_service_monitor_says(cluster, installed):
 def test_doctor_finds_a_firewall(cluster, installed):
     with firewall(443, 10250):
         assert installed.doctor().returncode == 0
-        assert kubectl_muster(cluster, "jobs", "-oname") == ""
+        assert "sandbox" in kubectl_muster(cluster, "queues")
     # The API server would go on using its open connection.
     cluster.sandbox.restart("kube-apiserver", kill=True)
     with firewall(10250):
