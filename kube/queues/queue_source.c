@@ -51,7 +51,7 @@ static struct event make_event(const struct queue_source *source, const char *re
         .api_version = "v1",
         .kind = "ConfigMap",
         .object = {source->namespace, source->configmap ? QUEUE_CONFIGMAP_NAME : QUEUE_BACKUP_NAME,
-                   source->configmap_uid ? source->configmap_uid : ""},
+                   source->configmap_uid ? source->configmap_uid : "", NULL},
         .warning = warning,
         .reason = reason,
     };

@@ -28,7 +28,7 @@ static void blame_node(const struct job *job, const struct job_pod *pod, const c
     recorder_emit(controller->link.recorder,
                   &(struct event){.api_version = "v1",
                                   .kind = "Node",
-                                  .object = {"", pod->node, pod->node},
+                                  .object = {"", pod->node, pod->node, NULL},
                                   .warning = true,
                                   .reason = "RepeatedJobFailures"},
                   "%s", text);

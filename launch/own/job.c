@@ -125,7 +125,7 @@ void job_event(const struct job *job, bool warning, const char *what, const char
                   &(struct event){
                       .api_version = spec->api_version,
                       .kind = spec->kind->name,
-                      .object = {spec->namespace, spec->name, spec->uid},
+                      .object = {spec->namespace, spec->name, spec->uid, NULL},
                       .warning = warning,
                       .reason = reason,
                   },
