@@ -65,7 +65,8 @@ static void test_no_pod_can_join_a_proposal(void **state)
 
 static void test_a_proposal_has_not_been_admitted_whatever_its_record_says(void **state)
 {
-    json_object *job = sample_json("{'spec':{" TEMPLATE "}}");
+    json_object *job =
+        sample_json("{'metadata':{'labels':{'muster/queue':'root.a'}},'spec':{" TEMPLATE "}}");
 
     (void)state;
     job_record_write(&(struct job_record){.queue = "root.b"}, "u", job);
