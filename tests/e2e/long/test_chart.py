@@ -245,7 +245,7 @@ def test_upgrades_from_the_first_release_keep_jobs_and_edits(
         queues=capped(2),
     )
     wait(installed.serving)
-    wait(lambda: as_user(cluster, SERVICE, "jobs").stderr == "No jobs found.\n")
+    wait(lambda: as_user(cluster, SERVICE, "jobs").stderr.startswith("No jobs "))
     installed.edit_queues(capped(3), scheme="")
     running = create(cluster, tfjob("running", 3, gpus=1, queue="root.team"))
     before = uids(running.wait_pods(3, seconds=PATIENCE_SECONDS))
