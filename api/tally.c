@@ -9,12 +9,6 @@
 const char *const job_state_names[STATE_COUNT + 1] = {"Waiting",   "Launching", "Running",
                                                       "Suspended", "Succeeded", "Failed"};
 
-const char *const setback_names[SETBACK_COUNT] = {
-    [SETBACK_LAUNCH_FAILED] = "LaunchFailed", [SETBACK_MEMBER_LOST] = "MemberLost",
-    [SETBACK_PREEMPTED] = "Preempted",        [SETBACK_REQUEUED] = "Requeued",
-    [SETBACK_RESTARTED] = "Restarted",        [SETBACK_SHRUNK] = "Shrunk",
-};
-
 const struct histogram_scale wait_scale = {{1, 5, 15, 60, 300, 900, 3600, 14400, 43200, 172800}};
 const struct histogram_scale launch_scale = {{0.1, 0.25, 0.5, 1, 2.5, 5, 15, 30, 60, 300}};
 

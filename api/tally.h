@@ -16,12 +16,10 @@ enum job_state {
     STATE_COUNT,
 };
 
-#define SETBACK_COUNT (SETBACK_SHRUNK + 1)
 #define TALLIES_IDLE_MAX 1000
 
-/* Public names. The first ends with NULL. */
+/* Public names, and then NULL. */
 extern const char *const job_state_names[STATE_COUNT + 1];
-extern const char *const setback_names[SETBACK_COUNT];
 
 extern const struct histogram_scale wait_scale;
 extern const struct histogram_scale launch_scale;

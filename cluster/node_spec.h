@@ -27,6 +27,8 @@ struct node_spec {
     struct resources allocatable;
     VEC(struct taint) taints;
     bool cordoned;
+    bool silent; /* its kubelet has stopped answering */
+    bool quarantined;
     const char *topology; /* what the node agent published, or NULL */
 };
 
@@ -65,6 +67,7 @@ enum refusal {
     REFUSAL_NONE,
     REFUSAL_GONE,
     REFUSAL_CORDONED,
+    REFUSAL_QUARANTINED,
     REFUSAL_TAINT,
     REFUSAL_SELECTOR,
     REFUSAL_VOLUME,
@@ -86,7 +89,7 @@ enum refusal {
 /* A constant phrase that follows a count of nodes: "cordoned", "with an untolerated taint". */
 const char *refusal_phrase(enum refusal refusal);
 
-/* Checks cordon, taints, selector, affinity and volumes. */
+/* Checks cordon, quarantine, taints, selector, affinity and volumes. */
 enum refusal node_rules_check(const struct node_rules *rules, const struct node_spec *node);
 
 /* Checks only the selector and affinity. */

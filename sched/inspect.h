@@ -35,6 +35,7 @@ struct gang_view {
     enum setback setback;
     const char *setback_text;
     const struct resources *used; /* what its queue is charged for it */
+    const struct gpu_clock *clock;
 };
 
 /* Takes constant time. False if the core has nothing of the gang. */

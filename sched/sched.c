@@ -1,10 +1,13 @@
 /* sched.c - a run: settles the gangs that events have marked, then admits, grows and preempts until
  * nothing more changes, and binds last. */
+#include "base/atom.h"
 #include "sched/admission/admit.h"
 #include "sched/admission/waiting.h"
+#include "sched/gang/clock.h"
 #include "sched/gang/gang.h"
 #include "sched/gang/member.h"
 #include "sched/gang/notices.h"
+#include "sched/gang/pod.h"
 #include "sched/gang/roles.h"
 #include "sched/inventory/node.h"
 #include "sched/inventory/space.h"
@@ -88,6 +91,8 @@ void sched_destroy(struct sched *sched)
     notices_clear(sched);
     heap_clear(&sched->lists.timers);
     VEC_CLEAR(&sched->filter.freed_nodes);
+    atoms_release(sched->suspects.items, sched->suspects.len);
+    VEC_CLEAR(&sched->suspects);
     buffer_clear(&sched->key);
     free(sched);
 }
@@ -155,12 +160,15 @@ static void account_for(struct sched *sched, struct gang *gang)
         attempt_count(sched, gang);
         teach_planner(sched, gang);
     }
-    LIST_EACH (pod, &gang->pods, struct pod, in_gang)
+    LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
         pod_link(sched, pod);
+        if (pod_is_stuck(pod) && pod_may_be_stranded(pod))
+            pod_strand(sched, pod);
+    }
     list_if_stopping(sched, gang);
     sample_index(sched, gang);
     if (gang->attempt.recall == RECALL_RESTORING && gang->charge.account)
-        gang->attempt.recall = RECALL_DONE;
+        gang->attempt.recall = RECALL_CHARGED;
     if (gang_is_admitted(gang) && !gang->attempt.admitted_at)
         gang->attempt.admitted_at = sched->now;
     if (gang_is_admitted(gang) || gang->pods.len)
@@ -183,6 +191,8 @@ static void advance(struct sched *sched, struct gang *gang)
         if (gang->wait.reservation && !reservation_is_sound(sched, gang->wait.reservation))
             reservation_renew(sched, gang);
         waiting_update(sched, gang);
+        if (gang->wait.had_reservation && gang_class(gang))
+            reservation_restore(sched, gang);
     } else if (gang->charge.counted) {
         launch_advance(sched, gang);
     }
@@ -208,7 +218,8 @@ static void settle(struct sched *sched)
         VEC_SORT(&gangs, compare_serials);
         VEC_EACH (gang, &gangs) {
             account_for(sched, *gang);
-            if ((*gang)->phase == GANG_WAITING && !(*gang)->wait.reservation)
+            if ((*gang)->phase == GANG_WAITING && !(*gang)->wait.reservation &&
+                !(*gang)->wait.had_reservation)
                 advance(sched, *gang);
             else
                 gangs.items[planners++] = *gang;
@@ -296,6 +307,7 @@ void sched_run(struct sched *sched, int64_t now)
              preempt_review(sched));
 
     launch_bind_arrivals(sched);
+    clocks_advance(sched);
     wake_turned_away(sched);
     order_update(sched->tree);
     queue_tree_sweep(sched->tree);

@@ -46,6 +46,9 @@ void sched_set_queues(struct sched *sched, struct queue_config *config);
 void sched_put_node(struct sched *sched, struct node_spec *spec);
 void sched_drop_node(struct sched *sched, const char *name);
 
+/* Gangs keep off a suspect node if they can. */
+void sched_suspect_node(struct sched *sched, const char *name, bool suspect);
+
 void sched_put_namespace(struct sched *sched, const struct namespace_spec *spec);
 void sched_drop_namespace(struct sched *sched, const char *name);
 
@@ -71,6 +74,12 @@ void sched_requeue(struct sched *sched, const char *uid, const char *why, const 
  * old pods are gone. */
 void sched_restart(struct sched *sched, const char *uid, const char *why, const char *const *avoid,
                    size_t avoid_count);
+
+/* The gang keeps off the node for a while, if it can. */
+void sched_avoid_node(struct sched *sched, const char *uid, const char *node);
+
+/* The member is not to run again in this attempt, though no pod shows that any more. */
+void sched_member_done(struct sched *sched, const char *uid, const char *role, uint32_t index);
 
 /* While its controller holds a launch back, the gang has no launch deadline. That starts afresh
  * when the controller lets go. A new attempt is not deferred. */
@@ -153,17 +162,6 @@ enum gang_phase {
     GANG_FINISHED,
 };
 
-/* How an attempt ended without the gang finishing. */
-enum setback {
-    SETBACK_NONE,
-    SETBACK_LAUNCH_FAILED,
-    SETBACK_MEMBER_LOST, /* a replacement fitted nowhere in time */
-    SETBACK_PREEMPTED,
-    SETBACK_REQUEUED,  /* by sched_requeue() */
-    SETBACK_RESTARTED, /* by sched_restart() */
-    SETBACK_SHRUNK,    /* members beyond its minimum were preempted, and the attempt goes on */
-};
-
 struct gang_status {
     enum gang_phase phase;
     enum reason reason; /* while waiting; REASON_NONE until a run has looked at the gang */
@@ -186,6 +184,9 @@ struct gang_status {
 /* False if the gang is unknown. */
 bool sched_gang_status(const struct sched *sched, const char *uid, struct gang_status *status);
 
+/* Replaces `memory` with what a later scheduler is to be told of the gang, which must be known. */
+void sched_gang_memory(const struct sched *sched, const char *uid, struct gang_memory *memory);
+
 /* The node on which this member's pod is to be created now, or NULL: the gang is not admitted, the
  * member has no room yet, is done, or has a pod. */
 const char *sched_member_node(const struct sched *sched, const char *uid, const char *role,
@@ -193,6 +194,10 @@ const char *sched_member_node(const struct sched *sched, const char *uid, const 
 
 /* The node that a pod is bound to or planned for, or NULL. */
 const char *sched_pod_node(const struct sched *sched, const char *uid);
+
+/* Whether the pod is being deleted on a silent node, and its gang has gone on without it. It keeps
+ * its room there, and no quota. Its member needs a pod of another name. */
+bool sched_pod_is_stranded(const struct sched *sched, const char *uid);
 
 /* False for a member's pod that its controller is to delete, without counting it as a failure: its
  * attempt is over, its gang paused or dropped, or its member scaled away or evicted. True for any

@@ -4,6 +4,7 @@
 #define MUSTER_SCHED_SPECS_H
 
 #include "gpu/plan.h"
+#include "sched/memory.h"
 
 #define GANG_MEMBERS_MAX 100000
 
@@ -30,15 +31,6 @@ enum gang_intent {
     GANG_FINISH, /* nothing is held or replaced; its live pods stay charged until they end */
 };
 
-/* What the cluster remembers of a gang. Read until the scheduler first counts it as admitted. */
-struct gang_memory {
-    uint32_t attempt;    /* the latest. Muster's start at 1; adopted pods have 0 */
-    bool admitted;       /* that attempt stands: its pods are charged, even above quota */
-    bool running;        /* its minimum has been bound, so a missing member is a lost one */
-    const char *queue;   /* the leaf that it was admitted to, or NULL to place it by the rules */
-    int64_t admitted_at; /* 0 if unknown */
-};
-
 struct gang_spec {
     const char *uid;
     const char *kind; /* for people: "TFJob" */
@@ -59,6 +51,7 @@ struct gang_spec {
     bool never_preempts; /* preemptionPolicy: Never */
     bool last_victim;  /* has opted out of preemption, so is chosen only if nothing else will do */
     bool never_victim; /* only charged: its pods are another scheduler's to evict */
+    bool runs_once;    /* no member may have a second pod while the first may still run */
 
     const struct role_spec *roles;
     size_t role_count;
@@ -70,8 +63,8 @@ struct gang_spec {
     bool pods_come_later; /* with `pods_wait`: another controller creates them after admission */
 
     enum gang_intent intent;
-    const char *not_ready; /* if set, the gang keeps its place and waits, with this sentence */
-    struct gang_memory memory;
+    const char *not_ready;     /* if set, the gang keeps its place and waits, with this sentence */
+    struct gang_memory memory; /* read until the scheduler first counts the gang as admitted */
 };
 
 enum pod_state {
@@ -94,6 +87,9 @@ struct pod_spec {
     const char *unschedulable; /* kube-scheduler's message while it rejects the pod, or NULL */
     bool gated;                /* its controller lifts a gate, so it needs no waking */
     bool awaits_volumes;       /* has a claim that is not bound yet, so may take long to arrive */
+    bool irreplaceable;        /* no other pod can have its name or its volume until it is gone */
+    int64_t started_at;        /* on its node; 0 if it has not, like the next */
+    int64_t ended_at;
 
     /* For a member of a gang, which need not have been put yet. Otherwise `gang` is NULL. */
     const char *gang;

@@ -53,6 +53,10 @@ struct pod {
     struct labels labels;
     enum pod_state state;
     bool terminating;
+    bool irreplaceable;
+    bool stranded; /* see sched_pod_is_stranded() */
+    int64_t started_at;
+    int64_t ended_at;
     char *unschedulable;
     enum pod_count counted_as; /* by ResourceQuotas, while it is live */
 
@@ -93,6 +97,7 @@ struct member {
     struct pod *pod;
     struct seat seat;
     enum member_fate fate;
+    bool has_joined; /* it has been part of the running gang */
 };
 
 struct role {
@@ -111,11 +116,6 @@ struct role {
     /* At least so many of its required members have yet to arrive, and to be bound. */
     uint32_t arrivals_due;
     uint32_t bindings_due;
-};
-
-struct avoided {
-    const char *node;
-    int64_t until; /* 0 until the next run */
 };
 
 enum gang_presence {
@@ -139,6 +139,7 @@ struct gang_terms {
     bool never_preempts;
     bool last_victim;
     bool never_victim;
+    bool runs_once;
     struct resources objects;
 };
 
@@ -151,12 +152,15 @@ struct gang_charge {
     bool counted;       /* among its queue's running jobs */
     struct resources unseen_objects;
     struct resources used; /* the cost of its seats */
+    struct gpu_clock clock;
+    bool has_gap; /* the time since the clock was stored has yet to be made up */
 };
 
 /* Whether the `memory` of a gang's spec still counts. */
 enum recall {
     RECALL_OPEN,      /* yes: this scheduler has never counted the gang as admitted */
     RECALL_RESTORING, /* it has been admitted from memory, and is not yet charged */
+    RECALL_CHARGED,   /* its lost members have yet to get their quota back */
     RECALL_DONE,
 };
 
@@ -169,21 +173,7 @@ struct gang_attempt {
     int64_t admitted_at;
     int64_t launch_began; /* 0 until the next run */
     int64_t lost_since;   /* 0 unless a required member has no node */
-    uint64_t backfilled;  /* `serials` when it took reserved room, or 0 if it took none */
-};
-
-/* What has gone wrong, and what follows from it. It outlasts attempts. */
-struct gang_setbacks {
-    uint32_t count;
-    enum setback last;
-    char *text;
-    bool sent_back;            /* the last setback is what ended its last attempt */
-    uint32_t failures;         /* those that lengthen its back-off */
-    bool has_evicted;          /* others were evicted for this attempt, or for the next */
-    uint32_t wasted_evictions; /* such attempts that failed, since it last ran or was paused */
-    int64_t backoff;           /* to be served from the next run */
-    int64_t backoff_until;     /* 0 if there is none */
-    VEC(struct avoided) avoided;
+    int64_t backfilled;   /* `reserving.stamp` when it took reserved room, or 0 if it took none */
 };
 
 /* Its place while it waits. Kept by admission/ and reservation/. */
@@ -192,7 +182,8 @@ struct gang_wait {
     enum reason reason;
     bool solitary; /* it has a class to itself */
     struct reservation *reservation;
-    uint64_t first_reservation; /* `serials` when it first tried to reserve in this wait, or 0 */
+    int64_t first_reservation; /* the stamp of its first try to reserve in this wait, or 0 */
+    bool had_reservation;      /* before a restart, and has yet to get it back */
 };
 
 /* Its entries in struct gang_lists, and in the outbox. */
@@ -205,6 +196,7 @@ struct gang_links {
     struct link stopping;
     struct link backfilling;
     struct link timed;
+    struct link repriced;
     struct waitlist_entry tier;
     uint64_t sampled_in; /* the latest of the `samples` that took it */
     int64_t wake_at;
@@ -263,6 +255,7 @@ struct gang_lists {
     struct list backfilling;  /* running in reserved room, oldest first */
     struct list timed;        /* admitted, with a declared end */
     struct list binding;      /* may have members to bind */
+    struct list repriced;     /* whose cost has changed since their clocks were set */
     struct waitlist tiers;    /* admitted, by how readily they are evicted; it wakes nobody */
     struct heap timers;
 };
@@ -279,6 +272,7 @@ struct reserving {
     struct list kept_out; /* the classes that a reservation stops */
     uint64_t made;        /* reservations so far */
     int64_t draft_at;     /* none is planned before this */
+    int64_t stamp;        /* the latest of the times that order them; no two are equal */
 };
 
 struct preemption {
@@ -325,8 +319,9 @@ struct sched {
     struct strmap pods;
     struct strmap gangs;
     struct strmap submissions;
-    struct list reservations; /* by rising serial */
-    struct buffer key;        /* scratch space for the keys of maps */
+    VEC(const char *) suspects; /* atoms: names of nodes */
+    struct list reservations;   /* by rising serial */
+    struct buffer key;          /* scratch space for the keys of maps */
 
     /* These only rise. A step keeps a copy, to tell later whether it has anything to do. */
     uint64_t serials;
@@ -365,6 +360,13 @@ static inline bool gang_is_admitted(const struct gang *gang)
 static inline bool pod_is_running(const struct pod *pod)
 {
     return pod->state == POD_LIVE && pod->node;
+}
+
+/* Its deletion cannot finish, since its kubelet does not answer. */
+static inline bool pod_is_stuck(const struct pod *pod)
+{
+    return pod->terminating && pod->node && pod->seat.booking.node &&
+           pod->seat.booking.node->spec.silent;
 }
 
 static inline struct gang_class *gang_class(const struct gang *gang)

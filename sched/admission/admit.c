@@ -73,7 +73,7 @@ static void admit(struct sched *sched, struct gang *gang, const struct verdict *
     waiting_end(sched, gang);
     attempt_begin(sched, gang, &verdict->plan);
     if (verdict->backfill) {
-        gang->attempt.backfilled = sched->serials;
+        gang->attempt.backfilled = sched->reserving.stamp;
         list_append(&sched->lists.backfilling, &gang->links.backfilling);
     }
 }

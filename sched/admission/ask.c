@@ -28,6 +28,12 @@ void ask_init(struct ask *ask, const struct sched *sched, struct gang *gang)
         if (node && (!avoided->until || avoided->until > sched->now))
             VEC_PUSH(&ask->avoid, node);
     }
+    VEC_EACH (name, &sched->suspects) {
+        struct node *node = cluster_find_node(sched->cluster, *name);
+
+        if (node)
+            VEC_PUSH(&ask->avoid, node);
+    }
     add_up_need(ask);
 }
 

@@ -161,6 +161,7 @@ void waiting_end(struct sched *sched, struct gang *gang)
 {
     waiting_withdraw(sched, gang);
     gang->wait.first_reservation = 0;
+    gang->wait.had_reservation = false;
     gang->wait.reason = REASON_NONE;
 }
 

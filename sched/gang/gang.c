@@ -7,7 +7,9 @@
 #include "base/atom.h"
 #include "base/text.h"
 #include "sched/admission/waiting.h"
+#include "sched/gang/member.h"
 #include "sched/gang/notices.h"
+#include "sched/gang/recall.h"
 #include "sched/gang/roles.h"
 #include "sched/gang/submission.h"
 #include "sched/inventory/space.h"
@@ -38,14 +40,13 @@ void gang_destroy(struct sched *sched, struct gang *gang)
     list_remove(&gang->links.stopping);
     list_remove(&gang->links.backfilling);
     list_remove(&gang->links.timed);
+    list_remove(&gang->links.repriced);
     waitlist_leave(&gang->links.tier);
     account_release(gang->charge.account);
     space_release(sched, gang->space);
     roles_clear(gang);
     submission_release(sched, gang->submission);
-    VEC_EACH (avoided, &gang->setbacks.avoided)
-        atom_release(avoided->node);
-    VEC_CLEAR(&gang->setbacks.avoided);
+    gang_setbacks_clear(&gang->setbacks);
     atom_release(gang->kind);
     atom_release(gang->charge.queue_path);
     resources_clear(&gang->terms.objects);
@@ -54,7 +55,7 @@ void gang_destroy(struct sched *sched, struct gang *gang)
     free(gang->name);
     free(gang->not_ready);
     free(gang->charge.no_queue);
-    free(gang->setbacks.text);
+
     if (gang->uid)
         strmap_remove(&sched->gangs, gang->uid);
     free(gang);
@@ -76,6 +77,17 @@ bool gang_has_running_pods(const struct gang *gang)
             return true;
     }
     return false;
+}
+
+const struct pod *gang_stuck_pod(const struct gang *gang)
+{
+    const struct pod *found = NULL;
+
+    LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
+        if (pod_is_stuck(pod) && (!found || (pod->member && member_is_required(pod->member))))
+            found = pod;
+    }
+    return found;
 }
 
 bool gang_is_evictable(const struct gang *gang)
@@ -138,6 +150,7 @@ static void update_spec(struct sched *sched, struct gang *gang, const struct gan
     submission_release(sched, gang->submission);
     gang->submission = submission;
     gang->charge.needs_placing |= resubmitted;
+    gang->terms.runs_once = spec->runs_once;
     if (!terms)
         set_terms(gang, spec);
     if (!roles)
@@ -170,31 +183,19 @@ static void follow_intent(struct sched *sched, struct gang *gang, enum gang_inte
     }
 }
 
-static void recall(struct sched *sched, struct gang *gang, const struct gang_spec *spec)
-{
-    const struct gang_memory *memory = &spec->memory;
-
-    if (gang->attempt.recall != RECALL_OPEN)
-        return;
-    gang->attempt.number = memory->attempt;
-    if (memory->admitted && spec->intent == GANG_RUN) {
-        waiting_end(sched, gang);
-        attempt_restore(sched, gang, memory);
-    } else if (spec->intent != GANG_RUN && !gang->charge.queue_path) {
-        gang->charge.queue_path = atom_get(memory->queue);
-    }
-}
-
 void sched_put_gang(struct sched *sched, const struct gang_spec *spec)
 {
     struct gang *gang = gang_get(sched, spec->uid);
+    bool is_new = gang->presence != GANG_KNOWN;
 
     gang->presence = GANG_KNOWN;
     gang->owner = spec->owner;
     set_identity(sched, gang, spec);
     update_spec(sched, gang, spec);
     follow_intent(sched, gang, spec->intent);
-    recall(sched, gang, spec);
+    if (is_new)
+        recall_past(sched, gang, spec);
+    recall_attempt(sched, gang, spec);
     gang_touch(sched, gang);
     gang_show(sched, gang);
     sched->epoch++;

@@ -17,6 +17,9 @@ void gang_destroy(struct sched *sched, struct gang *gang);
 bool gang_has_shapes(const struct gang *gang);
 bool gang_has_running_pods(const struct gang *gang);
 
+/* One of its pods that is stuck, a required member's if there is one; or NULL. */
+const struct pod *gang_stuck_pod(const struct gang *gang);
+
 /* Whether it may fill reserved room at the risk of eviction. It must have an account. */
 bool gang_is_evictable(const struct gang *gang);
 

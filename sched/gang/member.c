@@ -8,8 +8,6 @@
 #include "sched/gang/seat.h"
 #include "sched/inventory/space.h"
 
-#define AVOIDED_MAX 64
-
 struct member *member_find(const struct gang *gang, const char *role, uint32_t index)
 {
     VEC_EACH (each, &gang->roles) {
@@ -100,6 +98,15 @@ static void take_seat(struct sched *sched, struct gang *gang, struct member *mem
     member_unmark(member, FATE_LOST);
 }
 
+void member_take_vacancy(struct sched *sched, struct gang *gang, struct member *member,
+                         const struct resources *cost)
+{
+    member->seat.gang = gang;
+    seat_take_quota(sched, &member->seat, member->role->shape, gang->charge.account, cost);
+    count_unseen(&member->seat, 1);
+    member_unmark(member, FATE_LOST);
+}
+
 /* Passes the member's seat on to its pod, if that can use it. */
 static void seat_pod(struct sched *sched, struct member *member)
 {
@@ -163,8 +170,10 @@ void pod_link(struct sched *sched, struct pod *pod)
         member->fate = FATE_DONE;
         member_release(sched, member, NULL);
     }
-    if (member)
+    if (member) {
+        member->has_joined |= pod->node != NULL;
         seat_pod(sched, member);
+    }
     pod_reseat(sched, pod);
 }
 
@@ -261,6 +270,17 @@ static const struct seat *hand_back(struct sched *sched, struct pod *pod, const 
     return &member->seat;
 }
 
+void member_leave_pod(struct sched *sched, struct member *member)
+{
+    struct pod *pod = member->pod;
+
+    if (hand_back(sched, pod, &pod->seat)) {
+        seat_vacate(sched, &member->seat);
+        member_unmark(member, FATE_MOVING);
+    }
+    gang_avoid(pod->gang, pod->node);
+}
+
 static void give_seat(struct sched *sched, struct pod *pod, struct node *node,
                       const struct pod_shape *shape, struct account *account)
 {
@@ -291,7 +311,7 @@ void pod_reseat(struct sched *sched, struct pod *pod)
     struct seat *seat = &pod->seat;
     const char *node = node_taken_by(pod);
     const struct pod_shape *shape = shape_taken_by(pod);
-    struct account *account = seat->account;
+    struct account *account = pod->stranded ? NULL : seat->account;
 
     if (!node) {
         if (seat->booking.shape) {

@@ -37,6 +37,13 @@ struct pod *member_working_pod(const struct member *member);
 void member_assign(struct sched *sched, struct gang *gang, struct member *member,
                    struct node *node);
 
+/* Gives a member that has no seat that much quota, and no node. */
+void member_take_vacancy(struct sched *sched, struct gang *gang, struct member *member,
+                         const struct resources *cost);
+
+/* Gives the member the quota of its bound pod, which is about to be stranded. */
+void member_leave_pod(struct sched *sched, struct member *member);
+
 /* Gives up the member's own seat. `heir` is as for seat_leave(). */
 void member_release(struct sched *sched, struct member *member, const struct seat *heir);
 

@@ -1,5 +1,6 @@
 /* pod.c - owns each struct pod, in a gang or not. Reports may come late or out of order: a pod that
  * is known to be bound, terminating or ended stays so. */
+#include "sched/gang/pod.h"
 #include "base/atom.h"
 #include "base/text.h"
 #include "sched/gang/gang.h"
@@ -12,7 +13,7 @@
 
 static void count_in_space(const struct pod *pod, int change)
 {
-    if (pod->shape && pod->state == POD_LIVE)
+    if (pod->shape && pod->state == POD_LIVE && !pod->stranded)
         resource_quotas_count(&pod->space->quotas, pod->shape, pod->counted_as, change);
 }
 
@@ -50,7 +51,7 @@ static void update_gang(struct sched *sched, struct pod *pod, const struct pod_s
         return;
     if (pod->gang)
         gang_touch(sched, leave_gang(sched, pod));
-    if (!spec->gang)
+    if (!spec->gang || pod->stranded)
         return;
     pod->gang = gang_get(sched, spec->gang);
     list_append(&pod->gang->pods, &pod->in_gang);
@@ -81,6 +82,9 @@ static void update_facts(struct pod *pod, const struct pod_spec *spec)
     pod->terminating |= spec->terminating;
     pod->gated = spec->gated;
     pod->awaits_volumes |= spec->awaits_volumes;
+    pod->irreplaceable |= spec->irreplaceable;
+    pod->started_at = MAX(pod->started_at, spec->started_at);
+    pod->ended_at = MAX(pod->ended_at, spec->ended_at);
     atom_replace(&pod->nominated, spec->nominated);
     if (spec->node) {
         atom_replace(&pod->node, spec->node);
@@ -123,7 +127,8 @@ void sched_put_pod(struct sched *sched, const struct pod_spec *spec)
         forget_turned_away(sched, pod->uid);
     if (seated_on && pod->seat.booking.node && pod->seat.booking.node != seated_on)
         before = PROGRESS_ASTRAY;
-    if (gang && gang == pod->gang && wind_down_is_routine(gang, ran, pod_is_running(pod)))
+    if (gang && gang == pod->gang && !pod_is_stuck(pod) &&
+        wind_down_is_routine(gang, ran, pod_is_running(pod)))
         list_if_pod_stops(sched, pod);
     else
         progress_note(sched, pod, before);
@@ -160,6 +165,33 @@ void sched_drop_pod(struct sched *sched, const char *uid)
     ATOMS_RELEASE(pod->node, pod->planned, pod->nominated);
     strmap_remove(&sched->pods, pod->uid);
     free(pod);
+}
+
+bool pod_may_be_stranded(const struct pod *pod)
+{
+    const struct gang *gang = pod->gang;
+
+    return gang->presence != GANG_KNOWN || gang->phase == GANG_FINISHED ||
+           gang->terms.never_victim || (!pod->irreplaceable && !gang->terms.runs_once);
+}
+
+/* Kubernetes too stops counting it against ResourceQuotas. */
+void pod_strand(struct sched *sched, struct pod *pod)
+{
+    if (pod->member)
+        member_leave_pod(sched, pod->member);
+    count_in_space(pod, -1);
+    note_space_eased(sched, pod->space);
+    pod->stranded = true;
+    gang_announce(sched, leave_gang(sched, pod));
+    pod_reseat(sched, pod);
+}
+
+bool sched_pod_is_stranded(const struct sched *sched, const char *uid)
+{
+    const struct pod *pod = strmap_get(&sched->pods, uid);
+
+    return pod && pod->stranded;
 }
 
 const char *sched_pod_node(const struct sched *sched, const char *uid)

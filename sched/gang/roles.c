@@ -88,16 +88,20 @@ static void pass_on(struct sched *sched, struct gang *gang, struct member *from,
     const struct seat *seat = &from->seat;
 
     to->fate = seat->booking.shape ? FATE_LOST : from->fate;
+    to->has_joined = from->has_joined;
     to->pod = from->pod;
     from->pod = NULL;
     if (to->pod)
         to->pod->member = to;
-    if (seat->booking.node && to->role->shape &&
-        resources_equal(&to->role->shape->request, &seat->booking.shape->request)) {
+    if (!seat->booking.shape || !to->role->shape ||
+        !resources_equal(&to->role->shape->request, &seat->booking.shape->request))
+        return;
+    if (seat->booking.node)
         member_assign(sched, gang, to, seat->booking.node);
-        to->fate = from->fate == FATE_MOVING ? FATE_MOVING : FATE_NONE;
-        member_release(sched, from, member_seat(to));
-    }
+    else
+        member_take_vacancy(sched, gang, to, &seat->cost);
+    to->fate = from->fate == FATE_MOVING ? FATE_MOVING : FATE_NONE;
+    member_release(sched, from, member_seat(to));
 }
 
 void roles_replace(struct sched *sched, struct gang *gang, const struct gang_spec *spec)

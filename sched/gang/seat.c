@@ -50,16 +50,17 @@ bool node_is_overcommitted(const struct node *node, const struct resources *requ
     return false;
 }
 
-static void count_cost(const struct sched *sched, const struct seat *seat, int sign)
+static void count_cost(struct sched *sched, const struct seat *seat, int sign)
 {
     account_charge(seat->account, &seat->cost, sign);
     if (!seat->gang)
         return;
     (sign > 0 ? resources_add : resources_subtract)(&seat->gang->charge.used, &seat->cost);
+    list_append(&sched->lists.repriced, &seat->gang->links.repriced);
     gang_show(sched, seat->gang);
 }
 
-static void charge(const struct sched *sched, struct seat *seat)
+static void charge(struct sched *sched, struct seat *seat)
 {
     const struct resources *request = &seat->booking.shape->request;
 
@@ -80,6 +81,18 @@ void seat_take(struct sched *sched, struct seat *seat, struct node *node,
     seat->account = account_hold(account);
     if (account)
         charge(sched, seat);
+    sched->epoch++;
+}
+
+void seat_take_quota(struct sched *sched, struct seat *seat, const struct pod_shape *shape,
+                     struct account *account, const struct resources *cost)
+{
+    assert(!seat->booking.shape);
+    seat->booking.shape = shape_hold(shape);
+    seat->account = account_hold(account);
+    resources_copy(&seat->cost, cost);
+    count_cost(sched, seat, 1);
+    account_changed(account, false);
     sched->epoch++;
 }
 

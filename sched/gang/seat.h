@@ -10,6 +10,10 @@
 void seat_take(struct sched *sched, struct seat *seat, struct node *node,
                const struct pod_shape *shape, const struct labels *labels, struct account *account);
 
+/* The same for a vacancy, which has no node to price it by. */
+void seat_take_quota(struct sched *sched, struct seat *seat, const struct pod_shape *shape,
+                     struct account *account, const struct resources *cost);
+
 /* Gives everything back. Nobody is woken if `heir`, which may be NULL, has taken the same. */
 void seat_leave(struct sched *sched, struct seat *seat, const struct seat *heir);
 

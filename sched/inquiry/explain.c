@@ -227,6 +227,21 @@ void explain_verdict(struct buffer *out, struct sched *sched, const struct verdi
     }
 }
 
+static void explain_old_pods(struct buffer *out, const struct gang *gang)
+{
+    const struct pod *stuck = gang_stuck_pod(gang);
+
+    if (stuck)
+        buffer_printf(out,
+                      "Pod %s may still run on %s, which does not answer, and cannot be replaced "
+                      "safely. Waiting until that Node is deleted or tainted "
+                      "node.kubernetes.io/out-of-service.",
+                      stuck->name, stuck->node);
+    else
+        buffer_printf(out, "Waiting for %zu pod%s of its last attempt to stop.", gang->pods.len,
+                      text_plural((int64_t)gang->pods.len));
+}
+
 void explain_hindrance(struct buffer *out, const struct gang *gang, enum reason reason)
 {
     switch (reason) {
@@ -243,8 +258,7 @@ void explain_hindrance(struct buffer *out, const struct gang *gang, enum reason 
                       gang->setbacks.failures, text_plural(gang->setbacks.failures));
         break;
     default:
-        buffer_printf(out, "Waiting for %zu pod%s of its last attempt to stop.", gang->pods.len,
-                      text_plural((int64_t)gang->pods.len));
+        explain_old_pods(out, gang);
     }
 }
 

@@ -48,6 +48,7 @@ bool sched_gang_view(const struct sched *sched, const char *uid, struct gang_vie
         .setback = gang->setbacks.last,
         .setback_text = gang->setbacks.text,
         .used = &gang->charge.used,
+        .clock = &gang->charge.clock,
     };
     return true;
 }

@@ -2,6 +2,8 @@
  * to a node has every gang on it check its plan. */
 #include "sched/inventory/node.h"
 
+#include "base/atom.h"
+#include "base/text.h"
 #include "sched/gang/seat.h"
 
 static void count_capacity(struct sched *sched, const struct node *node, int sign)
@@ -57,6 +59,18 @@ void sched_drop_node(struct sched *sched, const char *name)
     count_capacity(sched, node, -1);
     cluster_drop_node(sched->cluster, node);
     note_change(sched, node, old_gpus);
+}
+
+void sched_suspect_node(struct sched *sched, const char *name, bool suspect)
+{
+    for (size_t i = sched->suspects.len; i-- > 0;) {
+        if (text_equal(sched->suspects.items[i], name)) {
+            atom_release(sched->suspects.items[i]);
+            VEC_REMOVE(&sched->suspects, i);
+        }
+    }
+    if (suspect)
+        VEC_PUSH(&sched->suspects, atom_get(name));
 }
 
 static bool has_slices(const struct node *node)

@@ -56,10 +56,17 @@ static void open_attempt(struct sched *sched, struct gang *gang)
     sched->epoch++;
 }
 
+/* A member may have a pod that is being deleted, and its replacement too. */
 static void link_pods(struct sched *sched, struct gang *gang)
 {
-    LIST_EACH (pod, &gang->pods, struct pod, in_gang)
-        pod_link(sched, pod);
+    LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
+        if (!pod->terminating)
+            pod_link(sched, pod);
+    }
+    LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
+        if (pod->terminating)
+            pod_link(sched, pod);
+    }
 }
 
 void attempt_begin(struct sched *sched, struct gang *gang, const struct plan *plan)
@@ -87,15 +94,22 @@ void attempt_restore(struct sched *sched, struct gang *gang, const struct gang_m
     open_attempt(sched, gang);
     gang->attempt.recall = RECALL_RESTORING;
     gang->attempt.admitted_at = memory->admitted_at;
+    gang->attempt.lost_since = memory->lost_since;
+    gang->setbacks.backoff_until = 0;
 
     bool running = memory->running || (memory->attempt == 0 && gang->launch == LAUNCH_OWN);
 
     if (running)
         gang->phase = GANG_RUNNING;
     VEC_EACH (role, &gang->roles) {
+        uint32_t size =
+            running && memory->sizes.len ? role_sizes_get(&memory->sizes, role->name) : UINT32_MAX;
+
         role->committed = running && role->stage == 0;
-        for (uint32_t i = 0; i < role->required; i++)
+        for (uint32_t i = 0; i < role->required && role->first + i < size; i++) {
             role->members[i].fate = FATE_LOST;
+            role->members[i].has_joined = running;
+        }
     }
     link_pods(sched, gang);
 }
@@ -105,7 +119,7 @@ void attempt_end(struct sched *sched, struct gang *gang, enum gang_phase phase, 
     gang->phase = phase;
     gang->setbacks.sent_back = false;
     gang->setbacks.has_evicted = false;
-    if (gang->attempt.recall == RECALL_RESTORING)
+    if (gang->attempt.recall != RECALL_OPEN)
         gang->attempt.recall = RECALL_DONE;
     gang->setbacks.wasted_evictions = phase == GANG_WAITING ? gang->setbacks.wasted_evictions : 0;
     gang->charge.needs_placing |= phase == GANG_WAITING;
@@ -122,10 +136,7 @@ void attempt_end(struct sched *sched, struct gang *gang, enum gang_phase phase, 
 void attempt_note_setback(struct sched *sched, struct gang *gang, enum setback setback,
                           const char *why)
 {
-    char *text = xstrdup(why ? why : "no cause was given");
-
-    free(gang->setbacks.text);
-    gang->setbacks.text = text;
+    atom_replace(&gang->setbacks.text, why ? why : "no cause was given");
     gang->setbacks.last = setback;
     gang->setbacks.count++;
     gang_announce(sched, gang);
@@ -201,6 +212,27 @@ void sched_restart(struct sched *sched, const char *uid, const char *why, const 
                 pod_dismiss(sched, member->pod, "its gang is restarting");
         }
     }
+    gang_touch(sched, gang);
+}
+
+void sched_avoid_node(struct sched *sched, const char *uid, const char *node)
+{
+    struct gang *gang = admitted_gang(sched, uid, &node, node ? 1 : 0);
+
+    if (gang)
+        gang_touch(sched, gang);
+}
+
+void sched_member_done(struct sched *sched, const char *uid, const char *role, uint32_t index)
+{
+    struct gang *gang = admitted_gang(sched, uid, NULL, 0);
+    struct member *member = gang ? member_find(gang, role, index) : NULL;
+
+    if (!member)
+        return;
+    member->fate = FATE_DONE;
+    member->has_joined = true;
+    member_release(sched, member, NULL);
     gang_touch(sched, gang);
 }
 

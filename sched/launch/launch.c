@@ -5,8 +5,10 @@
 #include <inttypes.h>
 
 #include "cluster/fit.h"
+#include "sched/gang/gang.h"
 #include "sched/gang/member.h"
 #include "sched/gang/notices.h"
+#include "sched/gang/recall.h"
 #include "sched/gang/seat.h"
 #include "sched/launch/attempt.h"
 #include "sched/launch/repair.h"
@@ -242,17 +244,26 @@ static int64_t launch_allowance(const struct sched *sched, const struct gang *ga
     return allowance;
 }
 
+static void begin_running(struct sched *sched, struct gang *gang)
+{
+    gang->phase = GANG_RUNNING;
+    gang->setbacks.has_evicted = false;
+    gang->setbacks.wasted_evictions = 0;
+    VEC_EACH (role, &gang->roles) {
+        for (uint32_t i = 0; i < role->required; i++)
+            role->members[i].has_joined = true;
+    }
+    attempt_count(sched, gang);
+    gang_announce(sched, gang);
+}
+
 static void watch_launch(struct sched *sched, struct gang *gang)
 {
     const struct member *late = laggard(gang);
     int64_t deadline = gang->attempt.launch_began + launch_allowance(sched, gang);
 
     if (!late) {
-        gang->phase = GANG_RUNNING;
-        gang->setbacks.has_evicted = false;
-        gang->setbacks.wasted_evictions = 0;
-        attempt_count(sched, gang);
-        gang_announce(sched, gang);
+        begin_running(sched, gang);
     } else if (gang->attempt.deferred) {
         return;
     } else if (sched->now >= deadline) {
@@ -318,10 +329,29 @@ void sched_excuse_outage(struct sched *sched, int64_t ms)
     }
 }
 
+/* A stuck pod that is still the gang's cannot be replaced, so the others would wait for ever. */
+static bool gives_up_for_stuck_pod(struct sched *sched, struct gang *gang)
+{
+    const struct pod *pod = gang_stuck_pod(gang);
+
+    if (!pod || (!gang->attempt.clearing && !(pod->member && member_is_required(pod->member))))
+        return false;
+
+    char *why = xasprintf("pod %s on %s was lost with its node", pod->name, pod->node);
+
+    attempt_fail(sched, gang, SETBACK_MEMBER_LOST, why);
+    free(why);
+    return true;
+}
+
 void launch_advance(struct sched *sched, struct gang *gang)
 {
     if (!gang->attempt.launch_began)
         gang->attempt.launch_began = sched->now;
+    if (gives_up_for_stuck_pod(sched, gang))
+        return;
+    if (gang->attempt.recall == RECALL_CHARGED)
+        recall_vacancies(sched, gang);
     if (still_clearing(sched, gang)) {
         watch_clearing(sched, gang);
         return;

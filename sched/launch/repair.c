@@ -223,8 +223,10 @@ static void watch_loss(struct sched *sched, struct gang *gang, const struct role
 {
     struct buffer why = {0};
 
-    if (!gang->attempt.lost_since)
+    if (!gang->attempt.lost_since) {
         gang->attempt.lost_since = sched->now;
+        gang_announce(sched, gang);
+    }
 
     int64_t deadline = gang->attempt.lost_since + sched->options.replace_timeout;
 

@@ -215,6 +215,8 @@ void rehearsal_add_surplus(struct rehearsal *rehearsal, struct gang *gang)
 
 static bool is_stopping(const struct pod *pod)
 {
+    if (pod_is_stuck(pod))
+        return false;
     if (pod->member)
         return pod->member->fate == FATE_LEAVING;
     return pod->terminating || !pod_is_wanted(pod);

@@ -4,6 +4,7 @@
 #include "queue/share.h"
 #include "sched/admission/waiting.h"
 #include "sched/gang/gang.h"
+#include "sched/gang/notices.h"
 #include "sched/gang/seat.h"
 #include "sched/inventory/space.h"
 #include "sched/reservation/reserve.h"
@@ -67,6 +68,11 @@ void reservations_lift(struct sched *sched, const struct gang *gang, enum pass l
     }
 }
 
+int64_t reservation_next_stamp(const struct sched *sched)
+{
+    return MAX(sched->reserving.stamp + 1, sched->now);
+}
+
 struct reservation *reservation_create(struct sched *sched, const struct ask *ask,
                                        const struct plan *plan, bool with_seats)
 {
@@ -75,7 +81,7 @@ struct reservation *reservation_create(struct sched *sched, const struct ask *as
 
     reservation->gang = gang;
     reservation->serial =
-        gang->wait.first_reservation ? gang->wait.first_reservation : sched->serials + 1;
+        gang->wait.first_reservation ? gang->wait.first_reservation : reservation_next_stamp(sched);
     reservation->made_in_run = sched->runs;
     reservation->moved_in = sched->freed.level;
     reservation->reach = gang->charge.account->meters.len;
@@ -141,7 +147,8 @@ void reservation_commit(struct sched *sched, struct reservation *reservation)
 
     reservation_drop(sched, gang);
     if (!gang->wait.first_reservation)
-        gang->wait.first_reservation = reservation->serial = ++sched->serials;
+        gang->wait.first_reservation = reservation->serial = sched->reserving.stamp =
+            reservation_next_stamp(sched);
     LIST_EACH (other, &sched->reservations, struct reservation, link) {
         if (other->serial <= reservation->serial)
             after = &other->link;
@@ -149,6 +156,7 @@ void reservation_commit(struct sched *sched, struct reservation *reservation)
     list_insert(&sched->reservations, after, &reservation->link);
     gang->wait.reservation = reservation;
     sched->reserving.made++;
+    gang_announce(sched, gang);
     reservation_lift(sched, reservation, -1);
     waiting_single_out(sched, gang);
     reopen_passers(sched, reservation);

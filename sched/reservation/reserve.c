@@ -120,6 +120,15 @@ void reservation_renew(struct sched *sched, struct gang *gang)
     eqclass_reopen(sched->tree, gang->wait.waiter.eqclass);
 }
 
+void reservation_restore(struct sched *sched, struct gang *gang)
+{
+    const struct queue_policy *policy = gang_policy(gang);
+
+    gang->wait.had_reservation = false;
+    if (!policy->hold && policy->reservation_delay != TIME_NEVER && may_reserve(sched))
+        reservation_renew(sched, gang);
+}
+
 struct scan {
     struct sched *sched;
     const struct gang *passer;
@@ -241,7 +250,7 @@ static void scan_leaf(struct scan *scan, const struct queue *leaf)
         }
         /* If older reservations are in the way, it keeps its place ahead of all later ones. */
         if (!scan->found && !gang->wait.first_reservation && sched->reservations.len)
-            gang->wait.first_reservation = ++sched->serials;
+            gang->wait.first_reservation = sched->reserving.stamp = reservation_next_stamp(sched);
         ration_drafts(sched);
         eqclass->infeasible_in = scan->found ? 0 : sched->fit_epoch;
         leaf_recheck_blocking(sched->tree, eqclass->base.leaf);

@@ -10,7 +10,7 @@
 
 struct reservation {
     struct gang *gang;
-    uint64_t serial; /* the gang's first_reservation: an older one comes first */
+    int64_t serial; /* the gang's first_reservation: an older one comes first */
     uint64_t made_in_run;
     uint64_t checked_in_run;
     bool firm;     /* others have been evicted for it, and nobody may pass */
@@ -43,6 +43,10 @@ void reservation_lift(struct sched *sched, struct reservation *reservation, int 
  * with a gang and PASS_NONE, all. */
 void reservations_lift(struct sched *sched, const struct gang *gang, enum pass least, int sign);
 
+/* The present time, or the next that no reservation has. A time still orders them after a restart.
+ */
+int64_t reservation_next_stamp(const struct sched *sched);
+
 /* A reservation for the plan, lifted, and not yet the gang's. */
 struct reservation *reservation_create(struct sched *sched, const struct ask *ask,
                                        const struct plan *plan, bool with_seats);
@@ -58,6 +62,9 @@ void reservation_drop(struct sched *sched, struct gang *gang);
 
 /* Plans the gang's reservation anew, or ends it if the gang could no longer fit. */
 void reservation_renew(struct sched *sched, struct gang *gang);
+
+/* Plans the reservation that a gang had before a restart. The gang must be in a class. */
+void reservation_restore(struct sched *sched, struct gang *gang);
 
 /* Whether its nodes could still take the gang once the jobs there have ended. */
 bool reservation_is_sound(struct sched *sched, const struct reservation *reservation);

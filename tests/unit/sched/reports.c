@@ -102,7 +102,6 @@ void world_with_spec(const struct job *job,
         .memory = job->memory,
     };
 
-    spec.memory.queue = job->memory_queue[0] ? job->memory_queue : NULL;
     labels_set(&labels, "job", job->name);
     for (size_t i = 0; i < ROLES_MAX; i++) {
         const struct part *part = &job->parts[i];

@@ -56,8 +56,10 @@ static void run_batch(struct world *world, int first)
         assert_true((*pod)->told.gone);
         free(*pod);
     }
-    VEC_EACH (job, &world->jobs)
+    VEC_EACH (job, &world->jobs) {
+        gang_memory_clear(&(*job)->memory);
         free(*job);
+    }
     world->pods.len = world->jobs.len = 0;
 }
 

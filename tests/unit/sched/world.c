@@ -26,8 +26,10 @@ int world_teardown(void **state)
     sched_destroy(world->sched);
     VEC_EACH (machine, &world->machines)
         free(*machine);
-    VEC_EACH (job, &world->jobs)
+    VEC_EACH (job, &world->jobs) {
+        gang_memory_clear(&(*job)->memory);
         free(*job);
+    }
     VEC_EACH (pod, &world->pods)
         free(*pod);
     VEC_CLEAR(&world->machines);
@@ -114,16 +116,9 @@ static void take_actions(struct world *world)
 /* A controller stores this before it acts on it. */
 static void remember(const struct world *world, struct job *job)
 {
-    struct gang_status status = job_status(world, job);
-
-    job->memory = (struct gang_memory){
-        .attempt = status.attempt,
-        .admitted = status.phase == GANG_LAUNCHING || status.phase == GANG_RUNNING,
-        .running = status.phase == GANG_RUNNING,
-        .admitted_at = status.admitted_at,
-    };
-    if (job->memory.admitted && status.queue)
-        snprintf(job->memory_queue, sizeof(job->memory_queue), "%s", status.queue);
+    sched_gang_memory(world->sched, job->name, &job->memory);
+    if (job->memory.admitted && job->memory.queue)
+        snprintf(job->memory_queue, sizeof(job->memory_queue), "%s", job->memory.queue);
 }
 
 bool world_run(struct world *world)

@@ -54,10 +54,11 @@ struct job {
 
     /* What the controller has stored in the cluster. */
     struct gang_memory memory;
-    char memory_queue[64];
+
     bool worker_done;
 
     /* For the audit. */
+    char memory_queue[64]; /* that it was last admitted to */
     bool changed;
     struct gang_status before; /* the last run; the strings are no longer valid */
     struct gang_status after;

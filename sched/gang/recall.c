@@ -1,0 +1,142 @@
+#include "sched/gang/recall.h"
+
+#include "base/atom.h"
+#include "sched/admission/ask.h"
+#include "sched/admission/waiting.h"
+#include "sched/gang/clock.h"
+#include "sched/gang/gang.h"
+#include "sched/gang/member.h"
+#include "sched/launch/attempt.h"
+
+static void list_sizes(const struct gang *gang, struct role_sizes *sizes)
+{
+    VEC_EACH (role, &gang->roles) {
+        uint32_t size = role->required;
+
+        while (gang->phase == GANG_RUNNING && size > 0 && !role->members[size - 1].has_joined)
+            size--;
+        role_sizes_set(sizes, role->name,
+                       MAX(role_sizes_get(sizes, role->name), size ? role->first + size : 0));
+    }
+}
+
+void sched_gang_memory(const struct sched *sched, const char *uid, struct gang_memory *memory)
+{
+    const struct gang *gang = strmap_get(&sched->gangs, uid);
+    bool admitted = gang_is_admitted(gang);
+
+    gang_memory_clear(memory);
+    *memory = (struct gang_memory){
+        .attempt = gang->attempt.number,
+        .admitted = admitted,
+        .running = gang->phase == GANG_RUNNING,
+        .loan_at = admitted ? gang->attempt.backfilled : 0,
+        .lost_since = admitted ? gang->attempt.lost_since : 0,
+        .reserved_at = gang->wait.first_reservation,
+        .clock = gang->charge.clock,
+    };
+    if (admitted || gang->phase == GANG_FINISHED) {
+        memory->queue = atom_hold(gang->charge.queue_path);
+        memory->admitted_at = gang->attempt.admitted_at;
+    }
+    if (admitted)
+        list_sizes(gang, &memory->sizes);
+    gang_setbacks_copy(&memory->setbacks, &gang->setbacks);
+    if (gang->setbacks.backoff)
+        memory->setbacks.backoff_until = sched->now + gang->setbacks.backoff;
+    memory->setbacks.backoff = 0;
+}
+
+void recall_past(struct sched *sched, struct gang *gang, const struct gang_spec *spec)
+{
+    const struct gang_memory *memory = &spec->memory;
+    uint32_t count = gang->setbacks.count;
+
+    gang_setbacks_copy(&gang->setbacks, &memory->setbacks);
+    gang->setbacks.count = count;
+    clock_restore(sched, gang, &memory->clock);
+    sched->reserving.stamp = MAX(sched->reserving.stamp, MAX(memory->reserved_at, memory->loan_at));
+    if (gang->phase == GANG_WAITING) {
+        gang->wait.first_reservation = memory->reserved_at;
+        gang->wait.had_reservation = memory->reserved_at != 0;
+    } else if (gang->phase == GANG_FINISHED) {
+        gang->attempt.admitted_at = memory->admitted_at;
+    }
+}
+
+static void recall_loan(struct sched *sched, struct gang *gang, int64_t loan_at)
+{
+    struct link *after = NULL;
+
+    gang->attempt.backfilled = loan_at;
+    LIST_EACH (other, &sched->lists.backfilling, struct gang, links.backfilling) {
+        if (other->attempt.backfilled <= loan_at)
+            after = &other->links.backfilling;
+    }
+    list_insert(&sched->lists.backfilling, after, &gang->links.backfilling);
+}
+
+void recall_attempt(struct sched *sched, struct gang *gang, const struct gang_spec *spec)
+{
+    const struct gang_memory *memory = &spec->memory;
+
+    if (gang->attempt.recall != RECALL_OPEN)
+        return;
+    gang->attempt.number = memory->attempt;
+    if (memory->admitted && spec->intent == GANG_RUN) {
+        waiting_end(sched, gang);
+        attempt_restore(sched, gang, memory);
+        if (memory->loan_at)
+            recall_loan(sched, gang, memory->loan_at);
+    } else if (spec->intent != GANG_RUN && !gang->charge.queue_path) {
+        gang->charge.queue_path = atom_get(memory->queue);
+    }
+}
+
+/* What another member of the role costs, else what the cheapest GPUs would. */
+static void price_member(const struct sched *sched, const struct ask *ask, struct role *role,
+                         struct resources *cost)
+{
+    MEMBERS_EACH (member, role) {
+        const struct seat *seat = member_seat(member);
+
+        if (seat && seat->account &&
+            resources_equal(&seat->booking.shape->request, &role->shape->request)) {
+            resources_copy(cost, &seat->cost);
+            return;
+        }
+    }
+    ask_cost(sched, ask, NULL, cost);
+}
+
+/* The attempt may have ended just before the restart, and its quota gone to another gang. */
+static void vacate_role(struct sched *sched, struct ask *ask, struct role *role)
+{
+    struct gang *gang = ask->gang;
+    struct resources cost = {0};
+    struct overrun ignored;
+
+    ask_for_members(ask, (size_t)(role - gang->roles.items), 1);
+    MEMBERS_EACH (member, role) {
+        if (member->fate != FATE_LOST || member_state(member) != MEMBER_OPEN)
+            continue;
+        if (!cost.len)
+            price_member(sched, ask, role, &cost);
+        if (account_allows(gang->charge.account, &cost, false, false, &ignored))
+            member_take_vacancy(sched, gang, member, &cost);
+    }
+    resources_clear(&cost);
+}
+
+void recall_vacancies(struct sched *sched, struct gang *gang)
+{
+    struct ask ask;
+
+    if (!gang_has_shapes(gang))
+        return;
+    gang->attempt.recall = RECALL_DONE;
+    ask_init(&ask, sched, gang);
+    VEC_EACH (role, &gang->roles)
+        vacate_role(sched, &ask, role);
+    ask_clear(&ask);
+}

@@ -1,0 +1,98 @@
+#include "sched/memory.h"
+
+#include "base/atom.h"
+#include "base/resources.h"
+#include "base/text.h"
+
+const char *const setback_names[SETBACK_COUNT] = {
+    [SETBACK_LAUNCH_FAILED] = "LaunchFailed", [SETBACK_MEMBER_LOST] = "MemberLost",
+    [SETBACK_PREEMPTED] = "Preempted",        [SETBACK_REQUEUED] = "Requeued",
+    [SETBACK_RESTARTED] = "Restarted",        [SETBACK_SHRUNK] = "Shrunk",
+};
+
+double gpu_clock_read(const struct gpu_clock *clock, int64_t now)
+{
+    return clock->gpu_ms +
+           (double)clock->held / GPU_WHOLE * (double)MAX(now - clock->counted_at, 0);
+}
+
+uint32_t role_sizes_get(const struct role_sizes *sizes, const char *role)
+{
+    VEC_EACH (size, sizes) {
+        if (text_equal(size->role, role))
+            return size->members;
+    }
+    return 0;
+}
+
+void role_sizes_set(struct role_sizes *sizes, const char *role, uint32_t members)
+{
+    VEC_EACH (size, sizes) {
+        if (text_equal(size->role, role)) {
+            size->members = members;
+            return;
+        }
+    }
+    VEC_PUSH(sizes, (struct role_size){atom_get(role), members});
+}
+
+void role_sizes_clear(struct role_sizes *sizes)
+{
+    VEC_EACH (size, sizes)
+        atom_release(size->role);
+    VEC_CLEAR(sizes);
+}
+
+void gang_setbacks_copy(struct gang_setbacks *to, const struct gang_setbacks *from)
+{
+    gang_setbacks_clear(to);
+    *to = *from;
+    to->text = atom_get(from->text);
+    to->avoided = (__typeof__(to->avoided)){0};
+    VEC_EACH (avoided, &from->avoided)
+        VEC_PUSH(&to->avoided, (struct avoided){atom_get(avoided->node), avoided->until});
+}
+
+void gang_setbacks_clear(struct gang_setbacks *setbacks)
+{
+    atom_release(setbacks->text);
+    VEC_EACH (avoided, &setbacks->avoided)
+        atom_release(avoided->node);
+    VEC_CLEAR(&setbacks->avoided);
+    *setbacks = (struct gang_setbacks){0};
+}
+
+void gang_memory_clear(struct gang_memory *memory)
+{
+    atom_release(memory->queue);
+    role_sizes_clear(&memory->sizes);
+    gang_setbacks_clear(&memory->setbacks);
+    *memory = (struct gang_memory){0};
+}
+
+static bool setbacks_differ(const struct gang_setbacks *old, const struct gang_setbacks *new)
+{
+    return old->count != new->count || old->avoided.len != new->avoided.len ||
+           (old->backoff_until && !new->backoff_until);
+}
+
+/* A role that has shrunk needs no new size, since no more than its minimum can be missed. */
+static bool has_grown(const struct gang_memory *old, const struct gang_memory *new)
+{
+    VEC_EACH (size, &new->sizes) {
+        if (size->members > role_sizes_get(&old->sizes, size->role))
+            return old->sizes.len > 0;
+    }
+    return false;
+}
+
+bool gang_memory_is_outdated(const struct gang_memory *old, const struct gang_memory *new)
+{
+    /* The last pod of an attempt that is over takes its times with it. */
+    bool has_stopped = !new->admitted && old->clock.held && !new->clock.held;
+
+    return (old->admitted && !new->admitted) || (old->running && !new->running) || has_stopped ||
+           old->lost_since != new->lost_since ||
+           (!new->admitted && old->reserved_at != new->reserved_at) || has_grown(old, new) ||
+           setbacks_differ(&old->setbacks, &new->setbacks);
+}

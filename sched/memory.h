@@ -1,0 +1,103 @@
+/* memory.h - all that the scheduler knows of a gang and could not work out again from the cluster.
+ *
+ * The caller takes it with sched_gang_memory(), stores it, and hands it back in the gang's spec
+ * after a restart. docs/core.md accounts for every other field. */
+#ifndef MUSTER_SCHED_MEMORY_H
+#define MUSTER_SCHED_MEMORY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/vec.h"
+
+/* How an attempt ended without the gang finishing. */
+enum setback {
+    SETBACK_NONE,
+    SETBACK_LAUNCH_FAILED,
+    SETBACK_MEMBER_LOST, /* a replacement fitted nowhere in time, or could not be made safely */
+    SETBACK_PREEMPTED,
+    SETBACK_REQUEUED,  /* by sched_requeue() */
+    SETBACK_RESTARTED, /* by sched_restart() */
+    SETBACK_SHRUNK,    /* members beyond its minimum were preempted, and the attempt goes on */
+};
+
+#define SETBACK_COUNT (SETBACK_SHRUNK + 1)
+
+/* As in metrics and in the record. NULL for SETBACK_NONE. */
+extern const char *const setback_names[SETBACK_COUNT];
+
+#define AVOIDED_MAX 64
+
+struct avoided {
+    const char *node;
+    int64_t until; /* 0 until the next run */
+};
+
+/* What has gone wrong, and what follows from it. It outlasts attempts. */
+struct gang_setbacks {
+    uint32_t count; /* in this process */
+    enum setback last;
+    const char *text;
+    bool sent_back;            /* the last setback is what ended its last attempt */
+    uint32_t failures;         /* those that lengthen its back-off */
+    bool has_evicted;          /* others were evicted for this attempt, or for the next */
+    uint32_t wasted_evictions; /* such attempts that failed, since it last ran or was paused */
+    int64_t backoff;           /* to be served from the next run */
+    int64_t backoff_until;     /* 0 if there is none */
+    VEC(struct avoided) avoided;
+};
+
+/* Physical GPUs held, times the time, over all attempts. */
+struct gpu_clock {
+    double gpu_ms; /* up to `counted_at` */
+    int64_t counted_at;
+    int64_t held; /* since then, in parts of GPU_WHOLE */
+};
+
+double gpu_clock_read(const struct gpu_clock *clock, int64_t now);
+
+struct role_size {
+    const char *role;
+    uint32_t members;
+};
+
+struct role_sizes {
+    struct role_size *items;
+    size_t len;
+    size_t cap;
+};
+
+/* 0 for a role that is not there. */
+uint32_t role_sizes_get(const struct role_sizes *sizes, const char *role);
+void role_sizes_set(struct role_sizes *sizes, const char *role, uint32_t members);
+void role_sizes_clear(struct role_sizes *sizes);
+
+/* A zeroed struct remembers nothing. Its strings are atoms, unless it is only lent in a spec. */
+struct gang_memory {
+    uint32_t attempt;    /* the latest. Muster's start at 1; adopted pods have 0 */
+    bool admitted;       /* that attempt stands: its pods are charged, even above quota */
+    bool running;        /* its minimum has been bound, so a missing member is a lost one */
+    const char *queue;   /* the leaf that it was admitted to, or NULL to place it by the rules */
+    int64_t admitted_at; /* 0 if unknown */
+
+    /* How many of each role's first members the attempt has had, and cannot do without. Any others
+     * were added since, and wait for room. With no sizes, it is all that are required. */
+    struct role_sizes sizes;
+
+    int64_t loan_at;     /* it runs in room that was reserved by then; else 0 */
+    int64_t lost_since;  /* a required member has had no node since then; else 0 */
+    int64_t reserved_at; /* it waits, and began to reserve then; else 0 */
+    struct gang_setbacks setbacks;
+    struct gpu_clock clock;
+};
+
+void gang_setbacks_copy(struct gang_setbacks *to, const struct gang_setbacks *from);
+void gang_setbacks_clear(struct gang_setbacks *setbacks);
+void gang_memory_clear(struct gang_memory *memory);
+
+/* Whether a restart from `old` could decide otherwise than one from `new`. It leaves out that an
+ * attempt has begun or is running, which the caller may know from the pods, and the clock, which
+ * the scheduler makes up from them. */
+bool gang_memory_is_outdated(const struct gang_memory *old, const struct gang_memory *new);
+
+#endif
