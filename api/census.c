@@ -18,7 +18,7 @@ enum node_state node_state_of(const struct node *node)
             text_equal(taint->key, "node.kubernetes.io/unreachable"))
             return NODE_NOT_READY;
     }
-    return node->spec.cordoned ? NODE_CORDONED : NODE_READY;
+    return node->spec.cordoned || node->spec.quarantined ? NODE_CORDONED : NODE_READY;
 }
 
 static int64_t node_unused(const struct node *node, uint32_t resource)
@@ -127,6 +127,7 @@ void census_take(struct census *census, const struct journal *journal)
         if (!node || !node->present)
             continue;
         census->nodes[node_state_of(node)]++;
+        census->quarantined += node->spec.quarantined;
         resources_subtract(&census->used, &node->free);
         resources_subtract(&census->used, &node->reserved);
         if (!node->gpus)

@@ -39,6 +39,7 @@ struct gpu_count {
 struct census {
     size_t nodes[NODE_NOT_READY + 1];
     size_t gpu_nodes;
+    size_t quarantined;
     struct gpu_count all;
     VEC(struct gpu_count) products; /* by name */
     struct resources used;

@@ -207,14 +207,15 @@ static void read_gang(struct journal *journal, struct journal_entry *entry,
         choose_app_id(journal, entry);
 }
 
-static void read_use(struct journal_entry *entry, const struct resources *used, int64_t now)
+/* The core's clock goes when the gang does, which may be before this looks. */
+static void read_use(struct journal_entry *entry, const struct gang_view *gang, int64_t now)
 {
-    int64_t held = resources_get(&entry->used, RESOURCE_PHYSICAL_GPU);
-
-    entry->gpu_seconds += (double)held / GPU_WHOLE * (double)(now - entry->used_since) / 1000;
-    entry->used_since = now;
-    resources_copy(&entry->used, used);
-    VEC_EACH (each, used) {
+    if (gang->clock)
+        entry->clock = *gang->clock;
+    entry->clock = (struct gpu_clock){gpu_clock_read(&entry->clock, now), now,
+                                      resources_get(gang->used, RESOURCE_PHYSICAL_GPU)};
+    resources_copy(&entry->used, gang->used);
+    VEC_EACH (each, gang->used) {
         if (each->amount > resources_get(&entry->most_used, each->id))
             resources_set(&entry->most_used, each->id, each->amount);
     }
@@ -273,7 +274,7 @@ static void refresh(struct journal *journal, struct journal_entry *entry)
 
     sched_gang_view(journal->sched, entry->uid, &gang);
     count(journal, entry, -1, now);
-    read_use(entry, gang.used, now);
+    read_use(entry, &gang, now);
     if (gang.known)
         refresh_listed(journal, entry, &gang);
     else if (entry->slot)

@@ -49,8 +49,7 @@ struct journal_entry {
     struct resources request; /* the last that was known */
     struct resources used;
     struct resources most_used;
-    int64_t used_since;
-    double gpu_seconds; /* up to `used_since` */
+    struct gpu_clock clock;
     struct link stale;
 };
 

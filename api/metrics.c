@@ -167,6 +167,8 @@ static void write_cluster(struct scrape *scrape)
     begin_family(scrape, "muster_nodes", "gauge", "Nodes.");
     for (int state = 0; node_state_names[state]; state++)
         sample(scrape, LABELS("state", node_state_names[state]), (double)census.nodes[state]);
+    single(scrape, "muster_nodes_quarantined", "Nodes on which muster plans nothing.",
+           (double)census.quarantined);
     write_gpus(scrape, &census);
     begin_family(scrape, "muster_jobs", "gauge", "Jobs in the cluster.");
     for (int state = 0; state < STATE_COUNT; state++)

@@ -62,8 +62,10 @@ static void log_entry(const struct journal_entry *entry, const char *outcome, co
     put_time(&out, "createdAt", entry->created_at);
     put_time(&out, "admittedAt", entry->admitted_at);
     put_time(&out, "endedAt", now);
-    put_resources(&out, "resources", &entry->most_used);
-    put_number(&out, "gpuSeconds", (double)(int64_t)(entry->gpu_seconds * 1000) / 1000);
+    put_resources(&out, "resources",
+                  entry->most_used.len || !entry->admitted_at ? &entry->most_used
+                                                              : &entry->request);
+    put_number(&out, "gpuSeconds", (double)(int64_t)entry->clock.gpu_ms / 1000);
     put_text(&out, "message", message);
     end_map(&out);
     log_info("job record: %s", out.text.data);
@@ -126,7 +128,7 @@ static void take_state(struct journal *journal, struct journal_entry *entry, enu
     if (entry_is_finished(entry)) {
         entry->finished_at = entry->finished_at ? entry->finished_at : now;
         tally_of(journal, entry)->ended[entry->state == STATE_FAILED]++;
-        log_entry(entry, job_state_names[entry->state], workload->message, now);
+        log_entry(entry, job_state_names[entry->state], workload->message, entry->finished_at);
     }
     entry->state_since = now;
     note_state(entry, workload, now);
@@ -182,7 +184,7 @@ void story_begin(struct journal *journal, struct journal_entry *entry, const str
     entry->state_since = entry->queued_at;
     entry->setbacks = 0;
     entry->app_state = APP_NEW;
-    if (!journal->loaded && changed_at < journal->started_at) {
+    if (!journal->loaded && changed_at < journal->started_at && !workload->end_is_unlogged) {
         recall(entry, workload, loop_now(journal->loop));
         if (entry_is_admitted(entry))
             entry->state_since = loop_now(journal->loop);
@@ -194,7 +196,7 @@ void story_begin(struct journal *journal, struct journal_entry *entry, const str
 
 void story_end(struct journal *journal, struct journal_entry *entry)
 {
-    if (!entry_is_finished(entry) && entry->most_used.len)
+    if (!entry_is_finished(entry) && (entry->most_used.len || entry->clock.gpu_ms > 0))
         log_entry(entry, "Deleted", NULL, loop_now(journal->loop));
     announce(journal, entry, EVENT_REMOVE, APP_STATE_COUNT, NULL);
 }

@@ -136,7 +136,7 @@ static void add_launcher_rights(const struct job_build *build, json_object *obje
         json_object *pods = json_ensure_array(rule, "resourceNames");
 
         for (int32_t i = 0; i < job->roles[MPI_WORKER].count; i++)
-            json_push_text(pods, job_member_name(job, MPI_WORKER, i).text);
+            json_push_text(pods, job_build_pod_name(build, MPI_WORKER, i).text);
     }
     if (!account)
         job_build_extra(build, objects, "v1", "ServiceAccount", "-launcher");

@@ -59,7 +59,8 @@ json_object *mpi_add_config(const struct job_build *build, json_object *objects,
     buffer_puts(&script, "#!/bin/sh\n");
     for (int role = hosts->with_launcher ? MPI_LAUNCHER : MPI_WORKER; role <= MPI_WORKER; role++) {
         for (int32_t i = 0; i < build->job->roles[role].count; i++) {
-            struct member_name name = job_member_name(build->job, role, i);
+            struct member_name name = *hosts->domain ? job_member_name(build->job, role, i)
+                                                     : job_build_pod_name(build, role, i);
 
             buffer_printf(&hostfile, "%s%s%s%d\n", name.text, hosts->domain, hosts->slots_mark,
                           mpi_slots(build));

@@ -30,7 +30,7 @@ void mpi_hide_gpus(const struct pod_draft *pod);
 
 struct mpi_hosts {
     bool with_launcher;
-    const char *domain;     /* follows each pod's name */
+    const char *domain;     /* follows each member's name; with "", the hosts are pods' names */
     const char *slots_mark; /* stands between a host and its slots in the host file */
     bool discovery_has_slots;
 };

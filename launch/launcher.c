@@ -81,6 +81,8 @@ struct launcher *launcher_create(const struct cluster_link *link, const struct j
         .watch = workload_watch_create(link->client),
         .shapes = shape_cache_create(link->client, link->mirror),
         .priorities = priorities_create(link, priorities_changed, launcher),
+        .roll_call = roll_call_create(link),
+        .quarantine = quarantine_create(link, options->shadow || scope_observes(link->scope)),
         .is_loading = true,
     };
     launcher->own = job_controller_create(&launcher->shared, options);
@@ -102,6 +104,8 @@ void launcher_destroy(struct launcher *launcher)
     timer_stop(&launcher->start_timer);
     gated_controller_destroy(launcher->gated);
     job_controller_destroy(launcher->own);
+    quarantine_destroy(launcher->shared.quarantine);
+    roll_call_destroy(launcher->shared.roll_call);
     priorities_destroy(launcher->shared.priorities);
     shape_cache_destroy(launcher->shared.shapes);
     workload_watch_destroy(launcher->shared.watch);

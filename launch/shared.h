@@ -3,6 +3,8 @@
 #define MUSTER_LAUNCH_SHARED_H
 
 #include "kube/link.h"
+#include "launch/nodes/quarantine.h"
+#include "launch/nodes/roll_call.h"
 #include "workload/arrivals.h"
 #include "workload/priority.h"
 #include "workload/shapes.h"
@@ -13,6 +15,8 @@ struct launch_shared {
     struct workload_watch *watch;
     struct shape_cache *shapes;
     struct priorities *priorities;
+    struct roll_call *roll_call;
+    struct quarantine *quarantine;
     struct arrivals arrivals;
     bool is_loading; /* some first list is still to come, so no workload is looked at */
 };

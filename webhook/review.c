@@ -6,11 +6,14 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "config/queues.h"
+#include "kinds/batch_job.h"
 #include "kinds/kubeflow/spec.h"
 #include "kinds/table.h"
 #include "launch/gated/controller.h"
+#include "webhook/update.h"
 #include "workload/object.h"
 #include "workload/outline.h"
+#include "workload/reapply.h"
 #include "workload/scope.h"
 
 #define CONTROLLER_ACCOUNTS "system:serviceaccount:kube-system:"
@@ -160,8 +163,13 @@ static bool hold_job(const struct review_policy *policy, const struct kind *kind
     bool valid = outline_read(&outline, kind, job, err);
     bool is_paused = json_flag(job, kind->suspend_path, false) && !outline.request.has_kueue_label;
 
-    VEC_EACH (set, &outline.sets)
+    VEC_EACH (set, &outline.sets) {
         routing_take(&policy->routing, set->template);
+        if (set->batch_spec && !outline.request.runs_once)
+            batch_job_ignore_disruptions(set->batch_spec);
+    }
+    if (valid && !outline.owner_suspends && !is_paused && json_flag(job, kind->suspend_path, false))
+        json_set_text(job, "metadata.annotations." HANDSHAKE_KEY, "true");
     if (valid && !outline.owner_suspends && !is_paused) {
         json_set_flag(job, kind->suspend_path, true);
         json_set_text(job, "metadata.annotations." HELD_KEY, "true");
@@ -188,9 +196,11 @@ static bool mutate(const struct review_policy *policy, json_object *request, jso
 {
     const struct kind *kind = kind_in(request);
 
-    if (kind_is_job(kind))
+    if (kind_is_job(kind) && !json_map(request, "oldObject"))
         return mutate_job(policy, request, kind, object, err);
-    if (kind == &pod_kind)
+    if (kind_is_job(kind))
+        mutate_job_update(policy, kind, object, json_map(request, "oldObject"));
+    else if (kind == &pod_kind)
         mutate_pod(policy, request, object);
     else if (kind)
         stamp(request, object);

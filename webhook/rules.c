@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "kinds/table.h"
 #include "kube/queues/queue_configmap.h"
+#include "workload/reapply.h"
 #include "workload/record.h"
 #include "workload/scope.h"
 
@@ -25,11 +26,38 @@
     "!object.spec.?priorityClassName.orValue('').startsWith('system-') && " \
     "!object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet')"
 
+#define MARK(object, key) object ".metadata.?annotations[?'" key "'].orValue('')"
+#define IS_SUSPENDED(object)                              \
+    "(" object ".spec.?suspend.orValue(false) || " object \
+    ".spec.?runPolicy.?suspend.orValue(false))"
+
+/* Only muster changes the record, and its own writes need no review. */
+#define IS_EDIT_OF_OWN_JOB                                                                                                          \
+    "(" MARK("oldObject", STAMP_USER_KEY) " + " MARK("oldObject", RECORD_KEY) " + " MARK(                                           \
+        "oldObject",                                                                                                                \
+        HELD_KEY) ") != '' && (" MARK("object",                                                                                     \
+                                      STAMP_USER_KEY) " + " MARK("object",                                                          \
+                                                                 RECORD_KEY) " == '' || " MARK("o"                                  \
+                                                                                               "b"                                  \
+                                                                                               "j"                                  \
+                                                                                               "e"                                  \
+                                                                                               "c"                                  \
+                                                                                               "t",                                 \
+                                                                                               RECORD_KEY) " == " MARK("oldObject", \
+                                                                                                                       RECORD_KEY) " && object.spec != oldObject.spec)"
+
+/* The job's controller would stop it at once, though this may be only its manifest again. */
+#define SUSPENDS_HANDSHAKE                                           \
+    MARK("oldObject", HANDSHAKE_KEY)                                 \
+    " != '' && " MARK("object", HELD_KEY) " == '' && " IS_SUSPENDED( \
+        "object") " && !" IS_SUSPENDED("oldObject")
+
 struct hook {
     const char *name;
     const char *path;
     bool must_answer;
     bool on_update;
+    bool only_on_update;
     const char *condition; /* in CEL; may be NULL */
 };
 
@@ -63,7 +91,8 @@ static void add_rule(json_object *entry, const struct hook *hook, const char *gr
     json_push_text(json_ensure_array(rule, "apiGroups"), group);
     json_push_text(json_ensure_array(rule, "apiVersions"), "*");
     json_push_text(json_ensure_array(rule, "resources"), plural);
-    json_push_text(json_ensure_array(rule, "operations"), "CREATE");
+    json_push_text(json_ensure_array(rule, "operations"),
+                   hook->only_on_update ? "UPDATE" : "CREATE");
     if (hook->on_update)
         json_push_text(json_array(rule, "operations"), "UPDATE");
 }
@@ -97,6 +126,24 @@ static void add_kinds(json_object *list, const struct rules *rules, const struct
     KINDS_EACH (kind) {
         if (is_wanted(kind) && is_on(rules, kind))
             add_rule(entry, hook, kind->group, kind->plural);
+    }
+}
+
+static void add_job_updates(json_object *list, const struct rules *rules)
+{
+    const struct hook suspensions = {"suspensions", MUTATE_PATH, .must_answer = true,
+                                     .only_on_update = true, .condition = SUSPENDS_HANDSHAKE};
+
+    add_kinds(list, rules,
+              &(struct hook){"job-updates", MUTATE_PATH, .only_on_update = true,
+                             .condition = IS_EDIT_OF_OWN_JOB},
+              kind_is_job);
+
+    json_object *entry = add_hook(list, rules, &suspensions);
+
+    KINDS_EACH (kind) {
+        if (kind_is_job(kind) && scope_mode(rules->policy->scope, kind) == KIND_ADMIT_ONLY)
+            add_rule(entry, &suspensions, kind->group, kind->plural);
     }
 }
 
@@ -193,6 +240,7 @@ json_object *rules_mutating(const struct rules *rules)
     add_kinds(list, rules, &(struct hook){"kubeflow", MUTATE_PATH, .must_answer = true},
               is_runnable);
     add_kinds(list, rules, &jobs, is_other_job);
+    add_job_updates(list, rules);
     if (is_on(rules, &batch_job_kind))
         add_cronjobs(list, rules);
     if (is_on(rules, &pod_kind) || is_on(rules, &pod_group_kind))

@@ -29,7 +29,8 @@ struct kind {
     bool (*read)(const struct kind *kind, json_object *job, struct outline *outline,
                  struct error *err);
 
-    const char *suspend_path; /* of the flag that holds it: "spec.suspend" */
+    const char *suspend_path;  /* of the flag that holds it: "spec.suspend" */
+    const char *deadline_path; /* of the seconds after which its controller fails it; may be NULL */
 
     /* The labels that its controller puts on each pod. Only `job` is required. `muster pods`
      * numbers them by `index`. */

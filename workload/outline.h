@@ -18,11 +18,13 @@ struct labels;
 struct pod_set {
     const char *name; /* the value of the kind's role label on these pods, or DEFAULT_SET */
     json_object *template;
-    int64_t width;   /* how many run at once */
-    int64_t minimum; /* how many of those must start together */
+    json_object *batch_spec; /* of the batch Job that makes them, if one does */
+    int64_t width;           /* how many run at once */
+    int64_t minimum;         /* how many of those must start together */
     int64_t
         completions; /* how many are to succeed, or UNTIL_ONE_SUCCEEDS; `width` if each runs once */
-    int64_t succeeded; /* according to the job's status, like the next */
+    int64_t succeeded; /* according to the job's status, like the next two */
+    int64_t given_up;  /* indexes that have failed for good */
     int64_t ready;     /* only for the command line, while the daemon is down */
     uint32_t stage;    /* a later stage's pods are created only once an earlier one's run */
 };

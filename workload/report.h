@@ -22,7 +22,8 @@ struct workload {
     /* Once its gang is finished. */
     int64_t finished_at;
     bool failed;
-    const char *reason; /* both may be NULL */
+    bool end_is_unlogged; /* it ended before this process looked, and no other has logged that */
+    const char *reason;   /* both may be NULL */
     const char *message;
 };
 

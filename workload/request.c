@@ -93,11 +93,15 @@ static bool read_eviction(struct job_request *request, json_object *templates, j
                                  err};
     const char *allowed = yunikorn_key(templates, object, YUNIKORN("allow-preemption"), NULL);
     int evictable = JOB_UNSET;
-    bool ok = field_choice(&annotations, "muster/evictable", CHOICES("false", "true"), &evictable);
+    int fails = 0;
+    bool ok =
+        field_choice(&annotations, "muster/evictable", CHOICES("false", "true"), &evictable) &&
+        field_choice(&annotations, "muster/on-disruption", CHOICES("requeue", "fail"), &fails);
 
+    request->runs_once = fails == 1;
     request->evictable = evictable == 1;
-    request->last_victim =
-        evictable == 0 || (evictable == JOB_UNSET && text_equal(allowed, "false"));
+    request->last_victim = evictable == 0 || (evictable == JOB_UNSET &&
+                                              (request->runs_once || text_equal(allowed, "false")));
     return ok;
 }
 
@@ -155,6 +159,7 @@ void job_request_describe(const struct job_request *request, const struct scope 
     gang->runtime = request->runtime;
     gang->evictable = request->evictable;
     gang->last_victim = request->last_victim;
+    gang->runs_once = request->runs_once;
     scope_vouch(scope, &request->stamp, gang);
 }
 

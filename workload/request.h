@@ -19,6 +19,7 @@ struct job_request {
     int64_t runtime;            /* the shortest that is declared, or 0 */
     bool evictable;
     bool last_victim;
+    bool runs_once;       /* muster/on-disruption: fail */
     struct wishes wishes; /* the job's own, which a role's template may override */
     struct stamp stamp;
 };

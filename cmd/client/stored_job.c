@@ -86,13 +86,13 @@ json_object *stored_job_describe(const struct kind *kind, json_object *object)
         JSON_OF("uid", ref.uid, "kind", kind->name, "namespace", ref.namespace, "name", ref.name,
                 "createdAt", json_text(object, "metadata.creationTimestamp"), "cluster",
                 annotation_of(object, PLACEMENT_KEY), "queue",
-                record.queue ? record.queue : outline.request.queue, "applicationId",
+                record.gang.queue ? record.gang.queue : outline.request.queue, "applicationId",
                 outline.request.application_id);
 
     if (kind->recipe)
         describe_run_by_muster(kind, object, job);
     else
-        describe_outline(&outline, record.queue ? "Launching" : "Waiting", job);
+        describe_outline(&outline, record.gang.queue ? "Launching" : "Waiting", job);
     if (!outline.end && annotation_of(object, HELD_KEY)) {
         json_set_text(job, "state", "Waiting");
         json_remove(job, "message");

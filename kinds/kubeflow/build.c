@@ -4,8 +4,14 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/error.h"
+#include "base/strmap.h"
 #include "base/text.h"
 #include "workload/routing.h"
+
+/* Linux's limit for one "NAME=value", and the most that one member's address adds to a variable. */
+#define VARIABLE_MAX (128 * 1024)
+#define ADDRESS_MAX 400
 
 const struct build_options default_build_options = {
     .scheduler_name = "muster",
@@ -126,12 +132,62 @@ static json_object *build_member(const struct job_build *build, int role, int32_
     return pod;
 }
 
+struct member_name job_build_pod_name(const struct job_build *build, int role, int32_t index)
+{
+    struct member_name name = job_member_name(build->job, role, index);
+    const char *other = build->pod_names ? strmap_get(build->pod_names, name.text) : NULL;
+
+    if (other)
+        snprintf(name.text, sizeof(name.text), "%s", other);
+    return name;
+}
+
 json_object *job_build_pod(const struct job_build *build, int role, int32_t index)
 {
     json_object *pod = build_member(build, role, index, false);
+    struct member_name member = job_member_name(build->job, role, index);
+    struct member_name name = job_build_pod_name(build, role, index);
 
-    set_identity(pod, build->job, job_member_name(build->job, role, index).text);
+    set_identity(pod, build->job, name.text);
+    if (!text_equal(name.text, member.text) && !json_text(pod, "spec.hostname"))
+        json_set_text(pod, "spec.hostname", member.text);
     return pod;
+}
+
+static bool check_variables(json_object *container, struct error *err)
+{
+    JSON_EACH (each, json_array(container, "env")) {
+        const char *name = json_text_or_empty(each.value, "name");
+        size_t size = strlen(name) + strlen("=") + strlen(json_text_or_empty(each.value, "value"));
+
+        if (size >= VARIABLE_MAX)
+            return error_set(
+                err,
+                "%s would have %zu bytes, and a container cannot start with a variable of "
+                "%d or more; use fewer replicas or a shorter name",
+                name, size, VARIABLE_MAX);
+    }
+    return true;
+}
+
+bool job_build_check(const struct job_spec *job, const struct build_options *options,
+                     struct error *err)
+{
+    if (job_member_count(job) < VARIABLE_MAX / ADDRESS_MAX)
+        return true;
+
+    struct job_build build = job_build_open(job, options);
+    bool ok = true;
+
+    for (int role = 0; ok && role < JOB_MAX_ROLES; role++) {
+        int32_t count = job->roles[role].count;
+        json_object *pod = count ? build_member(&build, role, count - 1, false) : NULL;
+
+        ok = check_variables(job_main_container(job->kind, pod), err);
+        json_free(pod);
+    }
+    job_build_close(&build);
+    return ok || error_wrap(err, "spec.%s", job->kind->recipe->specs_key);
 }
 
 json_object *job_build_probe(const struct job_build *build, int role)

@@ -6,6 +6,7 @@
 #include "kinds/kubeflow/spec.h"
 
 struct bitset;
+struct strmap;
 
 struct build_options {
     const char *scheduler_name;
@@ -23,6 +24,8 @@ struct job_build {
     const struct build_options *options;
     json_object *spec;
     const struct bitset *running_workers; /* by index, for MPI's host discovery; may be NULL */
+    const struct strmap
+        *pod_names; /* a member's name to its pod's, where they differ; may be NULL */
 };
 
 /* `job` must outlive the result. Nothing can be built of one that is not valid. */
@@ -33,6 +36,10 @@ void job_build_close(struct job_build *build);
 
 /* A member's pod, not yet pinned. */
 json_object *job_build_pod(const struct job_build *build, int role, int32_t index);
+
+/* False if a member would get a variable that is too long for any container to start. */
+bool job_build_check(const struct job_spec *job, const struct build_options *options,
+                     struct error *err);
 
 /* A pod to dry-run for the shape of a role. It leaves out what is particular to the job, such as
  * its name, so that jobs with equal templates give equal text. */
@@ -51,6 +58,9 @@ json_object *job_build_service(const struct job_build *build, int role, int32_t 
 json_object *job_build_extras(const struct job_build *build);
 
 /* The rest is for the kinds. */
+
+/* The member's own name, unless an earlier pod that cannot be deleted still has that. */
+struct member_name job_build_pod_name(const struct job_build *build, int role, int32_t index);
 
 struct pod_draft {
     const struct job_build *build;

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "kinds/kubeflow/build.h"
 #include "kinds/kubeflow/spec.h"
 #include "workload/outline.h"
 
@@ -9,7 +10,8 @@ bool kubeflow_read(const struct kind *kind, json_object *job, struct outline *ou
                    struct error *err)
 {
     struct job_spec spec;
-    bool ok = job_read(&spec, &outline->request, kind, job, err);
+    bool ok = job_read(&spec, &outline->request, kind, job, err) &&
+              job_build_check(&spec, &default_build_options, err);
 
     outline_find_end(outline, job, "Succeeded", "Failed");
     for (int id = 0; ok && id < JOB_MAX_ROLES; id++) {

@@ -15,7 +15,9 @@ struct pod_draft;
 #define KUBEFLOW_KIND(kind_name, kind_plural, version)                                           \
     .name = (kind_name), .group = "kubeflow.org", .plural = (kind_plural), .family = "kubeflow", \
     .versions[0] = "kubeflow.org/" version, .read = kubeflow_read,                               \
-    .suspend_path = "spec.runPolicy.suspend", .pod_labels.job = KUBEFLOW_LABEL("job-name"),      \
+    .suspend_path = "spec.runPolicy.suspend",                                                    \
+    .deadline_path = "spec.runPolicy.activeDeadlineSeconds",                                     \
+    .pod_labels.job = KUBEFLOW_LABEL("job-name"),                                                \
     .pod_labels.role = KUBEFLOW_LABEL("replica-type"),                                           \
     .pod_labels.index = KUBEFLOW_LABEL("replica-index")
 

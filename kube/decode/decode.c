@@ -153,12 +153,20 @@ const char *decode_atom(json_object *root, const char *path)
     return text_is_empty(text) ? NULL : atom_get(text);
 }
 
+json_object *node_ready_condition(json_object *node)
+{
+    return json_find(json_array(node, "status.conditions"), "type", "Ready");
+}
+
 bool decode_node(json_object *node, struct node_spec *spec, struct error *err)
 {
     json_object *annotations = json_at(node, "metadata.annotations");
 
     spec->name = atom_get(json_text_or_empty(node, "metadata.name"));
     spec->cordoned = json_flag(node, "spec.unschedulable", false);
+    spec->silent = json_text_is(node_ready_condition(node), "status", "Unknown") ||
+                   json_find(json_at(node, "spec.taints"), "key", "node.kubernetes.io/unreachable");
+    spec->quarantined = json_key(json_map(node, "metadata.labels"), QUARANTINE_LABEL) != NULL;
     spec->topology = decode_atom(json_key(annotations, LAYOUT_ANNOTATION), "");
     decode_labels(json_at(node, "metadata.labels"), &spec->labels);
     JSON_EACH (each, json_at(node, "spec.taints")) {

@@ -73,4 +73,13 @@ void decode_pod_state(json_object *pod, struct pod_spec *spec);
 /* The pod's PodScheduled condition if that is False, else NULL. */
 json_object *decode_unscheduled_condition(json_object *pod);
 
+/* On a Node, with any value: muster plans nothing there. */
+#define QUARANTINE_LABEL "muster/quarantined"
+
+/* NULL if the node has none. Borrowed. */
+json_object *node_ready_condition(json_object *node);
+
+/* When the last of a pod's containers stopped, or 0 if none says. */
+int64_t decode_pod_end(json_object *pod);
+
 #endif

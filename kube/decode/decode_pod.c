@@ -4,6 +4,7 @@
 #include "base/atom.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "net/timestamp.h"
 
 #define REQUIRED "requiredDuringSchedulingIgnoredDuringExecution"
 #define PREFERRED "preferredDuringSchedulingIgnoredDuringExecution"
@@ -208,6 +209,19 @@ json_object *decode_unscheduled_condition(json_object *pod)
     return json_text_is(condition, "status", "False") ? condition : NULL;
 }
 
+int64_t decode_pod_end(json_object *pod)
+{
+    static const char *const lists[] = {"status.initContainerStatuses", "status.containerStatuses"};
+    int64_t end = 0;
+
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+        JSON_EACH (each, json_array(pod, lists[i]))
+            end =
+                MAX(end, timestamp_parse(json_text(each.value, "state.terminated.finishedAt"), 0));
+    }
+    return end;
+}
+
 void decode_pod_state(json_object *pod, struct pod_spec *spec)
 {
     const char *phase = json_text(pod, "status.phase");
@@ -222,8 +236,12 @@ void decode_pod_state(json_object *pod, struct pod_spec *spec)
         spec->state = POD_DONE;
     else if (text_equal(phase, "Failed"))
         spec->state = POD_FAILED;
-    if (spec->node)
+    if (spec->state != POD_LIVE)
+        spec->ended_at = decode_pod_end(pod);
+    if (spec->node) {
+        spec->started_at = timestamp_parse(json_text(pod, "status.startTime"), 0);
         return;
+    }
 
     json_object *condition = decode_unscheduled_condition(pod);
 

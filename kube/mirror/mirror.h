@@ -83,7 +83,7 @@ const char *mirror_missing_claim(const struct mirror *mirror, json_object *pod,
 struct decoded_pod {
     struct pod_spec spec;
     struct labels labels;
-    bool has_claims; /* it is unbound, and uses a PersistentVolumeClaim */
+    bool has_claims; /* it is unbound or being deleted, and uses a PersistentVolumeClaim */
 };
 
 /* Call decoded_pod_clear() afterwards, whatever the result. */

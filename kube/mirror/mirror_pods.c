@@ -61,11 +61,12 @@ bool mirror_decode_pod(const struct mirror *mirror, json_object *pod, struct dec
     *decoded = (struct decoded_pod){.spec.labels = &decoded->labels};
     decode_pod_state(pod, spec);
     decode_labels(json_at(pod, "metadata.labels"), &decoded->labels);
-    if (!spec->node) {
+    if (!spec->node || spec->terminating) {
         struct pod_volumes volumes = volumes_of_pod(&mirror->volumes, pod, spec->namespace, NULL);
 
         decoded->has_claims = volumes.has_claims;
-        spec->awaits_volumes = volumes.unbound;
+        spec->awaits_volumes = !spec->node && volumes.unbound;
+        spec->irreplaceable = volumes.one_node;
     }
     VEC_EACH (listener, &mirror->listeners) {
         if (listener->identify && !spec->gang)

@@ -18,6 +18,10 @@ bool volumes_put_claim(struct volumes *volumes, const char *namespace, const cha
                        json_object *claim)
 {
     bool usable = claim && !json_text(claim, "metadata.deletionTimestamp");
+    json_object *modes = json_array(claim, "spec.accessModes");
+    bool shared = json_find(modes, "", "ReadWriteMany") || json_find(modes, "", "ReadOnlyMany");
+
+    put_text(&volumes->one_node, object_key(namespace, name).text, claim && !shared ? "" : NULL);
 
     return put_text(&volumes->claims, object_key(namespace, name).text,
                     usable ? json_text_or_empty(claim, "spec.volumeName") : NULL);
@@ -64,6 +68,8 @@ struct pod_volumes volumes_of_pod(const struct volumes *volumes, json_object *po
             volume = volume_of_claim(volumes, namespace, claim);
             if (!volume && !found.missing)
                 found.missing = claim;
+            found.one_node |=
+                strmap_get(&volumes->one_node, object_key(namespace, claim).text) != NULL;
         } else if (json_map(each.value, "ephemeral")) {
             /* Its claim is made after the pod, and named for it. */
             char *name = xasprintf("%s-%s", json_text_or_empty(pod, "metadata.name"),
@@ -86,4 +92,5 @@ void volumes_clear(struct volumes *volumes)
 {
     strmap_clear(&volumes->claims, free);
     strmap_clear(&volumes->affinities, free);
+    strmap_clear(&volumes->one_node, free);
 }

@@ -10,6 +10,7 @@
 struct volumes {
     struct strmap claims;     /* "NAMESPACE/NAME" to its volume's name, or "" while unbound */
     struct strmap affinities; /* a volume's name to its node affinity as JSON text, if it has any */
+    struct strmap one_node; /* "NAMESPACE/NAME" of each claim that only one node may mount, to "" */
 };
 
 /* Each returns whether anything that matters has changed. NULL removes the object. */
@@ -19,7 +20,9 @@ bool volumes_put_volume(struct volumes *volumes, const char *name, json_object *
 
 struct pod_volumes {
     bool has_claims;
-    bool unbound;        /* some claim has no volume yet */
+    bool unbound;  /* some claim has no volume yet */
+    bool one_node; /* some claim that its replacement would use too may be mounted on only one node
+                    */
     const char *missing; /* a claim that does not exist, borrowed from the pod; or NULL */
 };
 

@@ -3,6 +3,9 @@
 #include "base/buffer.h"
 #include "base/duration.h"
 #include "base/text.h"
+#include "launch/gated/evict.h"
+#include "launch/gated/interruptions.h"
+#include "launch/gated/memory.h"
 #include "launch/gated/roles.h"
 #include "launch/gated/submit.h"
 #include "launch/own/gang.h"
@@ -32,6 +35,10 @@ static void on_patched(void *context, struct kube_reply *reply)
 {
     struct group *group = context;
 
+    if (reply->ok)
+        group->saved_revision = group->sent_revision;
+    if (kind_is_job(group->kind) && group->saved_revision != group->record.revision)
+        group_wake(group);
     /* After a conflict or a deletion, the watch brings the news. */
     if (reply->ok || reply->status == 409)
         return;
@@ -44,9 +51,8 @@ static void on_patched(void *context, struct kube_reply *reply)
     }
 }
 
-void group_patch(struct group *group, bool of_status, json_object *patch)
+static void send_patch(struct group *group, bool of_status, json_object *patch)
 {
-    const char *version = json_text(group->object, "metadata.resourceVersion");
     struct kube_request request = {
         .method = KUBE_MERGE_PATCH,
         .body = patch,
@@ -55,6 +61,20 @@ void group_patch(struct group *group, bool of_status, json_object *patch)
         .context = group,
         .owner = &group->calls,
     };
+    char *path = kind_path(group->kind, group->api_version, group->namespace, group->name);
+
+    if (kind_is_job(group->kind)) {
+        job_record_write(&group->record, group->uid, patch);
+        group->sent_revision = group->record.revision;
+    }
+    kube_send(group->controller->link.client, &request, "%s%s", path,
+              of_status && !group->lacks_status ? "/status" : "");
+    free(path);
+}
+
+void group_patch(struct group *group, bool of_status, json_object *patch)
+{
+    const char *version = json_text(group->object, "metadata.resourceVersion");
 
     if (group->object_changed || text_equal(version, group->written_version)) {
         json_free(patch);
@@ -62,12 +82,14 @@ void group_patch(struct group *group, bool of_status, json_object *patch)
     }
     atom_replace(&group->written_version, version);
     json_set_text(patch, "metadata.resourceVersion", version);
+    send_patch(group, of_status, patch);
+}
 
-    char *path = kind_path(group->kind, group->api_version, group->namespace, group->name);
-
-    kube_send(group->controller->link.client, &request, "%s%s", path,
-              of_status && !group->lacks_status ? "/status" : "");
-    free(path);
+/* It names no version, since the job's controller keeps changing that. */
+void group_store_record(struct group *group)
+{
+    if (group->saved_revision != group->record.revision && !kube_calls_pending(&group->calls))
+        send_patch(group, false, JSON_OF("metadata.uid", group->uid));
 }
 
 static void on_pod_written(void *context, struct kube_reply *reply)
@@ -77,7 +99,7 @@ static void on_pod_written(void *context, struct kube_reply *reply)
     if (reply->ok || reply->status == 404 || !pod->group)
         return;
     pod->ungating = pod->ending = false;
-    job_record_read(&pod->record, pod->object, NULL);
+    pod->revision = 0;
     retry_later(pod->group, "update one of its pods", reply);
 }
 
@@ -85,7 +107,7 @@ static void on_pod_written(void *context, struct kube_reply *reply)
 static bool lacks_record(const struct group_pod *pod)
 {
     return pod->routed && !kind_is_job(pod->group->kind) &&
-           !records_agree(&pod->group->record, &pod->record);
+           pod->revision != pod->group->record.revision;
 }
 
 /* Any patch takes the record along, so that it seldom needs a write of its own. */
@@ -106,7 +128,7 @@ static void pod_write(struct group_pod *pod, enum kube_method method, const char
                   pod->spec.uid);
     if (method != KUBE_DELETE && lacks_record(pod)) {
         job_record_write(&pod->group->record, pod->spec.uid, body);
-        job_record_read(&pod->record, body, NULL);
+        pod->revision = pod->group->record.revision;
     }
     kube_send(pod->group->controller->link.client, &request, POD_PATH "%s", pod->spec.namespace,
               pod->spec.name, subresource);
@@ -121,14 +143,17 @@ void pod_delete(struct group_pod *pod)
               JSON_OF("apiVersion", "v1", "kind", "DeleteOptions"));
 }
 
+void pod_end(struct group_pod *pod, json_object *patch)
+{
+    pod->ending = true;
+    pod_write(pod, KUBE_STRATEGIC_PATCH, "/status", KUBE_PRIORITY_NORMAL, patch);
+}
+
 void pod_fail(struct group_pod *pod, const char *reason, const char *message)
 {
-    if (pod->ending || !pod_is_active(pod))
-        return;
-    pod->ending = true;
-    pod_write(
-        pod, KUBE_STRATEGIC_PATCH, "/status", KUBE_PRIORITY_NORMAL,
-        JSON_OF("status.phase", "Failed", "status.reason", reason, "status.message", message));
+    if (!pod->ending && pod_is_active(pod))
+        pod_end(pod, JSON_OF("status.phase", "Failed", "status.reason", reason, "status.message",
+                             message));
 }
 
 static void ungate(struct group_pod *pod, const char *node)
@@ -161,7 +186,7 @@ static void show_reason(struct group_pod *pod, const char *reason, const char *m
     /* A reason that has not left yet must not land after this one. */
     if (!pod->ungating && !pod->ending && kube_calls_pending(&pod->calls) > 0) {
         kube_calls_cancel(&pod->calls);
-        job_record_read(&pod->record, pod->object, NULL);
+        pod->revision = 0;
     }
     json_push(json_ensure_array(patch, "status.conditions"),
               message ? JSON_OF("type", "Queued", "status", "True", "reason", reason, "message",
@@ -180,7 +205,7 @@ static void check_pin(struct group_pod *pod, const struct gang_status *status, c
         !text_equal(node, pod->spec.pinned)) {
         pod->spent = true;
         group_touch(group);
-        /* Its job counts a deleted pod as a failure, and a suspension as none. */
+        /* No pod has run yet, so the whole gang can be planned anew. */
         if (status->phase == GANG_LAUNCHING && group->stops_itself) {
             sched_requeue(driver_change(group->controller->link.driver), group->uid,
                           "a node that was planned for it can no longer be used", NULL, 0);
@@ -188,15 +213,24 @@ static void check_pin(struct group_pod *pod, const struct gang_status *status, c
         }
     }
     if (pod->spent && (status->phase == GANG_RUNNING || !group->stops_itself))
-        pod_delete(pod);
+        pod_evict(pod, false);
 }
 
-/* For a pod that has needed no other patch. One pod's record will do, if none has an older one. */
-static void store_record(struct group_pod *pod)
+/* For a group whose pods have needed no other patch. One that is to stay will do. */
+static void store_on_a_pod(struct group *group, const struct gang_status *status)
 {
-    if (!pod->ending && lacks_record(pod) &&
-        (pod->record.queue || pod == group_first_pod(pod->group)))
-        pod_write(pod, KUBE_MERGE_PATCH, "", KUBE_PRIORITY_STATUS, json_object_new_object());
+    struct group_pod *carrier = NULL;
+
+    GROUP_PODS_EACH (pod, group) {
+        if (!pod->routed || pod->spec.terminating || pod->ending || pod->eviction ||
+            (!pod_is_active(pod) && status->phase != GANG_FINISHED))
+            continue;
+        if (!lacks_record(pod))
+            return;
+        carrier = carrier ? carrier : pod;
+    }
+    if (carrier)
+        pod_write(carrier, KUBE_MERGE_PATCH, "", KUBE_PRIORITY_STATUS, json_object_new_object());
 }
 
 static void act_on_pod(struct group_pod *pod, const struct gang_status *status)
@@ -218,9 +252,7 @@ static void act_on_pod(struct group_pod *pod, const struct gang_status *status)
         ungate(pod, node);
     if (pod->was_member && pod->spec.gang == group->uid && (admitted || !group->stops_itself) &&
         !sched_pod_wanted(sched, pod->spec.uid))
-        pod_delete(pod);
-    if (admitted)
-        store_record(pod);
+        pod_evict(pod, !admitted);
 }
 
 static void report_wait(struct group *group, const struct gang_status *status)
@@ -254,6 +286,8 @@ static void report(struct group *group, const struct gang_status *status)
         bool preempted = status->setback == SETBACK_PREEMPTED || status->setback == SETBACK_SHRUNK;
 
         group_event(group, true, preempted ? "Preempted" : "Requeued", "%s", status->setback_text);
+        if (group->record.gang.running)
+            group_doom(group, status->setback_text);
     }
     group->setbacks = status->setbacks;
     if (status->phase == GANG_LAUNCHING && !was_admitted)
@@ -274,23 +308,26 @@ void group_act(struct group *group)
 {
     struct gang_status status = group_status(group);
 
+    if (group_note_stranded(group))
+        group_touch(group);
     report(group, &status);
     GROUP_PODS_EACH (pod, group)
         pod->was_member |= status_is_admitted(&status) && pod->spec.index != NO_INDEX;
+    if (group_is_known(group))
+        group_remember(group, &status);
     if (scope_observes(group->controller->link.scope) ||
         !timer_await(&group->timer, group->retry_at))
         return;
-    if (!kind_is_job(group->kind)) {
-        const struct job_record record = group_record(group, &status);
-
-        atom_replace(&group->record.queue, record.queue);
-        group->record.queued_at = record.queued_at;
-    }
     affinity_order(group);
     GROUP_PODS_EACH (pod, group) {
         if (pod_is_active(pod))
             act_on_pod(pod, &status);
     }
+    group_finish_evictions(group);
+    group_fail_stranded(group);
+    /* A group that is being looked at for the first time may well fit, and then needs no write. */
+    if (!kind_is_job(group->kind) && (status.phase != GANG_WAITING || group->said))
+        store_on_a_pod(group, &status);
     if (group->style->act)
         group->style->act(group, &status);
 }

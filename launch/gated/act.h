@@ -6,9 +6,15 @@
 
 void group_act(struct group *group);
 
-/* A merge patch of the group's object, which it takes over. It applies only to the version that was
- * read, and only one is sent for each version. */
+/* A merge patch of the group's object, which it takes over; a job's record goes along. It applies
+ * only to the version that was read, and only one is sent for each version. */
 void group_patch(struct group *group, bool of_status, json_object *patch);
+
+/* Writes a job's record, if that is behind and no other write is under way. */
+void group_store_record(struct group *group);
+
+/* Patches the status of a pod that is to end, and takes over the patch. */
+void pod_end(struct group_pod *pod, json_object *patch);
 
 void pod_delete(struct group_pod *pod);
 void pod_fail(struct group_pod *pod, const char *reason, const char *message);

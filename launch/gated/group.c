@@ -6,14 +6,18 @@
 #include "kinds/table.h"
 #include "kube/recorder.h"
 #include "launch/gated/roles.h"
+#include "sched/inspect.h"
 #include "workload/scope.h"
+
+void group_wake(struct group *group)
+{
+    list_append(&group->controller->due, &group->in_due);
+    task_schedule(&group->controller->task);
+}
 
 static void gang_changed(struct gang_owner *owner)
 {
-    struct group *group = CONTAINER_OF(owner, struct group, owner);
-
-    list_append(&group->controller->due, &group->in_due);
-    task_schedule(&group->controller->task);
+    group_wake(CONTAINER_OF(owner, struct group, owner));
 }
 
 static void on_timer(void *context)
@@ -126,6 +130,14 @@ struct gang_status group_status(const struct group *group)
 
     sched_gang_status(driver_sched(group->controller->link.driver), group->uid, &status);
     return status;
+}
+
+bool group_is_known(const struct group *group)
+{
+    struct gang_view view;
+
+    return sched_gang_view(driver_sched(group->controller->link.driver), group->uid, &view) &&
+           view.known;
 }
 
 bool group_is_admitted(const struct group *group)

@@ -14,6 +14,7 @@
 #include "launch/gated/controller.h"
 #include "launch/shared.h"
 #include "net/loop.h"
+#include "workload/interruption.h"
 #include "workload/outline.h"
 #include "workload/record.h"
 #include "workload/report.h"
@@ -45,6 +46,13 @@ struct gated_controller {
     struct task task;
 };
 
+/* How far muster has got with evicting a pod: see evict.h. */
+enum eviction {
+    EVICTION_NONE,
+    EVICTION_MARKING,
+    EVICTION_MARKED,
+};
+
 struct group_pod {
     struct group *group;  /* NULL if it is none of muster's business so far */
     struct pod_spec spec; /* as the core is told; it holds its strings, as atoms, and its shape */
@@ -53,7 +61,7 @@ struct group_pod {
     json_object *object;           /* only its metadata */
     json_object *terms;            /* of its node affinity, while it is gated */
     int64_t created_at;
-    int64_t ended_at; /* 0 if no container says */
+    enum interruption interruption;
     int32_t priority;
     bool never_preempts;
     bool routed; /* it has muster's scheduler or gate */
@@ -68,8 +76,12 @@ struct group_pod {
     bool spent;       /* pinned to a node that is no longer planned for it */
     bool ungating;    /* the request has been sent */
     bool ending;      /* likewise, to delete or fail it */
-    struct job_record record; /* as it is stored, or is being written */
+    bool stranded;    /* see sched_pod_is_stranded(); it counts as failed */
+    bool has_ended;   /* by its phase */
+    enum eviction eviction;
+    int64_t revision; /* of the record that it carries, or that is being written to it */
     struct kube_calls calls;
+    struct kube_calls eviction_calls;
 };
 
 struct group_role {
@@ -117,7 +129,11 @@ struct group {
 
     json_object *object; /* a job or a PodGroup; NULL if there is none */
     const char *api_version;
-    struct job_record record; /* as a job has stored it, or as bare pods are to carry it */
+    struct job_record record; /* the latest, which its job or its pods are to carry */
+    int64_t saved_revision;   /* of the record that its job carries */
+    int64_t sent_revision;    /* likewise once the write that is under way has landed */
+    bool has_record;          /* the watch has shown one on its job */
+    int64_t blamed_at;        /* when a failure of its own was last held against a node */
     bool object_changed;      /* since the core was told */
     void *state;              /* the style's */
 
@@ -188,11 +204,15 @@ bool group_serves_a_job(const struct group *group);
 
 int64_t group_now(const struct group *group);
 
+/* Has the group acted on again soon. */
+void group_wake(struct group *group);
+
 /* Has the group planned again soon. */
 void group_touch(struct group *group);
 
 /* Zeroed while the core does not know the gang. */
 struct gang_status group_status(const struct group *group);
+bool group_is_known(const struct group *group);
 bool group_is_admitted(const struct group *group);
 
 void group_event(const struct group *group, bool warning, const char *reason, const char *format,

@@ -3,6 +3,9 @@
 #include "base/text.h"
 #include "kinds/table.h"
 #include "kube/mirror/mirror.h"
+#include "launch/gated/evict.h"
+#include "launch/gated/interruptions.h"
+#include "launch/gated/memory.h"
 #include "launch/gated/submit.h"
 #include "launch/own/controller.h"
 #include "net/timestamp.h"
@@ -69,6 +72,15 @@ static bool is_of_interest(struct gated_controller *controller, json_object *pod
     return (is_owned || pod_uses_gpus(pod)) && scope_manages(controller->link.scope, namespace);
 }
 
+/* Its controller would give a replacement the same name. */
+static bool has_fixed_name(json_object *pod)
+{
+    json_object *owner = controller_ref(pod);
+
+    return owner &&
+           (json_text_is(owner, "kind", "StatefulSet") || !json_text(pod, "metadata.generateName"));
+}
+
 static void identify(void *context, json_object *object, struct pod_spec *spec)
 {
     const struct gated_controller *controller = context;
@@ -83,6 +95,7 @@ static void identify(void *context, json_object *object, struct pod_spec *spec)
         spec->gang = UNSORTED;
     }
     spec->gated = pod_is_gated(object);
+    spec->irreplaceable |= spec->terminating && spec->gang && has_fixed_name(object);
     /* Only muster's own pins stand for a plan, and pod_submit() reports those. */
     spec->pinned = NULL;
 }
@@ -155,7 +168,8 @@ static void pod_destroy(void *value)
     ATOMS_RELEASE(spec->uid, spec->namespace, spec->name, spec->node, spec->gang, spec->role,
                   spec->pinned, pod->set, pod->role, pod->said);
     kube_calls_cancel(&pod->calls);
-    job_record_clear(&pod->record);
+    kube_calls_cancel(&pod->eviction_calls);
+
     shape_release(spec->shape);
     shape_release(pod->shape);
     labels_clear(&pod->labels);
@@ -170,6 +184,9 @@ static void pod_deleted(void *context, const struct object_ref *ref)
     struct group_pod *pod = strmap_remove(&controller->pods, ref->uid);
 
     if (pod) {
+        /* Its times go with it. */
+        if (pod->group && pod->spec.started_at && pod->group->record.gang.admitted)
+            group_save_record(pod->group);
         leave_group(pod);
         pod_destroy(pod);
     }
@@ -192,12 +209,14 @@ static struct group_pod *pod_create(struct gated_controller *controller, json_ob
     pod->priority = (int32_t)json_int(object, "spec.priority", 0);
     pod->never_preempts = json_text_is(object, "spec.preemptionPolicy", "Never");
     pod->uses_gpus = pod_uses_gpus(object);
-    job_record_read(&pod->record, object, NULL);
+
     pod->said = atom_get(json_text(queued, "message"));
     /* Only a pod that muster pinned before a restart can be new to it and have a pin. */
     if (controller->shared->is_loading && !json_text(object, "spec.nodeName") &&
         !pod_is_gated(object))
         pod->spec.pinned = atom_get(annotation_of(object, PINNED_KEY));
+    if (controller->shared->is_loading)
+        pod_recall_eviction(pod, object);
     strmap_put(&controller->pods, ref.uid, pod);
     return pod;
 }
@@ -216,16 +235,15 @@ static void pod_update(struct group_pod *pod, json_object *object, const struct 
         replace_shape(&pod->shape, spec->shape);
     labels_copy(&pod->labels, spec->labels);
     atom_replace(&pod->spec.node, spec->node);
-    pod->spec.state = spec->state;
+    pod->spec.state = pod->stranded ? POD_FAILED : spec->state;
+    pod->has_ended = spec->state != POD_LIVE;
+    pod->spec.irreplaceable = spec->irreplaceable || (spec->terminating && has_fixed_name(object));
+    pod->spec.started_at = spec->started_at;
+    pod->spec.ended_at = spec->ended_at;
     pod->spec.terminating = spec->terminating;
     pod->spec.awaits_volumes = spec->awaits_volumes;
     pod->spec.gated = pod_is_gated(object);
     pod->running = json_text_is(object, "status.phase", "Running");
-    JSON_EACH (each, json_array(object, "status.containerStatuses")) {
-        const char *time = json_text(each.value, "state.terminated.finishedAt");
-
-        pod->ended_at = MAX(pod->ended_at, timestamp_parse(time, 0));
-    }
 
     json_free(pod->object);
     pod->object = json_object_new_object();
@@ -252,7 +270,12 @@ static void pod_changed(void *context, json_object *object)
     }
     if (mirror_decode_pod(controller->link.mirror, object, &decoded, NULL)) {
         pod = pod ? pod : pod_create(controller, object);
+
+        bool had_ended = pod->has_ended;
+
         pod_update(pod, object, &decoded.spec);
+        if (!had_ended)
+            pod_note_fate(pod, object);
         pod->routed |= is_routed(controller, object);
         if (pod->spec.state != POD_LIVE && pod->spec.index != NO_INDEX)
             pod_submit(pod, NO_INDEX);

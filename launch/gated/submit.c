@@ -1,6 +1,8 @@
 #include "launch/gated/submit.h"
 #include "base/atom.h"
 #include "base/text.h"
+#include "launch/gated/interruptions.h"
+#include "launch/gated/memory.h"
 #include "launch/gated/roles.h"
 #include "net/timestamp.h"
 
@@ -10,6 +12,8 @@ void pod_submit(struct group_pod *pod, uint32_t index)
     if (pod->role || !pod->spec.role)
         atom_replace(&pod->spec.role, pod->role ? pod->role : pod->set);
     pod->spec.index = index;
+    if (pod->stranded)
+        return;
 
     struct pod_spec spec = pod->spec;
 
@@ -85,20 +89,6 @@ static void number_pods(struct group *group)
     }
 }
 
-/* Pods that run without having been admitted are charged as they are: after a restart of muster,
- * or when another scheduler has bound them. */
-static void recall(const struct group *group, struct gang_memory *memory)
-{
-    GROUP_PODS_EACH (pod, group) {
-        if (!pod_is_active(pod) || !pod->spec.node || pod->was_member || !pod->role)
-            continue;
-        memory->admitted = memory->running = true;
-        memory->queue = memory->queue ? memory->queue : pod->record.queue;
-        if (!memory->admitted_at || pod->created_at < memory->admitted_at)
-            memory->admitted_at = pod->created_at;
-    }
-}
-
 /* A gang has the UID of its object or only pod. Any other is named after its first pod. */
 static void choose_uid(struct group *group)
 {
@@ -128,27 +118,15 @@ static int64_t time_of_end(const struct group *group)
     if (driver_is_deciding(group->controller->link.driver))
         return group_now(group);
     GROUP_PODS_EACH (pod, group)
-        time = MAX(time, pod->ended_at);
+        time = MAX(time, pod->spec.ended_at);
     return time;
-}
-
-/* The place in line that an earlier muster has recorded, or 0. */
-static int64_t recorded_place(const struct group *group)
-{
-    int64_t place = group->record.queued_at;
-
-    GROUP_PODS_EACH (pod, group) {
-        if (pod_is_active(pod))
-            place = MAX(place, pod->record.queued_at);
-    }
-    return place;
 }
 
 static int64_t first_place(const struct group *group)
 {
     struct launch_shared *shared = group->controller->shared;
     int64_t created_at = group->outcome.created_at;
-    int64_t recorded = recorded_place(group);
+    int64_t recorded = group->record.queued_at;
 
     if (!recorded && driver_is_deciding(shared->link.driver))
         return arrivals_add(&shared->arrivals, created_at);
@@ -166,12 +144,16 @@ static void note_times(struct group *group, const struct gang_spec *gang)
         group->queued_at = first_place(group);
     }
     /* One that was paused or finished joins the line at its end. */
-    if (gang->intent != GANG_RUN || group_status(group).phase >= GANG_PAUSED)
+    if (gang->intent != GANG_RUN ||
+        (group_is_known(group) ? group_status(group).phase >= GANG_PAUSED : group->record.paused))
         group->queued_at = group_now(group);
     if (gang->intent != GANG_FINISH)
         group->outcome.finished_at = 0;
     else if (!group->outcome.finished_at)
         group->outcome.finished_at = time_of_end(group);
+    if (!group_is_known(group))
+        group->outcome.end_is_unlogged =
+            record_is_open(&group->record) && group->record.gang.admitted_at;
 }
 
 static void roles_list(const struct group *group, struct role_specs *specs)
@@ -201,19 +183,6 @@ void gang_from_group(const struct group *group, struct gang_spec *gang)
     job_request_describe(&group->request, group->controller->link.scope, gang);
 }
 
-struct job_record group_record(const struct group *group, const struct gang_status *status)
-{
-    bool has_place = status->phase < GANG_PAUSED && group->queued_at != group->outcome.created_at;
-
-    return (struct job_record){.queue = status_is_admitted(status) ? status->queue : NULL,
-                               .queued_at = has_place ? group->queued_at : 0};
-}
-
-bool records_agree(const struct job_record *a, const struct job_record *b)
-{
-    return text_equal(a->queue, b->queue) && a->queued_at == b->queued_at;
-}
-
 void group_describe(struct group *group, struct gang_spec *gang, struct role_specs *roles,
                     struct error *why)
 {
@@ -221,7 +190,10 @@ void group_describe(struct group *group, struct gang_spec *gang, struct role_spe
 
     bool ready = group->style->plan(group, gang, why);
 
+    group_keep_lost_members(group);
     roles_list(group, roles);
+    if (group->record.doom && group->request.runs_once)
+        ready = error_set(why, "it may run only once, and %s", group->record.doom);
     if (ready && roles->len == 0)
         ready = error_set(why, "it asks for no pods");
     note_times(group, gang);
@@ -229,8 +201,7 @@ void group_describe(struct group *group, struct gang_spec *gang, struct role_spe
     gang->roles = roles->items;
     gang->role_count = roles->len;
     gang->not_ready = ready ? NULL : why->text;
-    if (!group->is_stopping)
-        recall(group, &gang->memory);
+    group_recall(group, gang);
     group->object_changed = false;
 }
 
@@ -241,7 +212,12 @@ void group_submit(struct group *group)
     struct role_specs roles = {0};
     struct error why = {""};
 
+    bool is_new = !group->uid;
+
     choose_uid(group);
+    if (is_new)
+        group_load_record(group);
+    group_note_stranded(group);
     if (group_serves_a_job(group)) {
         sched_drop_gang(sched, group->uid);
         group->object_changed = false;

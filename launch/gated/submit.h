@@ -18,12 +18,6 @@ void group_describe(struct group *group, struct gang_spec *gang, struct role_spe
 /* Fills in what the style has not: the gang's names, its request and its place in line. */
 void gang_from_group(const struct group *group, struct gang_spec *gang);
 
-/* What a job or a pod of the group is to carry now. It borrows from `status`. */
-struct job_record group_record(const struct group *group, const struct gang_status *status);
-
-/* Whether two records agree in all that a group keeps in one. */
-bool records_agree(const struct job_record *a, const struct job_record *b);
-
 void group_submit(struct group *group);
 
 /* Tells the core of the pod, with this member. */

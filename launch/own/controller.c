@@ -135,7 +135,7 @@ void job_controller_destroy(struct job_controller *controller)
     strmap_clear(&controller->service_owners, NULL);
     strmap_clear(&controller->early_pods, free);
     strmap_clear(&controller->lost_nodes, free);
-    node_faults_clear(&controller->node_faults);
+
     launch_lanes_stop(controller);
     task_cancel(&controller->task);
     free(controller);

@@ -7,8 +7,10 @@
 #include "kube/mirror/mirror.h"
 #include "launch/own/create.h"
 #include "launch/own/lifecycle.h"
+#include "launch/own/names.h"
 #include "launch/own/turns.h"
 #include "launch/own/watches.h"
+#include <inttypes.h>
 
 /* Of one job. More would only wait in the client, ahead of other jobs and taking memory. */
 #define CREATIONS_AT_ONCE 256
@@ -22,12 +24,8 @@ struct creation {
     int32_t index;
     bool of_service;
     struct launch_lane *lane; /* which counts it; NULL for a gang that runs already */
+    struct member_name name;
 };
-
-static size_t slot_of(int role, int32_t index)
-{
-    return (size_t)index * JOB_MAX_ROLES + (size_t)role;
-}
 
 void job_batch_add(struct job *job, enum batch_kind kind, const char *name)
 {
@@ -91,7 +89,6 @@ static void send_request(const struct creation *creation, enum kube_method metho
                          json_object *body, kube_callback *done)
 {
     struct job *job = creation->job;
-    struct member_name name = job_member_name(&job->spec, creation->role, creation->index);
     const char *plural = creation->of_service ? "services" : "pods";
 
     if (creation->lane)
@@ -106,7 +103,7 @@ static void send_request(const struct creation *creation, enum kube_method metho
                   .owner = creation->of_service ? &job->calls : &job->run->creations,
               },
               "/api/v1/namespaces/%s/%s", job->spec.namespace,
-              method == KUBE_GET ? object_key(plural, name.text).text : plural);
+              method == KUBE_GET ? object_key(plural, creation->name.text).text : plural);
 }
 
 static void compare_with_shape(const struct job *job, int role, json_object *pod)
@@ -130,19 +127,19 @@ static void creation_succeeded(const struct creation *creation, struct kube_repl
 {
     struct job *job = creation->job;
     struct job_run *run = job->run;
-    struct member_name name = job_member_name(&job->spec, creation->role, creation->index);
+    const char *name = creation->name.text;
 
-    job_batch_add(job, creation->of_service ? SERVICES_CREATED : PODS_CREATED, name.text);
+    job_batch_add(job, creation->of_service ? SERVICES_CREATED : PODS_CREATED, name);
     job_wake(job);
     if (creation->of_service) {
         run->service_retry.failures = 0;
         return;
     }
-    bitset_remove(&run->creating, slot_of(creation->role, creation->index));
+    bitset_remove(&run->creating, member_slot(creation->role, creation->index));
     run->pod_retry.failures = 0;
     run->blocked_since = 0;
     /* The watch has often shown it first. */
-    if (creation->index > 0 && is_current(strmap_get(&job->pods, name.text)))
+    if (creation->index > 0 && is_current(strmap_get(&job->pods, name)))
         return;
 
     json_object *pod = kube_reply_pod(reply);
@@ -155,13 +152,13 @@ static void creation_succeeded(const struct creation *creation, struct kube_repl
 static void try_again_later(const struct creation *creation)
 {
     struct job *job = creation->job;
-    struct member_name name = job_member_name(&job->spec, creation->role, creation->index);
-    const struct job_service *service = strmap_get(&job->services, name.text);
+    const char *name = creation->name.text;
+    const struct job_service *service = strmap_get(&job->services, name);
 
     if (!creation->of_service)
-        bitset_remove(&job->run->creating, slot_of(creation->role, creation->index));
+        bitset_remove(&job->run->creating, member_slot(creation->role, creation->index));
     else if (service && !service->uid)
-        job_forget_service(job, name.text);
+        job_forget_service(job, name);
     retry_later(job, creation->of_service ? &job->run->service_retry : &job->run->pod_retry);
 }
 
@@ -176,7 +173,7 @@ static void creation_refused(const struct creation *creation, enum denial denial
     struct job *job = creation->job;
     const struct job_spec *spec = &job->spec;
     char *why = xasprintf("%s %s cannot be created: %s", creation->of_service ? "service" : "pod",
-                          job_member_name(spec, creation->role, creation->index).text, cause);
+                          creation->name.text, cause);
 
     job_event(job, true, creation->of_service ? "FailedCreateService" : "FailedCreatePod", "%s",
               why);
@@ -230,9 +227,20 @@ static void creation_done(void *context, struct kube_reply *reply)
 /* Templates are parsed only if something is to be built. */
 static const struct job_build *opened(struct job_build *build, const struct job *job)
 {
+    const struct strmap *pod_names = build->pod_names;
+
     if (!build->spec)
         *build = job_build_open(&job->spec, &job->controller->options.build);
+    build->pod_names = pod_names;
     return build;
+}
+
+static void annotate_number(json_object *annotations, const char *key, int64_t number)
+{
+    char text[24];
+
+    snprintf(text, sizeof(text), "%" PRId64, number);
+    json_set_key_text(annotations, key, text);
 }
 
 static void create_pod(const struct creation *creation, struct job_build *build,
@@ -241,14 +249,19 @@ static void create_pod(const struct creation *creation, struct job_build *build,
     struct job *job = creation->job;
     json_object *pod = job_build_pod(opened(build, job), creation->role, creation->index);
     json_object *annotations = json_ensure_map(pod, "metadata.annotations");
-    char attempt[16];
 
     /* An adopted gang is at attempt 0, and so are the members that muster adds to it. */
-    snprintf(attempt, sizeof(attempt), "%u", gang->attempt);
-    json_set_key_text(annotations, POD_ATTEMPT_KEY, attempt);
+    annotate_number(annotations, POD_ATTEMPT_KEY, gang->attempt);
     json_set_key_text(annotations, POD_QUEUE_KEY, gang->queue ? gang->queue : "");
+    /* The template's own could excuse its failures, or end its loan. */
+    json_object_object_del(annotations, POD_LOAN_KEY);
+    json_object_object_del(annotations, POD_INTERRUPTIONS_KEY);
+    if (job->record.gang.loan_at)
+        annotate_number(annotations, POD_LOAN_KEY, job->record.gang.loan_at);
+    if (job->record.interruptions)
+        annotate_number(annotations, POD_INTERRUPTIONS_KEY, job->record.interruptions);
     job_gang_pin(build, pod, node);
-    bitset_add(&job->run->creating, slot_of(creation->role, creation->index));
+    bitset_add(&job->run->creating, member_slot(creation->role, creation->index));
     send_request(creation, KUBE_POST, pod, creation_done);
 }
 
@@ -284,31 +297,35 @@ static bool name_is_free(struct job *job, const struct strmap *owners, struct re
     return !owner;
 }
 
-static void launch_member(const struct creation *member, struct job_build *build,
+static void launch_member(struct creation member, struct job_build *build,
                           const struct gang_status *gang, bool may_start)
 {
-    struct job *job = member->job;
+    struct job *job = member.job;
     struct job_controller *controller = job->controller;
     struct job_run *run = job->run;
-    struct member_name name = job_member_name(&job->spec, member->role, member->index);
-    const struct job_pod *pod = strmap_get(&job->pods, name.text);
+
+    member.name = job_build_pod_name(build, member.role, member.index);
+
+    const struct job_pod *pod = strmap_get(&job->pods, member.name.text);
     bool has_pod =
-        is_current(pod) || bitset_has(&run->creating, slot_of(member->role, member->index));
-    const char *node = has_pod
-                           ? NULL
-                           : sched_member_node(driver_sched(controller->link.driver), job->uid,
-                                               job->spec.kind->recipe->roles[member->role].lower,
-                                               (uint32_t)member->index);
+        is_current(pod) || bitset_has(&run->creating, member_slot(member.role, member.index));
+    const char *node = has_pod ? NULL
+                               : sched_member_node(driver_sched(controller->link.driver), job->uid,
+                                                   job->spec.kind->recipe->roles[member.role].lower,
+                                                   (uint32_t)member.index);
 
     if (node && may_start && (!pod || pod->dismissed) &&
         timer_await(&job->timer, run->pod_retry.at) &&
-        name_is_free(job, &controller->pod_owners, &run->pod_retry, "pod", name.text))
-        create_pod(member, build, gang, node);
+        name_is_free(job, &controller->pod_owners, &run->pod_retry, "pod", member.name.text))
+        create_pod(&member, build, gang, node);
+    member.name = job_member_name(&job->spec, member.role, member.index);
+    member.of_service = true;
     if ((has_pod || node) && job->spec.kind->recipe->port_name &&
-        !strmap_get(&job->services, name.text) && timer_await(&job->timer, run->service_retry.at) &&
-        name_is_free(job, &controller->service_owners, &run->service_retry, "service", name.text))
-        create_service(&(struct creation){job, member->role, member->index, true, member->lane},
-                       build, name.text);
+        !strmap_get(&job->services, member.name.text) &&
+        timer_await(&job->timer, run->service_retry.at) &&
+        name_is_free(job, &controller->service_owners, &run->service_retry, "service",
+                     member.name.text))
+        create_service(&member, build, member.name.text);
 }
 
 /* A gang that was admitted on an old or guessed shape waits for a new dry run. If that differs, the
@@ -344,13 +361,14 @@ static void find_launched(const struct job *job, struct bitset *launched)
     STRMAP_EACH (each, &job->pods) {
         const struct job_pod *pod = each.value;
 
+        /* A stranded pod that still counts has yet to be put on record. */
         if (is_current(pod) && !pod->in_batch_job)
-            bitset_add(job->spec.kind->recipe->port_name ? &with_pod : launched,
-                       slot_of(pod->role, pod->index));
+            bitset_add(job->spec.kind->recipe->port_name && !pod->stranded ? &with_pod : launched,
+                       member_slot(pod->role, pod->index));
     }
     STRMAP_EACH (each, &job->services) {
         const struct job_service *service = each.value;
-        size_t slot = slot_of(service->role, service->index);
+        size_t slot = member_slot(service->role, service->index);
 
         if (bitset_has(&with_pod, slot) || bitset_has(&job->run->creating, slot))
             bitset_add(launched, slot);
@@ -361,7 +379,8 @@ static void find_launched(const struct job *job, struct bitset *launched)
 void job_launch(struct job *job, const struct gang_status *gang)
 {
     struct job_run *run = job_run(job);
-    struct job_build build = {0};
+    struct strmap pod_names = {0};
+    struct job_build build = {.job = &job->spec, .pod_names = &pod_names};
     struct bitset launched = {0};
     /* A gang that runs has no deadline, so it could hold up a lane for ever. */
     struct launch_lane *lane = gang->phase == GANG_LAUNCHING ? job_lane(job) : NULL;
@@ -370,6 +389,7 @@ void job_launch(struct job *job, const struct gang_status *gang)
         (lane && !job_take_turn(job, lane)))
         return;
     find_launched(job, &launched);
+    job_list_pod_names(job, &pod_names);
     for (int role = 0; role < JOB_MAX_ROLES; role++) {
         const struct job_role *members = &job->spec.roles[role];
         bool may_start = !members->starts_last || others_are_ready(job, role);
@@ -378,11 +398,13 @@ void job_launch(struct job *job, const struct gang_status *gang)
             if (kube_calls_pending(&run->creations) + kube_calls_pending(&job->calls) >=
                 CREATIONS_AT_ONCE)
                 break;
-            if (!bitset_has(&launched, slot_of(role, index)))
-                launch_member(&(struct creation){job, role, index, false, lane}, &build, gang,
-                              may_start);
+            if (!bitset_has(&launched, member_slot(role, index)))
+                launch_member(
+                    (struct creation){.job = job, .role = role, .index = index, .lane = lane},
+                    &build, gang, may_start);
         }
     }
+    strmap_clear(&pod_names, free);
     bitset_clear(&launched);
     job_build_close(&build);
 }

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "kinds/kubeflow/ssh_key.h"
 #include "launch/own/create.h"
+#include "launch/own/names.h"
 #include "launch/own/sweep.h"
 
 #define REFRESH_GAP_MS SECOND_MS /* while workers start one by one */
@@ -144,6 +145,7 @@ static json_object *build_extras(const struct job *job)
     struct job_build build = job_build_open(&job->spec, &job->controller->options.build);
     int worker = recipe_role(job->spec.kind->recipe, "Worker");
     struct bitset running = {0};
+    struct strmap pod_names = {0};
 
     STRMAP_EACH (each, &job->pods) {
         const struct job_pod *pod = each.value;
@@ -151,11 +153,14 @@ static json_object *build_extras(const struct job *job)
         if (pod->role == worker && pod->phase == MEMBER_RUNNING && !pod->dismissed)
             bitset_add(&running, (size_t)pod->index);
     }
+    job_list_pod_names(job, &pod_names);
     build.running_workers = &running;
+    build.pod_names = &pod_names;
 
     json_object *objects = job_build_extras(&build);
     job_build_close(&build);
     bitset_clear(&running);
+    strmap_clear(&pod_names, free);
     return objects;
 }
 
@@ -171,6 +176,25 @@ static uint64_t running_mark(const struct job *job)
             mark += (uint64_t)(pod->index + 1) * (uint64_t)(pod->index + 1);
     }
     return mark;
+}
+
+/* A launcher must not start with a host file that names the wrong pods. */
+static void follow_pod_names(struct job *job)
+{
+    struct strmap pod_names = {0};
+    json_object *names = json_object_new_array();
+
+    job_list_pod_names(job, &pod_names);
+    STRMAP_EACH (each, &pod_names)
+        json_push_text(names, each.value);
+
+    uint64_t mark = json_fingerprint(0, names);
+
+    if (mark != job->run->names_mark)
+        job->run->extras_current = job->run->extras_exist = false;
+    job->run->names_mark = mark;
+    json_free(names);
+    strmap_clear(&pod_names, free);
 }
 
 static void write_next(struct job *job)
@@ -203,6 +227,7 @@ bool job_extras_ensure(struct job *job)
 
     if (!job->spec.kind->recipe->add_extras)
         return true;
+    follow_pod_names(job);
     if (run->extras_busy)
         return run->extras_exist;
 

@@ -1,49 +1,72 @@
+#include "launch/own/failures.h"
+
 #include <inttypes.h>
 
 #include "base/atom.h"
 #include "base/buffer.h"
 #include "base/duration.h"
-#include "base/log.h"
-#include "kube/recorder.h"
 #include "launch/own/lifecycle.h"
+#include "launch/own/memory.h"
 #include "launch/own/save.h"
 #include "net/backoff.h"
+#include <string.h>
 
 #define REPLACE_FIRST_MS 250
 #define REPLACE_MOST_MS (30 * SECOND_MS)
 #define COUNTED_MAX 1000 /* keeps the state annotation small */
 
-static void blame_node(const struct job *job, const struct job_pod *pod, const char *story)
+static struct member_outcome outcome_of(const struct job *job, const struct job_build *build,
+                                        const struct job_pod *pod)
 {
-    struct job_controller *controller = job->controller;
+    struct gang_spec gang = {0};
 
-    if (!pod->node || pod->interrupted ||
-        !node_faults_add(&controller->node_faults, pod->node, job->uid, job_now(job)))
-        return;
-
-    char *text = xasprintf("%d different jobs in a row have failed on node %s; last, in %s, %s",
-                           NODE_FAULTS_TO_REPORT, pod->node, job->spec.namespace, story);
-    log_warn("%s", text);
-    /* As the kubelet does, give the name as the UID, or `kubectl describe node` omits it. */
-    recorder_emit(controller->link.recorder,
-                  &(struct event){.api_version = "v1",
-                                  .kind = "Node",
-                                  .object = {"", pod->node, pod->node, NULL},
-                                  .warning = true,
-                                  .reason = "RepeatedJobFailures"},
-                  "%s", text);
-    free(text);
+    scope_vouch(job->controller->link.scope, &job->request.stamp, &gang);
+    return (struct member_outcome){
+        .node = pod->node,
+        .job_uid = job->uid,
+        .user = gang.user ? gang.user : job->spec.namespace,
+        .template = job_template(job->spec.kind, build->spec, pod->role),
+        .refused = pod->interruption == INTERRUPTION_REFUSED,
+    };
 }
 
-/* Reports a pod's failure, once. Returns its story, which the caller frees. */
-static char *report_failure(const struct job *job, struct job_pod *pod)
+void job_blame_node(const struct job *job, const struct job_pod *pod, const char *story)
+{
+    struct job_build build = job_build_open(&job->spec, &job->controller->options.build);
+    const struct member_outcome outcome = outcome_of(job, &build, pod);
+    char *text = xasprintf("in %s, %s", job->spec.namespace, story);
+
+    quarantine_note_failure(job->controller->shared->quarantine, &outcome, text);
+    free(text);
+    job_build_close(&build);
+}
+
+void job_clear_nodes(const struct job *job)
+{
+    if (!quarantine_knows_failures(job->controller->shared->quarantine))
+        return;
+
+    struct job_build build = job_build_open(&job->spec, &job->controller->options.build);
+
+    JOB_PODS_EACH (pod, job) {
+        const struct member_outcome outcome = outcome_of(job, &build, pod);
+
+        if (pod->has_run && !pod->dismissed && !pod->interruption && pod->phase != MEMBER_FAILED)
+            quarantine_note_success(job->controller->shared->quarantine, &outcome);
+    }
+    job_build_close(&build);
+}
+
+/* Reports a pod's failure, once. Returns its story, which the caller frees. Only the pod that
+ * failed first says anything of its node. */
+static char *report_failure(const struct job *job, struct job_pod *pod, bool is_first)
 {
     char *story = job_pod_story(pod);
 
-    if (!pod->noted && pod->exit_code != JOB_UNSET && !pod->interrupted)
+    if (!pod->noted && pod->exit_code != JOB_UNSET && !pod->interruption)
         job_event(job, true, "ExitedWithCode", "%s", story);
-    if (!pod->noted)
-        blame_node(job, pod, story);
+    if (!pod->noted && is_first && !pod->interruption && !pod->overused)
+        job_blame_node(job, pod, story);
     pod->noted = true;
     return story;
 }
@@ -56,13 +79,18 @@ static struct job_pod *own_pod(struct job *job, const struct job_pod *pod)
 void job_fail_for(struct job *job, const struct verdict *verdict)
 {
     const struct job_spec *spec = &job->spec;
-    char *story = report_failure(job, own_pod(job, verdict->culprit));
+    char *story = report_failure(job, own_pod(job, verdict->culprit), true);
     bool evicted = verdict->culprit->evicted && spec->kind->recipe->tells_evictions;
 
     if (verdict->outcome == OUTCOME_OUT_OF_RETRIES) {
         job_fail(job, "Failed",
                  "%s %s has failed because it has reached its backoff limit of %" PRId64 ": %s.",
                  spec->kind->name, spec->name, spec->policy.backoff_limit, story);
+    } else if (verdict->outcome == OUTCOME_OVERUSED) {
+        job_fail(job, evicted ? "Evicted" : "Failed",
+                 "%s %s has failed because it was evicted %d times for its own use of memory or "
+                 "disk: %s.",
+                 spec->kind->name, spec->name, OVERUSES_MAX, story);
     } else {
         job_fail(job, evicted ? "Evicted" : "Failed", "%s %s has failed because %s.",
                  spec->kind->name, spec->name, story);
@@ -79,14 +107,28 @@ static void show_restarting(struct job *job, const char *story)
     job_event(job, true, "+Restarting", "%s", VEC_LAST(&job->status.conditions).message);
 }
 
-static void add_retries(struct job *job, int64_t count)
+void job_delay_replacement(struct job *job, int64_t earlier)
 {
-    int earlier = (int)MIN(job->record.retries, INT16_MAX);
+    int doublings = (int)MIN(earlier, INT16_MAX) - 1;
 
-    job->record.retries += count;
     job_run(job)->replace_at =
-        job_now(job) +
-        (earlier ? backoff_delay(earlier - 1, REPLACE_FIRST_MS, REPLACE_MOST_MS) : 0);
+        job_now(job) + (earlier ? backoff_delay(doublings, REPLACE_FIRST_MS, REPLACE_MOST_MS) : 0);
+}
+
+static void spend_retry(struct job *job, const struct job_pod *pod)
+{
+    job_delay_replacement(job, job->record.retries);
+    job->record.retries++;
+    job->record.overuses += pod->overused;
+}
+
+/* Its containers' restarts go with it, so they are counted now. */
+static void count_restarts(struct job_record *record, const struct job_pod *pod)
+{
+    int64_t forgiven = MIN(record->forgiven, pod->restarts);
+
+    record->forgiven -= forgiven;
+    record->retries += pod->restarts - forgiven;
 }
 
 /* The annotation lists a counted pod only for as long as it could be counted again. */
@@ -107,35 +149,44 @@ static void prune_counted(struct job *job)
     job_record_clear(&old);
 }
 
-/* A failed pod is the only record of its failure, so it stays until the count has been stored. */
-void job_replace_members(struct job *job)
+/* Returns whether its replacement is on record, or is about to be. */
+static bool record_replacement(struct job *job, const struct job_pod *pod, enum pod_fate fate)
 {
-    bool reported = false;
+    struct job_record *record = &job->record;
 
+    if (fate == FATE_RETRIED && !job_record_has_counted(record, pod->uid)) {
+        if (record->counted.len >= COUNTED_MAX)
+            return false;
+        spend_retry(job, pod);
+        count_restarts(record, pod);
+        VEC_PUSH(&record->counted, atom_hold(pod->uid));
+        job_save_record(job);
+    }
+    if (member_set_add(&record->replacing, job_pod_role(pod, &job->spec), pod->index))
+        job_save_record(job);
+    return true;
+}
+
+/* A failed pod is the only record of its failure, so it stays until the count has been stored. */
+void job_replace_members(struct job *job, const struct verdict *verdict)
+{
     prune_counted(job);
-    STRMAP_EACH (each, &job->pods) {
-        struct job_pod *pod = each.value;
-        enum pod_fate fate = pod->dismissed ? FATE_LIVE : job_pod_fate(pod, &job->spec);
-        bool counts = fate == FATE_RETRIED && !job_record_has_counted(&job->record, pod->uid);
+    JOB_PODS_EACH (pod, job) {
+        enum pod_fate fate =
+            pod->dismissed ? FATE_LIVE : job_pod_fate(pod, &job->spec, &job->record);
+        bool is_first = pod == verdict->culprit;
+        bool is_news = !pod->noted;
 
-        if (counts && job->record.counted.len >= COUNTED_MAX)
+        if ((fate != FATE_RETRIED && fate != FATE_REPLACED) || !record_replacement(job, pod, fate))
             continue;
-        if (counts) {
-            add_retries(job, 1 + pod->restarts);
-            VEC_PUSH(&job->record.counted, atom_hold(pod->uid));
-            job_save_record(job);
-        }
-        if (counts || fate == FATE_REPLACED) {
-            char *story = report_failure(job, pod);
 
-            if (!reported && (pod->has_run || pod->phase == MEMBER_FAILED))
-                show_restarting(job, story);
-            reported = true;
-            free(story);
-        }
-        if (fate == FATE_REPLACED || (fate == FATE_RETRIED && job_record_is_saved(job) &&
-                                      timer_await(&job->timer, job_run(job)->replace_at)))
-            pod->dismissed = true;
+        char *story = report_failure(job, pod, is_first && verdict->spends_retry);
+
+        if (is_first && is_news && (pod->has_run || pod->phase == MEMBER_FAILED))
+            show_restarting(job, story);
+        free(story);
+        pod->dismissed =
+            job_record_is_saved(job) && timer_await(&job->timer, job_run(job)->replace_at);
     }
 }
 
@@ -144,13 +195,14 @@ void job_restart_gang(struct job *job, const struct gang_status *gang,
                       const struct verdict *verdict)
 {
     struct job_pod *culprit = own_pod(job, verdict->culprit);
-    char *story = report_failure(job, culprit);
+    char *story = report_failure(job, culprit, verdict->spends_retry);
 
-    if (job_pod_fate(culprit, &job->spec) == FATE_RETRIED)
-        add_retries(job, 1);
-    job->record.attempt = gang->attempt + 1;
-    atom_replace(&job_run(job)->failed_node, culprit->node);
-    job_save_record(job);
+    if (verdict->spends_retry)
+        spend_retry(job, culprit);
+    if (verdict->spends_retry || culprit->interruption)
+        sched_avoid_node(driver_change(job->controller->link.driver), job->uid, culprit->node);
+    job_forget_attempt(job, gang->attempt);
+    memset(job->status.counts, 0, sizeof(job->status.counts));
     show_restarting(job, story);
     free(story);
 }
@@ -162,8 +214,7 @@ void job_finish_gang_restart(struct job *job)
 
     if (job_record_is_saved(job) && timer_await(&job->timer, run->replace_at)) {
         sched_restart(driver_change(job->controller->link.driver), job->uid,
-                      restarting ? restarting->message : "a member failed", &run->failed_node,
-                      run->failed_node ? 1 : 0);
+                      restarting ? restarting->message : "a member failed", NULL, 0);
     }
 }
 
@@ -184,7 +235,7 @@ bool job_requeue_if_unready(struct job *job, const struct verdict *verdict)
             VEC_PUSH(&nodes, pod->node);
     }
 
-    char *story = report_failure(job, own_pod(job, verdict->unready));
+    char *story = report_failure(job, own_pod(job, verdict->unready), true);
     buffer_puts(&why, "not ready within ");
     duration_format(&why, timeout);
     buffer_printf(&why, ": %s", story);

@@ -7,6 +7,7 @@
 #include "launch/own/submit.h"
 #include "launch/own/watches.h"
 #include "net/backoff.h"
+#include "sched/inspect.h"
 
 #define RETRY_FIRST_MS 200
 #define RETRY_MOST_MS (15 * SECOND_MS)
@@ -56,7 +57,7 @@ static void run_destroy(struct job_run *run)
         atom_release(run->batches[i].first);
     json_free(run->extras);
     strmap_clear(&run->extra_hashes, free);
-    ATOMS_RELEASE(run->autoscaler_uid, run->failed_node);
+    atom_release(run->autoscaler_uid);
     free(run);
 }
 
@@ -73,7 +74,7 @@ void job_destroy(struct job *job)
     job_request_clear(&job->request);
     job_status_clear(&job->status);
     job_record_clear(&job->record);
-    atom_release(job->shadow_gang);
+    ATOMS_RELEASE(job->shadow_gang, job->settings);
     list_remove(&job->in_lane);
     list_remove(&job->link);
     timer_stop(&job->timer);
@@ -88,9 +89,28 @@ struct job_run *job_run(struct job *job)
     return job->run;
 }
 
+struct job_pod *job_add_pod(struct job *job, const char *name)
+{
+    struct job_pod *predecessor = strmap_get(&job->pods, name);
+    struct job_pod *pod = xcalloc(1, sizeof(*pod));
+
+    if (predecessor)
+        job_forget_pod(job, predecessor);
+    strmap_put(&job->pods, name, pod);
+    return pod;
+}
+
 struct shape_uses job_shapes(struct job *job)
 {
     return (struct shape_uses){job->shapes, JOB_MAX_ROLES};
+}
+
+bool job_is_admitted(const struct job *job)
+{
+    struct gang_view gang;
+
+    return sched_gang_view(driver_sched(job->controller->link.driver), job->uid, &gang) &&
+           (gang.phase == GANG_LAUNCHING || gang.phase == GANG_RUNNING);
 }
 
 int64_t job_now(const struct job *job)

@@ -9,7 +9,6 @@
 #include "kube/client/client.h"
 #include "kube/driver.h"
 #include "launch/own/controller.h"
-#include "launch/own/node_faults.h"
 #include "launch/own/verdict.h"
 #include "launch/shared.h"
 #include "net/loop.h"
@@ -35,7 +34,7 @@ struct job_controller {
     struct strmap pod_owners;     /* "namespace/name" to the job that has that pod */
     struct strmap service_owners; /* likewise */
     struct strmap early_pods;     /* by UID, as text: pods that cannot be read without their job */
-    struct node_faults node_faults;
+
     struct strmap lost_nodes; /* by name */
 
     struct informer *services;
@@ -71,7 +70,7 @@ struct job_run {
     struct retry delete_retry;
     int64_t blocked_since;   /* a name that the launch needs is taken; else 0 */
     int64_t replace_at;      /* failed pods are kept until then */
-    const char *failed_node; /* an atom: for a restart of the whole gang to avoid */
+    int64_t failure_seen_at; /* of a failure that may yet turn out to be an interruption; else 0 */
     uint32_t attempt;
     bool shapes_confirmed;
     bool has_turn; /* it has left its launch lane, in this attempt */
@@ -89,10 +88,20 @@ struct job_run {
     const char *autoscaler_uid; /* an atom */
     struct retry extras_retry;
     uint64_t extras_mark; /* stands for the pods that ran when they were last built */
+    uint64_t names_mark;  /* likewise for the pods that had other names than their members */
     int64_t extras_built_at;
     bool extras_busy;
     bool extras_current;
     bool extras_exist;
+};
+
+/* What the job's `suspend` means. */
+enum suspension {
+    SUSPENSION_NONE,
+    SUSPENSION_PAUSE,
+    SUSPENSION_HELD,    /* only until admission, by Kueue's handshake */
+    SUSPENSION_UNCLEAR, /* one of those two; it runs on until that is known */
+    SUSPENSION_ASKED,   /* likewise, and the question has been sent */
 };
 
 /* The write to the job itself that is under way. */
@@ -119,7 +128,14 @@ struct job {
     uint64_t fingerprint; /* of what a user can edit */
     int64_t created_at;
     int64_t queued_at;
-    bool held; /* suspended only until admission, by Kueue's handshake */
+    const char *settings; /* an atom: job_settings_text() of its last valid version */
+    bool has_annotations;
+    bool has_record;  /* the watch has shown one */
+    bool is_recalled; /* its pods have been compared with its record */
+
+    bool handshake; /* it was created suspended, with Kueue's label */
+    bool is_marked; /* and its latest version says so */
+    enum suspension suspension;
 
     struct strmap pods;     /* by name */
     struct strmap services; /* by name */
@@ -132,8 +148,9 @@ struct job {
     const char *shadow_gang; /* an atom: the UID under which a shadow's core has it */
     uint32_t setbacks;       /* those of the core that have been dealt with */
 
-    int64_t status_due; /* when to write the status; 0 if it is written or on its way */
-    bool record_due;
+    int64_t status_due;    /* when to write the status; 0 if it is written or on its way */
+    int64_t record_due;    /* likewise */
+    bool record_is_urgent; /* something waits for it */
     enum saving saving;
     struct retry save_retry;
     struct kube_calls calls;
@@ -153,6 +170,9 @@ struct job_run *job_run(struct job *job);
 struct shape_uses job_shapes(struct job *job);
 int64_t job_now(const struct job *job);
 
+/* By the core, just now. */
+bool job_is_admitted(const struct job *job);
+
 /* Reconciles the job soon. */
 void job_wake(struct job *job);
 
@@ -161,6 +181,19 @@ void retry_later(struct job *job, struct retry *retry);
 /* The reason is the kind and `what`, as in "TFJobRestarting", if `what` starts with '+'. */
 void job_event(const struct job *job, bool warning, const char *what, const char *format, ...)
     PRINTF_LIKE(4, 5);
+
+/* A pod that the job has not had before, zeroed. */
+struct job_pod *job_add_pod(struct job *job, const char *name);
+
+/* A number for each member, for a bitset. */
+static inline size_t member_slot(int role, int32_t index)
+{
+    return (size_t)index * JOB_MAX_ROLES + (size_t)role;
+}
+
+#define JOB_PODS_EACH(pod, job)             \
+    STRMAP_EACH (pod##_entry, &(job)->pods) \
+        for (struct job_pod *pod = pod##_entry.value; pod; (pod) = NULL)
 
 /* What job_wake() leads to, but at once. It may destroy the job. */
 void job_visit(struct job *job);

@@ -6,8 +6,12 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "launch/own/create.h"
+#include "launch/own/failures.h"
+#include "launch/own/interruptions.h"
 #include "launch/own/lifecycle.h"
+#include "launch/own/memory.h"
 #include "launch/own/save.h"
+#include "launch/own/suspension.h"
 #include "launch/own/sweep.h"
 #include "launch/own/turns.h"
 
@@ -49,8 +53,7 @@ static void succeed(struct job *job)
     char *message = xasprintf("%s %s/%s successfully completed.", spec->kind->name, spec->namespace,
                               spec->name);
 
-    STRMAP_EACH (each, &job->pods)
-        node_faults_forget(&job->controller->node_faults, ((struct job_pod *)each.value)->node);
+    job_clear_nodes(job);
     finish(job, JOB_SUCCEEDED, "Succeeded", message);
     free(message);
 }
@@ -83,10 +86,8 @@ static void show_admitted(struct job *job, const struct gang_status *gang)
               "%s %s is %s %s.", spec->kind->name, spec->name, how, queue);
     log_info("%s %s/%s is %s %s", spec->kind->name, spec->namespace, spec->name, how, queue);
     /* Adopted pods do not say which queue they are in. */
-    if (adopted) {
-        atom_replace(&job->record.queue, gang->queue);
+    if (adopted)
         job_save_record(job);
-    }
 }
 
 static void show_progress(struct job *job, const struct verdict *verdict)
@@ -106,32 +107,59 @@ static void show_progress(struct job *job, const struct verdict *verdict)
     }
 }
 
+/* Whatever the spec that cannot be read said, a job whose pods have all succeeded has. */
+static void run_frozen(struct job *job)
+{
+    int32_t succeeded = 0;
+
+    JOB_PODS_EACH (pod, job)
+        succeeded += !pod->dismissed && pod->phase == MEMBER_SUCCEEDED && !pod->interruption;
+    if (succeeded > 0 && succeeded == job_member_count(&job->spec))
+        succeed(job);
+}
+
+static void follow_verdict(struct job *job, const struct gang_status *gang,
+                           const struct verdict *verdict)
+{
+    if (verdict->outcome == OUTCOME_SUCCEEDED) {
+        succeed(job);
+    } else if (verdict->outcome >= OUTCOME_FAILED && verdict->outcome <= OUTCOME_OVERUSED) {
+        job_fail_for(job, verdict);
+    } else if (fail_if_overdue(job)) {
+        return;
+    } else if (verdict->outcome == OUTCOME_RESTART) {
+        job_restart_gang(job, gang, verdict);
+    } else if (job->suspension == SUSPENSION_HELD) {
+        job_unsuspend(job);
+    } else if (job->suspension == SUSPENSION_NONE && !job_requeue_if_unready(job, verdict)) {
+        if (verdict->outcome == OUTCOME_REPLACE)
+            job_replace_members(job, verdict);
+        job_launch(job, gang);
+    }
+}
+
 static void run_admitted(struct job *job, const struct gang_status *gang)
 {
+    struct verdict verdict;
+
     job_run(job)->launched |= gang->phase == GANG_RUNNING;
     show_admitted(job, gang);
     if (job->record.attempt > gang->attempt) {
         job_finish_gang_restart(job);
         return;
     }
-
-    struct verdict verdict = job_judge(&job->spec, &job->record, &job->pods);
-    show_progress(job, &verdict);
-    if (verdict.outcome == OUTCOME_SUCCEEDED) {
-        succeed(job);
-    } else if (verdict.outcome == OUTCOME_FAILED || verdict.outcome == OUTCOME_OUT_OF_RETRIES) {
-        job_fail_for(job, &verdict);
-    } else if (fail_if_overdue(job)) {
+    if (!job->spec.text) {
+        run_frozen(job);
         return;
-    } else if (verdict.outcome == OUTCOME_REPLACE && job->spec.restarts_whole) {
-        job_restart_gang(job, gang, &verdict);
-    } else if (job->held) {
-        job_unsuspend(job);
-    } else if (!job_requeue_if_unready(job, &verdict)) {
-        if (verdict.outcome == OUTCOME_REPLACE)
-            job_replace_members(job);
-        job_launch(job, gang);
     }
+
+    bool is_reached = job_reach_verdict(job, &verdict);
+
+    show_progress(job, &verdict);
+    job_note_readiness(job, &verdict);
+    /* A refusal may have ended the attempt. */
+    if (is_reached && job_is_admitted(job))
+        follow_verdict(job, gang, &verdict);
 }
 
 static void show_queued(struct job *job, const struct gang_status *gang)
@@ -173,6 +201,26 @@ static void show_suspended(struct job *job)
     }
 }
 
+static void show_sent_back(struct job *job, const struct gang_status *gang)
+{
+    job_enter(job, JOB_QUEUED,
+              reason_name(gang->setback == SETBACK_PREEMPTED ? REASON_PREEMPTED : REASON_BACKOFF),
+              SAVE_SOON, "%s", gang->setback_text ? gang->setback_text : "its pods are gone");
+}
+
+/* The status is behind the record, or all the job's pods went before either knew. */
+static void catch_up_status(struct job *job, const struct gang_status *gang)
+{
+    const struct job_record *record = &job->record;
+
+    if (job->run || record->gang.admitted || gang->phase == GANG_PAUSED ||
+        !job_status_holds(&job->status, JOB_ADMITTED))
+        return;
+    if (job->request.runs_once && job_status_holds(&job->status, JOB_RUNNING))
+        job_doom(job, "its pods were deleted");
+    show_sent_back(job, gang);
+}
+
 /* The core has taken members away, or has sent the job back to the queue. */
 static void take_setback(struct job *job, const struct gang_status *gang)
 {
@@ -191,20 +239,16 @@ static void take_setback(struct job *job, const struct gang_status *gang)
     if (gang->setback == SETBACK_NONE || gang->setback == SETBACK_RESTARTED)
         return;
     job_event(job, true, reasons[gang->setback], "%s", text);
+    job_note_eviction(job, text, gang->setback == SETBACK_SHRUNK);
     if (gang->setback == SETBACK_SHRUNK)
         return;
     log_info("%s %s/%s is back in its queue: %s", spec->kind->name, spec->namespace, spec->name,
              text);
-    if (run->launched && job->status.started_at)
+    if ((run->launched || job->record.gang.running) && job->status.started_at)
         job->record.active_ms += job_now(job) - job->status.started_at;
-    if (run->launched || strmap_len(&job->pods) > 0) {
-        job->record.attempt = MAX(job->record.attempt, run->attempt + 1);
-        job_save_record(job);
-    }
     run->launched = false;
-    job_enter(job, JOB_QUEUED,
-              reason_name(gang->setback == SETBACK_PREEMPTED ? REASON_PREEMPTED : REASON_BACKOFF),
-              SAVE_SOON, "%s", text);
+    job_forget_attempt(job, job->record.gang.attempt);
+    show_sent_back(job, gang);
 }
 
 /* Once an attempt is over, nothing more is created for it and its pods no longer count. */
@@ -228,7 +272,7 @@ static void follow_attempt(struct job *job, const struct gang_status *gang)
     STRMAP_EACH (each, &job->pods) {
         struct job_pod *pod = each.value;
 
-        if (!pod->gone)
+        if (!pod->gone && !pod->stranded)
             pod->dismissed |= !all_wanted && !sched_pod_wanted(sched, pod->uid);
         else if (!active || pod->attempt != gang->attempt)
             pod->dismissed = true;
@@ -254,15 +298,23 @@ static void step(struct job *job, const struct gang_status *gang)
     bool was_suspended = job_status_holds(&job->status, JOB_SUSPENDED);
     bool active = gang->phase == GANG_LAUNCHING || gang->phase == GANG_RUNNING;
 
+    catch_up_status(job, gang);
     if (gang->setbacks != job->setbacks)
         take_setback(job, gang);
+    job_note_stranded(job);
     follow_attempt(job, gang);
-    if (active)
+    job_remember(job);
+    job_clarify_suspension(job);
+    if (active && !job->record.doom)
         run_admitted(job, gang);
     else if (gang->phase == GANG_PAUSED)
         show_suspended(job);
-    else
+    else if (!active)
         show_queued(job, gang);
+    if (job->record.doom)
+        job_meet_doom(job);
+    else if (!active && !spec->text)
+        job_fail(job, FAILED_VALIDATION, "Its last edit is invalid, so it cannot start again.");
     if (was_suspended && !job_status_holds(&job->status, JOB_SUSPENDED))
         job_event(job, false, "+Resumed", "%s %s is resumed.", spec->kind->name, spec->name);
     if (!job_status_is_finished(&job->status))
@@ -282,6 +334,7 @@ void job_reconcile(struct job *job)
     } else {
         step(job, &gang);
     }
+    job_remember(job);
     job_save_due(job);
     job_batches_report(job);
 }

@@ -32,7 +32,7 @@ void lost_nodes_note(void *context, const char *name, json_object *node)
         return;
     forget_old(controller);
     strmap_put(&controller->lost_nodes, name, xmemdup(&lost, sizeof(lost)));
-    node_faults_forget(&controller->node_faults, name);
+
     STRMAP_EACH (each, &controller->pod_owners) {
         struct job *job = each.value;
         const struct job_pod *pod = strmap_get(&job->pods, strchr(each.key, '/') + 1);

@@ -1,4 +1,4 @@
-/* member.c - reads members' pods, and applies the restart policy to one. */
+/* member.c - reads members' pods. */
 #include "launch/own/member.h"
 
 #include <string.h>
@@ -11,7 +11,6 @@
 #include "kube/decode/decode.h"
 #include "net/timestamp.h"
 
-#define FIRST_SIGNAL_EXIT_CODE 128
 #define TROUBLE_MAX 400
 
 /* `rest` is what follows the job's name, such as "-worker-3". */
@@ -38,6 +37,32 @@ static bool read_role_and_index(const char *rest, struct membership *member)
     return false;
 }
 
+/* The same, for a name that may end as in "-worker-3-r1". */
+static bool read_pod_name(const char *rest, struct membership *member)
+{
+    const char *mark = strrchr(rest, '-');
+    int64_t number = 0;
+
+    member->is_renamed = mark && text_starts_with(mark, RENAMED_MARK) &&
+                         text_to_int(mark + strlen(RENAMED_MARK), &number);
+    if (!member->is_renamed)
+        return read_role_and_index(rest, member);
+
+    char *own = xstrndup(rest, (size_t)(mark - rest));
+    bool ok = read_role_and_index(own, member);
+
+    free(own);
+    return ok;
+}
+
+static int64_t number_in(json_object *pod, const char *key, int64_t most)
+{
+    const char *text = annotation_of(pod, key);
+    int64_t number = 0;
+
+    return text && text_to_int(text, &number) && number >= 0 && number <= most ? number : 0;
+}
+
 static bool read_batch_launcher(json_object *object, json_object *owner, struct membership *member)
 {
     const char *job_name = label_of(object, KUBEFLOW_LABEL("job-name"));
@@ -55,23 +80,20 @@ bool membership_read(json_object *object, struct membership *member)
     json_object *owner = controller_ref(object);
     const struct kind *kind = kind_of(owner);
     const char *name = json_text_or_empty(object, "metadata.name");
-    const char *attempt = annotation_of(object, POD_ATTEMPT_KEY);
-    int64_t number = 0;
 
     if (kind == &batch_job_kind)
         return read_batch_launcher(object, owner, member);
     if (!kind || !kind->recipe)
         return false;
-    if (!attempt || !text_to_int(attempt, &number) || number < 0 || number > INT32_MAX)
-        number = 0;
+
     *member = (struct membership){
         .kind = kind,
         .job_name = json_text_or_empty(owner, "name"),
         .job_uid = json_text_or_empty(owner, "uid"),
-        .attempt = (uint32_t)number,
+        .attempt = (uint32_t)number_in(object, POD_ATTEMPT_KEY, INT32_MAX),
     };
     return text_starts_with(name, member->job_name) &&
-           read_role_and_index(name + strlen(member->job_name), member);
+           read_pod_name(name + strlen(member->job_name), member);
 }
 
 static enum member_phase read_phase(json_object *status)
@@ -109,37 +131,46 @@ static void set_trouble(struct job_pod *pod, json_object *source)
     free(text);
 }
 
-static void read_container(struct job_pod *pod, json_object *container, bool is_main)
+static void read_wait(struct job_pod *pod, json_object *container)
 {
     json_object *waiting = json_map(container, "state.waiting");
+
+    if (!waiting || pod->stuck || pod->phase == MEMBER_FAILED)
+        return;
+    pod->stuck = !json_text_is(waiting, "reason", "PodInitializing") &&
+                 !json_text_is(waiting, "reason", "ContainerCreating");
+    set_trouble(pod, waiting);
+}
+
+static void read_container(struct job_pod *pod, json_object *container, bool is_main)
+{
     json_object *ended = json_map(container, "state.terminated");
     int64_t code = json_int(ended, "exitCode", 0);
 
     pod->restarts += (int32_t)MIN(json_int(container, "restartCount", 0), INT16_MAX);
+    pod->main_restarted |= is_main && json_int(container, "restartCount", 0) > 0;
     if (code != 0 && (is_main || pod->exit_code == JOB_UNSET)) {
         pod->exit_code = (int32_t)code;
         if (!json_text_is(ended, "reason", "Error"))
             set_trouble(pod, ended);
-    } else if (waiting && !pod->stuck && pod->phase != MEMBER_FAILED) {
-        pod->stuck = !json_text_is(waiting, "reason", "PodInitializing") &&
-                     !json_text_is(waiting, "reason", "ContainerCreating");
-        set_trouble(pod, waiting);
+    } else {
+        read_wait(pod, container);
     }
 }
 
-/* The reasons for which a kubelet turns down a pod that was bound to its node. */
-static bool is_rejection(const char *reason)
+/* A sidecar is restarted whatever the job's policy, and is killed when the pod ends. */
+static void read_init_containers(struct job_pod *pod, json_object *object)
 {
-    static const char *const starts[] = {
-        "OutOf",     "UnexpectedAdmissionError", "NodeAffinity",      "NodeName",
-        "NodePorts", "TopologyAffinityError",    "SMTAlignmentError", "TaintToleration",
-    };
+    JSON_EACH (each, json_array(object, "status.initContainerStatuses")) {
+        json_object *container = json_find(json_array(object, "spec.initContainers"), "name",
+                                           json_text(each.value, "name"));
 
-    for (size_t i = 0; i < ARRAY_LEN(starts); i++) {
-        if (text_starts_with(reason, starts[i]))
-            return true;
+        if (json_text_is(container, "restartPolicy", "Always"))
+            read_wait(pod, each.value);
+        else
+            read_container(pod, each.value, false);
     }
-    return false;
+    pod->failed_in_init = pod->exit_code != JOB_UNSET;
 }
 
 static void read_status(struct job_pod *pod, const struct kind *kind, json_object *object)
@@ -149,21 +180,20 @@ static void read_status(struct job_pod *pod, const struct kind *kind, json_objec
     const char *reason = json_text_or_empty(status, "reason");
 
     pod->phase = read_phase(status);
-    pod->has_run |= pod->phase == MEMBER_RUNNING;
+    pod->has_run |= pod->phase != MEMBER_PENDING && pod->interruption != INTERRUPTION_REFUSED;
+    pod->ended_at = job_pod_has_ended(pod) ? decode_pod_end(object) : 0;
     pod->exit_code = JOB_UNSET;
     pod->restarts = 0;
     pod->stuck = false;
     atom_replace(&pod->trouble, NULL);
-    JSON_EACH (each, json_array(status, "initContainerStatuses"))
-        read_container(pod, each.value, false);
+    read_init_containers(pod, object);
     JSON_EACH (each, json_array(status, "containerStatuses"))
         read_container(pod, each.value, json_text_is(each.value, "name", main));
     if (reason[0])
         set_trouble(pod, status);
-    pod->rejected = !pod->has_run &&
-                    (is_rejection(reason) ||
-                     text_starts_with(json_text_or_empty(status, "message"), "Pod was rejected"));
+
     pod->evicted = text_equal(reason, "Evicted");
+    pod->overused = pod->evicted && pod_has_overused(object);
     if (pod->phase != MEMBER_PENDING && is_ready(status))
         pod->unready_since = 0;
 }
@@ -182,6 +212,9 @@ static void read_identity(struct job_pod *pod, const struct membership *member, 
     pod->role = member->role;
     pod->index = member->index;
     pod->attempt = member->attempt;
+    pod->loan_at = number_in(object, POD_LOAN_KEY, INT64_MAX / 2);
+    pod->interruptions = number_in(object, POD_INTERRUPTIONS_KEY, INT32_MAX);
+    pod->is_renamed = member->is_renamed;
     pod->in_batch_job = !member->job_uid;
     pod->created_at = timestamp_parse(json_text(metadata, "creationTimestamp"), now);
 
@@ -189,10 +222,6 @@ static void read_identity(struct job_pod *pod, const struct membership *member, 
     pod->unready_since = now;
     if (is_ours && json_text_is(object, "status.phase", "Pending"))
         pod->unready_since = MIN(now, pod->created_at + 1000);
-
-    /* It may be muster that deleted it, before a restart. */
-    pod->dismissed = object_is_deleting(object);
-    pod->interrupted = pod->dismissed;
 }
 
 void job_pod_update(struct job_pod *pod, const struct membership *member, json_object *object,
@@ -201,7 +230,8 @@ void job_pod_update(struct job_pod *pod, const struct membership *member, json_o
     if (!pod->uid)
         read_identity(pod, member, object, now);
     pod->deleting = object_is_deleting(object);
-    pod->interrupted |= pod->deleting && !job_pod_has_ended(pod);
+    if (!job_pod_has_ended(pod))
+        pod->interruption = pod_interruption(object, pod->interruption);
     pod->stopped = json_int(object, "spec.activeDeadlineSeconds", 0) == 1;
     atom_replace(&pod->node, json_text(object, "spec.nodeName"));
     read_status(pod, member->kind, object);
@@ -218,28 +248,6 @@ bool job_pod_has_ended(const struct job_pod *pod)
     return pod->phase == MEMBER_SUCCEEDED || pod->phase == MEMBER_FAILED;
 }
 
-enum pod_fate job_pod_fate(const struct job_pod *pod, const struct job_spec *job)
-{
-    const struct job_role *role = &job->roles[pod->role];
-    bool retries = role->restart != RESTART_NEVER || role->always_retried || job->restarts_whole;
-
-    /* However such a pod ends, even with code 0, it was told to. */
-    if (pod->interrupted)
-        return retries || role->may_fail || !pod->has_run ? FATE_REPLACED : FATE_FATAL;
-    if (pod->phase == MEMBER_SUCCEEDED)
-        return FATE_SUCCEEDED;
-    if (pod->phase != MEMBER_FAILED)
-        return job->restarts_whole && pod->restarts > 0 ? FATE_RETRIED : FATE_LIVE;
-    if (pod->rejected)
-        return FATE_REPLACED;
-    if (role->restart == RESTART_EXIT_CODE && pod->exit_code != JOB_UNSET &&
-        pod->exit_code < FIRST_SIGNAL_EXIT_CODE && !pod->evicted)
-        retries = false;
-    if (retries)
-        return FATE_RETRIED;
-    return role->may_fail ? FATE_ABANDONED : FATE_FATAL;
-}
-
 char *job_pod_story(const struct job_pod *pod)
 {
     struct buffer out = {0};
@@ -247,19 +255,21 @@ char *job_pod_story(const struct job_pod *pod)
     buffer_printf(&out, "pod %s", pod->name);
     if (pod->node)
         buffer_printf(&out, " on %s", pod->node);
-    if (pod->interrupted)
-        buffer_puts(&out, pod->node_lost ? " was lost with its node" : " was deleted");
+    if (pod->interruption)
+        buffer_printf(&out, " %s%s", interruption_phrase(pod->interruption),
+                      pod->stranded ? ", and may still run there" : "");
     else if (pod->phase == MEMBER_FAILED && pod->exit_code != JOB_UNSET)
         buffer_printf(&out, " exited with code %d", pod->exit_code);
     else if (pod->phase == MEMBER_FAILED)
-        buffer_puts(&out, pod->rejected ? " was rejected by its node" : " failed");
+        buffer_puts(&out, " failed");
     else if (pod->restarts > 0)
         buffer_printf(&out, " restarted %d time%s", pod->restarts, text_plural(pod->restarts));
     else if (pod->phase == MEMBER_PENDING)
         buffer_puts(&out, " has not started");
     else
         buffer_puts(&out, " runs but is not ready");
-    if (pod->trouble && !pod->interrupted)
+    if (pod->trouble &&
+        (!pod->interruption || pod->evicted || pod->interruption == INTERRUPTION_REFUSED))
         buffer_printf(&out, " (%s)", pod->trouble);
     return buffer_take(&out);
 }

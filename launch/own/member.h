@@ -4,8 +4,11 @@
 #define MUSTER_LAUNCH_OWN_MEMBER_H
 
 #include "kinds/kubeflow/spec.h"
+#include "workload/interruption.h"
 #include "workload/object.h"
 #include "workload/record.h"
+
+#define RENAMED_MARK "-r"
 
 /* The strings are borrowed from the object. */
 struct membership {
@@ -15,6 +18,7 @@ struct membership {
     int role;
     int32_t index;
     uint32_t attempt;
+    bool is_renamed; /* its name is the member's and RENAMED_MARK and a number */
 };
 
 /* Goes by the owner and the name, since labels differ between operators and may be edited. */
@@ -37,28 +41,35 @@ struct job_pod {
     int role;
     int32_t index;
     uint32_t attempt;
+    int64_t loan_at; /* these two are as in the job's record when it was made */
+    int64_t interruptions;
 
     enum member_phase phase;
+    enum interruption interruption;
     int32_t exit_code; /* of the container that failed it, or JOB_UNSET */
-    int32_t restarts;
+    int32_t restarts;  /* of all containers but sidecars */
     int64_t created_at;
+    int64_t ended_at;      /* 0 if no container says */
     int64_t unready_since; /* 0 once it has been ready */
-
     bool in_batch_job;
+    bool is_renamed;
     bool has_run;
+    bool main_restarted;
+    bool failed_in_init;
     bool stuck;    /* `trouble` is a fault of its own, not a wait for something */
-    bool rejected; /* by its kubelet, before it ran */
     bool evicted;  /* by its kubelet */
+    bool overused; /* and that for its own use of memory or disk */
     bool stopped;  /* its activeDeadlineSeconds is 1 */
     bool deleting;
-    bool interrupted; /* its deletion began before it ended */
 
     /* The controller's notes. */
-    bool gone;      /* kept until its end has been judged */
-    bool dismissed; /* no longer counts for or against the job */
-    bool noted;     /* its end has been counted and reported */
-    bool asked;     /* a request to delete or stop it has been sent */
-    bool node_lost; /* deleted by force, as its node is gone */
+    bool gone;        /* kept until its end has been judged */
+    bool stranded;    /* see sched_pod_is_stranded() */
+    bool dismissed;   /* no longer counts for or against the job */
+    bool noted;       /* its end has been counted and reported */
+    bool asked;       /* a request to delete or stop it has been sent */
+    bool unstoppable; /* the API server has refused to stop it */
+    bool forced;      /* deleted by force, as its node is gone */
 };
 
 /* Takes in the pod's latest state. `pod` is zeroed the first time. */
@@ -68,18 +79,6 @@ void job_pod_update(struct job_pod *pod, const struct membership *member, json_o
 void job_pod_clear(struct job_pod *pod);
 
 bool job_pod_has_ended(const struct job_pod *pod);
-
-enum pod_fate {
-    FATE_LIVE,
-    FATE_SUCCEEDED,
-    FATE_REPLACED, /* through no fault of the job, so it costs no retry */
-    FATE_RETRIED,
-    FATE_ABANDONED, /* failed for good, and the job goes on without it */
-    FATE_FATAL,
-};
-
-/* What the job's restart policy makes of the pod. */
-enum pod_fate job_pod_fate(const struct job_pod *pod, const struct job_spec *job);
 
 /* Such as "pod a-worker-0 on node-3 exited with code 1". The caller frees it. */
 char *job_pod_story(const struct job_pod *pod);

@@ -40,7 +40,8 @@ static struct workload_switch find_switch(const struct gang_owner *owner)
 {
     const struct job *job = job_of(owner);
 
-    return (struct workload_switch){job_suspend_path(&job->spec), job->held, NULL};
+    return (struct workload_switch){job_suspend_path(&job->spec),
+                                    job->suspension >= SUSPENSION_HELD, NULL};
 }
 
 const struct workload_class job_workload_class = {describe, describe_pod, find_switch};

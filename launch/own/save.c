@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "launch/own/sweep.h"
 #include "launch/own/turns.h"
+#include "workload/reapply.h"
 
 #define SOON_MS 100
 #define LATER_MS 1000
@@ -23,9 +24,16 @@ void job_save_status(struct job *job, enum urgency urgency)
     job->status_due = job->status_due ? MIN(job->status_due, due) : due;
 }
 
+void job_save_record_later(struct job *job)
+{
+    if (!job->record_due)
+        job->record_due = job_now(job) + delay_ms(job, SAVE_LATER);
+}
+
 void job_save_record(struct job *job)
 {
-    job->record_due = true;
+    job->record_due = job_now(job);
+    job->record_is_urgent = true;
 }
 
 bool job_status_is_saved(const struct job *job)
@@ -35,7 +43,7 @@ bool job_status_is_saved(const struct job *job)
 
 bool job_record_is_saved(const struct job *job)
 {
-    return !job->record_due && job->saving != SAVING_RECORD;
+    return !job->record_is_urgent && job->saving != SAVING_RECORD;
 }
 
 static void write_done(void *context, struct kube_reply *reply)
@@ -53,7 +61,8 @@ static void write_done(void *context, struct kube_reply *reply)
     } else {
         if (what == SAVING_STATUS)
             job_save_status(job, SAVE_AT_ONCE);
-        job->record_due |= what == SAVING_RECORD;
+        if (what == SAVING_RECORD)
+            job_save_record(job);
         retry_later(job, &job->save_retry);
         /* The first refusal may only mean that the job has just been deleted or edited. */
         if (job->save_retry.failures == 3 && !kube_reply_is_transient(reply)) {
@@ -108,24 +117,43 @@ static void send_status(struct job *job)
 static void send_record(struct job *job)
 {
     json_object *patch = JSON_OF("metadata.uid", job->uid);
+    bool holds_up_pods = job->record_is_urgent && strmap_len(&job->pods) > 0;
 
     job_record_write(&job->record, job->uid, patch);
-    job->record_due = false;
-    send_write(job, SAVING_RECORD, KUBE_MERGE_PATCH, patch, strmap_len(&job->pods) > 0);
+    if (job->handshake)
+        json_set_text(patch, "metadata.annotations." HANDSHAKE_KEY, "true");
+    job->record_due = 0;
+    job->record_is_urgent = false;
+    send_write(job, SAVING_RECORD, KUBE_MERGE_PATCH, patch, holds_up_pods);
 }
 
+/* What the status shows is on record first, unless that write is refused. An end goes the other way
+ * round: a restart would run a job again whose record alone said that its attempt was over. */
 void job_save_due(struct job *job)
 {
     if ((!job->status_due && !job->record_due) || !may_write(job))
         return;
 
-    /* A job that is shown as queued has its place on record, unless that write is refused. */
-    bool record_first = job->record_due && !job->save_retry.failures && !strmap_len(&job->pods);
+    bool finished = job_status_is_finished(&job->status);
+    bool record_first = job->record_is_urgent && !job->save_retry.failures && !finished;
 
     if (!record_first && job->status_due && timer_await(&job->timer, job->status_due))
         send_status(job);
-    else if (job->record_due)
+    else if (job->record_due && timer_await(&job->timer, job->record_due))
         send_record(job);
+}
+
+static void add_handshake(const struct job *job, json_object *patch)
+{
+    if (!job->has_annotations) {
+        json_object *step = JSON_OF("op", "test", "path", "/metadata/annotations");
+
+        json_set(step, "value", NULL);
+        json_push(patch, step);
+        patch_add_step(patch, "add", "/metadata/annotations", json_object_new_object());
+    }
+    patch_add_step(patch, "add", "/metadata/annotations/" HANDSHAKE_POINTER,
+                   json_object_new_string("true"));
 }
 
 void job_unsuspend(struct job *job)
@@ -139,6 +167,8 @@ void job_unsuspend(struct job *job)
 
     patch_add_step(patch, "test", "/metadata/generation", json_object_new_int64(job->generation));
     patch_add_step(patch, "replace", path, json_object_new_boolean(false));
+    if (job->handshake)
+        add_handshake(job, patch);
     send_write(job, SAVING_OTHER, KUBE_JSON_PATCH, patch, true);
 }
 

@@ -14,6 +14,10 @@ enum urgency {
 
 void job_save_status(struct job *job, enum urgency urgency);
 void job_save_record(struct job *job);
+
+/* For news that a restart would find in the pods too. Nothing waits for such a write. */
+void job_save_record_later(struct job *job);
+
 bool job_status_is_saved(const struct job *job);
 bool job_record_is_saved(const struct job *job);
 

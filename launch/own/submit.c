@@ -1,7 +1,9 @@
 #include "launch/own/submit.h"
 #include "base/error.h"
 #include "launch/own/lifecycle.h"
+#include "launch/own/memory.h"
 #include "launch/own/shadow.h"
+#include <string.h>
 
 static json_object *build_probe(const struct shape_use *use)
 {
@@ -41,44 +43,23 @@ static void look_up_shapes(struct job *job, const struct job_build *build)
     job->shapes_current = true;
 }
 
-/* An attempt stands if any of its pods does, unless the annotation says that it is over. */
-static struct gang_memory recall(const struct job *job)
+/* A job that cannot be read has the members that its pods show. */
+static void roles_from_pods(struct job *job)
 {
-    struct gang_memory memory = {
-        .attempt = MAX(job->record.attempt, 1) - 1,
-        .queue = job->record.queue,
-        .admitted_at = job->status.started_at,
-    };
-    bool some_bound = false;
-    bool some_unbound = false;
+    memset(job->spec.roles, 0, sizeof(job->spec.roles));
+    JOB_PODS_EACH (pod, job) {
+        struct job_role *role = &job->spec.roles[pod->role];
 
-    STRMAP_EACH (each, &job->pods)
-        memory.attempt = MAX(memory.attempt, ((const struct job_pod *)each.value)->attempt);
-    STRMAP_EACH (each, &job->pods) {
-        const struct job_pod *pod = each.value;
-
-        if (pod->attempt != memory.attempt || pod->attempt < job->record.attempt || pod->dismissed)
-            continue;
-        memory.admitted = true;
-        memory.queue = pod->queue ? pod->queue : memory.queue;
-        some_bound |= pod->node != NULL;
-        some_unbound |= !pod->node && pod->index < job->spec.roles[pod->role].minimum;
+        role->present = true;
+        role->count = role->minimum = MAX(role->count, pod->index + 1);
     }
-    /* An unbound pod beside bound ones is a replacement, or part of a launch that was cut short. */
-    memory.running =
-        some_bound && (!some_unbound || job_status_holds(&job->status, JOB_RESTARTING));
-    if (!memory.admitted)
-        memory.queue = NULL;
-    return memory;
 }
 
-static bool is_admitted(const struct job *job, const struct gang_memory *memory)
+static bool has_started(const struct job *job)
 {
-    struct gang_status gang;
+    const struct gang_memory *memory = &job->record.gang;
 
-    return memory->admitted ||
-           (sched_gang_status(driver_sched(job->controller->link.driver), job->uid, &gang) &&
-            gang.phase == GANG_RUNNING);
+    return memory->running || (memory->admitted && strmap_len(&job->pods) > 0);
 }
 
 bool job_check_templates(const struct job *job, struct error *err)
@@ -120,7 +101,9 @@ static enum gang_intent intent_of(const struct job *job)
 {
     if (job_status_is_finished(&job->status))
         return GANG_FINISH;
-    return job->spec.policy.suspend && !job->held ? GANG_PAUSE : GANG_RUN;
+    return job->suspension == SUSPENSION_PAUSE || (job->is_proposal && job->spec.policy.suspend)
+               ? GANG_PAUSE
+               : GANG_RUN;
 }
 
 void job_describe(struct job *job, struct job_gang *gang, struct error *why)
@@ -128,10 +111,9 @@ void job_describe(struct job *job, struct job_gang *gang, struct error *why)
     const struct job_controller *controller = job->controller;
     const struct pod_shape *shapes[JOB_MAX_ROLES] = {0};
     struct job_build build = job_build_open(&job->spec, &controller->options.build);
-    struct gang_memory memory = recall(job);
-    bool admitted = is_admitted(job, &memory);
+    bool admitted = has_started(job);
 
-    if (!job_status_is_finished(&job->status))
+    if (!job_status_is_finished(&job->status) && job->spec.text)
         look_up_shapes(job, &build);
 
     bool ready = check_shapes(job, admitted, why);
@@ -147,11 +129,17 @@ void job_describe(struct job *job, struct job_gang *gang, struct error *why)
     shape_uses_set_priority(job_shapes(job), &gang->spec);
     ready &= priorities_apply(controller->shared->priorities, &job->request, &gang->spec, why) ||
              admitted;
+    if (!job->spec.text)
+        ready = error_set(why, "its last edit is invalid");
+    else if (job->record.doom)
+        ready = error_set(why, "it may run only once, and %s", job->record.doom);
     gang->spec.owner = &job->owner;
     gang->spec.queued_at = job->queued_at;
     gang->spec.intent = intent_of(job);
     gang->spec.not_ready = ready ? NULL : why->text;
-    gang->spec.memory = memory;
+    gang->spec.memory = job->record.gang;
+    if (!job->record.gang.admitted && gang->spec.intent != GANG_FINISH)
+        gang->spec.memory.queue = NULL;
 }
 
 bool job_submit(struct job *job)
@@ -164,6 +152,11 @@ bool job_submit(struct job *job)
     /* A job that is resumed joins the line at its end. */
     if (intent_of(job) == GANG_RUN && job_status_holds(&job->status, JOB_SUSPENDED))
         job->queued_at = job_now(job);
+    if (!job->spec.text && !job_status_is_finished(&job->status))
+        roles_from_pods(job);
+    if (!job->is_recalled || job->controller->options.shadow ||
+        (!job->run && !job_is_admitted(job)))
+        job_recall(job);
     job_describe(job, &gang, &why);
     if (job->controller->options.shadow)
         shadow_name_gang(job, &gang.spec);
@@ -171,7 +164,10 @@ bool job_submit(struct job *job)
     job_gang_clear(&gang);
     if (job_status_is_finished(&job->status))
         shape_uses_release(job_shapes(job));
-    job->gang_current = true;
+    if (!job->is_recalled && !job->controller->options.shadow && job->spec.text &&
+        job_is_admitted(job))
+        job_recall_members(job);
+    job->gang_current = job->is_recalled = true;
     return true;
 }
 
@@ -181,7 +177,8 @@ struct job *job_propose(struct job_controller *controller, const struct kind *ki
     struct job *job = job_create(controller);
 
     job->is_proposal = true;
-    if (job_read(&job->spec, &job->request, kind, object, err))
+    if (job_read(&job->spec, &job->request, kind, object, err) &&
+        job_build_check(&job->spec, &controller->options.build, err))
         return job;
     job_destroy(job);
     return NULL;

@@ -40,7 +40,9 @@ static void removal_done(void *context, struct kube_reply *reply)
 
     if (pod) {
         pod->asked = false;
-        pod->node_lost &= is_gone;
+        pod->forced &= is_gone;
+        /* A ResourceQuota for pods with deadlines may be full. */
+        pod->unstoppable |= !removal->is_deletion && !kube_reply_is_transient(reply) && !is_gone;
     }
     if (service)
         service->asked = false;
@@ -96,7 +98,9 @@ static void delete_pod(struct job *job, struct job_pod *pod)
 
 void job_force_delete_pod(struct job *job, struct job_pod *pod)
 {
-    if (!may_ask(job, &pod->node_lost))
+    if (!pod->interruption || pod->interruption == INTERRUPTION_DELETED)
+        pod->interruption = INTERRUPTION_NODE_LOST;
+    if (!may_ask(job, &pod->forced))
         return;
 
     json_object *options = delete_options(pod->uid);
@@ -165,17 +169,25 @@ void job_clean_up(struct job *job)
         if (pod->gone)
             job_forget_pod(job, pod);
         else if (policy == CLEAN_ALL || (live && (policy == CLEAN_RUNNING || pod->dismissed)) ||
-                 never_binds || (live && policy == CLEAN_STOP && !pod->node))
+                 never_binds || (live && policy == CLEAN_STOP && (!pod->node || pod->unstoppable)))
             delete_pod(job, pod);
         else if (live && policy == CLEAN_STOP)
             stop_pod(job, pod);
     }
     if (policy != CLEAN_ALL && policy != CLEAN_RUNNING)
         return;
-    STRMAP_EACH (each, &job->services) {
-        const struct job_pod *pod = strmap_get(&job->pods, each.key);
 
-        if (!pod || pod->asked || pod->deleting)
-            delete_service(job, each.key, each.value);
+    struct bitset kept = {0};
+
+    JOB_PODS_EACH (pod, job) {
+        if (!pod->asked && !pod->deleting)
+            bitset_add(&kept, member_slot(pod->role, pod->index));
     }
+    STRMAP_EACH (each, &job->services) {
+        struct job_service *service = each.value;
+
+        if (!bitset_has(&kept, member_slot(service->role, service->index)))
+            delete_service(job, each.key, service);
+    }
+    bitset_clear(&kept);
 }

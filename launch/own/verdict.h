@@ -2,23 +2,53 @@
 #ifndef MUSTER_LAUNCH_OWN_VERDICT_H
 #define MUSTER_LAUNCH_OWN_VERDICT_H
 
+#include "base/duration.h"
 #include "base/strmap.h"
 #include "kinds/kubeflow/status.h"
 #include "launch/own/member.h"
 #include "workload/record.h"
 
+/* A job fails at this eviction for its own use of memory or disk, whatever its policy. */
+#define OVERUSES_MAX 3
+
+/* A lost member's peers may wait this long for it before they fail: PyTorch's longest default. */
+#define PEER_TIMEOUT_MS (30 * MINUTE_MS)
+
+enum pod_fate {
+    FATE_LIVE,
+    FATE_SUCCEEDED,
+    FATE_INTERRUPTED,   /* and the record does not say so yet */
+    FATE_REPLACED,      /* through no fault of the job, so it costs no retry */
+    FATE_RESTARTS_GANG, /* likewise, but the job cannot replace one member */
+    FATE_RETRIED,
+    FATE_ABANDONED, /* failed for good, and the job goes on without it */
+    FATE_FATAL,
+};
+
+/* What the job's restart policy makes of the pod. */
+enum pod_fate job_pod_fate(const struct job_pod *pod, const struct job_spec *job,
+                           const struct job_record *record);
+
+/* Its member's role, as the core and the record name it. */
+const char *job_pod_role(const struct job_pod *pod, const struct job_spec *job);
+
 enum outcome {
     OUTCOME_NONE,
     OUTCOME_SUCCEEDED,
+    OUTCOME_INTERRUPTED, /* record that, and judge again */
     OUTCOME_FAILED,
     OUTCOME_OUT_OF_RETRIES,
-    OUTCOME_REPLACE, /* some pods are to be replaced, or the gang restarted */
+    OUTCOME_OVERUSED,
+    OUTCOME_RESTART, /* the whole gang */
+    OUTCOME_REPLACE, /* some pods */
 };
 
 /* The pods are borrowed. */
 struct verdict {
     enum outcome outcome;
-    const struct job_pod *culprit; /* for the last three outcomes */
+    const struct job_pod *culprit; /* for all but the first two outcomes */
+    bool spends_retry;             /* for the last two */
+    int64_t restarts; /* of containers, that count against backoffLimit unless they are forgiven */
     struct role_counts counts[JOB_MAX_ROLES];
     bool running; /* the deciding role runs */
     bool whole;   /* every member of the gang runs or is done */
@@ -29,7 +59,7 @@ struct verdict {
     int64_t unready_since;
 };
 
-/* `pods` maps UIDs to struct job_pod. Dismissed ones are ignored. */
+/* `pods` maps names to struct job_pod. Dismissed ones are ignored. */
 struct verdict job_judge(const struct job_spec *job, const struct job_record *record,
                          const struct strmap *pods);
 

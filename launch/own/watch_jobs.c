@@ -1,15 +1,19 @@
 /* watch_jobs.c - follows the jobs of every kind, and takes in what their owners change. */
+#include "base/atom.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "kinds/table.h"
+#include "kube/decode/decode.h"
 #include "kube/mirror/mirror.h"
 #include "launch/own/lifecycle.h"
 #include "launch/own/save.h"
 #include "launch/own/shadow.h"
+#include "launch/own/suspension.h"
 #include "launch/own/turns.h"
 #include "launch/own/watches.h"
 #include "net/timestamp.h"
+#include "workload/last_valid.h"
 
 static uint64_t fingerprint_of(json_object *object)
 {
@@ -53,22 +57,6 @@ static void take_over(struct job *job, const struct kind *kind, json_object *obj
         job->queued_at = MAX(job->queued_at, suspended->changed_at);
 }
 
-/* Kueue's handshake: a job that was created suspended waits for admission, not for its owner. */
-static void note_handshake(struct job *job)
-{
-    bool from_start = job->generation == 1 && job->request.has_kueue_label;
-
-    job->held = job->spec.policy.suspend &&
-                (job->held || from_start || job->generation == job->record.held_generation);
-    /* The Training Operator marks such a job as Suspended, but it has never been paused. */
-    if (job->held)
-        job_status_drop(&job->status, JOB_SUSPENDED);
-    if (job->held && !from_start && job->record.held_generation != job->generation) {
-        job->record.held_generation = job->generation;
-        job_save_record(job);
-    }
-}
-
 static bool failed_validation(const struct job *job)
 {
     const struct condition *failed = job_status_find(&job->status, JOB_FAILED);
@@ -76,22 +64,19 @@ static bool failed_validation(const struct job *job)
     return failed && text_ends_with(failed->reason, FAILED_VALIDATION);
 }
 
-static void take_edit(struct job *job, const struct kind *kind, json_object *object)
+/* Leaves the job as it was if the object is invalid, unless `anyway`. */
+static bool take_spec(struct job *job, const struct kind *kind, json_object *object, bool anyway,
+                      struct error *err)
 {
-    bool is_edit = job->spec.kind != NULL;
     struct job_spec spec = {0};
     struct job_request request = {0};
-    struct error err = {0};
-    bool valid = job_read(&spec, &request, kind, object, &err);
+    bool valid = job_read(&spec, &request, kind, object, err) &&
+                 job_build_check(&spec, &job->controller->options.build, err);
 
-    if (!valid && job->spec.text && job_status_holds(&job->status, JOB_ADMITTED)) {
-        job_event(job, true, "+" FAILED_VALIDATION, "The edit is ignored: %s", err.text);
-        job_spec_clear(&spec);
-        job_request_clear(&request);
-        return;
-    }
-    job_spec_clear(&job->spec);
-    job_request_clear(&job->request);
+    job_spec_clear(valid || anyway ? &job->spec : &spec);
+    job_request_clear(valid || anyway ? &job->request : &request);
+    if (!valid && !anyway)
+        return false;
     job->spec = spec;
     job->request = request;
     job->generation = json_int(object, "metadata.generation", 0);
@@ -102,17 +87,79 @@ static void take_edit(struct job *job, const struct kind *kind, json_object *obj
     }
     if (job->run)
         job->run->extras_current = false;
+    atom_release(job->settings);
+    job->settings = valid ? job_settings_text(object) : NULL;
+    return valid;
+}
 
+/* With no valid version to go by, the job's pods run on and stay charged, and nothing else is done.
+ */
+static void freeze(struct job *job, const struct kind *kind, json_object *object)
+{
+    take_spec(job, kind, object, true, NULL);
+    atom_replace(&job->spec.text, NULL);
+    job_request_clear(&job->request);
+    job_request_read_plain(&job->request, object, NULL, NULL);
+}
+
+static void ignore_edit(struct job *job, const struct kind *kind, json_object *object,
+                        const char *why)
+{
+    if (job->settings && !job->record.last_valid) {
+        job->record.last_valid = last_valid_text(job->settings, job->spec.text);
+        job_save_record(job);
+    } else if (!job->settings && job->record.last_valid) {
+        json_object *valid = last_valid_restore(object, job->record.last_valid);
+
+        take_spec(job, kind, valid, false, NULL);
+        json_free(valid);
+    }
+    if (!job->settings)
+        freeze(job, kind, object);
+    job_event(job, true, "+" FAILED_VALIDATION, "The edit is ignored: %s", why);
+}
+
+static void take_edit(struct job *job, const struct kind *kind, json_object *object)
+{
+    bool is_edit = job->spec.kind != NULL;
+    int64_t generation = job->generation;
+    bool goes_on = !job_status_is_finished(&job->status) &&
+                   (job_status_holds(&job->status, JOB_ADMITTED) || job->record.last_valid);
+    struct error err = {0};
+    bool valid = take_spec(job, kind, object, !goes_on, &err);
+
+    if (!valid && goes_on) {
+        ignore_edit(job, kind, object, err.text);
+        return;
+    }
+    /* A role that has shrunk may grow again before the next restart. */
+    if (job->record.last_valid ||
+        (is_edit && job->record.gang.running && generation != job->generation &&
+         !job->spec.policy.suspend && job->suspension == SUSPENSION_NONE))
+        job_save_record(job);
+    atom_replace(&job->record.last_valid, NULL);
     /* Upstream refuses an invalid job outright, so its owner expects to fix it and apply again. */
     if (is_edit && failed_validation(job)) {
         job_status_clear(&job->status);
         sched_drop_gang(driver_change(job->controller->link.driver), job->uid);
         job->setbacks = 0;
+        job->record.ended_at = 0;
     }
     if (valid)
-        note_handshake(job);
+        job_note_suspension(job, object);
     else
         job_fail(job, FAILED_VALIDATION, "%s", err.text);
+}
+
+/* Replacing the whole object takes its annotations away, where nothing guards them. */
+static void keep_record(struct job *job, json_object *object)
+{
+    bool has_record = annotation_of(object, RECORD_KEY) != NULL;
+
+    if (job->has_record && !has_record)
+        job_save_record(job);
+    job->has_record = has_record;
+    job->has_annotations = json_map(object, "metadata.annotations") != NULL;
 }
 
 /* Its pods are left to the garbage collector, and stay on record until they are gone. */
@@ -136,7 +183,7 @@ static void let_go(struct job *job)
     }
     job_status_clear(&job->status);
     job_record_clear(&job->record);
-    job->has_object = false;
+    job->has_object = job->has_record = job->is_recalled = false;
     job->fingerprint = 0;
     job->setbacks = 0;
     job->saving = SAVING_NOTHING;
@@ -183,6 +230,7 @@ static void job_changed(void *context, const struct kind *kind, json_object *obj
     if (!job->has_object)
         take_over(job, kind, object);
     job->has_object = true;
+    keep_record(job, object);
     if (controller->options.shadow)
         shadow_take_status(job, kind, object);
     if (fingerprint != job->fingerprint) {

@@ -52,15 +52,13 @@ static enum pod_state ended_state(const struct job *job, const struct membership
     const struct job_pod *known = recorded_pod(job, &ref);
     struct job_pod pod = {0};
 
+    if (known)
+        pod = (struct job_pod){.phase = known->phase, .interruption = known->interruption};
     job_pod_update(&pod, member, object, 0);
-    if (known) {
-        pod.has_run = known->has_run;
-        pod.interrupted = known->interrupted || (pod.deleting && !job_pod_has_ended(known));
-    }
 
-    bool done = pod.phase == MEMBER_SUCCEEDED && !pod.interrupted;
+    bool done = pod.phase == MEMBER_SUCCEEDED && !pod.interruption;
     if (!done && job && job->has_object)
-        done = job_pod_fate(&pod, &job->spec) == FATE_ABANDONED;
+        done = job_pod_fate(&pod, &job->spec, &job->record) == FATE_ABANDONED;
     job_pod_clear(&pod);
     return done ? POD_DONE : POD_FAILED;
 }
@@ -115,7 +113,8 @@ static void pod_left(void *context, const struct object_ref *ref)
     if (!pod)
         return;
     strmap_remove(&controller->pod_owners, key.text);
-    pod->interrupted |= !job_pod_has_ended(pod);
+    if (!pod->interruption && !job_pod_has_ended(pod))
+        pod->interruption = INTERRUPTION_DELETED;
     pod->gone = true;
     if (!job->has_object)
         job_forget_pod(job, pod);
@@ -158,12 +157,7 @@ static void pod_changed(void *context, json_object *object)
     if (!pod && !member.job_uid && json_text_is(object, "status.phase", "Failed"))
         return;
     if (!pod) {
-        struct job_pod *predecessor = strmap_get(&job->pods, ref.name);
-
-        if (predecessor)
-            job_forget_pod(job, predecessor);
-        pod = xcalloc(1, sizeof(*pod));
-        strmap_put(&job->pods, ref.name, pod);
+        pod = job_add_pod(job, ref.name);
         strmap_put(&controller->pod_owners, object_key(ref.namespace, ref.name).text, job);
     }
     job_pod_update(pod, &member, object, job_now(job));

@@ -20,6 +20,14 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [get, list, watch]
+  # To quarantine a node on which jobs fail.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
+  # Whether a node was alive when a job failed.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get]
   # What a job's shapes and priority depend on.
   - apiGroups: [""]
     resources: [limitranges]

@@ -3,11 +3,15 @@
 #include <string.h>
 
 #include "base/atom.h"
+#include "base/text.h"
 #include "launch/gated/act.h"
+#include "launch/gated/memory.h"
 #include "launch/gated/roles.h"
 #include "launch/gated/styles/job.h"
 #include "launch/gated/submit.h"
 #include "net/timestamp.h"
+#include "workload/last_valid.h"
+#include "workload/reapply.h"
 #include "workload/record.h"
 #include "workload/scope.h"
 #include "workload/shapes.h"
@@ -82,6 +86,15 @@ struct shape_uses group_shapes(const struct group *group)
     return ((const struct held_job *)group->state)->shapes;
 }
 
+json_object *group_template(const struct group *group, const char *set)
+{
+    VEC_EACH (each, &((const struct held_job *)group->state)->outline.sets) {
+        if (text_equal(each->name, set))
+            return each->template;
+    }
+    return NULL;
+}
+
 bool group_check_templates(const struct group *group, struct error *err)
 {
     const struct held_job *job = group->state;
@@ -108,13 +121,22 @@ static void clear(struct group *group)
     group->outcome.reason = group->outcome.message = NULL;
 }
 
-static void take_outline(struct group *group, struct outline *outline)
+static int64_t total_minimum(const struct outline *outline)
+{
+    int64_t total = 0;
+
+    VEC_EACH (set, &outline->sets)
+        total += set->minimum;
+    return total;
+}
+
+static void take_outline(struct group *group, struct outline *outline, json_object *object)
 {
     struct held_job *job = group->state;
     struct held_job old = *job;
 
     job->outline = *outline;
-    job->object = json_hold(group->object);
+    job->object = json_hold(object);
     job->generation = json_int(group->object, "metadata.generation", 0);
     job_request_clear(&group->request);
     group->request = job->outline.request;
@@ -126,6 +148,10 @@ static void take_outline(struct group *group, struct outline *outline)
             look_up_shapes(group);
         release_shapes(old.shapes);
     }
+    /* A set that has shrunk may grow again before the next restart. */
+    if (group->record.gang.admitted && !outline->end &&
+        total_minimum(outline) < total_minimum(&old.outline))
+        group_save_record(group);
     outline_clear(&old.outline);
     json_free(old.object);
 
@@ -136,22 +162,58 @@ static void take_outline(struct group *group, struct outline *outline)
     group->outcome.finished_at = timestamp_parse(json_text(outline->end, "lastTransitionTime"), 0);
 }
 
+static bool read_outline(struct group *group, json_object *object, struct error *err)
+{
+    struct outline outline;
+    bool valid = outline_read(&outline, group->kind, object, err);
+
+    if (valid || outline.end)
+        take_outline(group, &outline, object);
+    else
+        outline_clear(&outline);
+    return valid;
+}
+
+/* A job that runs goes on as it was, and still ends. */
+static void read_last_valid(struct group *group)
+{
+    const struct held_job *job = group->state;
+    struct job_record *record = &group->record;
+
+    if (!record->last_valid && job->outline.sets.len && record->gang.admitted) {
+        const char *settings = job_settings_text(job->object);
+
+        record->last_valid =
+            last_valid_text(settings, json_dump(json_at(job->object, "spec"), NULL));
+        atom_release(settings);
+        group_save_record(group);
+    }
+    if (record->last_valid) {
+        json_object *valid = last_valid_restore(group->object, record->last_valid);
+
+        read_outline(group, valid, NULL);
+        json_free(valid);
+    }
+}
+
 static void read_object(struct group *group)
 {
     struct held_job *job = group->state;
-    struct outline outline;
+    bool has_record = annotation_of(group->object, RECORD_KEY) != NULL;
     struct error err;
-    bool valid = outline_read(&outline, group->kind, group->object, &err);
+    bool valid = read_outline(group, group->object, &err);
 
-    job_record_read(&group->record, group->object, NULL);
+    /* Replacing the whole object takes its annotations away, where nothing guards them. */
+    if ((group->has_record && !has_record) || (valid && group->record.last_valid))
+        group_save_record(group);
+    group->has_record = has_record;
     atom_replace(&job->problem, valid ? NULL : err.text);
-    if (!valid)
-        group_complain(group, "InvalidJob", &err);
-    /* A job that runs goes on as it was, and still ends. */
-    if (valid || outline.end)
-        take_outline(group, &outline);
-    else
-        outline_clear(&outline);
+    if (valid) {
+        atom_replace(&group->record.last_valid, NULL);
+        return;
+    }
+    group_complain(group, "InvalidJob", &err);
+    read_last_valid(group);
 }
 
 static bool is_suspended(const struct group *group)
@@ -172,7 +234,7 @@ static uint32_t members_of(const struct group *group, const struct pod_set *set)
 {
     struct headcount count = group_count(group, set->name);
     int64_t succeeded = MAX(set->succeeded, count.succeeded);
-    int64_t left = set->completions - succeeded;
+    int64_t left = set->completions - succeeded - set->given_up;
 
     if (set->completions == UNTIL_ONE_SUCCEEDS)
         left = succeeded > 0 ? count.active : set->width;
@@ -201,15 +263,17 @@ static void roles_from_sets(struct group *group)
         atom_replace(&pod->role, pod->set);
 }
 
-/* Pods that were added must not count as lost members after a restart of muster. */
+/* Pods that are added to an elastic job are beyond its minimum. */
 static void keep_elastic_minimum(struct group *group, struct group_role *role)
 {
     struct held_job *job = group->state;
     uint32_t bound = group_count(group, NULL).bound;
 
+    if (!job->started_with && record_is_open(&group->record))
+        job->started_with = role_sizes_get(&group->record.gang.sizes, role->name);
     if (!job->started_with && bound > 0)
         job->started_with = bound;
-    else if (!job->started_with || (bound == 0 && !group_is_admitted(group)))
+    else if (!job->started_with || (bound == 0 && !group->record.gang.admitted))
         job->started_with = role->required;
     role->required = MIN(role->required, job->started_with);
 }
@@ -252,55 +316,61 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
         gang->intent = GANG_FINISH;
     else if (is_suspended(group) && !is_held(group))
         gang->intent = GANG_PAUSE;
-    gang->memory.admitted = group->record.queue && !is_suspended(group);
-    gang->memory.queue = gang->memory.admitted ? group->record.queue : NULL;
+
     return job->problem ? error_set(why, "%s", job->problem) : ready;
 }
 
-enum hold_change {
-    KEEP_AS_IT_IS,
-    RELEASE,
-    HOLD,
-};
-
-static void write_job(struct group *group, const struct job_record *record, enum hold_change change)
+static void set_hold(struct group *group, bool holds)
 {
     json_object *patch = json_object_new_object();
 
-    job_record_write(record, group->uid, patch);
-    if (change != KEEP_AS_IT_IS)
-        json_set_text(patch, "metadata.annotations." HELD_KEY, change == HOLD ? "true" : NULL);
-    if (change != KEEP_AS_IT_IS && group->stops_itself)
-        json_set_flag(patch, group->kind->suspend_path, change == HOLD);
+    json_set_text(patch, "metadata.annotations." HELD_KEY, holds ? "true" : NULL);
+    if (group->stops_itself)
+        json_set_flag(patch, group->kind->suspend_path, holds);
+    /* Where no webhook has seen the job. */
+    if (!holds && !annotation_of(group->object, HELD_KEY))
+        json_set_text(patch, "metadata.annotations." HANDSHAKE_KEY, "true");
     group_patch(group, false, patch);
 }
 
-static void act_admitted(struct group *group, const struct job_record *record, int64_t admitted_at)
+/* Only its controller can fail a job, which it does once the job is past its deadline. Any other is
+ * suspended, and not admitted again. Returns whether the job is to fail. */
+static bool meet_doom(struct group *group)
 {
-    bool lacks_record = !group->record.queue && record->queue;
+    const char *path = group->kind->deadline_path;
 
-    if (is_suspended(group) ? is_held(group) && shape_uses_confirm(group_shapes(group), admitted_at)
-                            : lacks_record)
-        write_job(group, record, RELEASE);
+    if (!group->record.doom || !group->request.runs_once)
+        return false;
+    if (group_is_admitted(group))
+        sched_requeue(driver_change(group->controller->link.driver), group->uid, group->record.doom,
+                      NULL, 0);
+    if (!path || is_suspended(group))
+        return false;
+    if (json_int(group->object, path, 0) != 1) {
+        json_object *patch = json_object_new_object();
+
+        json_set_int(patch, path, 1);
+        group_patch(group, false, patch);
+    }
+    return true;
 }
 
 static void act(struct group *group, const struct gang_status *status)
 {
-    const struct job_record record = group_record(group, status);
     bool waits = status->phase == GANG_WAITING;
-    bool must_hold = waits && !is_suspended(group) && group->stops_itself;
-
-    if (!group->object || status->phase == GANG_FINISHED)
-        return;
-    if (status_is_admitted(status)) {
-        act_admitted(group, &record, status->admitted_at);
-        return;
-    }
     /* A job that is being looked at for the first time may well fit, and then needs no write. */
-    if (waits && !group->record.queue && !group->said)
+    bool may_fit = waits && !group->said && !group->record.gang.setbacks.last && !group->has_record;
+
+    if (!group->object || may_fit)
         return;
-    if (must_hold || !records_agree(&record, &group->record))
-        write_job(group, &record, must_hold ? HOLD : KEEP_AS_IT_IS);
+    if (status->phase != GANG_FINISHED && meet_doom(group))
+        group_store_record(group);
+    else if (waits && !is_suspended(group) && group->stops_itself)
+        set_hold(group, true);
+    else if (!status_is_admitted(status) || !is_suspended(group))
+        group_store_record(group);
+    else if (is_held(group) && shape_uses_confirm(group_shapes(group), status->admitted_at))
+        set_hold(group, false);
 }
 
 struct group *group_propose(struct gated_controller *controller, const struct kind *kind,

@@ -6,6 +6,9 @@
 
 struct shape_uses group_shapes(const struct group *group);
 
+/* The template of a set's pods, or NULL. Borrowed. */
+json_object *group_template(const struct group *group, const char *set);
+
 /* False if the API server has called one of the job's templates invalid. */
 bool group_check_templates(const struct group *group, struct error *err);
 

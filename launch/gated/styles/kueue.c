@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "kinds/table.h"
 #include "launch/gated/act.h"
+#include "launch/gated/memory.h"
 #include "launch/gated/roles.h"
 
 #define NAME_KEY "kueue.x-k8s.io/pod-group-name"
@@ -15,8 +16,7 @@
 #define PATIENCE_MS MINUTE_MS
 
 struct kueue_group {
-    int64_t total;   /* 0 while its pods do not agree on one */
-    bool has_waited; /* room was held for the missing pods, and they did not come */
+    int64_t total; /* 0 while its pods do not agree on one */
 };
 
 static const char *group_name(json_object *pod)
@@ -44,12 +44,11 @@ static bool read_total(const struct group *group, int64_t *total, struct error *
 /* With fast admission the first pod stands for all, until the others come or fail to. */
 static bool holds_room(struct group *group)
 {
-    struct kueue_group *state = group->state;
     struct gang_status status = group_status(group);
 
     if (status_is_admitted(&status) && timer_await(&group->timer, status.admitted_at + PATIENCE_MS))
-        state->has_waited = true;
-    return !state->has_waited &&
+        group_stop_expecting(group);
+    return !group->record.closed &&
            text_equal(annotation_of(group_first_pod(group)->object, FAST_KEY), "true");
 }
 
@@ -80,7 +79,7 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
     bool ready = plan_pods(group, first->object, gang, why);
 
     if (count.live == 0)
-        state->has_waited = false;
+        group->record.closed = false;
     if (!read_total(group, &state->total, why)) {
         state->total = 0;
         roles_require(group, NULL, count.bound);
@@ -92,7 +91,7 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
     leave_out_surplus(group);
     roles_require(group, NULL, need);
     if (count.active >= need) {
-        state->has_waited = true;
+        group_stop_expecting(group);
         return ready;
     }
     if (!holds_room(group))

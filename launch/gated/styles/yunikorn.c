@@ -5,6 +5,7 @@
 #include "base/atom.h"
 #include "kinds/table.h"
 #include "launch/gated/act.h"
+#include "launch/gated/memory.h"
 #include "launch/gated/roles.h"
 #include "launch/gated/styles/task_groups.h"
 #include "launch/gated/submit.h"
@@ -17,8 +18,6 @@ struct application {
     bool declared;
     struct task_groups groups;
     int64_t partly_fits_since; /* 0 until it is seen to wait with room for some of its members */
-    bool timed_out;            /* while waiting */
-    bool released;             /* no room is held for pods that have yet to come */
 };
 
 static const char *group_name(json_object *pod)
@@ -39,6 +38,8 @@ static void clear(struct group *group)
 
     task_groups_clear(&app->groups);
     *app = (struct application){0};
+    group->record.closed = group->record.timed_out = false;
+    role_sizes_clear(&group->record.arrived);
 }
 
 /* The first pod's word stands. One that says otherwise is reported, and still joins. */
@@ -79,6 +80,15 @@ static void count_arrivals(struct group *group)
         VEC_EACH (task, &app->groups)
             task->filled += task->name == pod->set && task->filled < task->members;
     }
+    /* Pods that came before a restart may have gone since. */
+    VEC_EACH (task, &app->groups) {
+        uint32_t recorded = MIN(role_sizes_get(&group->record.arrived, task->name), task->members);
+
+        task->filled = MAX(task->filled, recorded);
+        if (task->filled > recorded)
+            group_save_record(group);
+        role_sizes_set(&group->record.arrived, task->name, task->filled);
+    }
 }
 
 static uint32_t missing_pods(const struct application *app)
@@ -95,10 +105,10 @@ static void check_release(struct group *group)
     struct application *app = group->state;
     struct gang_status status = group_status(group);
 
-    if (app->released || !status_is_admitted(&status) || missing_pods(app) == 0 ||
+    if (group->record.closed || !status_is_admitted(&status) || missing_pods(app) == 0 ||
         !timer_await(&group->timer, status.admitted_at + app->groups.timeout_ms))
         return;
-    app->released = true;
+    group_stop_expecting(group);
     group_event(group, true, "IncompleteGroup",
                 "%" PRIu32 " of its pods did not come in time, and their room is released",
                 missing_pods(app));
@@ -116,15 +126,15 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
 
     bool ready = plan_pods(group, group_first_pod(group)->object, gang, why);
 
-    for (size_t i = 0; !app->timed_out && i < app->groups.len; i++) {
+    for (size_t i = 0; !group->record.timed_out && i < app->groups.len; i++) {
         const struct task_group *task = &app->groups.items[i];
 
         roles_require(group, task->name, task->members);
         roles_expect(group, task->name, task->shape,
-                     app->released ? 0 : task->members - task->filled);
+                     group->record.closed ? 0 : task->members - task->filled);
     }
     roles_require(group, NULL, 1);
-    if (app->timed_out && app->groups.hard)
+    if (group->record.timed_out && app->groups.hard)
         return error_set(why, "its task groups did not fit in time, and its style is Hard");
     return ready;
 }
@@ -150,7 +160,7 @@ static void watch_wait(struct group *group, const struct gang_status *status)
 {
     struct application *app = group->state;
 
-    if (status->phase != GANG_WAITING || app->groups.len == 0 || app->timed_out) {
+    if (status->phase != GANG_WAITING || app->groups.len == 0 || group->record.timed_out) {
         app->partly_fits_since = 0;
         return;
     }
@@ -159,7 +169,8 @@ static void watch_wait(struct group *group, const struct gang_status *status)
     if (!app->partly_fits_since ||
         !timer_await(&group->timer, app->partly_fits_since + app->groups.timeout_ms))
         return;
-    app->timed_out = true;
+    group->record.timed_out = true;
+    group_save_record(group);
     group_event(group, true, TIMEOUT_REASON, "its task groups did not fit in time, so %s: %s",
                 app->groups.hard ? "its pods fail" : "its pods are scheduled one by one",
                 group->said ? group->said : "");
@@ -172,7 +183,7 @@ static void act(struct group *group, const struct gang_status *status)
 
     watch_wait(group, status);
     GROUP_PODS_EACH (pod, group) {
-        if (app->timed_out && app->groups.hard && !pod->spec.node)
+        if (group->record.timed_out && app->groups.hard && !pod->spec.node)
             pod_fail(pod, TIMEOUT_REASON, "its task groups did not fit in time");
     }
 }

@@ -65,8 +65,9 @@ static void serve_read(struct http_exchange *exchange)
 
 static void note_write(struct http_exchange *exchange, json_object *body)
 {
-    const char *plural = strstr(http_path(exchange), "/ns/") + strlen("/ns/");
-    const char *name = strchr(plural, '/');
+    const char *plural = strstr(http_path(exchange), "/ns/");
+    const char *name =
+        plural ? strchr(plural + strlen("/ns/"), '/') : strrchr(http_path(exchange), '/');
 
     if (json_text_is(body, "type", "Warning"))
         buffer_printf(&rig.warnings, "%s: %s\n", json_text(body, "reason"),

@@ -69,7 +69,7 @@ static void test_a_proposal_has_not_been_admitted_whatever_its_record_says(void 
         sample_json("{'metadata':{'labels':{'muster/queue':'root.a'}},'spec':{" TEMPLATE "}}");
 
     (void)state;
-    job_record_write(&(struct job_record){.queue = "root.b"}, "u", job);
+    job_record_write(&(struct job_record){.gang.queue = "root.b"}, "u", job);
 
     struct proposal *proposal = propose(&batch_job_kind, job);
 

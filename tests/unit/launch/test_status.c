@@ -81,8 +81,8 @@ static bool read_state(struct job_record *state, const char *text)
 static void test_the_stored_form_of_the_state(void **state)
 {
     const char *stored = "{\"version\":1,\"uid\":\"u\",\"attempt\":2,\"queue\":\"root.a\","
-                         "\"queuedAt\":1001,\"retries\":3,\"counted\":[\"p\"],"
-                         "\"activeMillis\":4,\"heldGeneration\":5}";
+                         "\"queuedAt\":1001,\"retries\":3,\"activeMillis\":4,"
+                         "\"heldGeneration\":5,\"counted\":[\"p\"]}";
     struct job_record read = {0};
 
     (void)state;

@@ -1,5 +1,4 @@
 #include "base/atom.h"
-#include "launch/own/node_faults.h"
 #include "launch/own/verdict.h"
 #include "tests/unit/launch/sample.h"
 
@@ -9,6 +8,8 @@
 #define DYNAMIC "{'spec':{'enableDynamicWorker':true}}"
 #define EXITED(code) \
     "{'phase':'Failed','containerStatuses':[{'state':{'terminated':{'exitCode':" code "}}}]}"
+
+#define DISRUPTED "{'type':'DisruptionTarget','status':'True','reason':'TerminationByKubelet'}"
 
 static const char *status_for(char letter)
 {
@@ -22,7 +23,26 @@ static const char *status_for(char letter)
     case 'k':
         return EXITED("137");
     case 'n':
-        return "{'phase':'Failed','reason':'Terminated'}";
+        return "{'phase':'Failed','reason':'DeadlineExceeded'}";
+    case 'g':
+        return "{'phase':'Succeeded','conditions':[" DISRUPTED "]}";
+    case 'G':
+        return "{'phase':'Running','conditions':[" DISRUPTED "]}";
+    case 'm':
+        return "{'phase':'Failed','reason':'Evicted','message':'The node was low on resource: "
+               "memory. "
+               "Container c was using 9Gi, request is 1Gi.','conditions':[" DISRUPTED "]}";
+    case 'M':
+        return "{'phase':'Failed','reason':'Evicted','message':'The node was low on resource: "
+               "memory.'}";
+    case 'b':
+        return "{'phase':'Failed','containerStatuses':[{'state':{'terminated':{'exitCode':255,'"
+               "reason':'Unknown'}}}]}";
+    case 'i':
+        return "{'phase':'Failed','initContainerStatuses':[{'state':{'terminated':{'exitCode':1}}}]"
+               "}";
+    case 'l':
+        return "{'phase':'Running','initContainerStatuses':[{'name':'logs','restartCount':5}]}";
     case 'o':
         return "{'phase':'Failed','reason':'OutOfcpu'}";
     case '2':
@@ -34,7 +54,10 @@ static const char *status_for(char letter)
 
 /* `pods` has a letter for each member, in the order of roles: p pending, r running, s succeeded,
  * 1 exited 1, k killed, n failed with no code, o rejected by its node, 2 restarted twice,
- * d deleted while running and then exited 0. */
+ * d deleted while running and then exited 0, g exited 0 as its node shut down, G runs though it was
+ * to be disrupted, m evicted for its use of memory, M evicted for another's, b lost in a reboot, i
+ * its init container exited 1, l its sidecar restarted. Any interruption is put on record, and the
+ * job judged again. */
 static const struct verdict_case {
     const char *name;
     const struct kind *kind;
@@ -74,13 +97,32 @@ static const struct verdict_case {
     {"restarts below the limit", &jax_kind, "Worker=2", "{" RESTART("OnFailure") "," LIMIT(5) "}",
      "22", 0, OUTCOME_NONE},
     {"a rejection is free", &jax_kind, "Worker=2", "{" LIMIT(0) "}", "or", 0, OUTCOME_REPLACE},
-    {"a deletion is no success", &tf_kind, "Worker=1", NULL, "d", 0, OUTCOME_FAILED},
+    {"a deletion is no success", &tf_kind, "Worker=1", NULL, "d", 0, OUTCOME_RESTART},
+    {"nor is a shutdown", &tf_kind, "Worker=2", "{" LIMIT(0) "}", "gr", 0, OUTCOME_RESTART},
+    {"a disruption that was given up is none", &tf_kind, "Worker=1", NULL, "G", 0, OUTCOME_NONE},
+    {"a reboot is an interruption", &tf_kind, "Worker=1", NULL, "b", 0, OUTCOME_RESTART},
+    {"an interruption excuses the peers", &jax_kind, "Worker=3",
+     "{" RESTART("ExitCode") "," LIMIT(0) "}", "1g1", 0, OUTCOME_RESTART},
+    {"a killed peer is replaced for nothing", &jax_kind, "Worker=2",
+     "{" RESTART("ExitCode") "," LIMIT(0) "}", "kg", 0, OUTCOME_REPLACE},
+    {"a member beyond the minimum goes alone", &jax_kind, "Worker=2",
+     "{'spec':{'runPolicy':{'schedulingPolicy':{'minAvailable':1}}}}", "rd", 0, OUTCOME_REPLACE},
+    {"the third eviction for its own use fails it", &jax_kind, "Worker=1", NULL, "m", 0,
+     OUTCOME_OVERUSED},
+    {"one for another's use does not", &jax_kind, "Worker=1", NULL, "M", 0, OUTCOME_RESTART},
+    {"ExitCode retries an init container", &jax_kind, "Worker=1",
+     "{" RESTART("ExitCode") "," LIMIT(1) "}", "i", 0, OUTCOME_REPLACE},
+    {"up to the limit", &jax_kind, "Worker=1", "{" RESTART("ExitCode") "," LIMIT(1) "}", "i", 1,
+     OUTCOME_OUT_OF_RETRIES},
+    {"a sidecar restarts no gang", &jax_kind, "Worker=1", "{" WHOLE "}", "l", 0, OUTCOME_NONE},
+    {"and spends no retry", &jax_kind, "Worker=1", "{" RESTART("OnFailure") "," LIMIT(1) "}", "l",
+     0, OUTCOME_NONE},
     {"a deletion costs no retry", &tf_kind, "Worker=1", "{" RESTART("OnFailure") "," LIMIT(0) "}",
      "d", 0, OUTCOME_REPLACE},
     {"a gang's failures count once", &jax_kind, "Worker=3", "{" WHOLE "," LIMIT(1) "}", "111", 0,
-     OUTCOME_REPLACE},
+     OUTCOME_RESTART},
     {"a killed member excuses its peers", &jax_kind, "Worker=2",
-     "{" WHOLE "," RESTART("ExitCode") "}", "1k", 0, OUTCOME_REPLACE},
+     "{" WHOLE "," RESTART("ExitCode") "}", "1k", 0, OUTCOME_RESTART},
     {"an SSH launcher is retried", &mpi_ssh_kind, "Launcher=1",
      "{'roles':{'Launcher':{'restartPolicy':'Never'}}}", "1", 5, OUTCOME_REPLACE},
 };
@@ -90,7 +132,8 @@ static void observe(struct job_pod *pod, const struct job_spec *job, const char 
 {
     json_object *object = sample_json(
         "{'metadata':{'name':'%s','uid':'%s'%s,'ownerReferences':[{'apiVersion':'kubeflow.org/v1',"
-        "'kind':'%s','name':'j','uid':'u','controller':true}]},'spec':{'nodeName':'n'},'status':%"
+        "'kind':'%s','name':'j','uid':'u','controller':true}]},'spec':{'nodeName':'n',"
+        "'initContainers':[{'name':'logs','restartPolicy':'Always'}]},'status':%"
         "s}",
         name, name, deleting ? ",'deletionTimestamp':'x'" : "", job->kind->name, status);
     struct membership member;
@@ -121,17 +164,31 @@ static void add_pods(struct strmap *pods, const struct job_spec *job, const char
     }
 }
 
+static void record_interruptions(struct job_record *record, const struct job_spec *job,
+                                 const struct strmap *pods)
+{
+    STRMAP_EACH (each, pods) {
+        const struct job_pod *pod = each.value;
+
+        if (pod->interruption)
+            member_set_add(&record->replacing, job_pod_role(pod, job), pod->index);
+    }
+    record->interruptions = record->interrupted_at = 1;
+}
+
 static void test_verdict(void **state)
 {
     const struct verdict_case *row = *state;
+    struct job_record record = {.retries = row->retries, .overuses = OVERUSES_MAX - 1};
     struct strmap pods = {0};
     struct sample sample;
 
     sample_open(&sample, row->kind, row->roles, row->patch);
     add_pods(&pods, &sample.job, row->pods);
-    assert_int_equal(
-        job_judge(&sample.job, &(struct job_record){.retries = row->retries}, &pods).outcome,
-        row->outcome);
+    if (job_judge(&sample.job, &record, &pods).outcome == OUTCOME_INTERRUPTED)
+        record_interruptions(&record, &sample.job, &pods);
+    assert_int_equal(job_judge(&sample.job, &record, &pods).outcome, row->outcome);
+    job_record_clear(&record);
     strmap_clear(&pods, pod_free);
     sample_close(&sample);
 }
@@ -209,22 +266,6 @@ static void test_only_a_members_own_name_makes_a_member(void **state)
     }
 }
 
-static void test_a_node_is_reported_for_different_jobs_in_a_row(void **state)
-{
-    struct node_faults faults = {0};
-
-    (void)state;
-    for (int i = 0; i < 5; i++)
-        assert_false(node_faults_add(&faults, "n", "a", 0));
-    assert_false(node_faults_add(&faults, "n", "b", 0));
-    node_faults_forget(&faults, "n");
-    assert_false(node_faults_add(&faults, "n", "c", 0));
-    assert_false(node_faults_add(&faults, "n", "d", 0));
-    assert_false(node_faults_add(&faults, "other", "e", 0));
-    assert_true(node_faults_add(&faults, "n", "e", 0));
-    node_faults_clear(&faults);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -232,7 +273,7 @@ int main(void)
         cmocka_unit_test(test_the_pod_at_fault_is_named_before_those_that_wait_for_it),
         cmocka_unit_test(test_a_helper_that_is_done_does_not_keep_a_pod_unready),
         cmocka_unit_test(test_only_a_members_own_name_makes_a_member),
-        cmocka_unit_test(test_a_node_is_reported_for_different_jobs_in_a_row),
+
     };
 
     return RUN_TABLE(test_verdict, cases) + cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,20 @@
+/* evict.h - deletes pods that another controller has made, at no cost to their job.
+ *
+ * A pod is marked first. That patch also takes off the batch Job controller's finalizer, without
+ * which the controller counts it neither as failed nor as done. And since a gang's pods are deleted
+ * only once all are marked, a restart cannot take what is left of them for a running gang. */
+#ifndef MUSTER_LAUNCH_GATED_EVICT_H
+#define MUSTER_LAUNCH_GATED_EVICT_H
+
+#include "launch/gated/group.h"
+
+/* Takes the next step for a pod that is no longer wanted. */
+void pod_evict(struct group_pod *pod, bool with_gang);
+
+/* Deletes the marked pods, once no other is being marked. */
+void group_finish_evictions(struct group *group);
+
+/* For a pod of the first list. */
+void pod_recall_eviction(struct group_pod *pod, json_object *object);
+
+#endif

@@ -1,0 +1,154 @@
+#include "launch/gated/interruptions.h"
+
+#include "base/atom.h"
+#include "base/duration.h"
+#include "base/text.h"
+#include "kinds/table.h"
+#include "kube/decode/decode.h"
+#include "launch/gated/act.h"
+#include "launch/gated/memory.h"
+#include "launch/gated/styles/job.h"
+#include "workload/scope.h"
+
+/* How long a controller may take to make another pod. */
+#define REPLACEMENT_AWAITED_MS MINUTE_MS
+/* Failures this soon after an interruption or another failure are taken for its consequences. */
+#define AFTERMATH_MS MINUTE_MS
+
+void group_doom(struct group *group, const char *why)
+{
+    if (!group->request.runs_once || !kind_is_job(group->kind) || group->record.doom)
+        return;
+    group->record.doom = atom_get(why);
+    group_save_record(group);
+    group_touch(group);
+}
+
+static void note_interruption(struct group_pod *pod)
+{
+    struct group *group = pod->group;
+    char *story = xasprintf("pod %s on %s %s%s", pod->spec.name, pod->spec.node,
+                            interruption_phrase(pod->interruption),
+                            pod->stranded ? ", and may still run there" : "");
+
+    group_event(group, true, "Interrupted", "%s", story);
+    if (pod->interruption != INTERRUPTION_REFUSED)
+        group_doom(group, story);
+    if (controller_ref(pod->object) && group->record.gang.admitted) {
+        group->record.interrupted_at = group_now(group);
+        group_save_record(group);
+    }
+    free(story);
+}
+
+static struct member_outcome outcome_of(const struct group_pod *pod)
+{
+    const struct group *group = pod->group;
+    struct gang_spec gang = {0};
+
+    scope_vouch(group->controller->link.scope, &group->request.stamp, &gang);
+    return (struct member_outcome){
+        .node = pod->spec.node,
+        .job_uid = group->uid,
+        .user = gang.user ? gang.user : group->namespace,
+        .template = group->style == &job_style ? group_template(group, pod->set) : NULL,
+        .refused = pod->interruption == INTERRUPTION_REFUSED,
+    };
+}
+
+static void note_failure(const struct group_pod *pod)
+{
+    struct group *group = pod->group;
+    const struct member_outcome outcome = outcome_of(pod);
+    int64_t now = group_now(group);
+    bool is_aftermath = strmap_len(&group->pods) > 1 &&
+                        now < MAX(group->blamed_at, group->record.interrupted_at) + AFTERMATH_MS;
+
+    if (is_aftermath && !outcome.refused)
+        return;
+
+    char *story = xasprintf("in %s, pod %s %s", group->namespace, pod->spec.name,
+                            outcome.refused ? interruption_phrase(pod->interruption) : "failed");
+
+    group->blamed_at = now;
+    quarantine_note_failure(group->controller->shared->quarantine, &outcome, story);
+    free(story);
+}
+
+/* A plain deletion says nothing, since a controller deletes pods too. Nor does a pod that is new to
+ * muster. */
+void pod_note_fate(struct group_pod *pod, json_object *object)
+{
+    enum interruption known = pod->interruption;
+    struct group *group = pod->group;
+
+    pod->interruption = pod_interruption(object, known);
+    if (!group || !group->uid || !pod->routed || !pod->spec.node)
+        return;
+    if (pod->interruption != known && pod->interruption != INTERRUPTION_DELETED)
+        note_interruption(pod);
+    if (!pod->has_ended || (pod->interruption && pod->interruption != INTERRUPTION_REFUSED))
+        return;
+
+    struct quarantine *quarantine = group->controller->shared->quarantine;
+
+    if (pod->spec.state == POD_FAILED &&
+        (pod->interruption || !json_text(object, "status.reason"))) {
+        note_failure(pod);
+    } else if (pod->spec.state == POD_DONE && quarantine_knows_failures(quarantine)) {
+        const struct member_outcome outcome = outcome_of(pod);
+
+        quarantine_note_success(quarantine, &outcome);
+    }
+}
+
+bool group_note_stranded(struct group *group)
+{
+    const struct sched *sched = driver_sched(group->controller->link.driver);
+    bool found = false;
+
+    GROUP_PODS_EACH (pod, group) {
+        if (!pod->spec.terminating || pod->stranded || !sched_pod_is_stranded(sched, pod->spec.uid))
+            continue;
+        pod->stranded = found = true;
+        pod->interruption = INTERRUPTION_NODE_LOST;
+        pod->spec.state = POD_FAILED;
+        pod->spec.index = NO_INDEX;
+        if (pod->routed)
+            note_interruption(pod);
+    }
+    return found;
+}
+
+void group_fail_stranded(struct group *group)
+{
+    GROUP_PODS_EACH (pod, group) {
+        if (!pod->stranded || pod->has_ended || pod->ending || !pod->routed ||
+            kind_of(controller_ref(pod->object)) != &batch_job_kind)
+            continue;
+
+        const char *why = "its node does not answer, and it may still run there";
+        json_object *patch =
+            JSON_OF("status.phase", "Failed", "status.reason", "NodeLost", "status.message", why);
+
+        json_push(json_ensure_array(patch, "status.conditions"),
+                  JSON_OF("type", "DisruptionTarget", "status", "True", "reason", "NodeLost",
+                          "message", why));
+        pod_end(pod, patch);
+    }
+}
+
+void group_keep_lost_members(struct group *group)
+{
+    const struct job_record *record = &group->record;
+
+    if (kind_is_job(group->kind) || !record->gang.admitted ||
+        timer_await(&group->timer, record->interrupted_at + REPLACEMENT_AWAITED_MS))
+        return;
+    VEC_EACH (role, &group->roles) {
+        if (role->to_come)
+            continue;
+        role->required = MAX(role->required, role_sizes_get(&record->gang.sizes, role->name));
+        role->count = MAX(role->count, role->required);
+    }
+}

@@ -1,0 +1,24 @@
+/* interruptions.h - what muster does when the cluster's troubles hit another controller's pods. */
+#ifndef MUSTER_LAUNCH_GATED_INTERRUPTIONS_H
+#define MUSTER_LAUNCH_GATED_INTERRUPTIONS_H
+
+#include "launch/gated/group.h"
+
+/* Takes in why a pod has stopped, if it has. Call it until the pod has been seen to end. */
+void pod_note_fate(struct group_pod *pod, json_object *object);
+
+/* Notes the pods that the core has stranded. Returns whether there are new ones. */
+bool group_note_stranded(struct group *group);
+
+/* A batch Job neither replaces a pod nor ends while the pod is live, so a stranded one is failed.
+ */
+void group_fail_stranded(struct group *group);
+
+/* After planning: keeps the members of interrupted bare pods for the replacements that are to come.
+ */
+void group_keep_lost_members(struct group *group);
+
+/* Puts on record that the group was interrupted, if it may run only once. */
+void group_doom(struct group *group, const char *why);
+
+#endif

@@ -1,0 +1,137 @@
+#include "launch/gated/memory.h"
+
+#include "launch/gated/roles.h"
+
+/* The first release counted no revisions, and left records that differed on a group's pods. */
+static bool is_later(const struct job_record *record, const struct job_record *other)
+{
+    if (record->revision != other->revision)
+        return record->revision > other->revision;
+    if (!record->gang.queue != !other->gang.queue)
+        return record->gang.queue != NULL;
+    return record->queued_at > other->queued_at;
+}
+
+static bool is_being_evicted(const struct group *group)
+{
+    GROUP_PODS_EACH (pod, group) {
+        if (pod->eviction && !pod->spent && pod->spec.state == POD_LIVE)
+            return true;
+    }
+    return false;
+}
+
+/* One marked pod shows that the whole gang was to go. */
+static void recall_members(struct group *group)
+{
+    if (!is_being_evicted(group))
+        return;
+    GROUP_PODS_EACH (pod, group)
+        pod->was_member = pod->spec.node != NULL;
+}
+
+void group_load_record(struct group *group)
+{
+    struct job_record found = {0};
+
+    recall_members(group);
+
+    if (kind_is_job(group->kind)) {
+        job_record_read(&group->record, group->object, NULL);
+        group->saved_revision = group->record.revision;
+        return;
+    }
+    GROUP_PODS_EACH (pod, group) {
+        job_record_read(&found, pod->object, NULL);
+        pod->revision = found.revision;
+        if (!is_later(&found, &group->record))
+            continue;
+        job_record_clear(&group->record);
+        group->record = found;
+        found = (struct job_record){0};
+    }
+    job_record_clear(&found);
+}
+
+bool record_is_open(const struct job_record *record)
+{
+    return record->gang.queue && !record->ended_at;
+}
+
+/* Pods that run without having been admitted are charged as they are: after a restart of muster,
+ * or when another scheduler has bound them. */
+static void recall_from_pods(const struct group *group, struct gang_memory *memory)
+{
+    int64_t started_at = 0;
+
+    GROUP_PODS_EACH (pod, group) {
+        int64_t start = pod->spec.started_at ? pod->spec.started_at : group_now(group);
+
+        if (!pod_is_active(pod) || !pod->spec.node || pod->was_member || !pod->role)
+            continue;
+        memory->admitted = memory->running = true;
+        started_at = started_at ? MIN(started_at, start) : start;
+    }
+    if (!memory->admitted_at)
+        memory->admitted_at = started_at;
+}
+
+/* The record of a gang that the core knows may be a step behind, so it counts only at first. */
+void group_recall(const struct group *group, struct gang_spec *gang)
+{
+    const struct job_record *record = &group->record;
+    bool is_first = !group_is_known(group);
+
+    gang->memory = record->gang;
+    if (gang->intent == GANG_FINISH)
+        return;
+    if (!is_first || !record_is_open(record))
+        gang->memory = (struct gang_memory){.reserved_at = record->gang.reserved_at,
+                                            .setbacks = record->gang.setbacks,
+                                            .clock = record->gang.clock};
+    /* Bare pods that are not bound have lost nothing if they are admitted anew. */
+    gang->memory.admitted = gang->memory.queue && kind_is_job(group->kind);
+    recall_from_pods(group, &gang->memory);
+    if (group->is_stopping || is_being_evicted(group))
+        gang->memory.admitted = false;
+    gang->memory.running &= gang->memory.admitted;
+}
+
+void group_save_record(struct group *group)
+{
+    group->record.revision++;
+}
+
+void group_stop_expecting(struct group *group)
+{
+    if (!group->record.closed)
+        group_save_record(group);
+    group->record.closed = true;
+}
+
+void group_remember(struct group *group, const struct gang_status *status)
+{
+    struct job_record *record = &group->record;
+    bool finished = status->phase == GANG_FINISHED;
+    bool has_place = status->phase < GANG_PAUSED && group->queued_at != group->outcome.created_at;
+    int64_t admitted_at = record->gang.admitted_at;
+    /* The first release noted no time, and logged the ends of its jobs itself. */
+    bool has_ended = finished && !record->ended_at && admitted_at;
+    bool is_news = job_record_follow(record, driver_sched(group->controller->link.driver),
+                                     group->uid, group_now(group));
+
+    if (finished) {
+        if (has_ended) {
+            record->ended_at = group->outcome.finished_at;
+            group_save_record(group);
+        }
+        return;
+    }
+    if (is_news || admitted_at != record->gang.admitted_at ||
+        record->paused != (status->phase == GANG_PAUSED) ||
+        record->queued_at != (has_place ? group->queued_at : 0))
+        group_save_record(group);
+    record->queued_at = has_place ? group->queued_at : 0;
+    record->paused = status->phase == GANG_PAUSED;
+    record->ended_at = 0;
+}
