@@ -1,11 +1,15 @@
 """The stand-in kubelets, on which every other test relies."""
 
 import itertools
+import math
+import time
+from datetime import datetime
 
 import pytest
 
 from harness import eventually, pod, stays
 from harness.conformance import KubeletCases
+from sandbox.kubelet.node import HEARTBEAT_SECONDS
 from sandbox.nodes import GPU, node
 
 
@@ -70,6 +74,47 @@ def test_a_pod_can_fail_with_no_exit_code(cluster):
     status = cluster.wait_pod("p", "Failed")["status"]
     assert status["reason"] == "Evicted"
     assert "containerStatuses" not in status
+
+
+def test_a_pod_can_be_evicted_for_its_nodes_sake_or_for_its_own_limit(cluster):
+    for name in ("pressed", "limited"):
+        cluster.run_pod(pod(name))
+    cluster.script_pod("pressed", evict="The node is low")
+    cluster.script_pod("limited", fail="Evicted", fail_message="It exceeds its limit")
+
+    def ending(name):
+        status = cluster.wait_pod(name, "Failed")["status"]
+        marks = [c for c in status["conditions"] if c["type"] == "DisruptionTarget"]
+        return status["reason"], status["message"], [(c["reason"], c["message"]) for c in marks]
+
+    mark = ("TerminationByKubelet", "The node is low")
+    assert ending("pressed") == ("Evicted", "The node is low", [mark])
+    assert ending("limited") == ("Evicted", "It exceeds its limit", [])
+
+
+def test_a_node_can_make_every_pod_exit(cluster):
+    cluster.run_pod(pod("early", run_seconds=3600))
+    cluster.script_node("a", exit_code=7)
+    cluster.wait_pod("early", "Failed")
+    cluster.create(pod("late", exit_code=0))
+    for name in ("early", "late"):
+        ended = cluster.wait_pod(name, "Failed")
+        assert container_status(ended)["state"]["terminated"]["exitCode"] == 7
+
+
+def test_a_nodes_heartbeat_has_the_pace_that_it_is_given(cluster):
+    def renewal():
+        lease = cluster.get("Lease", "a", "kube-node-lease")
+        return lease and datetime.fromisoformat(lease["spec"]["renewTime"]).timestamp()
+
+    cluster.script_node("a", heartbeat_seconds=3600)
+    eventually(lambda: time.time() - (renewal() or math.inf) > 2)
+    last = renewal()
+    cluster.script_node("a", heartbeat_seconds=0.2)
+    eventually(lambda: renewal() > last)
+    resumed = renewal()
+    eventually(lambda: renewal() > resumed)
+    assert renewal() - resumed < HEARTBEAT_SECONDS
 
 
 def test_a_pod_waits_for_its_image_until_told_otherwise(cluster):

@@ -14,7 +14,7 @@ from sandbox.kubelet.container import Container
 from sandbox.kubelet.node import Health, NodeLife, health_of, is_stopped
 from sandbox.kubelet.pod import ENDED, PodLife
 from sandbox.kubelet.runtime import POD_NETWORK, Runtime
-from sandbox.kubelet.scripted import ScriptedRuntime, annotation
+from sandbox.kubelet.scripted import ScriptedRuntime, annotation, as_run_on
 from sandbox.kubelet.server import KubeletServer
 from sandbox.kubelet.workqueue import WorkQueue
 from sandbox.layout import Layout, Settings
@@ -118,7 +118,8 @@ class Kubelets:
                 self._mark_unready(entry, pod, now)
             return math.inf
         life = entry.life = entry.life or self._take_on(entry, node, now)
-        due = life.advance(pod, now, node_shuts_down=annotation(node, "kubelet") == "shutdown")
+        shuts_down = annotation(node, "kubelet") == "shutdown"
+        due = life.advance(as_run_on(pod, node), now, node_shuts_down=shuts_down)
         if self._write_status(entry, pod, life.status(pod, now)) and life.phase in ENDED:
             self._finish_deletion(pod)
         return due

@@ -13,6 +13,7 @@ from sandbox.kubelet.scripted import annotation, seconds
 from sandbox.nodes import kubelet_status
 
 HEARTBEAT_SECONDS = 10
+FASTEST_HEARTBEAT_SECONDS = 0.1
 LEASE_SECONDS = 40
 GRACE_SECONDS = 50  # for which Kubernetes lets a node be silent
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
@@ -48,7 +49,8 @@ class NodeLife:
         self._path = f"/api/v1/nodes/{node['metadata']['name']}"
         self._health = health_of(node)
         self._stopped_at: float | None = None
-        self._beat_at = 0.0 if has_lease else math.inf
+        self._has_lease = has_lease
+        self._renewed_at = -math.inf
 
     def advance(self, node: Json, now: float) -> float:
         """Does what is due. Returns when to call again if the node does not change."""
@@ -58,10 +60,15 @@ class NodeLife:
         self._stopped_at = None
         shuts_down = annotation(node, "kubelet") == "shutdown"
         self._show(Health.SHUTTING_DOWN if shuts_down else Health.READY, now)
-        if now >= self._beat_at:
+        return self._beat(node, now) if self._has_lease else math.inf
+
+    def _beat(self, node: Json, now: float) -> float:
+        wanted = seconds(node, "heartbeat-seconds")
+        interval = HEARTBEAT_SECONDS if wanted is None else max(wanted, FASTEST_HEARTBEAT_SECONDS)
+        if now - self._renewed_at >= interval:
             self._renew_lease(node, now)
-            self._beat_at = now + HEARTBEAT_SECONDS
-        return self._beat_at
+            self._renewed_at = now
+        return self._renewed_at + interval
 
     def _register(self, node: Json, now: float) -> None:
         if node["status"]["daemonEndpoints"]["kubeletEndpoint"]["Port"] != self._port:

@@ -33,7 +33,7 @@ class PodLife:
         self._kill_at: float | None = None
         self._failure: Json = {}  # the reason and message, if it fails whatever its exit codes
         self._is_refused = False
-        self._ended_by_shutdown = False
+        self._disruption: str | None = None  # the message, if the kubelet ends it for the node
         self._conditions: dict[str, Json] = {}
 
     def refuse(self, failure: Json) -> None:
@@ -59,7 +59,11 @@ class PodLife:
         if pod["status"]["phase"] in ENDED:
             self._kill_at = now
         elif reason := annotation(pod, "fail"):
-            self._failure = {"reason": reason, "message": "The sandbox was told to fail this pod"}
+            message = annotation(pod, "fail-message") or "The sandbox was told to fail this pod"
+            self._failure = {"reason": reason, "message": message}
+            self._kill_at = now
+        elif pressure := annotation(pod, "evict"):
+            self._failure, self._disruption = {"reason": "Evicted", "message": pressure}, pressure
             self._kill_at = now
         elif now >= deadline:
             self._failure = {"reason": "DeadlineExceeded", "message": DEADLINE_MESSAGE}
@@ -67,7 +71,7 @@ class PodLife:
         elif "deletionTimestamp" in pod["metadata"]:
             self._kill_at = now + pod["metadata"].get("deletionGracePeriodSeconds", grace)
         elif shuts_down:
-            self._ended_by_shutdown = True
+            self._disruption = SHUTDOWN_MESSAGE
             self._kill_at = now + min(grace, SHUTDOWN_SECONDS)
 
     def _run_containers(self, pod: Json, now: float) -> float:
@@ -123,7 +127,7 @@ class PodLife:
         if annotation(pod, "fail"):
             # As when a kubelet rejects a pod, or loses track of it: there is no exit code.
             status |= {"initContainerStatuses": None, "containerStatuses": None}
-        if self._ended_by_shutdown and self.phase == "Failed":
+        if self._disruption == SHUTDOWN_MESSAGE and self.phase == "Failed":
             return status | {"reason": "Terminated", "message": SHUTDOWN_MESSAGE}
         return status | self._failure
 
@@ -147,7 +151,7 @@ class PodLife:
         truths = {"PodScheduled": (True, None), "Initialized": initialized}
         truths |= {"ContainersReady": ready, "Ready": ready}
         # A kubelet holds its own word of a disruption back until the pod has ended.
-        if self._ended_by_shutdown and self.phase in ENDED:
+        if self._disruption and self.phase in ENDED:
             truths["DisruptionTarget"] = (True, "TerminationByKubelet")
         return truths
 
@@ -155,7 +159,7 @@ class PodLife:
         if self._conditions.get(name, {}).get("status") != str(truth):
             self._conditions[name] = {"status": str(truth), "lastTransitionTime": timestamp(now)}
         # Null removes what a failed scheduling attempt left in PodScheduled.
-        message = SHUTDOWN_MESSAGE if name == "DisruptionTarget" else None
+        message = self._disruption if name == "DisruptionTarget" else None
         return self._conditions[name] | {"type": name, "reason": reason, "message": message}
 
 

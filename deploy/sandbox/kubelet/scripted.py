@@ -25,6 +25,18 @@ def seconds(pod: Json, name: str) -> float | None:
     return None if math.isnan(value) else value
 
 
+def as_run_on(pod: Json, node: Json) -> Json:
+    """The pod, or on a node that has an exit code, a copy that is scripted to exit with that."""
+    code = annotation(node, "exit-code")
+    if code is None:
+        return pod
+    script = {"exit-code": code, "run-seconds": "0", "containers": ""}
+    annotations = pod["metadata"].get("annotations", {}) | {
+        f"muster/sandbox-{name}": value for name, value in script.items()
+    }
+    return pod | {"metadata": pod["metadata"] | {"annotations": annotations}}
+
+
 def _exit_code(text: str) -> int | None:
     return int(text) if text.strip().isdecimal() and len(text.strip()) <= 3 else None
 

@@ -35,6 +35,9 @@ _PURGED = [
     "RoleBinding",
     "Event",
 ]
+# A job's failure is final only once its nodes have renewed their Leases, so in a cluster of up to
+# this many they do so every second.
+_MOST_QUICK_NODES = 20
 _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 
@@ -66,6 +69,7 @@ class Cluster:
         self.namespace = self.add_namespace(namespace or f"test-{secrets.token_hex(3)}")
         self._created = []
         self._node_count = 0
+        self._registered = 0
         config = json.loads(sandbox.layout.kubeconfig.read_text())
         config["contexts"][0]["context"]["namespace"] = self.namespace
         self.kubeconfig = directory / "kubeconfig"
@@ -86,15 +90,23 @@ class Cluster:
 
     def add_node(self, name, **shape):
         """`shape` is cpu, memory, pods, gpus, slices, labels and taints; see sandbox.nodes.node."""
-        self.sandbox.add_nodes([node(name, **shape)])
+        self._register([name], shape)
         return name
 
     def add_nodes(self, count, **shape):
         """Returns their names: node-0, node-1 and so on."""
         names = [f"node-{self._node_count + i}" for i in range(count)]
         self._node_count += count
-        self.sandbox.add_nodes([node(name, **shape) for name in names])
+        self._register(names, shape)
         return names
+
+    def _register(self, names, shape):
+        nodes = [node(name, **shape) for name in names]
+        self._registered += len(nodes)
+        if self._registered <= _MOST_QUICK_NODES:
+            for each in nodes:
+                each["metadata"]["annotations"] = script_annotations(heartbeat_seconds=1)
+        self.sandbox.add_nodes(nodes)
 
     def path(self, kind, name=None, namespace=None, version=None):
         """The URL path of an object or a collection. The namespace "*" means all of them."""
