@@ -62,10 +62,28 @@ void gang_setbacks_clear(struct gang_setbacks *setbacks)
     *setbacks = (struct gang_setbacks){0};
 }
 
+void reservation_memory_copy(struct reservation_memory *to, const struct reservation_memory *from)
+{
+    reservation_memory_clear(to);
+    *to = *from;
+    to->nodes = (__typeof__(to->nodes)){0};
+    VEC_EACH (node, &from->nodes)
+        VEC_PUSH(&to->nodes, atom_get(*node));
+}
+
+void reservation_memory_clear(struct reservation_memory *memory)
+{
+    atoms_release(memory->nodes.items, memory->nodes.len);
+    VEC_CLEAR(&memory->nodes);
+    *memory = (struct reservation_memory){0};
+}
+
 void gang_memory_clear(struct gang_memory *memory)
 {
     atom_release(memory->queue);
     role_sizes_clear(&memory->sizes);
+    role_sizes_clear(&memory->seats);
+    reservation_memory_clear(&memory->reservation);
     gang_setbacks_clear(&memory->setbacks);
     *memory = (struct gang_memory){0};
 }
@@ -76,23 +94,42 @@ static bool setbacks_differ(const struct gang_setbacks *old, const struct gang_s
            (old->backoff_until && !new->backoff_until);
 }
 
-/* A role that has shrunk needs no new size, since no more than its minimum can be missed. */
-static bool has_grown(const struct gang_memory *old, const struct gang_memory *new)
+static bool reservations_differ(const struct reservation_memory *old,
+                                const struct reservation_memory *new)
 {
-    VEC_EACH (size, &new->sizes) {
-        if (size->members > role_sizes_get(&old->sizes, size->role))
-            return old->sizes.len > 0;
+    bool differ = old->since != new->since || old->stands != new->stands ||
+                  old->is_firm != new->is_firm || old->nodes.len != new->nodes.len;
+
+    for (size_t i = 0; !differ && i < new->nodes.len; i++)
+        differ = old->nodes.items[i] != new->nodes.items[i];
+    return differ;
+}
+
+/* A role that has shrunk needs no new size, since no more than its minimum can be missed. */
+static bool any_is_larger(const struct role_sizes *new, const struct role_sizes *old)
+{
+    VEC_EACH (size, new) {
+        if (size->members > role_sizes_get(old, size->role))
+            return true;
     }
     return false;
 }
 
+/* A role that has shrunk needs no new size, since no more members than it has can be missed. */
+static bool has_grown(const struct gang_memory *old, const struct gang_memory *new)
+{
+    return old->sizes.len &&
+           (any_is_larger(&new->sizes, &old->sizes) || any_is_larger(&new->seats, &old->seats));
+}
+
 bool gang_memory_is_outdated(const struct gang_memory *old, const struct gang_memory *new)
 {
-    /* The last pod of an attempt that is over takes its times with it. */
     bool has_stopped = !new->admitted && old->clock.held && !new->clock.held;
+    bool holds_more = old->running && new->clock.held > old->clock.held;
 
     return (old->admitted && !new->admitted) || (old->running && !new->running) || has_stopped ||
+           holds_more || old->untraced != new->untraced || old->is_stopping != new->is_stopping ||
            old->lost_since != new->lost_since ||
-           (!new->admitted && old->reserved_at != new->reserved_at) || has_grown(old, new) ||
-           setbacks_differ(&old->setbacks, &new->setbacks);
+           (!new->admitted &&reservations_differ(&old->reservation, &new->reservation)) ||
+           has_grown(old, new) || setbacks_differ(&old->setbacks, &new->setbacks);
 }

@@ -72,6 +72,20 @@ uint32_t role_sizes_get(const struct role_sizes *sizes, const char *role);
 void role_sizes_set(struct role_sizes *sizes, const char *role, uint32_t members);
 void role_sizes_clear(struct role_sizes *sizes);
 
+/* Above this, a reservation's nodes would make the record too long, and are planned anew. */
+#define RESERVED_NODES_MAX 1000
+
+struct reservation_memory {
+    int64_t since; /* when the waiting gang first tried to reserve, or 0 */
+    bool stands;
+    bool is_firm; /* others have been evicted for it */
+    int64_t until;
+    VEC(const char *) nodes; /* one for each required member; none if it has only quota */
+};
+
+void reservation_memory_copy(struct reservation_memory *to, const struct reservation_memory *from);
+void reservation_memory_clear(struct reservation_memory *memory);
+
 /* A zeroed struct remembers nothing. Its strings are atoms, unless it is only lent in a spec. */
 struct gang_memory {
     uint32_t attempt;    /* the latest. Muster's start at 1; adopted pods have 0 */
@@ -83,12 +97,15 @@ struct gang_memory {
     /* How many of each role's first members the attempt has had, and cannot do without. Any others
      * were added since, and wait for room. With no sizes, it is all that are required. */
     struct role_sizes sizes;
+    struct role_sizes seats; /* for a role with more than that: how many have room or are done */
 
-    int64_t loan_at;     /* it runs in room that was reserved by then; else 0 */
-    int64_t lost_since;  /* a required member has had no node since then; else 0 */
-    int64_t reserved_at; /* it waits, and began to reserve then; else 0 */
+    int64_t loan_at;    /* it runs in room that was reserved by then; else 0 */
+    int64_t lost_since; /* a required member has had no node since then; else 0 */
+    struct reservation_memory reservation;
     struct gang_setbacks setbacks;
     struct gpu_clock clock;
+    uint32_t untraced; /* changes to the clock, in this process, of which no pod is evidence */
+    bool is_stopping;  /* what the clock has as held is only pods of an attempt that is over */
 };
 
 void gang_setbacks_copy(struct gang_setbacks *to, const struct gang_setbacks *from);
@@ -96,8 +113,8 @@ void gang_setbacks_clear(struct gang_setbacks *setbacks);
 void gang_memory_clear(struct gang_memory *memory);
 
 /* Whether a restart from `old` could decide otherwise than one from `new`. It leaves out that an
- * attempt has begun or is running, which the caller may know from the pods, and the clock, which
- * the scheduler makes up from them. */
+ * attempt has begun or is running, which the caller may know from the pods, and changes to the
+ * clock that the scheduler can make up from them. */
 bool gang_memory_is_outdated(const struct gang_memory *old, const struct gang_memory *new);
 
 #endif

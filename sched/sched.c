@@ -20,6 +20,7 @@
 #include "sched/rehearsal/sample.h"
 #include "sched/reservation/blocking.h"
 #include "sched/reservation/reserve.h"
+#include "sched/reservation/restore.h"
 
 /* Waitlists say when a gang may fit, not when its reason has gone out of date. So every class is
  * tried again some time after a change: later when many wait, since a new reason is a status
@@ -191,16 +192,22 @@ static void advance(struct sched *sched, struct gang *gang)
         if (gang->wait.reservation && !reservation_is_sound(sched, gang->wait.reservation))
             reservation_renew(sched, gang);
         waiting_update(sched, gang);
-        if (gang->wait.had_reservation && gang_class(gang))
+        if (gang->wait.recalled && gang_class(gang))
             reservation_restore(sched, gang);
     } else if (gang->charge.counted) {
         launch_advance(sched, gang);
     }
 }
 
-static int compare_serials(const void *a, const void *b)
+/* Reservations come back last, and oldest first, since each is planned around those before it. */
+static int compare_turns(const void *a, const void *b)
 {
-    return COMPARE((*(struct gang *const *)a)->serial, (*(struct gang *const *)b)->serial);
+    const struct gang *first = *(struct gang *const *)a;
+    const struct gang *second = *(struct gang *const *)b;
+    int order = COMPARE(first->wait.recalled ? first->wait.first_reservation : 0,
+                        second->wait.recalled ? second->wait.first_reservation : 0);
+
+    return order ? order : gang_compare_ages(first, second);
 }
 
 /* Everything is charged before anything is planned, which matters after a restart. A gang that only
@@ -215,11 +222,11 @@ static void settle(struct sched *sched)
         gangs.len = 0;
         LIST_EACH (gang, &sched->lists.dirty, struct gang, links.dirty)
             VEC_PUSH(&gangs, gang);
-        VEC_SORT(&gangs, compare_serials);
+        VEC_SORT(&gangs, compare_turns);
         VEC_EACH (gang, &gangs) {
             account_for(sched, *gang);
             if ((*gang)->phase == GANG_WAITING && !(*gang)->wait.reservation &&
-                !(*gang)->wait.had_reservation)
+                !(*gang)->wait.recalled)
                 advance(sched, *gang);
             else
                 gangs.items[planners++] = *gang;

@@ -63,7 +63,8 @@ struct gang_spec {
     bool pods_come_later; /* with `pods_wait`: another controller creates them after admission */
 
     enum gang_intent intent;
-    const char *not_ready;     /* if set, the gang keeps its place and waits, with this sentence */
+    bool winds_down;       /* once it has finished, its controller stops the pods that are left */
+    const char *not_ready; /* if set, the gang keeps its place and waits, with this sentence */
     struct gang_memory memory; /* read until the scheduler first counts the gang as admitted */
 };
 

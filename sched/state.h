@@ -140,7 +140,15 @@ struct gang_terms {
     bool last_victim;
     bool never_victim;
     bool runs_once;
+    bool winds_down;
     struct resources objects;
+};
+
+/* How the gang stood when its clock was stored, if the time since has yet to be made up. */
+enum gap {
+    GAP_NONE,
+    GAP_ADMITTED,
+    GAP_STOPPING,
 };
 
 /* The gang's queue, and what is counted against it there. */
@@ -153,7 +161,10 @@ struct gang_charge {
     struct resources unseen_objects;
     struct resources used; /* the cost of its seats */
     struct gpu_clock clock;
-    bool has_gap; /* the time since the clock was stored has yet to be made up */
+    enum gap gap;
+    uint32_t untraced; /* see struct gang_memory */
+    int64_t
+        ended; /* GPUs of pods that have ended with their times, and that it has not given back */
 };
 
 /* Whether the `memory` of a gang's spec still counts. */
@@ -168,8 +179,9 @@ enum recall {
 struct gang_attempt {
     uint32_t number;
     enum recall recall;
-    bool clearing; /* pods of an earlier attempt are still there */
-    bool deferred; /* its controller has yet to begin the launch */
+    struct role_sizes recalled_seats; /* until RECALL_DONE */
+    bool clearing;                    /* pods of an earlier attempt are still there */
+    bool deferred;                    /* its controller has yet to begin the launch */
     int64_t admitted_at;
     int64_t launch_began; /* 0 until the next run */
     int64_t lost_since;   /* 0 unless a required member has no node */
@@ -183,7 +195,7 @@ struct gang_wait {
     bool solitary; /* it has a class to itself */
     struct reservation *reservation;
     int64_t first_reservation; /* the stamp of its first try to reserve in this wait, or 0 */
-    bool had_reservation;      /* before a restart, and has yet to get it back */
+    struct reservation_memory *recalled; /* what it had before a restart, until it has that back */
 };
 
 /* Its entries in struct gang_lists, and in the outbox. */
@@ -355,6 +367,14 @@ static inline const struct queue_policy *gang_policy(const struct gang *gang)
 static inline bool gang_is_admitted(const struct gang *gang)
 {
     return gang->phase == GANG_LAUNCHING || gang->phase == GANG_RUNNING;
+}
+
+/* For ties. Unlike their serials, their places in line are the same after a restart. */
+static inline int gang_compare_ages(const struct gang *a, const struct gang *b)
+{
+    int order = COMPARE(a->terms.queued_at, b->terms.queued_at);
+
+    return order ? order : COMPARE(a->serial, b->serial);
 }
 
 static inline bool pod_is_running(const struct pod *pod)

@@ -44,10 +44,15 @@ static const struct field {
     FIELD("running", FLAG, gang.running),
     FIELD("admittedAt", TIME, gang.admitted_at),
     FIELD("size", SIZES, gang.sizes),
+    FIELD("seats", SIZES, gang.seats),
     FIELD("loanAt", TIME, gang.loan_at),
     FIELD("lostSince", TIME, gang.lost_since),
-    FIELD("reservedAt", TIME, gang.reserved_at),
+    FIELD("reservedAt", TIME, gang.reservation.since),
+    FIELD("reserving", FLAG, gang.reservation.stands),
+    FIELD("preempting", FLAG, gang.reservation.is_firm),
+    FIELD("reservedUntil", TIME, gang.reservation.until),
     FIELD("countedAt", TIME, gang.clock.counted_at),
+    FIELD("stopping", FLAG, gang.is_stopping),
     FIELD("setbackMessage", TEXT, gang.setbacks.text),
     FIELD("sentBack", FLAG, gang.setbacks.sent_back),
     FIELD("failedAttempts", COUNT, gang.setbacks.failures),
@@ -114,8 +119,11 @@ static void read_source(struct job_record *record, json_object *source)
     for (size_t i = 0; i < ARRAY_LEN(fields); i++)
         read_field(&fields[i], json_key(source, fields[i].key), (char *)record + fields[i].offset);
     record->gang.clock.gpu_ms = (double)sane(json_key(source, "gpuMillis"), MILLISECONDS_MAX);
+    record->gang.clock.held = sane(json_key(source, "milliGpus"), INT32_MAX) * (GPU_WHOLE / 1000);
     JSON_EACH (each, json_array(source, "counted"))
         VEC_PUSH(&record->counted, atom_get(json_text_or_empty(each.value, "")));
+    JSON_EACH (each, json_array(source, "reservedNodes"))
+        VEC_PUSH(&record->gang.reservation.nodes, atom_get(json_text_or_empty(each.value, "")));
     JSON_EACH_KEY (each, json_map(source, "avoid")) {
         if (setbacks->avoided.len < AVOIDED_MAX)
             VEC_PUSH(&setbacks->avoided,
@@ -190,8 +198,11 @@ void job_record_write(const struct job_record *record, const char *uid, json_obj
     for (size_t i = 0; i < ARRAY_LEN(fields); i++)
         write_field(&fields[i], (const char *)record + fields[i].offset, out);
     set_number(out, "gpuMillis", (int64_t)record->gang.clock.gpu_ms);
+    set_number(out, "milliGpus", record->gang.clock.held / (GPU_WHOLE / 1000));
     VEC_EACH (pod, &record->counted)
         json_push_text(json_ensure_array(out, "counted"), *pod);
+    VEC_EACH (node, &record->gang.reservation.nodes)
+        json_push_text(json_ensure_array(out, "reservedNodes"), *node);
     VEC_EACH (avoided, &setbacks->avoided)
         json_set_key(json_ensure_map(out, "avoid"), avoided->node,
                      json_object_new_int64(avoided->until));

@@ -96,7 +96,7 @@ static bool read_eviction(struct job_request *request, json_object *templates, j
     int fails = 0;
     bool ok =
         field_choice(&annotations, "muster/evictable", CHOICES("false", "true"), &evictable) &&
-        field_choice(&annotations, "muster/on-disruption", CHOICES("requeue", "fail"), &fails);
+        field_choice(&annotations, ON_DISRUPTION_KEY, CHOICES("requeue", "fail"), &fails);
 
     request->runs_once = fails == 1;
     request->evictable = evictable == 1;

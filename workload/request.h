@@ -5,6 +5,8 @@
 #include "gpu/wishes.h"
 #include "workload/stamp.h"
 
+#define ON_DISRUPTION_KEY "muster/on-disruption"
+
 struct gang_spec;
 struct scope;
 

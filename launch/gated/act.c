@@ -92,22 +92,24 @@ void group_store_record(struct group *group)
         send_patch(group, false, JSON_OF("metadata.uid", group->uid));
 }
 
-static void on_pod_written(void *context, struct kube_reply *reply)
-{
-    struct group_pod *pod = context;
-
-    if (reply->ok || reply->status == 404 || !pod->group)
-        return;
-    pod->ungating = pod->ending = false;
-    pod->revision = 0;
-    retry_later(pod->group, "update one of its pods", reply);
-}
-
 /* A group that is only pods has no other place for its record. */
 static bool lacks_record(const struct group_pod *pod)
 {
     return pod->routed && !kind_is_job(pod->group->kind) &&
            pod->revision != pod->group->record.revision;
+}
+
+static void on_pod_written(void *context, struct kube_reply *reply)
+{
+    struct group_pod *pod = context;
+
+    if (pod->group && reply->ok && lacks_record(pod))
+        group_wake(pod->group);
+    if (reply->ok || reply->status == 404 || !pod->group)
+        return;
+    pod->ungating = pod->ending = false;
+    pod->revision = 0;
+    retry_later(pod->group, "update one of its pods", reply);
 }
 
 /* Any patch takes the record along, so that it seldom needs a write of its own. */
@@ -222,14 +224,16 @@ static void store_on_a_pod(struct group *group, const struct gang_status *status
     struct group_pod *carrier = NULL;
 
     GROUP_PODS_EACH (pod, group) {
-        if (!pod->routed || pod->spec.terminating || pod->ending || pod->eviction ||
-            (!pod_is_active(pod) && status->phase != GANG_FINISHED))
+        bool has_ended = !pod_is_active(pod) || pod->ending || pod->eviction;
+
+        if (!pod->routed || pod->spec.terminating || (has_ended && status->phase != GANG_FINISHED))
             continue;
         if (!lacks_record(pod))
             return;
         carrier = carrier ? carrier : pod;
     }
-    if (carrier)
+    /* Two writes to one pod could land in either order. */
+    if (carrier && !kube_calls_pending(&carrier->calls))
         pod_write(carrier, KUBE_MERGE_PATCH, "", KUBE_PRIORITY_STATUS, json_object_new_object());
 }
 

@@ -34,7 +34,7 @@ static void note_interruption(struct group_pod *pod)
     group_event(group, true, "Interrupted", "%s", story);
     if (pod->interruption != INTERRUPTION_REFUSED)
         group_doom(group, story);
-    if (controller_ref(pod->object) && group->record.gang.admitted) {
+    if (controller_ref(pod->object) && group->record.gang.admitted && group_is_known(group)) {
         group->record.interrupted_at = group_now(group);
         group_save_record(group);
     }

@@ -83,12 +83,16 @@ void group_recall(const struct group *group, struct gang_spec *gang)
     bool is_first = !group_is_known(group);
 
     gang->memory = record->gang;
-    if (gang->intent == GANG_FINISH)
+    if (gang->intent == GANG_FINISH) {
+        /* The pod with the last record may have been deleted long ago. */
+        gang->memory.is_stopping |= !kind_is_job(group->kind);
         return;
+    }
     if (!is_first || !record_is_open(record))
-        gang->memory = (struct gang_memory){.reserved_at = record->gang.reserved_at,
+        gang->memory = (struct gang_memory){.reservation = record->gang.reservation,
                                             .setbacks = record->gang.setbacks,
-                                            .clock = record->gang.clock};
+                                            .clock = record->gang.clock,
+                                            .is_stopping = record->gang.is_stopping};
     /* Bare pods that are not bound have lost nothing if they are admitted anew. */
     gang->memory.admitted = gang->memory.queue && kind_is_job(group->kind);
     recall_from_pods(group, &gang->memory);

@@ -5,7 +5,6 @@
 #include "kube/mirror/mirror.h"
 #include "launch/gated/evict.h"
 #include "launch/gated/interruptions.h"
-#include "launch/gated/memory.h"
 #include "launch/gated/submit.h"
 #include "launch/own/controller.h"
 #include "net/timestamp.h"
@@ -72,13 +71,14 @@ static bool is_of_interest(struct gated_controller *controller, json_object *pod
     return (is_owned || pod_uses_gpus(pod)) && scope_manages(controller->link.scope, namespace);
 }
 
-/* Its controller would give a replacement the same name. */
-static bool has_fixed_name(json_object *pod)
+/* Its controller would give a replacement the same name, or there is to be none. */
+static bool is_irreplaceable(json_object *pod)
 {
     json_object *owner = controller_ref(pod);
 
-    return owner &&
-           (json_text_is(owner, "kind", "StatefulSet") || !json_text(pod, "metadata.generateName"));
+    return (owner && (json_text_is(owner, "kind", "StatefulSet") ||
+                      !json_text(pod, "metadata.generateName"))) ||
+           text_equal(annotation_of(pod, ON_DISRUPTION_KEY), "fail");
 }
 
 static void identify(void *context, json_object *object, struct pod_spec *spec)
@@ -95,7 +95,7 @@ static void identify(void *context, json_object *object, struct pod_spec *spec)
         spec->gang = UNSORTED;
     }
     spec->gated = pod_is_gated(object);
-    spec->irreplaceable |= spec->terminating && spec->gang && has_fixed_name(object);
+    spec->irreplaceable |= spec->terminating && is_irreplaceable(object);
     /* Only muster's own pins stand for a plan, and pod_submit() reports those. */
     spec->pinned = NULL;
 }
@@ -184,9 +184,7 @@ static void pod_deleted(void *context, const struct object_ref *ref)
     struct group_pod *pod = strmap_remove(&controller->pods, ref->uid);
 
     if (pod) {
-        /* Its times go with it. */
-        if (pod->group && pod->spec.started_at && pod->group->record.gang.admitted)
-            group_save_record(pod->group);
+
         leave_group(pod);
         pod_destroy(pod);
     }
@@ -237,7 +235,7 @@ static void pod_update(struct group_pod *pod, json_object *object, const struct 
     atom_replace(&pod->spec.node, spec->node);
     pod->spec.state = pod->stranded ? POD_FAILED : spec->state;
     pod->has_ended = spec->state != POD_LIVE;
-    pod->spec.irreplaceable = spec->irreplaceable || (spec->terminating && has_fixed_name(object));
+    pod->spec.irreplaceable = spec->irreplaceable;
     pod->spec.started_at = spec->started_at;
     pod->spec.ended_at = spec->ended_at;
     pod->spec.terminating = spec->terminating;

@@ -217,7 +217,9 @@ void group_submit(struct group *group)
     choose_uid(group);
     if (is_new)
         group_load_record(group);
-    group_note_stranded(group);
+    /* Whether a job may go on without a pod is not known before it has been read. */
+    if (!is_new || !kind_is_job(group->kind))
+        group_note_stranded(group);
     if (group_serves_a_job(group)) {
         sched_drop_gang(sched, group->uid);
         group->object_changed = false;

@@ -147,6 +147,7 @@ struct job {
     bool is_proposal;
     const char *shadow_gang; /* an atom: the UID under which a shadow's core has it */
     uint32_t setbacks;       /* those of the core that have been dealt with */
+    enum reason explained;   /* the core's reason when the status last said why it waits */
 
     int64_t status_due;    /* when to write the status; 0 if it is written or on its way */
     int64_t record_due;    /* likewise */

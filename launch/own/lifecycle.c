@@ -164,8 +164,11 @@ static void run_admitted(struct job *job, const struct gang_status *gang)
 
 static void show_queued(struct job *job, const struct gang_status *gang)
 {
-    const char *reason = reason_name(gang->reason);
-    bool is_current = job_status_is_at(&job->status, JOB_QUEUED, reason);
+    /* A fresh look may give another reason than the core has stored, and must not be taken for
+     * news. */
+    bool is_current =
+        job_status_is_at(&job->status, JOB_QUEUED, reason_name(gang->reason)) ||
+        (job_status_is_at(&job->status, JOB_QUEUED, NULL) && job->explained == gang->reason);
     struct buffer why = {0};
 
     /* The sentence of NotReady is the controller's own: it is cheap, and has no numbers to drift.
@@ -173,11 +176,14 @@ static void show_queued(struct job *job, const struct gang_status *gang)
     if (gang->reason == REASON_NONE || shape_uses_are_awaited(job_shapes(job)) ||
         (is_current && gang->reason != REASON_NOT_READY))
         return;
-    reason = reason_name(sched_explain(driver_sched(job->controller->link.driver), job->uid, &why));
+
+    const char *reason =
+        reason_name(sched_explain(driver_sched(job->controller->link.driver), job->uid, &why));
+
     if (!is_current || !text_equal(VEC_LAST(&job->status.conditions).message, buffer_text(&why)))
         job_enter(job, JOB_QUEUED, reason, SAVE_SOON, "%s", buffer_text(&why));
     buffer_clear(&why);
-
+    job->explained = gang->reason;
     if (job->queued_at % SECOND_MS != 0 && job->record.queued_at != job->queued_at) {
         job->record.queued_at = job->queued_at;
         job_save_record(job);
@@ -203,6 +209,7 @@ static void show_suspended(struct job *job)
 
 static void show_sent_back(struct job *job, const struct gang_status *gang)
 {
+    job->explained = REASON_NONE;
     job_enter(job, JOB_QUEUED,
               reason_name(gang->setback == SETBACK_PREEMPTED ? REASON_PREEMPTED : REASON_BACKOFF),
               SAVE_SOON, "%s", gang->setback_text ? gang->setback_text : "its pods are gone");
@@ -279,12 +286,13 @@ static void follow_attempt(struct job *job, const struct gang_status *gang)
     }
 }
 
-/* The pods are evidence of how the job ended, so they stay until its status is stored. */
+/* The pods are evidence of how the job ended, so they stay until its status and record are stored.
+ */
 static void wind_up(struct job *job)
 {
     int64_t ttl = job->spec.policy.ttl_seconds;
 
-    if (!job_status_is_saved(job))
+    if (!job_status_is_saved(job) || job_awaits_record(job))
         return;
     job_clean_up(job);
     job_extras_stop_autoscaler(job);
@@ -330,6 +338,7 @@ void job_reconcile(struct job *job)
     job_leave_lost_nodes(job);
     if (job_status_is_finished(&job->status)) {
         follow_attempt(job, &gang);
+        job_remember(job);
         wind_up(job);
     } else {
         step(job, &gang);

@@ -51,6 +51,7 @@ static void forget_attempt(struct gang_memory *memory)
 {
     memory->admitted = memory->running = false;
     memory->admitted_at = memory->loan_at = memory->lost_since = 0;
+    role_sizes_clear(&memory->seats);
     role_sizes_clear(&memory->sizes);
 }
 
@@ -80,6 +81,8 @@ void job_recall(struct job *job)
     /* An unbound pod beside bound ones is a replacement, or part of a launch that was cut short. */
     memory->running |=
         some_bound && (!some_unbound || job_status_holds(&job->status, JOB_RESTARTING));
+    /* A gang that is about to restart keeps its room until its old pods have gone. */
+    memory->running |= memory->admitted && memory->attempt < job->record.attempt;
     if (memory->running && memory->attempt > 0 && !memory->sizes.len && job->generation > 1)
         guess_sizes(job);
 }
@@ -185,6 +188,7 @@ void job_recall_members(struct job *job)
         if (record->ready_at && pod->created_at <= record->ready_at &&
             pod->attempt == record->attempt)
             pod->unready_since = 0;
+        pod->noted |= pod->interruption && job_pod_fate(pod, &job->spec, record) == FATE_REPLACED;
     }
     if (!record->gang.running || record->attempt > record->gang.attempt || is_newly_adopted)
         return;
@@ -248,7 +252,11 @@ void job_remember(struct job *job)
     if (job_status_is_finished(&job->status)) {
         if (!record->ended_at && (was_admitted || record->doom)) {
             record->ended_at = job->status.completed_at;
-            job_save_record_later(job);
+            /* Pods that are deleted take their times with them. */
+            if (job->spec.policy.clean == CLEAN_ALL || job->spec.policy.clean == CLEAN_RUNNING)
+                job_save_record(job);
+            else
+                job_save_record_later(job);
         }
         return;
     }
@@ -264,6 +272,8 @@ void job_remember(struct job *job)
         return;
     }
     record->attempt = record->gang.attempt;
+    if (job->queued_at % SECOND_MS != 0 || job->queued_at != job->created_at)
+        record->queued_at = job->queued_at;
     if (job->spec.text)
         remember_members(job);
 }

@@ -9,6 +9,7 @@
 #define SOON_MS 100
 #define LATER_MS 1000
 #define LATER_IN_BURST_MS 10000
+#define SAVE_TRIES 5
 
 static int64_t delay_ms(const struct job *job, enum urgency urgency)
 {
@@ -44,6 +45,11 @@ bool job_status_is_saved(const struct job *job)
 bool job_record_is_saved(const struct job *job)
 {
     return !job->record_is_urgent && job->saving != SAVING_RECORD;
+}
+
+bool job_awaits_record(const struct job *job)
+{
+    return !job_record_is_saved(job) && job->save_retry.failures < SAVE_TRIES;
 }
 
 static void write_done(void *context, struct kube_reply *reply)
@@ -117,7 +123,8 @@ static void send_status(struct job *job)
 static void send_record(struct job *job)
 {
     json_object *patch = JSON_OF("metadata.uid", job->uid);
-    bool holds_up_pods = job->record_is_urgent && strmap_len(&job->pods) > 0;
+    bool holds_up_pods = job->record_is_urgent &&
+                         (strmap_len(&job->pods) > 0 || job->record.gang.reservation.is_firm);
 
     job_record_write(&job->record, job->uid, patch);
     if (job->handshake)

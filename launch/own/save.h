@@ -21,6 +21,9 @@ void job_save_record_later(struct job *job);
 bool job_status_is_saved(const struct job *job);
 bool job_record_is_saved(const struct job *job);
 
+/* Not for ever: a job that cannot be written must still give up its room. */
+bool job_awaits_record(const struct job *job);
+
 /* Sends whichever of the two is due. */
 void job_save_due(struct job *job);
 

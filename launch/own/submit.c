@@ -136,6 +136,7 @@ void job_describe(struct job *job, struct job_gang *gang, struct error *why)
     gang->spec.owner = &job->owner;
     gang->spec.queued_at = job->queued_at;
     gang->spec.intent = intent_of(job);
+    gang->spec.winds_down = job->spec.text && job->spec.policy.clean != CLEAN_NONE;
     gang->spec.not_ready = ready ? NULL : why->text;
     gang->spec.memory = job->record.gang;
     if (!job->record.gang.admitted && gang->spec.intent != GANG_FINISH)

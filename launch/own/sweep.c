@@ -4,8 +4,6 @@
 #include "launch/own/save.h"
 #include "launch/own/watches.h"
 
-#define SAVE_TRIES 5
-
 /* The record is looked up again by name on the reply, since it may have gone meanwhile. */
 struct removal {
     struct job *job;
@@ -127,10 +125,10 @@ static void delete_service(struct job *job, const char *name, struct job_service
 }
 
 /* Bound pods stay until their attempt's end is stored, or a restart would complete a half-deleted
- * gang. A job that cannot be written must still give up its room. */
+ * gang. */
 static bool may_sweep(const struct job *job, const struct job_pod *pod)
 {
-    return !pod->node || job_record_is_saved(job) || job->save_retry.failures >= SAVE_TRIES;
+    return !pod->node || !job_awaits_record(job);
 }
 
 void job_sweep(struct job *job, bool keep_services)

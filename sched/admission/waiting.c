@@ -9,6 +9,7 @@
 #include "sched/gang/notices.h"
 #include "sched/gang/submission.h"
 #include "sched/reservation/reserve.h"
+#include "sched/reservation/restore.h"
 
 /* Takes over the caller's hold on the account, or NULL for the reason `why`. */
 static void set_account(struct sched *sched, struct gang *gang, struct account *account,
@@ -161,7 +162,7 @@ void waiting_end(struct sched *sched, struct gang *gang)
 {
     waiting_withdraw(sched, gang);
     gang->wait.first_reservation = 0;
-    gang->wait.had_reservation = false;
+    reservation_forget(gang);
     gang->wait.reason = REASON_NONE;
 }
 

@@ -1,63 +1,142 @@
 #include "sched/gang/clock.h"
 
 #include "gpu/model.h"
+#include "sched/gang/notices.h"
 
-void clock_restore(struct sched *sched, struct gang *gang, const struct gpu_clock *stored)
+/* What the pods of an attempt that is over are taken to have needed to stop: Kubernetes' default.
+ */
+#define STOP_MS (30 * SECOND_MS)
+
+void clock_restore(struct sched *sched, struct gang *gang, const struct gang_memory *memory)
 {
-    gang->charge.clock = (struct gpu_clock){stored->gpu_ms, stored->counted_at, 0};
-    gang->charge.has_gap = true;
+    gang->charge.clock = memory->clock;
+    gang->charge.gap = memory->is_stopping ? GAP_STOPPING : GAP_ADMITTED;
     list_append(&sched->lists.repriced, &gang->links.repriced);
 }
 
-static void add_span(struct gpu_clock *clock, const struct resources *cost, int64_t from,
-                     int64_t to)
+static double span(int64_t held, int64_t from, int64_t to)
 {
-    const struct gpu_clock span = {0, from, resources_get(cost, RESOURCE_PHYSICAL_GPU)};
-
-    clock->gpu_ms += gpu_clock_read(&span, to);
+    return gpu_clock_read(&(struct gpu_clock){0, from, held}, to);
 }
 
-/* Each pod is charged for as long as it ran. A member without one has held its seat since the last
- * pod ended. */
-static void make_up_gap(const struct sched *sched, struct gang *gang)
+/* What the gang's pods show of the time since its clock was stored. */
+struct evidence {
+    double gpu_ms;
+    int64_t held;     /* by those that had not ended by then */
+    int64_t live;     /* by those that have not ended now */
+    int64_t last_end; /* of any, or else the start of that time */
+};
+
+static void weigh_pod(const struct sched *sched, const struct pod *pod, struct evidence *evidence)
 {
-    struct gpu_clock *clock = &gang->charge.clock;
-    int64_t last_end = clock->counted_at;
+    const struct gpu_clock *clock = &pod->gang->charge.clock;
+    int64_t end = pod->state == POD_LIVE ? sched->now : MIN(pod->ended_at, sched->now);
     struct resources cost = {0};
 
-    LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
-        if (!pod->node || !pod->started_at)
-            continue;
+    if (!pod->node || !pod->started_at || end <= clock->counted_at)
+        return;
 
-        const struct node *node = cluster_find_node(sched->cluster, pod->node);
+    const struct node *node = cluster_find_node(sched->cluster, pod->node);
 
-        cost.len = 0;
-        gpu_add_worth(&cost, node ? node->gpus : NULL, &pod->shape->request);
-        add_span(clock, &cost, MAX(clock->counted_at, pod->started_at),
-                 pod->state == POD_LIVE ? sched->now : MIN(pod->ended_at, sched->now));
-        last_end = MAX(last_end, pod->ended_at);
-    }
+    gpu_add_worth(&cost, node ? node->gpus : NULL, &pod->shape->request);
+
+    int64_t held = resources_get(&cost, RESOURCE_PHYSICAL_GPU);
+
     resources_clear(&cost);
-    GANG_MEMBERS_EACH (member, gang) {
-        const struct pod *pod = member->pod;
-        const struct seat *seat =
-            pod && !pod->started_at && pod->seat.booking.shape ? &pod->seat : &member->seat;
+    /* One that the clock left out had been stranded, and its node has come back since. */
+    if (pod->terminating && pod->started_at < clock->counted_at &&
+        evidence->held + held > clock->held + GPU_WHOLE / 1000)
+        return;
+    evidence->gpu_ms += span(held, MAX(clock->counted_at, pod->started_at), end);
+    evidence->held += held;
+    evidence->live += pod->state == POD_LIVE ? held : 0;
+    evidence->last_end = MAX(evidence->last_end, pod->ended_at);
+}
 
-        if (last_end)
-            add_span(clock, &seat->cost, MAX(last_end, gang->attempt.admitted_at), sched->now);
+static struct evidence weigh_pods(const struct sched *sched, const struct gang *gang)
+{
+    struct evidence evidence = {.last_end =
+                                    MAX(gang->charge.clock.counted_at, gang->attempt.admitted_at)};
+
+    for (int terminating = 0; terminating < 2; terminating++) {
+        LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
+            if (pod->terminating == terminating)
+                weigh_pod(sched, pod, &evidence);
+        }
     }
+    return evidence;
+}
+
+/* What is held for members whose pods have yet to start. */
+static int64_t held_without_pods(const struct gang *gang)
+{
+    int64_t held = 0;
+
+    GANG_MEMBERS_EACH (member, gang) {
+        held += resources_get(&member->seat.cost, RESOURCE_PHYSICAL_GPU);
+        if (member->pod && !member->pod->started_at)
+            held += resources_get(&member->pod->seat.cost, RESOURCE_PHYSICAL_GPU);
+    }
+    return held;
+}
+
+/* Until when pods that have vanished are charged. One that was done may have been so for long. */
+static int64_t presumed_end(const struct sched *sched, const struct gang *gang)
+{
+    int64_t since = gang->charge.clock.counted_at;
+
+    GANG_MEMBERS_EACH (member, gang) {
+        if (member->fate == FATE_DONE && !member->pod)
+            return since;
+    }
+    return gang->charge.gap == GAP_STOPPING ? MIN(since + STOP_MS, sched->now) : sched->now;
+}
+
+/* Each pod is charged for as long as it ran. For those that have vanished there are two estimates:
+ * the seats that are empty now, and what was held then beyond what the pods explain. */
+void clock_make_up_gap(const struct sched *sched, struct gang *gang)
+{
+    struct gpu_clock *clock = &gang->charge.clock;
+
+    if (!gang->charge.gap)
+        return;
+
+    const struct evidence evidence = weigh_pods(sched, gang);
+    int64_t seats = MIN(held_without_pods(gang),
+                        clock->counted_at ? MAX(clock->held - evidence.live, 0) : INT64_MAX);
+    double vacant = evidence.last_end ? span(seats, evidence.last_end, sched->now) : 0;
+    double unexplained =
+        span(MAX(clock->held - evidence.held, 0), clock->counted_at, presumed_end(sched, gang));
+
+    *clock = (struct gpu_clock){clock->gpu_ms + evidence.gpu_ms + MAX(vacant, unexplained),
+                                sched->now, 0};
+    gang->charge.untraced += vacant > 0 || unexplained > 0;
+    gang->charge.gap = GAP_NONE;
+}
+
+/* A gang that runs straight through gives GPUs back only as pods end, which their times show. */
+static void note_change(struct gang *gang, int64_t held)
+{
+    struct gang_charge *charge = &gang->charge;
+    int64_t given_back = charge->clock.held - held;
+
+    if (given_back > charge->ended && gang_is_admitted(gang))
+        charge->untraced++;
+    charge->ended = gang_is_admitted(gang) ? MAX(charge->ended - MAX(given_back, 0), 0) : 0;
 }
 
 void clocks_advance(struct sched *sched)
 {
     LIST_EACH (gang, &sched->lists.repriced, struct gang, links.repriced) {
         struct gpu_clock *clock = &gang->charge.clock;
+        int64_t held = resources_get(&gang->charge.used, RESOURCE_PHYSICAL_GPU);
+        uint32_t untraced = gang->charge.untraced;
 
         list_remove(&gang->links.repriced);
-        if (gang->charge.has_gap)
-            make_up_gap(sched, gang);
-        gang->charge.has_gap = false;
-        *clock = (struct gpu_clock){gpu_clock_read(clock, sched->now), sched->now,
-                                    resources_get(&gang->charge.used, RESOURCE_PHYSICAL_GPU)};
+        clock_make_up_gap(sched, gang);
+        note_change(gang, held);
+        *clock = (struct gpu_clock){gpu_clock_read(clock, sched->now), sched->now, held};
+        if (gang->charge.untraced != untraced)
+            gang_announce(sched, gang);
     }
 }

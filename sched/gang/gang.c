@@ -47,6 +47,7 @@ void gang_destroy(struct sched *sched, struct gang *gang)
     roles_clear(gang);
     submission_release(sched, gang->submission);
     gang_setbacks_clear(&gang->setbacks);
+    role_sizes_clear(&gang->attempt.recalled_seats);
     atom_release(gang->kind);
     atom_release(gang->charge.queue_path);
     resources_clear(&gang->terms.objects);
@@ -151,6 +152,7 @@ static void update_spec(struct sched *sched, struct gang *gang, const struct gan
     gang->submission = submission;
     gang->charge.needs_placing |= resubmitted;
     gang->terms.runs_once = spec->runs_once;
+    gang->terms.winds_down = spec->winds_down;
     if (!terms)
         set_terms(gang, spec);
     if (!roles)

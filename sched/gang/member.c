@@ -120,9 +120,13 @@ static void seat_pod(struct sched *sched, struct member *member)
         if (!pod->gated)
             notify_wake(sched, pod->uid, pod->space->name, pod->name);
     }
+
+    /* A pod that comes with a seat, from a member that is no more, leaves this one free. */
+    const struct seat *heir = pod->seat.booking.shape ? NULL : &pod->seat;
+
     pod_reseat(sched, pod);
     if (pod->seat.booking.shape) {
-        member_release(sched, member, &pod->seat);
+        member_release(sched, member, heir);
         member_unmark(member, FATE_LOST);
     }
 }

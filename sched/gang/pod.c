@@ -119,6 +119,8 @@ void sched_put_pod(struct sched *sched, const struct pod_spec *spec)
      * not. */
     pod->counted_as = spec->gang && (pod->node || spec->pinned) ? PODS_OF_GANGS : PODS_OF_OTHERS;
     count_in_space(pod, 1);
+    if (ran && pod->gang && pod->started_at && pod->ended_at)
+        pod->gang->charge.ended += resources_get(&pod->seat.cost, RESOURCE_PHYSICAL_GPU);
     pod_link(sched, pod);
 
     if (was_live && pod->state != POD_LIVE)
@@ -134,6 +136,15 @@ void sched_put_pod(struct sched *sched, const struct pod_spec *spec)
         progress_note(sched, pod, before);
 }
 
+/* The pod takes its times with it. */
+static void note_vanishing(struct sched *sched, const struct pod *pod)
+{
+    if (pod->gang && pod->started_at && gang_is_admitted(pod->gang)) {
+        pod->gang->charge.untraced++;
+        gang_announce(sched, pod->gang);
+    }
+}
+
 void sched_drop_pod(struct sched *sched, const char *uid)
 {
     struct pod *pod = strmap_get(&sched->pods, uid);
@@ -144,6 +155,7 @@ void sched_drop_pod(struct sched *sched, const char *uid)
 
     bool ran = pod_is_running(pod);
 
+    note_vanishing(sched, pod);
     count_in_space(pod, -1);
     if (pod->state == POD_LIVE) {
         note_space_eased(sched, pod->space);
@@ -175,11 +187,19 @@ bool pod_may_be_stranded(const struct pod *pod)
            gang->terms.never_victim || (!pod->irreplaceable && !gang->terms.runs_once);
 }
 
-/* Kubernetes too stops counting it against ResourceQuotas. */
+/* Before a restart its member may have had the quota already, and given it up. The gang's memory
+ * says. */
 void pod_strand(struct sched *sched, struct pod *pod)
 {
-    if (pod->member)
-        member_leave_pod(sched, pod->member);
+    struct member *member = pod->member;
+
+    if (member && pod->gang->attempt.recall != RECALL_RESTORING) {
+        member_leave_pod(sched, member);
+        note_vanishing(sched, pod);
+    } else if (member && member->has_joined && member_is_required(member)) {
+        member->fate = FATE_LOST;
+    }
+    /* Kubernetes too stops counting it against ResourceQuotas. */
     count_in_space(pod, -1);
     note_space_eased(sched, pod->space);
     pod->stranded = true;
@@ -191,7 +211,7 @@ bool sched_pod_is_stranded(const struct sched *sched, const char *uid)
 {
     const struct pod *pod = strmap_get(&sched->pods, uid);
 
-    return pod && pod->stranded;
+    return pod && (pod->stranded || (!pod->gang && pod_is_stuck(pod) && !pod->irreplaceable));
 }
 
 const char *sched_pod_node(const struct sched *sched, const char *uid)

@@ -7,6 +7,7 @@
 #include "sched/gang/gang.h"
 #include "sched/gang/member.h"
 #include "sched/launch/attempt.h"
+#include "sched/reservation/restore.h"
 
 static void list_sizes(const struct gang *gang, struct role_sizes *sizes)
 {
@@ -17,6 +18,19 @@ static void list_sizes(const struct gang *gang, struct role_sizes *sizes)
             size--;
         role_sizes_set(sizes, role->name,
                        MAX(role_sizes_get(sizes, role->name), size ? role->first + size : 0));
+    }
+}
+
+static void list_seats(const struct gang *gang, struct role_sizes *seats)
+{
+    VEC_EACH (role, &gang->roles) {
+        uint32_t count = 0;
+
+        MEMBERS_EACH (member, role)
+            count += member_state(member) != MEMBER_OPEN && member_state(member) != MEMBER_LEAVING;
+        if (count > role->required)
+            role_sizes_set(seats, role->name,
+                           MAX(role_sizes_get(seats, role->name), role->first + count));
     }
 }
 
@@ -32,8 +46,10 @@ void sched_gang_memory(const struct sched *sched, const char *uid, struct gang_m
         .running = gang->phase == GANG_RUNNING,
         .loan_at = admitted ? gang->attempt.backfilled : 0,
         .lost_since = admitted ? gang->attempt.lost_since : 0,
-        .reserved_at = gang->wait.first_reservation,
+
         .clock = gang->charge.clock,
+        .untraced = gang->charge.untraced,
+        .is_stopping = !admitted && gang->charge.clock.held && !gang_stuck_pod(gang),
     };
     if (admitted || gang->phase == GANG_FINISHED) {
         memory->queue = atom_hold(gang->charge.queue_path);
@@ -41,6 +57,9 @@ void sched_gang_memory(const struct sched *sched, const char *uid, struct gang_m
     }
     if (admitted)
         list_sizes(gang, &memory->sizes);
+    if (admitted && gang->elastic)
+        list_seats(gang, &memory->seats);
+    reservation_remember(gang, &memory->reservation);
     gang_setbacks_copy(&memory->setbacks, &gang->setbacks);
     if (gang->setbacks.backoff)
         memory->setbacks.backoff_until = sched->now + gang->setbacks.backoff;
@@ -54,11 +73,11 @@ void recall_past(struct sched *sched, struct gang *gang, const struct gang_spec 
 
     gang_setbacks_copy(&gang->setbacks, &memory->setbacks);
     gang->setbacks.count = count;
-    clock_restore(sched, gang, &memory->clock);
-    sched->reserving.stamp = MAX(sched->reserving.stamp, MAX(memory->reserved_at, memory->loan_at));
+    clock_restore(sched, gang, memory);
+    sched->reserving.stamp =
+        MAX(sched->reserving.stamp, MAX(memory->reservation.since, memory->loan_at));
     if (gang->phase == GANG_WAITING) {
-        gang->wait.first_reservation = memory->reserved_at;
-        gang->wait.had_reservation = memory->reserved_at != 0;
+        reservation_recall(gang, &memory->reservation);
     } else if (gang->phase == GANG_FINISHED) {
         gang->attempt.admitted_at = memory->admitted_at;
     }
@@ -86,6 +105,9 @@ void recall_attempt(struct sched *sched, struct gang *gang, const struct gang_sp
     if (memory->admitted && spec->intent == GANG_RUN) {
         waiting_end(sched, gang);
         attempt_restore(sched, gang, memory);
+        for (size_t i = 0; i < memory->seats.len; i++)
+            role_sizes_set(&gang->attempt.recalled_seats, memory->seats.items[i].role,
+                           memory->seats.items[i].members);
         if (memory->loan_at)
             recall_loan(sched, gang, memory->loan_at);
     } else if (spec->intent != GANG_RUN && !gang->charge.queue_path) {
@@ -109,6 +131,22 @@ static void price_member(const struct sched *sched, const struct ask *ask, struc
     ask_cost(sched, ask, NULL, cost);
 }
 
+/* A member beyond the minimum keeps its seat between two pods, as a required one does. */
+static void mark_lost_surplus(const struct gang *gang, struct role *role)
+{
+    uint32_t had = role_sizes_get(&gang->attempt.recalled_seats, role->name);
+    uint32_t have = role->first;
+
+    MEMBERS_EACH (member, role)
+        have += member_state(member) != MEMBER_OPEN || member->fate == FATE_LOST;
+    MEMBERS_EACH (member, role) {
+        if (have < had && member_state(member) == MEMBER_OPEN && member->fate == FATE_NONE) {
+            member->fate = FATE_LOST;
+            have++;
+        }
+    }
+}
+
 /* The attempt may have ended just before the restart, and its quota gone to another gang. */
 static void vacate_role(struct sched *sched, struct ask *ask, struct role *role)
 {
@@ -116,6 +154,7 @@ static void vacate_role(struct sched *sched, struct ask *ask, struct role *role)
     struct resources cost = {0};
     struct overrun ignored;
 
+    mark_lost_surplus(gang, role);
     ask_for_members(ask, (size_t)(role - gang->roles.items), 1);
     MEMBERS_EACH (member, role) {
         if (member->fate != FATE_LOST || member_state(member) != MEMBER_OPEN)
@@ -139,4 +178,5 @@ void recall_vacancies(struct sched *sched, struct gang *gang)
     VEC_EACH (role, &gang->roles)
         vacate_role(sched, &ask, role);
     ask_clear(&ask);
+    role_sizes_clear(&gang->attempt.recalled_seats);
 }

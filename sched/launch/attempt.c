@@ -43,6 +43,7 @@ static void open_attempt(struct sched *sched, struct gang *gang)
 {
     gang->phase = GANG_LAUNCHING;
     gang->attempt.recall = RECALL_DONE;
+    role_sizes_clear(&gang->attempt.recalled_seats);
     gang->attempt.launch_began = 0;
     gang->attempt.lost_since = 0;
     gang->attempt.backfilled = 0;

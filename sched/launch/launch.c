@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "cluster/fit.h"
+#include "sched/gang/clock.h"
 #include "sched/gang/gang.h"
 #include "sched/gang/member.h"
 #include "sched/gang/notices.h"
@@ -352,6 +353,7 @@ void launch_advance(struct sched *sched, struct gang *gang)
         return;
     if (gang->attempt.recall == RECALL_CHARGED)
         recall_vacancies(sched, gang);
+    clock_make_up_gap(sched, gang);
     if (still_clearing(sched, gang)) {
         watch_clearing(sched, gang);
         return;

@@ -377,7 +377,7 @@ static int compare_growers(const void *a, const void *b)
 
     if (first->terms.priority != second->terms.priority)
         return COMPARE(second->terms.priority, first->terms.priority);
-    return COMPARE(first->serial, second->serial);
+    return gang_compare_ages(first, second);
 }
 
 /* Whether any one more member would fit, which costs less to ask than whose turn it is. */

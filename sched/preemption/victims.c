@@ -21,6 +21,9 @@ enum {
 
 #define FRACTION_SCALE 1e12
 
+/* Each victim that might be spared by another plan costs a run of the planner. */
+#define REPLANS_MAX 4
+
 struct hunt {
     struct sched *sched;
     struct ask *ask;
@@ -209,6 +212,29 @@ static void spare(struct hunt *hunt, struct rehearsal *rehearsal, const struct p
         memmove(departures, departures + first_kept, rehearsal->lifted * sizeof(*departures));
 }
 
+/* A plan may use one victim's room though the others free enough. The last was lifted because the
+ * rest were too few. Takes and leaves all victims lifted. */
+static void spare_by_replanning(struct hunt *hunt, struct rehearsal *victims, struct plan *plan)
+{
+    struct plan other = {0};
+
+    for (size_t i = victims->lifted; i > 1 && victims->lifted <= REPLANS_MAX + 1; i--) {
+        struct departure *departure = &victims->departures.items[i - 2];
+
+        departure_lift(hunt->sched, departure, -1);
+        if (!ask_fits(hunt->sched, hunt->ask, &other, NULL)) {
+            departure_lift(hunt->sched, departure, 1);
+            continue;
+        }
+        plan_clear(plan);
+        *plan = other;
+        other = (struct plan){0};
+        memmove(departure, departure + 1, (victims->lifted - i + 1) * sizeof(*departure));
+        victims->departures.len = --victims->lifted;
+    }
+    plan_clear(&other);
+}
+
 static void copy_departures(struct rehearsal *to, const struct rehearsal *from, size_t count)
 {
     to->departures.len = 0;
@@ -235,6 +261,8 @@ static bool choose(struct hunt *hunt, struct rehearsal *rehearsal, struct plan *
         rehearsal_seek(sched, rehearsal, rehearsal->departures.len);
         found = ask_fits(sched, hunt->ask, plan, NULL);
     }
+    if (found)
+        spare_by_replanning(hunt, rehearsal, plan);
     rehearsal_seek(sched, rehearsal, 0);
     rehearsal_clear(sched, &unspared);
     return found;

@@ -39,7 +39,7 @@ static int compare_departures(const void *a, const void *b)
             return COMPARE(first->order[i], second->order[i]);
     }
     if (first->gang != second->gang)
-        return COMPARE(second->gang->serial, first->gang->serial);
+        return gang_compare_ages(second->gang, first->gang);
     if (first->member->role != second->member->role)
         return COMPARE(second->member->role, first->member->role);
     return COMPARE(second->member, first->member);
@@ -219,7 +219,8 @@ static bool is_stopping(const struct pod *pod)
         return false;
     if (pod->member)
         return pod->member->fate == FATE_LEAVING;
-    return pod->terminating || !pod_is_wanted(pod);
+    return pod->terminating || !pod_is_wanted(pod) ||
+           (pod->gang->phase == GANG_FINISHED && pod->gang->terms.winds_down);
 }
 
 void list_if_pod_stops(struct sched *sched, const struct pod *pod)

@@ -125,6 +125,7 @@ void reservation_drop(struct sched *sched, struct gang *gang)
     list_remove(&reservation->link);
     reservation_destroy(reservation);
     gang->wait.reservation = NULL;
+    gang_announce(sched, gang);
     sched->admission.reasons_stale = true;
     sched->fit_epoch++;
 }
@@ -170,7 +171,8 @@ static int64_t left_in_the_end(const struct node *node, uint32_t id, const struc
 
     SEATS_EACH (seat, node) {
         bool stays = !seat->gang || seat->gang == gang ||
-                     (seat->gang->phase == GANG_FINISHED && !seat->booking.leaving);
+                     (seat->gang->phase == GANG_FINISHED && !seat->booking.leaving &&
+                      !seat->gang->terms.winds_down);
 
         if (stays && left >= 0)
             left -= resources_get(&seat->booking.shape->request, id);

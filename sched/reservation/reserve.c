@@ -2,6 +2,7 @@
  * will free first. */
 #include "sched/reservation/reserve.h"
 
+#include "sched/gang/notices.h"
 #include "sched/gang/roles.h"
 #include "sched/gang/seat.h"
 #include "sched/rehearsal/rehearsal.h"
@@ -118,15 +119,6 @@ void reservation_renew(struct sched *sched, struct gang *gang)
     reservation_drop(sched, gang);
     gang->wait.first_reservation = 0;
     eqclass_reopen(sched->tree, gang->wait.waiter.eqclass);
-}
-
-void reservation_restore(struct sched *sched, struct gang *gang)
-{
-    const struct queue_policy *policy = gang_policy(gang);
-
-    gang->wait.had_reservation = false;
-    if (!policy->hold && policy->reservation_delay != TIME_NEVER && may_reserve(sched))
-        reservation_renew(sched, gang);
 }
 
 struct scan {
@@ -249,8 +241,10 @@ static void scan_leaf(struct scan *scan, const struct queue *leaf)
             continue;
         }
         /* If older reservations are in the way, it keeps its place ahead of all later ones. */
-        if (!scan->found && !gang->wait.first_reservation && sched->reservations.len)
+        if (!scan->found && !gang->wait.first_reservation && sched->reservations.len) {
             gang->wait.first_reservation = sched->reserving.stamp = reservation_next_stamp(sched);
+            gang_announce(sched, gang);
+        }
         ration_drafts(sched);
         eqclass->infeasible_in = scan->found ? 0 : sched->fit_epoch;
         leaf_recheck_blocking(sched->tree, eqclass->base.leaf);
@@ -361,6 +355,8 @@ static bool move_into_free_room(struct sched *sched, struct reservation *reserva
         seats += role->required;
     }
     reservation->moved_in = sched->freed.level;
+    if (moved)
+        gang_announce(sched, reservation->gang);
     return moved;
 }
 

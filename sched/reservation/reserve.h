@@ -63,9 +63,6 @@ void reservation_drop(struct sched *sched, struct gang *gang);
 /* Plans the gang's reservation anew, or ends it if the gang could no longer fit. */
 void reservation_renew(struct sched *sched, struct gang *gang);
 
-/* Plans the reservation that a gang had before a restart. The gang must be in a class. */
-void reservation_restore(struct sched *sched, struct gang *gang);
-
 /* Whether its nodes could still take the gang once the jobs there have ended. */
 bool reservation_is_sound(struct sched *sched, const struct reservation *reservation);
 

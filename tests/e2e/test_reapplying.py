@@ -8,6 +8,7 @@ from harness import GPU, eventually, job, queue_file, role
 from harness.disruptions import catch_up, members, runs_on, wait_members
 from harness.submitted import Job
 from harness.workloads import batch_job, jobs_shown, used
+from sandbox.errors import SandboxError
 
 KUEUE_QUEUE = {"kueue.x-k8s.io/queue-name": "team"}
 SERVER_SIDE = ["apply", "--server-side", "--force-conflicts"]
@@ -54,7 +55,17 @@ def test_an_unchanged_file_disturbs_nothing_and_the_owner_can_still_pause(
         muster.start(queue_file(team={}))
 
     def send(command):
-        cluster.kubectl(*login, *command, "--validate=false", "--filename=-", stdin=file_of(kind))
+        # `replace` reads the job's version first, and its controller may write in between.
+        def is_sent():
+            try:
+                arguments = [*login, *command, "--validate=false", "--filename=-"]
+                return cluster.kubectl(*arguments, stdin=file_of(kind))
+            except SandboxError as error:
+                if "the object has been modified" not in str(error):
+                    raise
+                return None
+
+        eventually(is_sent)
 
     def set_suspend(value):
         patch = json.dumps({"spec": suspension(kind, value)})

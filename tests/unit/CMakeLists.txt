@@ -1,6 +1,8 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
+add_library(muster_restart ALIAS muster_launch)
+
 # FOLDER/test_NAME.c becomes the test FOLDER_NAME. It links the library muster_FOLDER, and the
 # other C files in its folder as helpers.
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
@@ -30,3 +32,10 @@ target_sources(webhook_support PRIVATE kube/quoted.c)
 
 # The table of kinds is compared with the chart's files and the webhook's rules.
 target_link_libraries(kinds_support PUBLIC muster_config muster_webhook)
+
+# The launcher runs in virtual time, against a simulated cluster: see restart/wire.h.
+target_sources(restart_support PRIVATE kube/quoted.c launch/sample.c)
+foreach(name clock_gettime uv_run uv_timer_start uv_random http_client_start http_call_cancel
+        http_call_pause)
+    target_link_options(restart_support INTERFACE LINKER:--wrap=${name})
+endforeach()

@@ -356,6 +356,26 @@ static void test_victims_are_on_the_node_that_is_needed(void **state)
     assert_int_equal(world->evictions, 4);
 }
 
+/* The small job is the first choice, and too small. The plan must then not use its node. */
+static void test_nobody_is_evicted_whom_the_other_victims_make_needless(void **state)
+{
+    struct world *world = *state;
+
+    world_add_machines(world, 4, (struct machine){.gpus = 1});
+    world_configure(world, "{name: a, " GUARANTEE(2) "}, {name: b}", NULL);
+
+    struct job *small = submit(world, "root.b", 1);
+
+    start(world,
+          (struct job){.queue = "root.b", .parts = {{.count = 3, .gpus = 1}}, .last_victim = true});
+
+    struct job *claimant = submit(world, "root.a", 2);
+
+    world_wait(world, HOUR_MS);
+    assert_int_equal(job_bound(world, claimant), 2);
+    assert_int_equal(small->evictions, 0);
+}
+
 static void test_a_lowered_maximum_evicts_only_if_asked_to(void **state)
 {
     struct world *world = *state;
@@ -503,6 +523,7 @@ int main(void)
         WORLD_TEST(test_a_lowered_maximum_spares_a_gang_that_is_only_charged),
         WORLD_TEST(test_the_victims_place_among_running_jobs_is_kept_too),
         WORLD_TEST(test_victims_are_on_the_node_that_is_needed),
+        WORLD_TEST(test_nobody_is_evicted_whom_the_other_victims_make_needless),
         WORLD_TEST(test_a_lowered_maximum_evicts_only_if_asked_to),
         WORLD_TEST(test_what_if_names_the_victims_and_evicts_nobody),
     };

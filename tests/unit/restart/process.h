@@ -1,0 +1,25 @@
+/* process.h - muster's launcher and core on the simulated cluster, with a kube-scheduler beside
+ * them. */
+#ifndef MUSTER_TESTS_UNIT_RESTART_PROCESS_H
+#define MUSTER_TESTS_UNIT_RESTART_PROCESS_H
+
+#include "sched/inspect.h"
+#include "tests/unit/restart/actors.h"
+
+/* The queue file, for this process and those after it. The text must last. */
+void process_configure(const char *queues);
+
+/* As kill -9. The next one starts after so long. */
+void process_kill(int64_t down_ms);
+
+/* Runs the cluster and muster. If muster is cut off, it is killed and stays down for `down_ms`. */
+void process_run(int64_t ms, int64_t down_ms);
+
+bool process_is_up(void);
+int process_starts(void);
+
+/* Muster must be running. False if it has no such gang. */
+bool process_find_gang(const char *name, struct gang_view *view);
+int64_t process_gpus_used(const char *queue);
+
+#endif

@@ -1,0 +1,43 @@
+/* store.h - an API server in memory, with one namespace, and only as much of the protocol as muster
+ * uses. Objects are found by their plural and name. */
+#ifndef MUSTER_TESTS_UNIT_RESTART_STORE_H
+#define MUSTER_TESTS_UNIT_RESTART_STORE_H
+
+#include "base/strmap.h"
+#include "tests/unit/launch/sample.h"
+
+void store_clear(void);
+int64_t store_version(void);
+
+/* Never NULL. The body of a loop over it may remove the object that it is at, and no other. */
+struct strmap *store_all(const char *plural);
+
+/* Borrowed, or NULL. */
+json_object *store_get(const char *plural, const char *name);
+
+#define STORE_EACH(object, plural)                  \
+    STRMAP_EACH (object##_entry, store_all(plural)) \
+        for (json_object *object = object##_entry.value; object; (object) = NULL)
+
+/* Both take over the JSON. A change is a merge patch that also merges lists, as a strategic one
+ * does. */
+void store_create(const char *plural, json_object *object);
+void store_change(const char *plural, json_object *object, json_object *patch);
+
+/* A bound pod that is live is only marked, unless `at_once`. So is one with a finalizer. */
+void store_delete(const char *plural, json_object *object, bool at_once);
+
+/* Called after each change to any object. May be NULL. */
+extern void (*store_observer)(json_object *object);
+
+struct store_target {
+    char plural[64];
+    char name[128];
+};
+
+struct store_target store_target(const char *path);
+
+/* The reply, for the caller to free. */
+json_object *store_serve(const char *method, const char *path, json_object *body, int *status);
+
+#endif
