@@ -78,3 +78,10 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "{{ $value }} {{ $labels.product }} GPUs are in use and charged to no queue."
+
+      - alert: MusterNodeQuarantined
+        expr: max(muster_nodes_quarantined) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} nodes have the label muster/quarantined. Their events say why."

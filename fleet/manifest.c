@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "fleet/names.h"
 #include "kinds/kubeflow/spec.h"
+#include "workload/reapply.h"
 #include "workload/record.h"
 #include "workload/routing.h"
 #include "workload/stamp.h"
@@ -17,7 +18,7 @@ bool manifest_is_for_hub(json_object *job)
 bool annotation_is_members(const char *key)
 {
     return text_equal(key, RECORD_KEY) || text_equal(key, STAMP_USER_KEY) ||
-           text_equal(key, STAMP_GROUPS_KEY);
+           text_equal(key, STAMP_GROUPS_KEY) || text_equal(key, HANDSHAKE_KEY);
 }
 
 static bool stays_on_hub(const char *key)

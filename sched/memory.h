@@ -1,7 +1,7 @@
 /* memory.h - all that the scheduler knows of a gang and could not work out again from the cluster.
  *
  * The caller takes it with sched_gang_memory(), stores it, and hands it back in the gang's spec
- * after a restart. docs/core.md accounts for every other field. */
+ * after a restart. docs/architecture.md accounts for every other field. */
 #ifndef MUSTER_SCHED_MEMORY_H
 #define MUSTER_SCHED_MEMORY_H
 

@@ -27,30 +27,29 @@
     "!object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet')"
 
 #define MARK(object, key) object ".metadata.?annotations[?'" key "'].orValue('')"
-#define IS_SUSPENDED(object)                              \
-    "(" object ".spec.?suspend.orValue(false) || " object \
-    ".spec.?runPolicy.?suspend.orValue(false))"
+#define OLD_USER MARK("oldObject", STAMP_USER_KEY)
+#define OLD_RECORD MARK("oldObject", RECORD_KEY)
+#define OLD_HOLD MARK("oldObject", HELD_KEY)
+#define OLD_HANDSHAKE MARK("oldObject", HANDSHAKE_KEY)
+#define NEW_USER MARK("object", STAMP_USER_KEY)
+#define NEW_RECORD MARK("object", RECORD_KEY)
+#define NEW_HOLD MARK("object", HELD_KEY)
+
+#define SUSPEND_OF(object) \
+    object ".spec.?suspend.orValue(false) || " object ".spec.?runPolicy.?suspend.orValue(false)"
+#define OLD_SUSPEND SUSPEND_OF("oldObject")
+#define NEW_SUSPEND SUSPEND_OF("object")
+
+#define WAS_MARKED "(" OLD_USER " + " OLD_RECORD " + " OLD_HOLD ") != ''"
+#define LOSES_MARKS NEW_USER " + " NEW_RECORD " == ''"
 
 /* Only muster changes the record, and its own writes need no review. */
-#define IS_EDIT_OF_OWN_JOB                                                                                                          \
-    "(" MARK("oldObject", STAMP_USER_KEY) " + " MARK("oldObject", RECORD_KEY) " + " MARK(                                           \
-        "oldObject",                                                                                                                \
-        HELD_KEY) ") != '' && (" MARK("object",                                                                                     \
-                                      STAMP_USER_KEY) " + " MARK("object",                                                          \
-                                                                 RECORD_KEY) " == '' || " MARK("o"                                  \
-                                                                                               "b"                                  \
-                                                                                               "j"                                  \
-                                                                                               "e"                                  \
-                                                                                               "c"                                  \
-                                                                                               "t",                                 \
-                                                                                               RECORD_KEY) " == " MARK("oldObject", \
-                                                                                                                       RECORD_KEY) " && object.spec != oldObject.spec)"
+#define EDITS_SPEC NEW_RECORD " == " OLD_RECORD " && object.spec != oldObject.spec"
+#define IS_EDIT_OF_OWN_JOB WAS_MARKED " && (" LOSES_MARKS " || " EDITS_SPEC ")"
 
 /* The job's controller would stop it at once, though this may be only its manifest again. */
-#define SUSPENDS_HANDSHAKE                                           \
-    MARK("oldObject", HANDSHAKE_KEY)                                 \
-    " != '' && " MARK("object", HELD_KEY) " == '' && " IS_SUSPENDED( \
-        "object") " && !" IS_SUSPENDED("oldObject")
+#define SUSPENDS_HANDSHAKE \
+    OLD_HANDSHAKE " != '' && " NEW_HOLD " == '' && (" NEW_SUSPEND ") && !(" OLD_SUSPEND ")"
 
 struct hook {
     const char *name;

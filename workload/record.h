@@ -1,7 +1,7 @@
 /* record.h - what a decision depends on and the cluster would not otherwise remember.
  *
  * It is the annotation muster/state, the same for every kind. A job carries it itself, and a group
- * of bare pods on its pods. docs/jobs.md gives the format. */
+ * of bare pods on its pods. docs/restarts.md gives the format. */
 #ifndef MUSTER_WORKLOAD_RECORD_H
 #define MUSTER_WORKLOAD_RECORD_H
 

@@ -1,6 +1,6 @@
 /* history.h - the jobs that have lately failed on one node, and what that says of the node.
  *
- * It is stored in the Node's annotation muster/failures. docs/operations.md gives the format. */
+ * It is stored in the Node's annotation muster/failures. docs/interruptions.md gives the format. */
 #ifndef MUSTER_LAUNCH_NODES_HISTORY_H
 #define MUSTER_LAUNCH_NODES_HISTORY_H
 

@@ -81,7 +81,7 @@ static int64_t held_without_pods(const struct gang *gang)
 }
 
 /* Until when pods that have vanished are charged. One that was done may have been so for long. */
-static int64_t presumed_end(const struct sched *sched, const struct gang *gang)
+static int64_t presumed_end(const struct sched *sched, const struct gang *gang, int64_t last_end)
 {
     int64_t since = gang->charge.clock.counted_at;
 
@@ -89,7 +89,9 @@ static int64_t presumed_end(const struct sched *sched, const struct gang *gang)
         if (member->fate == FATE_DONE && !member->pod)
             return since;
     }
-    return gang->charge.gap == GAP_STOPPING ? MIN(since + STOP_MS, sched->now) : sched->now;
+    if (gang->charge.gap != GAP_STOPPING)
+        return sched->now;
+    return MIN(MAX(since + STOP_MS, last_end), sched->now);
 }
 
 /* Each pod is charged for as long as it ran. For those that have vanished there are two estimates:
@@ -105,8 +107,8 @@ void clock_make_up_gap(const struct sched *sched, struct gang *gang)
     int64_t seats = MIN(held_without_pods(gang),
                         clock->counted_at ? MAX(clock->held - evidence.live, 0) : INT64_MAX);
     double vacant = evidence.last_end ? span(seats, evidence.last_end, sched->now) : 0;
-    double unexplained =
-        span(MAX(clock->held - evidence.held, 0), clock->counted_at, presumed_end(sched, gang));
+    double unexplained = span(MAX(clock->held - evidence.held, 0), clock->counted_at,
+                              presumed_end(sched, gang, evidence.last_end));
 
     *clock = (struct gpu_clock){clock->gpu_ms + evidence.gpu_ms + MAX(vacant, unexplained),
                                 sched->now, 0};
