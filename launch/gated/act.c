@@ -218,22 +218,32 @@ static void check_pin(struct group_pod *pod, const struct gang_status *status, c
         pod_evict(pod, false);
 }
 
-/* For a group whose pods have needed no other patch. One that is to stay will do. */
+/* How good a place the pod is for the record: one that is to stay is best. 0 if it is none. */
+static int rank_as_carrier(const struct group_pod *pod, const struct gang_status *status)
+{
+    if (!pod->routed)
+        return 0;
+    if (status->phase == GANG_FINISHED)
+        return pod->spec.terminating ? 1 : 2;
+    return pod_is_active(pod) && !pod->ending && !pod->eviction ? 2 : 0;
+}
+
+/* For a group whose pods have needed no other patch. */
 static void store_on_a_pod(struct group *group, const struct gang_status *status)
 {
     struct group_pod *carrier = NULL;
+    int best = 0;
 
     GROUP_PODS_EACH (pod, group) {
-        bool has_ended = !pod_is_active(pod) || pod->ending || pod->eviction;
+        int rank = rank_as_carrier(pod, status);
 
-        if (!pod->routed || pod->spec.terminating || (has_ended && status->phase != GANG_FINISHED))
-            continue;
-        if (!lacks_record(pod))
-            return;
-        carrier = carrier ? carrier : pod;
+        if (rank > best || (rank && rank == best && !lacks_record(pod))) {
+            carrier = pod;
+            best = rank;
+        }
     }
     /* Two writes to one pod could land in either order. */
-    if (carrier && !kube_calls_pending(&carrier->calls))
+    if (carrier && lacks_record(carrier) && !kube_calls_pending(&carrier->calls))
         pod_write(carrier, KUBE_MERGE_PATCH, "", KUBE_PRIORITY_STATUS, json_object_new_object());
 }
 

@@ -83,7 +83,7 @@ struct reservation *reservation_create(struct sched *sched, const struct ask *as
     reservation->serial =
         gang->wait.first_reservation ? gang->wait.first_reservation : reservation_next_stamp(sched);
     reservation->made_in_run = sched->runs;
-    reservation->moved_in = sched->freed.level;
+    reservation->moved_in = -1;
     reservation->reach = gang->charge.account->meters.len;
     reservation->lifts = 1;
     ask_cost(sched, ask, plan, &reservation->cost);

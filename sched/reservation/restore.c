@@ -68,8 +68,7 @@ static bool reserve_same_nodes(struct sched *sched, struct gang *gang)
 
         reservation->firm = gang->wait.recalled->is_firm;
         reservation->until = gang->wait.recalled->until;
-        /* Room may have come free that nobody has asked for yet. */
-        reservation->moved_in--;
+
         reservation_commit(sched, reservation);
         ask_clear(&ask);
     }
