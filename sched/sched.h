@@ -60,6 +60,9 @@ void sched_drop_quota(struct sched *sched, const char *namespace, const char *na
 void sched_put_pod(struct sched *sched, const struct pod_spec *spec);
 void sched_drop_pod(struct sched *sched, const char *uid);
 
+/* Likewise for a pod that is still there to show when it ran. */
+void sched_drop_ended_pod(struct sched *sched, const char *uid);
+
 /* Adds or updates, at any time: counts, shapes, queue, priority and intent may all change. An
  * admitted gang stays in its queue. After a drop, its pods stay charged until they end. */
 void sched_put_gang(struct sched *sched, const struct gang_spec *spec);

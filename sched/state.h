@@ -163,8 +163,7 @@ struct gang_charge {
     struct gpu_clock clock;
     enum gap gap;
     uint32_t untraced; /* see struct gang_memory */
-    int64_t
-        ended; /* GPUs of pods that have ended with their times, and that it has not given back */
+    int64_t ended;     /* GPUs that it still holds for pods that have ended with their times */
 };
 
 /* Whether the `memory` of a gang's spec still counts. */

@@ -2,9 +2,18 @@
 
 #include <string.h>
 
+#include "base/duration.h"
 #include "base/text.h"
 #include "base/vec.h"
+#include "net/timestamp.h"
 #include "workload/object.h"
+
+/* Every node would refuse such a pod. */
+static bool has_forbidden_spec(json_object *status)
+{
+    return json_text_is(status, "reason", "SysctlForbidden") ||
+           json_text_is(status, "reason", "AppArmor");
+}
 
 static bool was_refused(json_object *status)
 {
@@ -17,7 +26,8 @@ static bool was_refused(json_object *status)
         if (text_starts_with(json_text_or_empty(status, "reason"), starts[i]))
             return true;
     }
-    return text_starts_with(json_text_or_empty(status, "message"), "Pod was rejected");
+    return text_starts_with(json_text_or_empty(status, "message"), "Pod was rejected") &&
+           !has_forbidden_spec(status);
 }
 
 static bool says(json_object *status, const char *words)
@@ -122,4 +132,14 @@ bool pod_has_overused(json_object *pod)
     return json_text_is(status, "reason", "Evicted") && !was_refused(status) &&
            (!says(status, "low on resource") || says(status, "was using") ||
             says(status, "exceed"));
+}
+
+int64_t pod_disrupted_at(json_object *pod)
+{
+    json_object *target = status_holding(json_map(pod, "status"), "DisruptionTarget");
+    int64_t gone_by = timestamp_parse(json_text(pod, "metadata.deletionTimestamp"), 0);
+    int64_t grace = json_int(pod, "metadata.deletionGracePeriodSeconds", 0);
+
+    return timestamp_parse(json_text(target, "lastTransitionTime"),
+                           MAX(gone_by - MIN(grace, INT32_MAX) * SECOND_MS, 0));
 }

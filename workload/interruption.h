@@ -26,7 +26,13 @@ enum interruption pod_interruption(json_object *pod, enum interruption known);
 /* Follows "pod a on node-1 ": "was evicted". */
 const char *interruption_phrase(enum interruption interruption);
 
+/* A job fails at this eviction for its own use of memory or disk, whatever its policy. */
+#define OVERUSES_MAX 3
+
 /* Whether its kubelet has evicted it for its own use of memory or disk. */
 bool pod_has_overused(json_object *pod);
+
+/* When it was told to stop, or 0 if it does not say. */
+int64_t pod_disrupted_at(json_object *pod);
 
 #endif

@@ -97,7 +97,7 @@ static bool put_pod(struct mirror *mirror, json_object *pod)
     if (!mirror_decode_pod(mirror, pod, &decoded, &err))
         log_warn("pod %s/%s is not counted: %s", spec->namespace, spec->name, err.text);
     else if (!spec->gang && spec->state != POD_LIVE)
-        sched_drop_pod(driver_change(mirror->driver), spec->uid);
+        sched_drop_ended_pod(driver_change(mirror->driver), spec->uid);
     else
         sched_put_pod(driver_change(mirror->driver), spec);
     if (spec->gang && spec->shape)

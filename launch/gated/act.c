@@ -324,6 +324,7 @@ void group_act(struct group *group)
 
     if (group_note_stranded(group))
         group_touch(group);
+    group_blame_nodes(group);
     report(group, &status);
     GROUP_PODS_EACH (pod, group)
         pod->was_member |= status_is_admitted(&status) && pod->spec.index != NO_INDEX;

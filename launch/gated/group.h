@@ -78,6 +78,8 @@ struct group_pod {
     bool ending;      /* likewise, to delete or fail it */
     bool stranded;    /* see sched_pod_is_stranded(); it counts as failed */
     bool has_ended;   /* by its phase */
+    bool overused;    /* and was then evicted under pressure for its own use of memory or disk */
+    int64_t failure_seen_at; /* of a failure that has yet to be held against its node; else 0 */
     enum eviction eviction;
     int64_t revision; /* of the record that it carries, or that is being written to it */
     struct kube_calls calls;

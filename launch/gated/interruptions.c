@@ -7,6 +7,7 @@
 #include "kube/decode/decode.h"
 #include "launch/gated/act.h"
 #include "launch/gated/memory.h"
+#include "launch/gated/roles.h"
 #include "launch/gated/styles/job.h"
 #include "workload/scope.h"
 
@@ -14,22 +15,91 @@
 #define REPLACEMENT_AWAITED_MS MINUTE_MS
 /* Failures this soon after an interruption or another failure are taken for its consequences. */
 #define AFTERMATH_MS MINUTE_MS
+#define ASK_AGAIN_MS 250
 
-void group_doom(struct group *group, const char *why)
+static void doom(struct group *group, const char *why)
 {
-    if (!group->request.runs_once || !kind_is_job(group->kind) || group->record.doom)
+    if (!kind_is_job(group->kind) || group->record.doom)
         return;
     group->record.doom = atom_get(why);
     group_save_record(group);
     group_touch(group);
 }
 
+void group_doom(struct group *group, const char *why)
+{
+    if (group->request.runs_once)
+        doom(group, why);
+}
+
+bool group_is_doomed(const struct group *group)
+{
+    return group->record.doom && (group->request.runs_once || group->record.overuses);
+}
+
+static char *story_of(const struct group_pod *pod)
+{
+    return xasprintf("pod %s on %s %s%s", pod->spec.name, pod->spec.node,
+                     interruption_phrase(pod->interruption),
+                     pod->stranded ? ", and may still run there" : "");
+}
+
+/* The rule that ignores disruptions would have such a job run again for ever. */
+static void check_overuse(struct group *group)
+{
+    int64_t count = 0;
+
+    GROUP_PODS_EACH (pod, group)
+        count += pod->overused;
+    if (count < OVERUSES_MAX)
+        return;
+    group->record.overuses = count;
+    doom(group, "it was evicted again and again for its own use of memory or disk");
+}
+
+/* Whether pods of a gang that ran have gone, though neither muster nor its controller had cause. */
+static bool has_lost_pods(const struct group *group)
+{
+    const struct headcount count = group_count(group, NULL);
+    /* After a success, a member may just be between two pods. */
+    bool is_sure = !count.succeeded && !json_int(group->object, "status.succeeded", 0);
+    uint32_t needed = 0;
+
+    GROUP_PODS_EACH (pod, group)
+        is_sure |= pod->interruption == INTERRUPTION_DELETED && pod->spec.node && !pod->eviction;
+
+    VEC_EACH (role, &group->roles) {
+        if (role->stage == 0)
+            needed += MIN(role->required, role_sizes_get(&group->record.gang.sizes, role->name));
+    }
+    return group->record.gang.running && is_sure && count.bound + count.failed < needed;
+}
+
+void group_check_doom(struct group *group)
+{
+    if (!kind_is_job(group->kind) || group->record.doom || group->is_stopping)
+        return;
+    check_overuse(group);
+    if (!group->request.runs_once || !group->record.gang.admitted)
+        return;
+    GROUP_PODS_EACH (pod, group) {
+        if (pod->interruption <= INTERRUPTION_DELETED ||
+            pod->interruption == INTERRUPTION_REFUSED || !pod->spec.node || pod->eviction)
+            continue;
+
+        char *story = story_of(pod);
+
+        doom(group, story);
+        free(story);
+    }
+    if (has_lost_pods(group))
+        doom(group, "one of its pods was deleted");
+}
+
 static void note_interruption(struct group_pod *pod)
 {
     struct group *group = pod->group;
-    char *story = xasprintf("pod %s on %s %s%s", pod->spec.name, pod->spec.node,
-                            interruption_phrase(pod->interruption),
-                            pod->stranded ? ", and may still run there" : "");
+    char *story = story_of(pod);
 
     group_event(group, true, "Interrupted", "%s", story);
     if (pod->interruption != INTERRUPTION_REFUSED)
@@ -83,6 +153,7 @@ void pod_note_fate(struct group_pod *pod, json_object *object)
     struct group *group = pod->group;
 
     pod->interruption = pod_interruption(object, known);
+    pod->overused = pod->interruption == INTERRUPTION_PRESSURE && pod_has_overused(object);
     if (!group || !group->uid || !pod->routed || !pod->spec.node)
         return;
     if (pod->interruption != known && pod->interruption != INTERRUPTION_DELETED)
@@ -94,11 +165,42 @@ void pod_note_fate(struct group_pod *pod, json_object *object)
 
     if (pod->spec.state == POD_FAILED &&
         (pod->interruption || !json_text(object, "status.reason"))) {
-        note_failure(pod);
+        pod->failure_seen_at = group_now(group);
     } else if (pod->spec.state == POD_DONE && quarantine_knows_failures(quarantine)) {
         const struct member_outcome outcome = outcome_of(pod);
 
         quarantine_note_success(quarantine, &outcome);
+    }
+}
+
+static enum node_answer call_roll(const struct group *group, const struct group_pod *culprit)
+{
+    int64_t seen_at = culprit->failure_seen_at;
+    enum node_answer worst = NODE_PRESENT;
+
+    GROUP_PODS_EACH (pod, group) {
+        if (pod->spec.node && pod->spec.node != culprit->spec.node && !pod->has_ended)
+            worst = MAX(worst, roll_call_ask(group->controller->shared->roll_call, pod->spec.node,
+                                             seen_at, seen_at));
+    }
+    return worst;
+}
+
+void group_blame_nodes(struct group *group)
+{
+    GROUP_PODS_EACH (pod, group) {
+        if (!pod->failure_seen_at)
+            continue;
+
+        enum node_answer answer = pod->interruption ? NODE_PRESENT : call_roll(group, pod);
+
+        if (answer == NODE_AWAITED) {
+            timer_by(&group->timer, group_now(group) + ASK_AGAIN_MS);
+            return;
+        }
+        if (answer == NODE_PRESENT)
+            note_failure(pod);
+        pod->failure_seen_at = 0;
     }
 }
 

@@ -21,4 +21,13 @@ void group_keep_lost_members(struct group *group);
 /* Puts on record that the group was interrupted, if it may run only once. */
 void group_doom(struct group *group, const char *why);
 
+/* Call it after planning. Dooms a job for what its pods show, whenever that came about. */
+void group_check_doom(struct group *group);
+
+/* Whether the job is not to run again. */
+bool group_is_doomed(const struct group *group);
+
+/* Holds failures against their nodes, once no peer's node has turned out to be lost. */
+void group_blame_nodes(struct group *group);
+
 #endif

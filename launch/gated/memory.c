@@ -12,10 +12,11 @@ static bool is_later(const struct job_record *record, const struct job_record *o
     return record->queued_at > other->queued_at;
 }
 
+/* No pod is deleted before all are marked, and one that is may linger into a later admission. */
 static bool is_being_evicted(const struct group *group)
 {
     GROUP_PODS_EACH (pod, group) {
-        if (pod->eviction && !pod->spent && pod->spec.state == POD_LIVE)
+        if (pod->eviction && !pod->spent && pod_is_active(pod))
             return true;
     }
     return false;
@@ -119,6 +120,7 @@ void group_remember(struct group *group, const struct gang_status *status)
     bool finished = status->phase == GANG_FINISHED;
     bool has_place = status->phase < GANG_PAUSED && group->queued_at != group->outcome.created_at;
     int64_t admitted_at = record->gang.admitted_at;
+    bool was_running = record->gang.running;
     /* The first release noted no time, and logged the ends of its jobs itself. */
     bool has_ended = finished && !record->ended_at && admitted_at;
     bool is_news = job_record_follow(record, driver_sched(group->controller->link.driver),
@@ -131,6 +133,8 @@ void group_remember(struct group *group, const struct gang_status *status)
         }
         return;
     }
+    /* Only so can a pod that has vanished be told from one that has yet to come. */
+    is_news |= group->request.runs_once && record->gang.running && !was_running;
     if (is_news || admitted_at != record->gang.admitted_at ||
         record->paused != (status->phase == GANG_PAUSED) ||
         record->queued_at != (has_place ? group->queued_at : 0))

@@ -192,8 +192,11 @@ void group_describe(struct group *group, struct gang_spec *gang, struct role_spe
 
     group_keep_lost_members(group);
     roles_list(group, roles);
-    if (group->record.doom && group->request.runs_once)
-        ready = error_set(why, "it may run only once, and %s", group->record.doom);
+    if (gang->intent == GANG_RUN)
+        group_check_doom(group);
+    if (group_is_doomed(group))
+        ready = error_set(why, "%s%s", group->record.overuses ? "" : "it may run only once, and ",
+                          group->record.doom);
     if (ready && roles->len == 0)
         ready = error_set(why, "it asks for no pods");
     note_times(group, gang);

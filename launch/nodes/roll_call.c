@@ -19,6 +19,7 @@
 
 struct node_life {
     bool is_ready;
+    bool is_leaving;
     int64_t ready_since;
     int64_t alive_at;   /* it was alive after this, by muster's clock */
     int64_t renewed_at; /* in its Lease as last read; 0 if unknown */
@@ -56,6 +57,7 @@ static void node_changed(void *context, const char *name, json_object *node)
         strmap_put(&roll_call->nodes, name, life);
     }
     life->is_ready = !ready || json_text_is(ready, "status", "True");
+    life->is_leaving = json_text_is(ready, "status", "False");
     life->ready_since = timestamp_parse(json_text(ready, "lastTransitionTime"), 0);
 }
 
@@ -115,4 +117,11 @@ enum node_answer roll_call_ask(struct roll_call *roll_call, const char *node, in
                   "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/%s", node);
     }
     return NODE_AWAITED;
+}
+
+int64_t roll_call_leaving_since(const struct roll_call *roll_call, const char *node)
+{
+    const struct node_life *life = strmap_get(&roll_call->nodes, node);
+
+    return life && life->is_leaving ? life->ready_since : 0;
 }

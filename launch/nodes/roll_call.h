@@ -26,4 +26,7 @@ enum node_answer {
 enum node_answer roll_call_ask(struct roll_call *roll_call, const char *node, int64_t failed_at,
                                int64_t seen_at);
 
+/* Since when its kubelet has said that it is not Ready, as in a shutdown; else 0. */
+int64_t roll_call_leaving_since(const struct roll_call *roll_call, const char *node);
+
 #endif

@@ -8,8 +8,6 @@
 #include "sched/view.h"
 
 #define ASK_AGAIN_MS 100
-/* Once the gang is ready again, its containers' restarts are still forgiven for this long. */
-#define SETTLING_MS (30 * SECOND_MS)
 /* The second in a row shows that no other node has room. */
 #define REFUSALS_TO_REQUEUE 2
 
@@ -141,11 +139,27 @@ static enum node_answer call_roll(struct job *job, const struct verdict *verdict
     return worst;
 }
 
+/* A kubelet that shuts down says so of its node at once, and of a pod only when that has ended. */
+static void note_shutdowns(struct job *job)
+{
+    JOB_PODS_EACH (pod, job) {
+        if (!pod->node || pod->interruption || job_pod_has_ended(pod))
+            continue;
+        pod->disrupted_at = roll_call_leaving_since(job->controller->shared->roll_call, pod->node);
+        if (pod->disrupted_at)
+            pod->interruption = INTERRUPTION_SHUTDOWN;
+    }
+}
+
 static struct verdict judge(struct job *job)
 {
     struct job_record *record = &job->record;
     struct verdict verdict = job_judge(&job->spec, record, &job->pods);
 
+    if (verdict.outcome == OUTCOME_SUCCEEDED) {
+        note_shutdowns(job);
+        verdict = job_judge(&job->spec, record, &job->pods);
+    }
     if (verdict.outcome == OUTCOME_INTERRUPTED) {
         take_interruptions(job, verdict.culprit);
         verdict = job_judge(&job->spec, record, &job->pods);

@@ -232,6 +232,8 @@ void job_pod_update(struct job_pod *pod, const struct membership *member, json_o
     pod->deleting = object_is_deleting(object);
     if (!job_pod_has_ended(pod))
         pod->interruption = pod_interruption(object, pod->interruption);
+    if (pod->interruption && !pod->disrupted_at)
+        pod->disrupted_at = pod_disrupted_at(object);
     pod->stopped = json_int(object, "spec.activeDeadlineSeconds", 0) == 1;
     atom_replace(&pod->node, json_text(object, "spec.nodeName"));
     read_status(pod, member->kind, object);
@@ -262,6 +264,8 @@ char *job_pod_story(const struct job_pod *pod)
         buffer_printf(&out, " exited with code %d", pod->exit_code);
     else if (pod->phase == MEMBER_FAILED)
         buffer_puts(&out, " failed");
+    else if (pod->phase == MEMBER_SUCCEEDED)
+        buffer_puts(&out, " exited as a peer was interrupted");
     else if (pod->restarts > 0)
         buffer_printf(&out, " restarted %d time%s", pod->restarts, text_plural(pod->restarts));
     else if (pod->phase == MEMBER_PENDING)

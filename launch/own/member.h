@@ -50,6 +50,7 @@ struct job_pod {
     int32_t restarts;  /* of all containers but sidecars */
     int64_t created_at;
     int64_t ended_at;      /* 0 if no container says */
+    int64_t disrupted_at;  /* 0 unless it was interrupted and says when */
     int64_t unready_since; /* 0 once it has been ready */
     bool in_batch_job;
     bool is_renamed;

@@ -128,6 +128,11 @@ static bool recall_if_done(struct job *job, int role, int32_t index, struct job_
 
     if (!succeeded && !member_set_has(&job->record.abandoned, name, index))
         return false;
+    /* It is stranded, and the one that replaced it has come and gone. */
+    if (pod && pod->deleting && !job_pod_has_ended(pod)) {
+        pod->dismissed = true;
+        pod = NULL;
+    }
     mark_done(job, pod ? pod : add_gone_pod(job, role, index),
               succeeded ? MEMBER_SUCCEEDED : MEMBER_FAILED);
     return true;

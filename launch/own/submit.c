@@ -3,6 +3,7 @@
 #include "launch/own/lifecycle.h"
 #include "launch/own/memory.h"
 #include "launch/own/shadow.h"
+#include "launch/own/verdict.h"
 #include <string.h>
 
 static json_object *build_probe(const struct shape_use *use)
@@ -43,14 +44,16 @@ static void look_up_shapes(struct job *job, const struct job_build *build)
     job->shapes_current = true;
 }
 
-/* A job that cannot be read has the members that its pods show. */
+/* A job that cannot be read has the members that its pods and its record show. */
 static void roles_from_pods(struct job *job)
 {
     memset(job->spec.roles, 0, sizeof(job->spec.roles));
     JOB_PODS_EACH (pod, job) {
         struct job_role *role = &job->spec.roles[pod->role];
+        uint32_t had = role_sizes_get(&job->record.gang.sizes, job_pod_role(pod, &job->spec));
 
         role->present = true;
+        role->count = MAX(role->count, (int32_t)MIN(had, GANG_MEMBERS_MAX));
         role->count = role->minimum = MAX(role->count, pod->index + 1);
     }
 }

@@ -9,6 +9,8 @@ struct tally {
     const struct job_pod *by_fate[FATE_FATAL + 1]; /* the first of each to go wrong */
     const struct job_pod *overused;
     const struct job_pod *most_restarted;
+    int64_t disrupted_at; /* the earliest time at which a pod of the gang was, or 0 */
+    bool has_bereft;      /* a live pod has lost a peer */
     int64_t new_retries;
     int32_t settled; /* members of the gang that run or are done */
 
@@ -108,6 +110,45 @@ static void note_unready(struct verdict *verdict, const struct job_pod *pod)
     verdict->unready_since = MIN(verdict->unready_since, pod->unready_since);
 }
 
+static int64_t first_disruption(const struct job_spec *job, const struct strmap *pods)
+{
+    int64_t first = 0;
+
+    STRMAP_EACH (each, pods) {
+        const struct job_pod *pod = each.value;
+
+        if (pod->disrupted_at && pod->has_run && !pod->dismissed &&
+            pod->index < job->roles[pod->role].minimum && (!first || pod->disrupted_at < first))
+            first = pod->disrupted_at;
+    }
+    return first;
+}
+
+/* A pod's times are in whole seconds. */
+static bool ended_between(const struct job_pod *pod, int64_t from, int64_t until)
+{
+    return from && pod->ended_at + SECOND_MS > from &&
+           pod->ended_at + SECOND_MS <= MIN(until, from + PEER_STOP_MS);
+}
+
+/* Some frameworks have every rank save and exit 0 when one is told to stop. */
+static bool stopped_with_a_peer(const struct job_pod *pod, const struct job_record *record,
+                                const struct tally *tally)
+{
+    if (has_lost_a_peer(pod, record) &&
+        ended_between(pod, record->interrupted_at, record->forgiven_until - SETTLING_MS))
+        return true;
+    return ended_between(pod, tally->disrupted_at, TIME_NEVER);
+}
+
+/* A replacement cannot join peers that still wait for the member that they have lost. */
+static bool has_failed_to_join(const struct job_pod *pod, const struct job_record *record,
+                               const struct tally *tally)
+{
+    return pod && tally->has_bereft && record->interrupted_at &&
+           pod->ended_at < record->interrupted_at + PEER_TIMEOUT_MS;
+}
+
 static void count_pod(struct verdict *verdict, struct tally *tally, const struct job_spec *job,
                       const struct job_record *record, const struct job_pod *pod)
 {
@@ -115,6 +156,9 @@ static void count_pod(struct verdict *verdict, struct tally *tally, const struct
     bool in_gang = pod->index < job->roles[pod->role].minimum;
     bool counted = job_record_has_counted(record, pod->uid);
 
+    if (fate == FATE_SUCCEEDED && stopped_with_a_peer(pod, record, tally))
+        fate = FATE_RESTARTS_GANG;
+    tally->has_bereft |= fate == FATE_LIVE && has_lost_a_peer(pod, record);
     count_phase(&verdict->counts[pod->role], pod, fate);
     if (went_wrong_first(pod, tally->by_fate[fate]))
         tally->by_fate[fate] = pod;
@@ -184,6 +228,8 @@ static void decide(struct verdict *verdict, const struct job_spec *job,
     const struct job_pod *restarter = by_fate[FATE_RESTARTS_GANG];
     bool all_abandoned = tally->abandoned >= job->roles[job->decider].count;
 
+    if (!restarter && has_failed_to_join(by_fate[FATE_FATAL], record, tally))
+        restarter = by_fate[FATE_FATAL];
     if (restarter && !restarter->interruption && by_fate[FATE_REPLACED])
         restarter = by_fate[FATE_REPLACED];
     if (blame(verdict, OUTCOME_OVERUSED,
@@ -206,7 +252,7 @@ struct verdict job_judge(const struct job_spec *job, const struct job_record *re
                          const struct strmap *pods)
 {
     struct verdict verdict = {.unready_since = TIME_NEVER};
-    struct tally tally = {0};
+    struct tally tally = {.disrupted_at = first_disruption(job, pods)};
     int32_t minimum = 0;
 
     STRMAP_EACH (each, pods) {

@@ -8,11 +8,14 @@
 #include "launch/own/member.h"
 #include "workload/record.h"
 
-/* A job fails at this eviction for its own use of memory or disk, whatever its policy. */
-#define OVERUSES_MAX 3
+/* A lost member may take this long to save its work and stop, and its peers with it. */
+#define PEER_STOP_MS (5 * MINUTE_MS)
 
-/* A lost member's peers may wait this long for it before they fail: PyTorch's longest default. */
-#define PEER_TIMEOUT_MS (30 * MINUTE_MS)
+/* They may then wait for it before they fail, for as long as PyTorch's longest default. */
+#define PEER_TIMEOUT_MS (PEER_STOP_MS + 30 * MINUTE_MS)
+
+/* Once the gang is ready again, its containers' restarts are still forgiven for this long. */
+#define SETTLING_MS (30 * SECOND_MS)
 
 enum pod_fate {
     FATE_LIVE,

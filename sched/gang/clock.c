@@ -1,6 +1,7 @@
 #include "sched/gang/clock.h"
 
 #include "gpu/model.h"
+#include "sched/gang/gang.h"
 #include "sched/gang/notices.h"
 
 /* What the pods of an attempt that is over are taken to have needed to stop: Kubernetes' default.
@@ -27,22 +28,29 @@ struct evidence {
     int64_t last_end; /* of any, or else the start of that time */
 };
 
-static void weigh_pod(const struct sched *sched, const struct pod *pod, struct evidence *evidence)
+static int64_t gpus_of(const struct sched *sched, const struct pod *pod)
 {
-    const struct gpu_clock *clock = &pod->gang->charge.clock;
-    int64_t end = pod->state == POD_LIVE ? sched->now : MIN(pod->ended_at, sched->now);
-    struct resources cost = {0};
-
-    if (!pod->node || !pod->started_at || end <= clock->counted_at)
-        return;
-
     const struct node *node = cluster_find_node(sched->cluster, pod->node);
+    struct resources cost = {0};
 
     gpu_add_worth(&cost, node ? node->gpus : NULL, &pod->shape->request);
 
     int64_t held = resources_get(&cost, RESOURCE_PHYSICAL_GPU);
 
     resources_clear(&cost);
+    return held;
+}
+
+static void weigh_pod(const struct sched *sched, const struct pod *pod, struct evidence *evidence)
+{
+    const struct gpu_clock *clock = &pod->gang->charge.clock;
+    int64_t end = pod->state == POD_LIVE ? sched->now : MIN(pod->ended_at, sched->now);
+
+    if (!pod->node || !pod->started_at || end <= clock->counted_at)
+        return;
+
+    int64_t held = gpus_of(sched, pod);
+
     /* One that the clock left out had been stranded, and its node has come back since. */
     if (pod->terminating && pod->started_at < clock->counted_at &&
         evidence->held + held > clock->held + GPU_WHOLE / 1000)
@@ -114,6 +122,15 @@ void clock_make_up_gap(const struct sched *sched, struct gang *gang)
                                 sched->now, 0};
     gang->charge.untraced += vacant > 0 || unexplained > 0;
     gang->charge.gap = GAP_NONE;
+    gang->charge.ended = 0;
+}
+
+void clock_note_end(const struct sched *sched, const struct pod *pod)
+{
+    struct gang_charge *charge = &pod->gang->charge;
+
+    if (pod->node && pod->started_at && pod->ended_at)
+        charge->ended = MIN(charge->ended + gpus_of(sched, pod), charge->clock.held);
 }
 
 /* A gang that runs straight through gives GPUs back only as pods end, which their times show. */
@@ -122,7 +139,8 @@ static void note_change(struct gang *gang, int64_t held)
     struct gang_charge *charge = &gang->charge;
     int64_t given_back = charge->clock.held - held;
 
-    if (given_back > charge->ended && gang_is_admitted(gang))
+    if (gang_is_admitted(gang) ? given_back > charge->ended
+                               : given_back > 0 && gang_stuck_pod(gang))
         charge->untraced++;
     charge->ended = gang_is_admitted(gang) ? MAX(charge->ended - MAX(given_back, 0), 0) : 0;
 }

@@ -13,4 +13,7 @@ void clock_make_up_gap(const struct sched *sched, struct gang *gang);
 /* Brings up to date the clocks of the gangs whose costs have changed. */
 void clocks_advance(struct sched *sched);
 
+/* The pod has just been seen to end, so giving its GPUs back needs no record. */
+void clock_note_end(const struct sched *sched, const struct pod *pod);
+
 #endif

@@ -3,6 +3,7 @@
 #include "sched/gang/pod.h"
 #include "base/atom.h"
 #include "base/text.h"
+#include "sched/gang/clock.h"
 #include "sched/gang/gang.h"
 #include "sched/gang/member.h"
 #include "sched/gang/notices.h"
@@ -109,6 +110,7 @@ void sched_put_pod(struct sched *sched, const struct pod_spec *spec)
     const struct node *seated_on = pod->seat.booking.node;
     bool was_live = pod->shape && pod->state == POD_LIVE;
     bool ran = pod_is_running(pod);
+    bool had_ended = pod->shape && pod->state != POD_LIVE;
 
     if (changes_for_neighbours(pod, spec))
         waitlist_tick(&sched->tree->wakeups, &sched->moved);
@@ -119,8 +121,8 @@ void sched_put_pod(struct sched *sched, const struct pod_spec *spec)
      * not. */
     pod->counted_as = spec->gang && (pod->node || spec->pinned) ? PODS_OF_GANGS : PODS_OF_OTHERS;
     count_in_space(pod, 1);
-    if (ran && pod->gang && pod->started_at && pod->ended_at)
-        pod->gang->charge.ended += resources_get(&pod->seat.cost, RESOURCE_PHYSICAL_GPU);
+    if (pod->gang && pod->state != POD_LIVE && !had_ended)
+        clock_note_end(sched, pod);
     pod_link(sched, pod);
 
     if (was_live && pod->state != POD_LIVE)
@@ -145,7 +147,7 @@ static void note_vanishing(struct sched *sched, const struct pod *pod)
     }
 }
 
-void sched_drop_pod(struct sched *sched, const char *uid)
+void sched_drop_ended_pod(struct sched *sched, const char *uid)
 {
     struct pod *pod = strmap_get(&sched->pods, uid);
 
@@ -155,7 +157,6 @@ void sched_drop_pod(struct sched *sched, const char *uid)
 
     bool ran = pod_is_running(pod);
 
-    note_vanishing(sched, pod);
     count_in_space(pod, -1);
     if (pod->state == POD_LIVE) {
         note_space_eased(sched, pod->space);
@@ -177,6 +178,15 @@ void sched_drop_pod(struct sched *sched, const char *uid)
     ATOMS_RELEASE(pod->node, pod->planned, pod->nominated);
     strmap_remove(&sched->pods, pod->uid);
     free(pod);
+}
+
+void sched_drop_pod(struct sched *sched, const char *uid)
+{
+    const struct pod *pod = strmap_get(&sched->pods, uid);
+
+    if (pod)
+        note_vanishing(sched, pod);
+    sched_drop_ended_pod(sched, uid);
 }
 
 bool pod_may_be_stranded(const struct pod *pod)

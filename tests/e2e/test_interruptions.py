@@ -131,6 +131,31 @@ def test_peers_that_exit_after_an_interruption_restart_the_gang_for_free(cluster
     gang.finish()
 
 
+@pytest.mark.parametrize("disturb", [drain, shut_down])
+def test_a_chief_that_saves_and_exits_0_with_a_peer_has_not_succeeded(cluster, muster, disturb):
+    cluster.add_nodes(3, gpus=1)
+    muster.start()
+    gang = cluster.submit(tfjob("a", 2, gpus=1, restart="OnFailure", run_policy=NO_RETRIES))
+    before = wait_members(gang, 2)
+    cluster.script_pod("a-worker-1", stop_seconds=3)
+    disturb(cluster, node_of(cluster, "a-worker-1"))
+    cluster.script_pod("a-worker-0", exit_code=0)
+    wait_members(gang, 2, without=before.values())
+    assert "retries" not in record(gang)
+    gang.finish()
+
+
+def test_a_replacement_that_cannot_join_its_peers_restarts_the_gang_once(cluster, start):
+    gang, before, node = start(restart="ExitCode")
+    drain(cluster, node)
+    mixed = wait_members(gang, 2, without=[before["a-worker-0"]])
+    cluster.script_pod("a-worker-0", exit_code=1)
+    wait_members(gang, 2, without=mixed.values())
+    assert "retries" not in record(gang)
+    cluster.script_pod("a-worker-0", exit_code=1)
+    gang.wait("Failed")
+
+
 def test_peers_containers_restart_for_free_after_an_interruption(cluster, muster, start):
     gang, before, node = start(restart="OnFailure", run_policy={"backoffLimit": 1})
     drain(cluster, node)

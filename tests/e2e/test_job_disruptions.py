@@ -10,6 +10,7 @@ from harness.disruptions import (
     drain,
     ending,
     node_of,
+    record,
     runs_on,
     wait_members,
 )
@@ -48,6 +49,38 @@ def test_a_drain_does_not_fail_a_job_that_has_no_retries(cluster, admission):
     wait_members(batch, 2, without=[before[drained]])
     complete(batch)
     assert not batch.status().get("failed")
+
+
+@pytest.mark.parametrize("way", ["drained", "deleted", "deleted-unseen"])
+def test_a_job_that_must_not_run_twice_gets_no_second_pod(cluster, muster, admission, watcher, way):
+    cluster.add_nodes(2, gpus=1)
+    admission.start(queue_file(team={}))
+    batch = cluster.submit(batch_job("a", gpus=1, annotations={"muster/on-disruption": "fail"}))
+    (name,) = wait_members(batch, 1)
+    eventually(lambda: record(batch).get("running"))
+    if way == "deleted-unseen":
+        muster.kill()
+    if way == "drained":
+        drain(cluster, node_of(cluster, name))
+    else:
+        cluster.delete("Pod", name)
+    if way == "deleted-unseen":
+        eventually(lambda: not cluster.get("Pod", name))
+        muster.restart()
+    assert eventually(lambda: ending(batch))["type"] == "Failed"
+    bound = {pod["metadata"]["name"] for pod in watcher.pods_ever(batch) if "nodeName" in pod["spec"]}
+    assert bound == {name}
+
+
+def test_a_job_that_keeps_using_too_much_memory_fails(cluster, admission):
+    cluster.add_node("node", gpus=3)
+    admission.start(queue_file(team={}))
+    batch = cluster.submit(batch_job("a", 3, gpus=1))
+    message = "The node was low on resource: memory. Container c was using 9Gi, request is 1Gi."
+    for name in wait_members(batch, 3):
+        cluster.script_pod(name, evict=message)
+    assert eventually(lambda: ending(batch))["type"] == "Failed"
+    assert "own use of memory" in record(batch)["doom"]
 
 
 @pytest.mark.parametrize("stop_code", [0, 143])

@@ -35,7 +35,8 @@ def test_a_job_that_runs_straight_through_costs_few_writes(cluster, muster, prox
         cluster.submit(tfjob(name, 3)).finish()
     assert len(proxy.seen("POST .*/pods.*dryRun")) == 1
     assert len(proxy.seen("POST .*/pods$")) == len(proxy.seen("POST .*/services$")) == 6
-    assert proxy.seen("PATCH .*/tfjobs/[ab]$") == []
+    for name in ("a", "b"):
+        assert len(proxy.seen(f"PATCH .*/tfjobs/{name}$")) <= 2
 
 
 def test_a_waiting_job_is_not_rewritten_while_its_reason_stays(cluster, muster, proxy):

@@ -64,18 +64,15 @@ def test_restarts_by_the_kubelet_count_against_the_limit(cluster, muster):
         cluster.submit(manifest).wait("Failed", saying="backoff limit of 1")
 
 
-def test_under_never_a_failed_or_deleted_pod_fails_the_job(cluster, muster):
+def test_under_never_a_failed_pod_fails_the_job(cluster, muster):
     cluster.add_nodes(1)
     muster.start()
-    crashed, deleted = (cluster.submit(tfjob(name, 2)) for name in ("crashed", "deleted"))
-    for each in (crashed, deleted):
-        each.wait_pods(2)
-        each.wait("Running")
+    crashed = cluster.submit(tfjob("crashed", 2))
+    crashed.wait_pods(2)
+    crashed.wait("Running")
     cluster.script_pod("crashed-worker-1", exit_code=3)
-    cluster.delete("Pod", "deleted-worker-0")
     crashed.wait("Failed", saying="pod crashed-worker-1 on node-0 exited with code 3")
     assert crashed.status()["replicaStatuses"] == {"Worker": {"failed": 1}}
-    deleted.wait("Failed", saying="pod deleted-worker-0 on node-0 was deleted")
 
 
 def test_a_pod_that_its_kubelet_rejects_costs_no_retry(cluster, muster):
@@ -193,16 +190,6 @@ def test_a_whole_gang_restarts_counts_once_and_keeps_its_room(cluster, muster, w
     cluster.script_pod("a-worker-0", exit_code=1)
     gang.wait("Failed", saying="backoff limit of 1")
     rival.wait("Running")
-
-
-def test_a_node_on_which_several_jobs_fail_is_reported(cluster, muster):
-    cluster.add_node("flaky")
-    muster.start()
-    for name in "abc":
-        cluster.submit(tfjob(name, exit_code=1)).wait("Failed")
-    fields = "reason=RepeatedJobFailures,involvedObject.name=flaky"
-    event = eventually(lambda: cluster.list("Event", "default", fields=fields))[-1]
-    assert "3 different jobs in a row have failed on node flaky" in event["message"]
 
 
 def test_workers_wait_for_a_late_master_without_failing(cluster, muster):

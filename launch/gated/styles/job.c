@@ -5,6 +5,7 @@
 #include "base/atom.h"
 #include "base/text.h"
 #include "launch/gated/act.h"
+#include "launch/gated/interruptions.h"
 #include "launch/gated/memory.h"
 #include "launch/gated/roles.h"
 #include "launch/gated/styles/job.h"
@@ -339,7 +340,7 @@ static bool meet_doom(struct group *group)
 {
     const char *path = group->kind->deadline_path;
 
-    if (!group->record.doom || !group->request.runs_once)
+    if (!group_is_doomed(group))
         return false;
     if (group_is_admitted(group))
         sched_requeue(driver_change(group->controller->link.driver), group->uid, group->record.doom,

@@ -4,6 +4,7 @@
 
 #include "base/duration.h"
 #include "base/text.h"
+#include "kinds/kubeflow/spec.h"
 #include "kube/decode/decode.h"
 #include "net/timestamp.h"
 #include "tests/unit/restart/wire.h"
@@ -20,6 +21,14 @@
 bool refuses_next_pod;
 
 static int64_t next_due;
+
+/* Which member is bound first is a race, so only a first one is refused. */
+static bool is_to_be_refused(json_object *pod)
+{
+    const char *index = label_of(pod, KUBEFLOW_LABEL("replica-index"));
+
+    return refuses_next_pod && (!index || text_equal(index, "0"));
+}
 
 static bool has_come(json_object *object, const char *path, int64_t delay_ms)
 {
@@ -126,7 +135,7 @@ static void step_live_pod(json_object *pod, json_object *node)
             store_delete("pods", pod, true);
         else
             end_pod(pod, stop_code, json_object_new_object());
-    } else if (is_pending && (refuses_next_pod || annotation_of(node, "shutdown-at"))) {
+    } else if (is_pending && (is_to_be_refused(pod) || annotation_of(node, "shutdown-at"))) {
         refuses_next_pod = false;
         store_change("pods", pod, sample_json("{'status':{'phase':'Failed','reason':'OutOfcpu'}}"));
     } else if (is_pending) {

@@ -40,6 +40,7 @@ enum kill {
 struct state {
     char text[1024];
     double gpu_seconds[JOBS_MAX];
+    bool has_finished[JOBS_MAX];
 };
 
 static struct {
@@ -102,7 +103,7 @@ static const char *outcome_of(const struct scripted_job *job, json_object *objec
     return "failed";
 }
 
-static void describe_job(size_t index, struct buffer *out, double *gpu_seconds)
+static void describe_job(size_t index, struct buffer *out, struct state *state)
 {
     static const char *const phases[] = {"waiting", "launching", "running", "paused", "finished"};
     const struct scripted_job *job = &run.history.jobs[index];
@@ -110,7 +111,7 @@ static void describe_job(size_t index, struct buffer *out, double *gpu_seconds)
     struct job_record record = {0};
     struct gang_view gang;
 
-    *gpu_seconds = 0;
+    state->gpu_seconds[index] = 0;
     if (!process_find_gang(job->name, &gang))
         return;
     job_record_read(&record, object, NULL);
@@ -118,7 +119,8 @@ static void describe_job(size_t index, struct buffer *out, double *gpu_seconds)
                   job->kind->name, job->name, outcome_of(job, object), phases[gang.phase],
                   gang.phase < GANG_PAUSED ? gang.queue : "-", scripted_job_running(job),
                   record.retries + json_int(object, "status.failed", 0), run.evictions[index]);
-    *gpu_seconds = gpu_clock_read(gang.clock, wire.now) / 1000;
+    state->gpu_seconds[index] = gpu_clock_read(gang.clock, wire.now) / 1000;
+    state->has_finished[index] = gang.phase == GANG_FINISHED;
     job_record_clear(&record);
 }
 
@@ -127,7 +129,7 @@ static void describe(struct state *state)
     struct buffer out = {0};
 
     for (size_t i = 0; i < run.history.job_count; i++)
-        describe_job(i, &out, &state->gpu_seconds[i]);
+        describe_job(i, &out, state);
     buffer_printf(&out, "a uses %" PRId64 ", b uses %" PRId64 "\n", process_gpus_used("root.a"),
                   process_gpus_used("root.b"));
     snprintf(state->text, sizeof(state->text), "%s", out.data);
@@ -141,9 +143,13 @@ static void compare(const struct state *state, const struct state *straight, int
 {
     assert_string_equal(state->text, straight->text);
     for (size_t i = 0; i < run.history.job_count; i++) {
-        double error = fabs(state->gpu_seconds[i] - straight->gpu_seconds[i]);
+        const struct scripted_job *job = &run.history.jobs[i];
+        double error = state->gpu_seconds[i] - straight->gpu_seconds[i];
+        /* Bare pods that vanish while muster is down take their record with them. */
+        bool is_explained =
+            job->has_lost_times || (job->kind == &pod_kind && state->has_finished[i] && error < 0);
 
-        if (!run.history.jobs[i].has_lost_times && error > 8 * 50 * MIN(restarts, 4) + 8)
+        if (!is_explained && fabs(error) > 8 * 50 * MIN(restarts, 4) + 8)
             fail_msg("j%zu has %.0f GPU-seconds, and %.0f with no restart", i,
                      state->gpu_seconds[i], straight->gpu_seconds[i]);
     }
