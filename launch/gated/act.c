@@ -218,33 +218,40 @@ static void check_pin(struct group_pod *pod, const struct gang_status *status, c
         pod_evict(pod, false);
 }
 
-/* How good a place the pod is for the record: one that is to stay is best. 0 if it is none. */
-static int rank_as_carrier(const struct group_pod *pod, const struct gang_status *status)
+static bool will_stay(const struct group_pod *pod, bool is_finished)
 {
-    if (!pod->routed)
-        return 0;
-    if (status->phase == GANG_FINISHED)
-        return pod->spec.terminating ? 1 : 2;
-    return pod_is_active(pod) && !pod->ending && !pod->eviction ? 2 : 0;
+    return is_finished ? !pod->spec.terminating
+                       : pod_is_active(pod) && !pod->ending && !pod->eviction;
 }
 
-/* For a group whose pods have needed no other patch. */
-static void store_on_a_pod(struct group *group, const struct gang_status *status)
+/* Sees to it that so many pods carry the record. Returns how many do, or are about to. */
+static size_t store_on(struct group *group, size_t wanted, bool is_finished, bool on_any)
 {
-    struct group_pod *carrier = NULL;
-    int best = 0;
+    size_t carriers = 0;
 
-    GROUP_PODS_EACH (pod, group) {
-        int rank = rank_as_carrier(pod, status);
-
-        if (rank > best || (rank && rank == best && !lacks_record(pod))) {
-            carrier = pod;
-            best = rank;
+    for (int writes = 0; writes < 2; writes++) {
+        GROUP_PODS_EACH (pod, group) {
+            if (carriers == wanted || !pod->routed || lacks_record(pod) != writes ||
+                !(on_any || will_stay(pod, is_finished)))
+                continue;
+            carriers++;
+            /* Two writes to one pod could land in either order. */
+            if (writes && !kube_calls_pending(&pod->calls))
+                pod_write(pod, KUBE_MERGE_PATCH, "", KUBE_PRIORITY_STATUS,
+                          json_object_new_object());
         }
     }
-    /* Two writes to one pod could land in either order. */
-    if (carrier && lacks_record(carrier) && !kube_calls_pending(&carrier->calls))
-        pod_write(carrier, KUBE_MERGE_PATCH, "", KUBE_PRIORITY_STATUS, json_object_new_object());
+    return carriers;
+}
+
+/* For a group whose pods have needed no other patch. While it runs, a second copy outlasts the loss
+ * of a pod. */
+static void store_on_pods(struct group *group, const struct gang_status *status)
+{
+    bool is_finished = status->phase == GANG_FINISHED;
+
+    if (!store_on(group, status_is_admitted(status) ? 2 : 1, is_finished, false) && is_finished)
+        store_on(group, 1, true, true);
 }
 
 static void act_on_pod(struct group_pod *pod, const struct gang_status *status)
@@ -342,7 +349,7 @@ void group_act(struct group *group)
     group_fail_stranded(group);
     /* A group that is being looked at for the first time may well fit, and then needs no write. */
     if (!kind_is_job(group->kind) && (status.phase != GANG_WAITING || group->said))
-        store_on_a_pod(group, &status);
+        store_on_pods(group, &status);
     if (group->style->act)
         group->style->act(group, &status);
 }

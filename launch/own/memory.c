@@ -159,6 +159,8 @@ static void recall_role(struct job *job, int role)
     int32_t successes =
         job_status_holds(&job->status, JOB_RUNNING) ? job->status.counts[role].succeeded : 0;
     VEC(struct job_pod *) missing = {0};
+    VEC(int32_t) missing_surplus = {0};
+    const char *name = job->spec.kind->recipe->roles[role].lower;
 
     JOB_PODS_EACH (pod, job) {
         if (pod->role == role && pod->index < count && pod->attempt == job->record.gang.attempt)
@@ -166,12 +168,14 @@ static void recall_role(struct job *job, int role)
     }
     for (int32_t index = 0; index < count; index++) {
         if (recall_if_done(job, role, index, pods[index]))
-            successes -= member_set_has(&job->record.succeeded,
-                                        job->spec.kind->recipe->roles[role].lower, index);
+            successes -= member_set_has(&job->record.succeeded, name, index);
         else if (pods[index])
             successes -= pods[index]->phase == MEMBER_SUCCEEDED && !pods[index]->interruption;
         else if (is_expected(job, role, index))
             VEC_PUSH(&missing, add_gone_pod(job, role, index));
+        else if ((uint32_t)index < role_sizes_get(&job->record.gang.seats, name) &&
+                 !member_set_has(&job->record.replacing, name, index))
+            VEC_PUSH(&missing_surplus, index);
     }
     VEC_EACH (pod, &missing) {
         if (successes >= (int32_t)missing.len)
@@ -179,6 +183,11 @@ static void recall_role(struct job *job, int role)
         else
             (*pod)->interruption = INTERRUPTION_DELETED;
     }
+    VEC_EACH (index, &missing_surplus) {
+        if (successes >= (int32_t)(missing.len + missing_surplus.len))
+            mark_done(job, add_gone_pod(job, role, *index), MEMBER_SUCCEEDED);
+    }
+    VEC_CLEAR(&missing_surplus);
     VEC_CLEAR(&missing);
     free(pods);
 }

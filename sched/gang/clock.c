@@ -23,9 +23,10 @@ static double span(int64_t held, int64_t from, int64_t to)
 /* What the gang's pods show of the time since its clock was stored. */
 struct evidence {
     double gpu_ms;
-    int64_t held;     /* by those that had not ended by then */
-    int64_t live;     /* by those that have not ended now */
-    int64_t last_end; /* of any, or else the start of that time */
+    int64_t held;      /* by those that had not ended by then */
+    int64_t held_then; /* by those of them that had started */
+    int64_t live;      /* by those that have not ended now */
+    int64_t last_end;  /* of any, or else the start of that time */
 };
 
 static int64_t gpus_of(const struct sched *sched, const struct pod *pod)
@@ -53,10 +54,11 @@ static void weigh_pod(const struct sched *sched, const struct pod *pod, struct e
 
     /* One that the clock left out had been stranded, and its node has come back since. */
     if (pod->terminating && pod->started_at < clock->counted_at &&
-        evidence->held + held > clock->held + GPU_WHOLE / 1000)
+        evidence->held_then + held > clock->held + GPU_WHOLE / 1000)
         return;
     evidence->gpu_ms += span(held, MAX(clock->counted_at, pod->started_at), end);
     evidence->held += held;
+    evidence->held_then += pod->started_at < clock->counted_at ? held : 0;
     evidence->live += pod->state == POD_LIVE ? held : 0;
     evidence->last_end = MAX(evidence->last_end, pod->ended_at);
 }

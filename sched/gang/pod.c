@@ -143,6 +143,7 @@ static void note_vanishing(struct sched *sched, const struct pod *pod)
 {
     if (pod->gang && pod->started_at && gang_is_admitted(pod->gang)) {
         pod->gang->charge.untraced++;
+        pod->gang->charge.ended = 0;
         gang_announce(sched, pod->gang);
     }
 }

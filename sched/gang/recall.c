@@ -73,6 +73,7 @@ void recall_past(struct sched *sched, struct gang *gang, const struct gang_spec 
 
     gang_setbacks_copy(&gang->setbacks, &memory->setbacks);
     gang->setbacks.count = count;
+    gang->setbacks.sent_back &= !memory->admitted;
     clock_restore(sched, gang, memory);
     sched->reserving.stamp =
         MAX(sched->reserving.stamp, MAX(memory->reservation.since, memory->loan_at));
@@ -131,16 +132,24 @@ static void price_member(const struct sched *sched, const struct ask *ask, struc
     ask_cost(sched, ask, NULL, cost);
 }
 
-/* A member beyond the minimum keeps its seat between two pods, as a required one does. */
-static void mark_lost_surplus(const struct gang *gang, struct role *role)
+/* A role gets back as many seats as it had. So a member beyond the minimum keeps its seat between
+ * two pods, and one that others stand in for only waits. */
+static void mark_lost(const struct gang *gang, struct role *role)
 {
-    uint32_t had = role_sizes_get(&gang->attempt.recalled_seats, role->name);
+    uint32_t had = MAX(role_sizes_get(&gang->attempt.recalled_seats, role->name),
+                       role->first + role->required);
     uint32_t have = role->first;
 
     MEMBERS_EACH (member, role)
         have += member_state(member) != MEMBER_OPEN || member->fate == FATE_LOST;
     MEMBERS_EACH (member, role) {
-        if (have < had && member_state(member) == MEMBER_OPEN && member->fate == FATE_NONE) {
+        if (member_state(member) != MEMBER_OPEN)
+            continue;
+        if (have > had && member->fate == FATE_LOST) {
+            member->fate = FATE_NONE;
+            have--;
+        } else if (have < had && member->fate == FATE_NONE &&
+                   (member->has_joined || !member_is_required(member))) {
             member->fate = FATE_LOST;
             have++;
         }
@@ -154,7 +163,7 @@ static void vacate_role(struct sched *sched, struct ask *ask, struct role *role)
     struct resources cost = {0};
     struct overrun ignored;
 
-    mark_lost_surplus(gang, role);
+    mark_lost(gang, role);
     ask_for_members(ask, (size_t)(role - gang->roles.items), 1);
     MEMBERS_EACH (member, role) {
         if (member->fate != FATE_LOST || member_state(member) != MEMBER_OPEN)

@@ -207,6 +207,19 @@ static void give_up_on_missed(struct search *search, struct role *role)
     }
 }
 
+/* Members beyond the minimum have stood in for a lost one, and may since have gone. */
+static void miss_again(const struct search *search, struct role *role)
+{
+    if (count_heads(search, role).present >= role->required)
+        return;
+    for (uint32_t i = 0; i < role->required; i++) {
+        struct member *member = &role->members[i];
+
+        if (member->has_joined && member_state(member) == MEMBER_OPEN)
+            member->fate = FATE_LOST;
+    }
+}
+
 static bool lacks_minimum(const struct search *search, const struct role *role)
 {
     for (uint32_t i = 0; search->gang->phase == GANG_LAUNCHING && i < role->required; i++) {
@@ -253,6 +266,7 @@ void repair_gang(struct sched *sched, struct gang *gang)
         return;
     VEC_EACH (role, &gang->roles) {
         move_members(&search, role);
+        miss_again(&search, role);
         seat_where(&search, role, is_vacant, SIZE_MAX);
         seat_where(&search, role, is_missed, SIZE_MAX);
         if (lacks_minimum(&search, role))

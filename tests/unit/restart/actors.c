@@ -18,7 +18,7 @@
 #define NOTICED_MS (50 * SECOND_MS)
 #define TOLERATED_MS MINUTE_MS
 
-bool refuses_next_pod;
+const char *refused_job;
 
 static int64_t next_due;
 
@@ -27,7 +27,8 @@ static bool is_to_be_refused(json_object *pod)
 {
     const char *index = label_of(pod, KUBEFLOW_LABEL("replica-index"));
 
-    return refuses_next_pod && (!index || text_equal(index, "0"));
+    return refused_job && text_equal(label_of(pod, "job"), refused_job) &&
+           (!index || text_equal(index, "0"));
 }
 
 static bool has_come(json_object *object, const char *path, int64_t delay_ms)
@@ -136,7 +137,7 @@ static void step_live_pod(json_object *pod, json_object *node)
         else
             end_pod(pod, stop_code, json_object_new_object());
     } else if (is_pending && (is_to_be_refused(pod) || annotation_of(node, "shutdown-at"))) {
-        refuses_next_pod = false;
+        refused_job = is_to_be_refused(pod) ? NULL : refused_job;
         store_change("pods", pod, sample_json("{'status':{'phase':'Failed','reason':'OutOfcpu'}}"));
     } else if (is_pending) {
         run_pod(pod, 0);

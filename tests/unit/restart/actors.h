@@ -24,7 +24,7 @@ void node_recover(const char *name);
 
 bool node_takes_pods(const char *name);
 
-/* The next pod to be bound is refused by its kubelet. */
-extern bool refuses_next_pod;
+/* The next pod of this job is refused by its kubelet. NULL for none. */
+extern const char *refused_job;
 
 #endif

@@ -320,8 +320,10 @@ static void delete_job(struct history *history, struct scripted_job *job)
 
 static void refuse_next_pod(struct history *history, struct scripted_job *job)
 {
-    (void)history, (void)job;
-    refuses_next_pod = true;
+    /* It may be the next to be submitted. */
+    bool is_new = one_in(history, 2) && history->job_count < JOBS_MAX;
+
+    refused_job = is_new ? history->jobs[history->job_count].name : job->name;
 }
 
 static const struct move moves[] = {
@@ -360,7 +362,7 @@ void history_make(struct history *history, const struct move *move)
 
 void history_wind_up(struct history *history)
 {
-    refuses_next_pod = false;
+    refused_job = NULL;
     recover_node(history, NULL);
     for (size_t i = 0; i < history->job_count; i++)
         finish(history, &history->jobs[i]);
@@ -372,7 +374,7 @@ void history_begin(struct history *history, uint64_t seed, bool has_ties)
                                              "reservation.backfill: evictable"};
 
     *history = (struct history){.random = {seed}, .has_ties = has_ties};
-    refuses_next_pod = false;
+    refused_job = NULL;
     /* Each is a pool of its own, so that none is quarantined for which jobs happened to meet there.
      */
     for (int i = NODES_MAX - 2 + pick(history, 3); i > 0; i--) {

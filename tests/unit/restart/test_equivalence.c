@@ -112,7 +112,7 @@ static void describe_job(size_t index, struct buffer *out, struct state *state)
     struct gang_view gang;
 
     state->gpu_seconds[index] = 0;
-    if (!process_find_gang(job->name, &gang))
+    if ((!object && job->kind != &pod_kind) || !process_find_gang(job->name, &gang))
         return;
     job_record_read(&record, object, NULL);
     buffer_printf(out, "%s %s: %s, %s in %s, %zu run, %" PRId64 " retries, %d evictions\n",
