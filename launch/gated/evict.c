@@ -30,8 +30,9 @@ void pod_evict(struct group_pod *pod, bool with_gang)
         return;
     }
 
-    json_object *patch = JSON_OF("metadata.uid", pod->spec.uid, "metadata.annotations." EVICTED_KEY,
-                                 with_gang ? "gang" : "member");
+    json_object *patch = JSON_OF("metadata.uid", pod->spec.uid);
+
+    json_set_text(patch, "metadata.annotations." EVICTED_KEY, with_gang ? "gang" : "member");
 
     if (is_tracked)
         json_push_text(json_ensure_array(patch, "metadata.$deleteFromPrimitiveList/finalizers"),

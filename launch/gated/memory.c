@@ -77,6 +77,16 @@ static void recall_from_pods(const struct group *group, struct gang_memory *memo
         memory->admitted_at = started_at;
 }
 
+/* A launch that was cut short is completed, even if what was bound of it has since ended. */
+static bool has_bound_a_pod(const struct group *group)
+{
+    GROUP_PODS_EACH (pod, group) {
+        if (pod->spec.node && pod->revision && pod->revision == group->record.revision)
+            return true;
+    }
+    return false;
+}
+
 /* The record of a gang that the core knows may be a step behind, so it counts only at first. */
 void group_recall(const struct group *group, struct gang_spec *gang)
 {
@@ -96,6 +106,8 @@ void group_recall(const struct group *group, struct gang_spec *gang)
                                             .is_stopping = record->gang.is_stopping};
     /* Bare pods that are not bound have lost nothing if they are admitted anew. */
     gang->memory.admitted = gang->memory.queue && kind_is_job(group->kind);
+    if (gang->memory.queue && group->record.gang.admitted && has_bound_a_pod(group))
+        gang->memory.admitted = gang->memory.running = true;
     recall_from_pods(group, &gang->memory);
     if (group->is_stopping || is_being_evicted(group))
         gang->memory.admitted = false;

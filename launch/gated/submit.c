@@ -67,6 +67,34 @@ static void number_role(struct group *group, const struct group_role *role)
     free(taken);
 }
 
+static bool runs_as_member(const struct group_pod *pod, const struct group_role *role)
+{
+    return keeps_member(pod, role) && pod->spec.node && !pod->spec.terminating;
+}
+
+/* The oldest pods are the minimum, as they would be after a restart, and the newest go first. */
+static void promote_oldest(struct group *group, const struct group_role *role)
+{
+    VEC(struct group_pod *) surplus = {0};
+    size_t promoted = 0;
+
+    GROUP_PODS_EACH (pod, group) {
+        if (!runs_as_member(pod, role))
+            continue;
+        if (pod->spec.index < role->required && promoted < surplus.len) {
+            struct group_pod *elder = surplus.items[promoted++];
+            uint32_t indexes[] = {pod->spec.index, elder->spec.index};
+
+            pod_submit(pod, NO_INDEX);
+            pod_submit(elder, indexes[0]);
+            pod_submit(pod, indexes[1]);
+        }
+        if (pod->spec.index >= role->required)
+            VEC_PUSH(&surplus, pod);
+    }
+    VEC_CLEAR(&surplus);
+}
+
 static bool has_member(const struct group *group, const struct group_pod *pod)
 {
     VEC_EACH (role, &group->roles) {
@@ -86,6 +114,8 @@ static void number_pods(struct group *group)
     VEC_EACH (role, &group->roles) {
         if (role->count > 0)
             number_role(group, role);
+        if (role->required < role->count)
+            promote_oldest(group, role);
     }
 }
 

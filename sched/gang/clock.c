@@ -120,8 +120,12 @@ void clock_make_up_gap(const struct sched *sched, struct gang *gang)
     double unexplained = span(MAX(clock->held - evidence.held, 0), clock->counted_at,
                               presumed_end(sched, gang, evidence.last_end));
 
-    *clock = (struct gpu_clock){clock->gpu_ms + evidence.gpu_ms + MAX(vacant, unexplained),
-                                sched->now, 0};
+    /* Growth is always stored, so what it held then and holds now it has held all along. */
+    int64_t kept = gang_is_admitted(gang) ? MIN(clock->held, evidence.live + seats) : 0;
+    double gpu_ms =
+        MAX(evidence.gpu_ms + MAX(vacant, unexplained), span(kept, clock->counted_at, sched->now));
+
+    *clock = (struct gpu_clock){clock->gpu_ms + gpu_ms, sched->now, 0};
     gang->charge.untraced += vacant > 0 || unexplained > 0;
     gang->charge.gap = GAP_NONE;
     gang->charge.ended = 0;
@@ -147,8 +151,15 @@ static void note_change(struct gang *gang, int64_t held)
     charge->ended = gang_is_admitted(gang) ? MAX(charge->ended - MAX(given_back, 0), 0) : 0;
 }
 
+static int compare_ages(const void *a, const void *b)
+{
+    return gang_compare_ages(*(struct gang *const *)a, *(struct gang *const *)b);
+}
+
 void clocks_advance(struct sched *sched)
 {
+    VEC(struct gang *) outdated = {0};
+
     LIST_EACH (gang, &sched->lists.repriced, struct gang, links.repriced) {
         struct gpu_clock *clock = &gang->charge.clock;
         int64_t held = resources_get(&gang->charge.used, RESOURCE_PHYSICAL_GPU);
@@ -159,6 +170,11 @@ void clocks_advance(struct sched *sched)
         note_change(gang, held);
         *clock = (struct gpu_clock){gpu_clock_read(clock, sched->now), sched->now, held};
         if (gang->charge.untraced != untraced)
-            gang_announce(sched, gang);
+            VEC_PUSH(&outdated, gang);
     }
+    /* The list's order depends on when questions were asked, and actions must not. */
+    VEC_SORT(&outdated, compare_ages);
+    VEC_EACH (gang, &outdated)
+        gang_announce(sched, *gang);
+    VEC_CLEAR(&outdated);
 }

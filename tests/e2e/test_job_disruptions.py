@@ -68,8 +68,8 @@ def test_a_job_that_must_not_run_twice_gets_no_second_pod(cluster, muster, admis
         eventually(lambda: not cluster.get("Pod", name))
         muster.restart()
     assert eventually(lambda: ending(batch))["type"] == "Failed"
-    bound = {pod["metadata"]["name"] for pod in watcher.pods_ever(batch) if "nodeName" in pod["spec"]}
-    assert bound == {name}
+    bound = [pod for pod in watcher.pods_ever(batch) if "nodeName" in pod["spec"]]
+    assert [pod["metadata"]["name"] for pod in bound] == [name]
 
 
 def test_a_job_that_keeps_using_too_much_memory_fails(cluster, admission):

@@ -193,11 +193,11 @@ class Upheaval:
 
     def _decide_fate(self, node):
         """It stays silent until its pods are marked for deletion: a shorter outage may leave no
-        trace. A batch Job cannot end while a pod of it is stuck, so its node never stays dead."""
+        trace."""
         stuck = self._live(node)
         if not all("deletionTimestamp" in pod["metadata"] for pod in stuck):
             self._later(1, 1, self._decide_fate, node)
-        elif stuck and len(self.dead) < self._most_dead and not any(map(_is_batch, stuck)):
+        elif stuck and len(self.dead) < self._most_dead:
             self.dead.append(node)
             self.counts["nodes that stayed dead"] += 1
             self.counts["pods that stayed stuck"] += len(stuck)
@@ -282,10 +282,6 @@ def _unless_gone(request, *arguments):
         if error.status not in (404, 409) and "metadata.uid" not in str(error):
             raise
         return None
-
-
-def _is_batch(pod):
-    return "batch.kubernetes.io/job-name" in pod["metadata"]["labels"]
 
 
 def _node(pod):

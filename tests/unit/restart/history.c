@@ -139,7 +139,7 @@ static struct members running_members(const struct scripted_job *job)
 {
     struct members members = {0};
 
-    for (char index = '0'; index < '0' + (job->kind->recipe ? MEMBERS_MAX : 1); index++) {
+    for (int index = '0'; index < '0' + (job->kind->recipe ? MEMBERS_MAX : 1); index++) {
         STORE_EACH (pod, "pods") {
             const char *own = label_of(pod, KUBEFLOW_LABEL("replica-index"));
 

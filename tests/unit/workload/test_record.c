@@ -36,10 +36,11 @@ static void test_round_trip(void **state)
 {
     const struct trip_case *row = *state;
     char *stored = quoted_text(row->stored);
-    json_object *job = JSON_OF("metadata.uid", "u", "metadata.annotations." RECORD_KEY, stored);
+    json_object *job = JSON_OF("metadata.uid", "u");
     json_object *expected = quoted_json("%s", row->rewritten);
     struct job_record record = {0};
 
+    json_set_text(job, "metadata.annotations." RECORD_KEY, stored);
     assert_true(job_record_read(&record, job, NULL));
     job_record_write(&record, "u", job);
 
