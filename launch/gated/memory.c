@@ -1,5 +1,6 @@
 #include "launch/gated/memory.h"
 
+#include "base/duration.h"
 #include "launch/gated/roles.h"
 
 /* The first release counted no revisions, and left records that differed on a group's pods. */
@@ -77,11 +78,15 @@ static void recall_from_pods(const struct group *group, struct gang_memory *memo
         memory->admitted_at = started_at;
 }
 
-/* A launch that was cut short is completed, even if what was bound of it has since ended. */
+/* A gang that has had a pod bound is running, even if that pod has since ended. */
 static bool has_bound_a_pod(const struct group *group)
 {
     GROUP_PODS_EACH (pod, group) {
-        if (pod->spec.node && pod->revision && pod->revision == group->record.revision)
+        bool is_of_this_admission =
+            kind_is_job(group->kind) ? pod->created_at + SECOND_MS > group->record.gang.admitted_at
+                                     : pod->revision && pod->revision == group->record.revision;
+
+        if (pod->spec.node && is_of_this_admission)
             return true;
     }
     return false;

@@ -42,12 +42,28 @@ static bool has_come(struct hunt *hunt, int64_t time)
     return time <= hunt->sched->now;
 }
 
+/* A gang whose members with GPUs are done or lost would need them again. */
+static const struct resources *need_of(struct hunt *hunt, const struct departure *departure)
+{
+    const struct resources *cost = departure_cost(departure, &hunt->scratch);
+    struct gang *gang = departure->gang;
+    struct ask ask;
+
+    if (departure->member || gang->roles.len < 2 || resources_get(cost, RESOURCE_PHYSICAL_GPU) ||
+        !gang_has_shapes(gang))
+        return cost;
+    ask_init(&ask, hunt->sched, gang);
+    ask_cost(hunt->sched, &ask, NULL, &hunt->scratch);
+    ask_clear(&ask);
+    return &hunt->scratch;
+}
+
 /* A whole gang is judged at its minimum, as it would be if it came to reclaim its room. */
 static bool has_right_over(struct hunt *hunt, const struct departure *departure)
 {
     struct gang *gang = departure->gang;
     const struct queue_job victim = {gang_leaf(gang), gang->terms.priority,
-                                     departure_cost(departure, &hunt->scratch)};
+                                     need_of(hunt, departure)};
     struct rehearsal surplus = {0};
 
     if (!queue_job_may_evict(&hunt->preemptor, &victim))
