@@ -49,9 +49,10 @@ struct gang_spec {
     int64_t runtime;     /* declared, from admission to end; 0 if unknown */
     bool evictable;      /* may use reserved room, and be evicted when it is needed */
     bool never_preempts; /* preemptionPolicy: Never */
-    bool last_victim;  /* has opted out of preemption, so is chosen only if nothing else will do */
-    bool never_victim; /* only charged: its pods are another scheduler's to evict */
-    bool runs_once;    /* no member may have a second pod while the first may still run */
+    bool last_victim;   /* has opted out of preemption, so is chosen only if nothing else will do */
+    bool never_victim;  /* only charged: its pods are another scheduler's to evict */
+    bool never_borrows; /* it may not use what is guaranteed to other queues */
+    bool runs_once;     /* no member may have a second pod while the first may still run */
 
     const struct role_spec *roles;
     size_t role_count;

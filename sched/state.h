@@ -139,6 +139,7 @@ struct gang_terms {
     bool never_preempts;
     bool last_victim;
     bool never_victim;
+    bool never_borrows;
     bool runs_once;
     bool winds_down;
     struct resources objects;
