@@ -46,14 +46,29 @@ static bool set_sort_priority(struct queue_policy *policy, const char *text, str
     return set_flag(&policy->sort_by_priority, "disabled", "enabled", text, err);
 }
 
+static bool read_priority(int32_t *priority, const char *text, struct error *err)
+{
+    int64_t number = 0;
+
+    if (!text_to_int(text, &number) || number < INT32_MIN || number > INT32_MAX)
+        return error_set(err, "\"%s\" is not a whole number that fits 32 bits", text);
+    *priority = (int32_t)number;
+    return true;
+}
+
 static bool set_offset(struct queue_policy *policy, const char *text, struct error *err)
 {
-    int64_t offset = 0;
+    return read_priority(&policy->priority_offset, text, err);
+}
 
-    if (!text_to_int(text, &offset) || offset < INT32_MIN || offset > INT32_MAX)
-        return error_set(err, "\"%s\" is not a whole number that fits 32 bits", text);
-    policy->priority_offset = (int32_t)offset;
-    return true;
+static bool set_priority_max(struct queue_policy *policy, const char *text, struct error *err)
+{
+    return read_priority(&policy->priority_max, text, err);
+}
+
+static bool set_max_grace(struct queue_policy *policy, const char *text, struct error *err)
+{
+    return duration_parse(text, &policy->max_grace, err);
 }
 
 static bool set_priority_fence(struct queue_policy *policy, const char *text, struct error *err)
@@ -108,11 +123,16 @@ static bool set_admission(struct queue_policy *policy, const char *text, struct 
 
 static bool set_reclaim(struct queue_policy *policy, const char *text, struct error *err)
 {
-    int index = (int)policy->reclaim;
-    bool ok = word_parse(text, WORDS("default", "never", "lower-priority", "any"), &index, err);
+    static const enum queue_reclaim meanings[] = {QUEUE_RECLAIM_ANY, QUEUE_RECLAIM_NEVER,
+                                                  QUEUE_RECLAIM_LOWER, QUEUE_RECLAIM_NOT_HIGHER,
+                                                  QUEUE_RECLAIM_ANY};
+    int index = 0;
 
-    policy->reclaim = (enum queue_reclaim)index;
-    return ok;
+    if (!word_parse(text, WORDS("default", "never", "lower-priority", "not-higher", "any"), &index,
+                    err))
+        return false;
+    policy->reclaim = meanings[index];
+    return true;
 }
 
 static bool set_within_queue(struct queue_policy *policy, const char *text, struct error *err)
@@ -164,6 +184,8 @@ static const struct property {
     {"preemption.reclaim", .set = set_reclaim},
     {"preemption.within-queue", .set = set_within_queue},
     {"preemption.min-runtime", .set = set_min_runtime},
+    {"preemption.max-grace", .set = set_max_grace},
+    {"priority.max", .set = set_priority_max},
     {"reservation.delay", .set = set_reservation_delay},
     {"reservation.backfill", .set = set_backfill},
     {"muster/gpu-sharing", .set = set_gpu_sharing},

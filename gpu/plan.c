@@ -137,7 +137,7 @@ bool planner_plan(struct planner *planner, const struct plan_request *request, s
     cluster_groups(planner->packer.catalogue.cluster);
     trial_begin(trial, request, plan);
     trial_set_quota(trial, request->gpu_quota);
-    trial->packing = planner->packing;
+    trial->packing = request->spreads ? PACKING_FAIR : planner->packing;
     trial->thrifty = trial->mixes_grades = trial->anywhere = false;
 
     plan->outcome = PLAN_FOUND;
@@ -218,6 +218,60 @@ int64_t planner_count_unplaced(struct planner *planner, const struct plan_role *
     rankings_visit(&planner->rankings, &planner->packer, census.screen.demand, count_in_group,
                    &census);
     return MAX(census.unplaced, 0);
+}
+
+/* Stops counting at `enough`. */
+static int64_t capacity_of(const struct screen *screen, const struct node_type *type,
+                           int64_t enough)
+{
+    int64_t copies = 0;
+
+    for (size_t i = 0; i < type->nodes.len && copies < enough; i++) {
+        const struct node *node = type->nodes.items[i];
+
+        if (!screen_refusal(screen, node))
+            copies +=
+                resources_copies(&node->spec.allocatable, &screen->role->shape->request, enough);
+    }
+    return MIN(copies, enough);
+}
+
+int64_t planner_capacity(struct planner *planner, const struct plan_role *role,
+                         const struct resources *gpu_quota)
+{
+    const struct screen screen = planner_screen(planner, role);
+    struct resources left = {0};
+    int64_t total = 0;
+
+    resources_copy(&left, gpu_quota);
+    for (size_t i = 0; i < screen.catalogue->types.len; i++) {
+        const struct terms *terms = &screen.demand->terms[i];
+        int64_t copies = terms->grade ? role->count - total : 0;
+
+        VEC_EACH (limit, &left) {
+            int64_t price = resources_get(&terms->cost, limit->id);
+
+            copies = price ? MIN(copies, limit->amount / price) : copies;
+        }
+        copies = capacity_of(&screen, &screen.catalogue->types.items[i], copies);
+        VEC_EACH (limit, &left)
+            limit->amount -= copies * resources_get(&terms->cost, limit->id);
+        total += copies;
+    }
+    resources_clear(&left);
+    return total;
+}
+
+bool planner_has_slices(struct planner *planner)
+{
+    follow_nodes(planner);
+    VEC_EACH (type, &planner->packer.catalogue.types) {
+        for (size_t i = 0; type->gpus && i < type->gpus->pools.len; i++) {
+            if (gpu_pool_is_sliced(&type->gpus->pools.items[i]))
+                return true;
+        }
+    }
+    return false;
 }
 
 static bool accepts_any(const struct screen *screen, const struct node_type *type)

@@ -30,6 +30,8 @@ struct plan_request {
     /* Nodes not to use. */
     struct node *const *avoid;
     size_t avoid_count;
+
+    bool spreads; /* each member goes to the emptiest node, whatever the packing */
 };
 
 enum plan_outcome {
@@ -102,6 +104,14 @@ int64_t screen_copies(const struct screen *screen, const struct node *node);
 
 /* How many of the role's members have no room by that count. No plan leaves fewer. */
 int64_t planner_count_unplaced(struct planner *planner, const struct plan_role *role);
+
+/* How many of the role's members the empty nodes could hold, within limits on physical GPUs. At
+ * most its count. */
+int64_t planner_capacity(struct planner *planner, const struct plan_role *role,
+                         const struct resources *gpu_quota);
+
+/* Whether any node's GPUs are sliced. */
+bool planner_has_slices(struct planner *planner);
 
 /* The GPUs with the cheapest units on any node that does not refuse the role, or NULL. */
 const struct gpu_model *planner_cheapest_gpus(struct planner *planner,

@@ -11,6 +11,7 @@
 #define ELASTIC_KEY "kueue.x-k8s.io/elastic-job"
 
 /* Failed indexes from here on are not counted, which takes at most 2 MiB. */
+#define GANG_KEY "muster/gang"
 #define INDEXES_MAX (1 << 24)
 
 #define RULES_PATH "podFailurePolicy.rules"
@@ -96,6 +97,19 @@ static int64_t count_indexes(const char *text)
     return count;
 }
 
+/* Pods that cannot all run at once cannot need each other. */
+static bool read_is_array(json_object *job, const struct pod_set *set, bool *is_array,
+                          struct error *err)
+{
+    const char *gang = annotation_of(job, GANG_KEY);
+
+    *is_array = gang ? text_equal(gang, "false") : set->completions > set->width;
+    return !gang || *is_array || text_equal(gang, "true") ||
+           error_set(err,
+                     "metadata.annotations." GANG_KEY ": must be \"true\" or \"false\", not \"%s\"",
+                     gang);
+}
+
 static bool read_batch_job(const struct kind *kind, json_object *job, struct outline *outline,
                            struct error *err)
 {
@@ -108,6 +122,10 @@ static bool read_batch_job(const struct kind *kind, json_object *job, struct out
     set.succeeded = json_int(job, "status.succeeded", 0);
     set.given_up = count_indexes(json_text(job, "status.failedIndexes"));
     set.ready = json_int(job, "status.ready", 0);
+    if (!read_is_array(job, &set, &outline->is_array, err))
+        return false;
+    if (outline->is_array)
+        set.minimum = MIN(set.minimum, 1);
     if (least && (!text_to_int(least, &set.minimum) || set.minimum < 1))
         return error_set(err, "metadata.annotations.%s: must be a number above 0, not \"%s\"",
                          MIN_PARALLELISM_KEY, least);

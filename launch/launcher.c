@@ -4,6 +4,8 @@
 #include "kube/client/client.h"
 #include "kube/driver.h"
 #include "kube/mirror/mirror.h"
+#include "kube/watch/kind_watch.h"
+#include "launch/eviction.h"
 #include "launch/gated/controller.h"
 #include "workload/scope.h"
 
@@ -85,6 +87,7 @@ struct launcher *launcher_create(const struct cluster_link *link, const struct j
         .quarantine = quarantine_create(link, options->shadow || scope_observes(link->scope)),
         .is_loading = true,
     };
+    launcher->shared.budgets = budget_watch_create(&launcher->shared.link);
     launcher->own = job_controller_create(&launcher->shared, options);
     if (routing)
         launcher->gated = gated_controller_create(&launcher->shared, launcher->own, routing);
@@ -104,6 +107,7 @@ void launcher_destroy(struct launcher *launcher)
     timer_stop(&launcher->start_timer);
     gated_controller_destroy(launcher->gated);
     job_controller_destroy(launcher->own);
+    kind_watch_destroy(launcher->shared.budgets);
     quarantine_destroy(launcher->shared.quarantine);
     roll_call_destroy(launcher->shared.roll_call);
     priorities_destroy(launcher->shared.priorities);

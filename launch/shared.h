@@ -17,6 +17,7 @@ struct launch_shared {
     struct priorities *priorities;
     struct roll_call *roll_call;
     struct quarantine *quarantine;
+    struct kind_watch *budgets;
     struct arrivals arrivals;
     bool is_loading; /* some first list is still to come, so no workload is looked at */
 };

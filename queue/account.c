@@ -216,6 +216,20 @@ bool account_allows(const struct account *account, const struct resources *cost,
     return allowed;
 }
 
+void account_gpu_maximum(const struct account *account, struct resources *gpu_quota)
+{
+    account_gpu_quota(account, gpu_quota);
+    VEC_EACH (limit, gpu_quota) {
+        limit->amount = INT64_MAX;
+        VEC_EACH (meter, &account->meters) {
+            const struct resource *max =
+                (*meter)->max ? resources_find((*meter)->max, limit->id) : NULL;
+
+            limit->amount = max ? MIN(limit->amount, max->amount) : limit->amount;
+        }
+    }
+}
+
 struct meter *account_tightest(const struct account *account, uint32_t resource)
 {
     struct meter *tightest = NULL;

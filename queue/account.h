@@ -52,6 +52,9 @@ bool account_allows(const struct account *account, const struct resources *cost,
 /* Sets `gpu_quota` to the least headroom of each kind of physical GPU that some meter limits. */
 void account_gpu_quota(const struct account *account, struct resources *gpu_quota);
 
+/* Likewise with nothing in use. */
+void account_gpu_maximum(const struct account *account, struct resources *gpu_quota);
+
 /* The meter with the least headroom of the resource, or NULL if none limits it. */
 struct meter *account_tightest(const struct account *account, uint32_t resource);
 

@@ -14,6 +14,8 @@ struct queue_policy queue_policy_default(void)
     return (struct queue_policy){
         .sort_by_priority = true,
         .weight = 1,
+        .priority_max = INT32_MAX,
+        .max_grace = 10 * MINUTE_MS,
         .preemption_delay = 30 * SECOND_MS,
         .quota_preemption_delay = TIME_NEVER,
         .reservation_delay = 5 * MINUTE_MS,

@@ -28,10 +28,10 @@ enum queue_preemption {
 
 /* Whom a job within its queue's guarantee may evict from other queues. */
 enum queue_reclaim {
-    QUEUE_RECLAIM_DEFAULT, /* jobs of no higher priority */
+    QUEUE_RECLAIM_ANY,
     QUEUE_RECLAIM_NEVER,
     QUEUE_RECLAIM_LOWER, /* jobs of lower priority */
-    QUEUE_RECLAIM_ANY,
+    QUEUE_RECLAIM_NOT_HIGHER,
 };
 
 enum queue_gpu_sharing {
@@ -45,6 +45,7 @@ struct queue_policy {
     enum queue_sort sort;
     bool sort_by_priority;
     int32_t priority_offset; /* not inherited */
+    int32_t priority_max;    /* the highest that counts for a job */
     bool priority_fence;     /* not inherited */
     double weight;           /* above 0; not inherited */
     bool hold;               /* admits nothing; true for every queue below a held one */
@@ -55,6 +56,7 @@ struct queue_policy {
     int64_t preemption_delay;       /* how long a job waits before it evicts */
     int64_t quota_preemption_delay; /* how long use may stay above max; TIME_NEVER = off */
     int64_t min_runtime;            /* a job that has run for less is not evicted */
+    int64_t max_grace;              /* its victims are gone within this long */
 
     int64_t reservation_delay; /* TIME_NEVER = off */
     bool evictable_backfill;   /* jobs may use reserved room, and leave when it is needed */

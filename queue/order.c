@@ -20,7 +20,8 @@ static int compare_ranks(const struct queue *within, const struct rank *a, const
     int priority = COMPARE(b->priority, a->priority);
     int share = COMPARE(a->share, b->share);
 
-    if (priority && within->settings.policy.sort_by_priority)
+    /* No priority takes a queue past one that is below its guarantee. */
+    if (priority && within->settings.policy.sort_by_priority && (a->share < 0) == (b->share < 0))
         return priority;
     if (share)
         return share;

@@ -3,7 +3,8 @@
  *
  * Gangs of one leaf that ask for the same thing form an equivalence class, and only its head is
  * tried. Classes are ranked within their leaf by priority and then age, and queues among their
- * siblings by priority and then share. A class that does not fit is parked on a waitlist. */
+ * siblings by guarantee, priority and then share. A class that does not fit is parked on a
+ * waitlist. */
 #ifndef MUSTER_QUEUE_ORDER_H
 #define MUSTER_QUEUE_ORDER_H
 

@@ -13,6 +13,7 @@ const char *reason_name(enum reason reason)
         [REASON_TOO_MANY_JOBS] = "TooManyJobs",
         [REASON_USER_LIMIT] = "UserLimit",
         [REASON_RESOURCE_QUOTA] = "ResourceQuota",
+        [REASON_GUARANTEED] = "Guaranteed",
         [REASON_NEVER_FITS] = "NeverFits",
         [REASON_SHORTAGE] = "Shortage",
         [REASON_FRAGMENTED] = "Fragmented",

@@ -13,6 +13,7 @@ enum reason {
     REASON_TOO_MANY_JOBS,
     REASON_USER_LIMIT,
     REASON_RESOURCE_QUOTA,
+    REASON_GUARANTEED, /* it may not borrow, and what is idle is guaranteed to other queues */
     REASON_NEVER_FITS,
     REASON_SHORTAGE,
     REASON_FRAGMENTED,

@@ -94,6 +94,34 @@ static void add_pods(struct quota_amounts *total, const struct pod_shape *shape,
     resources_add_times(&total->limits, &shape->limits, count);
 }
 
+static bool exceeds(const struct resources *asked, const struct resources *hard)
+{
+    VEC_EACH (limit, hard) {
+        if (resources_get(asked, limit->id) > limit->amount)
+            return true;
+    }
+    return false;
+}
+
+bool resource_quotas_forbid_class(const struct resource_quotas *quotas,
+                                  const struct pod_shape *shape, int64_t count,
+                                  const char *priority_class)
+{
+    struct pod_shape with_class = *shape;
+    struct quota_amounts asked = {0};
+    bool forbids = false;
+
+    with_class.priority_class = priority_class;
+    add_pods(&asked, shape, count);
+    VEC_EACH (quota, &quotas->quotas) {
+        forbids |= in_scope(quota, &with_class) && !in_scope(quota, shape) &&
+                   (exceeds(&asked.requests, &quota->hard.requests) ||
+                    exceeds(&asked.limits, &quota->hard.limits));
+    }
+    amounts_clear(&asked);
+    return forbids;
+}
+
 static void raise_to(struct resources *total, const struct resources *floor)
 {
     VEC_EACH (entry, floor) {

@@ -73,6 +73,12 @@ bool resource_quotas_allow(const struct resource_quotas *quotas, enum quota_view
                            const struct plan_request *pods, const struct resources *objects,
                            struct quota_excess *excess);
 
+/* Whether a quota for that priority class has no room for so many such pods, even with none in use.
+ */
+bool resource_quotas_forbid_class(const struct resource_quotas *quotas,
+                                  const struct pod_shape *shape, int64_t count,
+                                  const char *priority_class);
+
 /* Every count must be back at zero. */
 void resource_quotas_clear(struct resource_quotas *quotas);
 

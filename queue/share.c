@@ -101,13 +101,22 @@ static double share_at(const struct queue_tree *tree, const struct queue *queue,
     return queue_share(tree, queue);
 }
 
+int queue_compare_claims(const struct queue_tree *tree, const struct queue *a,
+                         const struct queue *b)
+{
+    const struct queue *ancestor = queue_common_ancestor(a, b);
+
+    return (share_at(tree, a, ancestor) < 0) - (share_at(tree, b, ancestor) < 0);
+}
+
 bool queue_job_comes_first(const struct queue_tree *tree, const struct queue_job *a,
                            const struct queue_job *b)
 {
     const struct queue *ancestor = queue_common_ancestor(a->leaf, b->leaf);
     int advantage = queue_job_compare_priority(a, b);
 
-    if (advantage && ancestor->settings.policy.sort_by_priority)
+    if (advantage && ancestor->settings.policy.sort_by_priority &&
+        !queue_compare_claims(tree, a->leaf, b->leaf))
         return advantage > 0;
     return share_at(tree, a->leaf, ancestor) < share_at(tree, b->leaf, ancestor);
 }
@@ -211,7 +220,7 @@ static bool outranks(const struct queue_job *preemptor, const struct queue_job *
 
     if (victim->leaf == preemptor->leaf)
         return policy->preempt_within_queue && advantage > 0;
-    if ((policy->reclaim == QUEUE_RECLAIM_DEFAULT && advantage < 0) ||
+    if ((policy->reclaim == QUEUE_RECLAIM_NOT_HIGHER && advantage < 0) ||
         (policy->reclaim == QUEUE_RECLAIM_LOWER && advantage <= 0))
         return false;
     return may_reclaim_from(preemptor, victim->leaf) &&
@@ -227,4 +236,47 @@ bool queue_job_may_evict(const struct queue_job *preemptor, const struct queue_j
 bool queue_job_outranks_waiting(const struct queue_job *preemptor, const struct queue_job *other)
 {
     return outranks(preemptor, other, false);
+}
+
+/* What the queue uses, or its guarantee and those below it if they are more. */
+static quantity claim_of(const struct queue *queue, const struct queue_job *newcomer, uint32_t id,
+                         quantity added)
+{
+    quantity claim = queue == newcomer->leaf ? added : 0;
+
+    if (queue->is_leaf)
+        claim += resources_get(&queue->meter.used, id);
+    VEC_EACH (child, &queue->children)
+        claim += claim_of(*child, newcomer, id, added);
+    return MAX(claim, resources_get(&queue->settings.guaranteed, id));
+}
+
+static bool encroaches(const struct queue_tree *tree, const struct queue *queue,
+                       const struct queue_job *job, const struct resource *asked)
+{
+    const struct resource *limit =
+        resources_find(queue->parent ? &queue->settings.max : &tree->capacity, asked->id);
+    quantity with = 0;
+    quantity without = 0;
+
+    if (!limit)
+        return false;
+    VEC_EACH (child, &queue->children) {
+        with += claim_of(*child, job, asked->id, asked->amount);
+        without += claim_of(*child, job, asked->id, 0);
+    }
+    return with > without && with > limit->amount &&
+           without > resources_get(&queue->meter.used, asked->id);
+}
+
+const struct resource *queue_job_encroaches(const struct queue_tree *tree,
+                                            const struct queue_job *job)
+{
+    VEC_EACH (asked, job->cost) {
+        for (const struct queue *queue = job->leaf->parent; queue; queue = queue->parent) {
+            if (encroaches(tree, queue, job, asked))
+                return asked;
+        }
+    }
+    return NULL;
 }

@@ -25,6 +25,16 @@ struct queue_job {
 /* Above 0 if `a` has the higher priority where the two queues meet, 0 if they are equal. */
 int queue_job_compare_priority(const struct queue_job *a, const struct queue_job *b);
 
+/* Above 0 if only `a`'s side is below its guarantee where the two leaves meet, and below 0 if only
+ * `b`'s is. */
+int queue_compare_claims(const struct queue_tree *tree, const struct queue *a,
+                         const struct queue *b);
+
+/* The part of a waiting job's cost that would come out of other queues' idle guarantees, or NULL.
+ */
+const struct resource *queue_job_encroaches(const struct queue_tree *tree,
+                                            const struct queue_job *job);
+
 /* Whether `a` is served before `b` where their queues meet, by priority and share. */
 bool queue_job_comes_first(const struct queue_tree *tree, const struct queue_job *a,
                            const struct queue_job *b);

@@ -97,8 +97,9 @@ static bool setbacks_differ(const struct gang_setbacks *old, const struct gang_s
 static bool reservations_differ(const struct reservation_memory *old,
                                 const struct reservation_memory *new)
 {
-    bool differ = old->since != new->since || old->stands != new->stands ||
-                  old->is_firm != new->is_firm || old->nodes.len != new->nodes.len;
+    bool differ =
+        old->since != new->since || old->stands != new->stands || old->is_firm != new->is_firm ||
+        (new->nodes.len && old->planned_at != new->planned_at) || old->nodes.len != new->nodes.len;
 
     for (size_t i = 0; !differ && i < new->nodes.len; i++)
         differ = old->nodes.items[i] != new->nodes.items[i];

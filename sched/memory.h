@@ -44,6 +44,7 @@ struct gang_setbacks {
     uint32_t wasted_evictions; /* such attempts that failed, since it last ran or was paused */
     int64_t backoff;           /* to be served from the next run */
     int64_t backoff_until;     /* 0 if there is none */
+    int64_t evict_by;          /* its preempted pods must be gone by then; 0 if it has none */
     VEC(struct avoided) avoided;
 };
 
@@ -79,6 +80,7 @@ struct reservation_memory {
     int64_t since; /* when the waiting gang first tried to reserve, or 0 */
     bool stands;
     bool is_firm; /* others have been evicted for it */
+    int64_t planned_at;
     int64_t until;
     VEC(const char *) nodes; /* one for each required member; none if it has only quota */
 };

@@ -2,6 +2,7 @@
  * nothing more changes, and binds last. */
 #include "base/atom.h"
 #include "sched/admission/admit.h"
+#include "sched/admission/terms.h"
 #include "sched/admission/waiting.h"
 #include "sched/gang/clock.h"
 #include "sched/gang/gang.h"
@@ -158,6 +159,7 @@ static void account_for(struct sched *sched, struct gang *gang)
 {
     if (gang->space) {
         waiting_place(sched, gang, false);
+        terms_settle(sched, gang);
         attempt_count(sched, gang);
         teach_planner(sched, gang);
     }
@@ -167,6 +169,8 @@ static void account_for(struct sched *sched, struct gang *gang)
             pod_strand(sched, pod);
     }
     list_if_stopping(sched, gang);
+    if (!gang->links.stopping.list)
+        gang->setbacks.evict_by = 0;
     sample_index(sched, gang);
     if (gang->attempt.recall == RECALL_RESTORING && gang->charge.account)
         gang->attempt.recall = RECALL_CHARGED;

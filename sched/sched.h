@@ -56,6 +56,14 @@ void sched_drop_namespace(struct sched *sched, const char *name);
 void sched_put_quota(struct sched *sched, struct quota_spec *spec);
 void sched_drop_quota(struct sched *sched, const char *namespace, const char *name);
 
+/* A PodDisruptionBudget, which has so many disruptions to spare. Takes the contents of `pods`. */
+void sched_put_budget(struct sched *sched, const char *namespace, const char *name,
+                      struct selector *pods, int64_t allowed);
+void sched_drop_budget(struct sched *sched, const char *namespace, const char *name);
+
+/* Whether a budget covers the pod. */
+bool sched_pod_has_budget(const struct sched *sched, const char *uid);
+
 /* Report a member's pod from the reply to its creation too, unless the watch has been quicker. */
 void sched_put_pod(struct sched *sched, const struct pod_spec *spec);
 void sched_drop_pod(struct sched *sched, const char *uid);
@@ -172,11 +180,16 @@ struct gang_status {
     uint32_t attempt;   /* the latest; 0 before the first */
     int64_t admitted_at;
 
+    /* The longest grace period for its pods; TIME_NEVER if nobody could evict them. */
+    int64_t max_grace;
+    int64_t evict_by; /* the pods that it has lost to a preemption must be gone by then; else 0 */
+
     uint32_t members; /* all that the roles ask for */
     uint32_t required;
     uint32_t seated; /* with room, held or in use */
     uint32_t arrived;
     uint32_t bound;
+    bool shares_gpus; /* its members work in step, and whole GPUs could never hold them */
 
     /* The last setback, such as "preempted by TFJob team-a/train in root.a". */
     uint32_t setbacks; /* how many there have been, so that each can be reported once */

@@ -45,12 +45,15 @@ struct gang_spec {
     size_t group_count; /* the namespace's service-account group is implied */
 
     int32_t priority;
+    const char *priority_class; /* that `priority` is from, if its pods do not name it; else NULL */
+    int32_t pods_priority;      /* counts instead if a ResourceQuota would refuse them that class */
     int64_t queued_at;
     int64_t runtime;     /* declared, from admission to end; 0 if unknown */
     bool evictable;      /* may use reserved room, and be evicted when it is needed */
     bool never_preempts; /* preemptionPolicy: Never */
     bool last_victim;   /* has opted out of preemption, so is chosen only if nothing else will do */
     bool never_victim;  /* only charged: its pods are another scheduler's to evict */
+    bool is_array;      /* its members do not need each other, and take turns with other gangs */
     bool never_borrows; /* it may not use what is guaranteed to other queues */
     bool runs_once;     /* no member may have a second pod while the first may still run */
 

@@ -22,6 +22,8 @@ struct space {
     const char *parent_queue;
     struct namespace_quota queue_limits;
     struct resource_quotas quotas;
+    struct strmap budgets; /* by name; see preemption/budgets.h */
+    struct list claimants; /* gangs with a `priority_class` */
     struct waitlist eased; /* ticks when a ResourceQuota may allow more */
     size_t holds;
 };
@@ -130,15 +132,28 @@ enum gang_launch {
     LAUNCH_GATED_LATER, /* another controller makes them after admission, unpinned */
 };
 
+/* What members that would take either whole GPUs or slices get. */
+enum gpu_choice {
+    GPUS_WHOLE_FIRST,
+    GPUS_WHOLE_ONLY, /* they work in step, and whole GPUs could hold them */
+    GPUS_SPREAD,     /* they work in step, and must make do with slices */
+};
+
 /* What the gang's spec says, beside its roles. Kept by gang/gang.c. */
 struct gang_terms {
-    int32_t priority;
+    int32_t priority; /* these two are what admission/terms.c makes of the rest */
+    enum gpu_choice gpus;
+
+    int32_t asked_priority;
+    int32_t pods_priority;
+    const char *priority_class; /* an atom */
     int64_t queued_at;
     int64_t runtime;
     bool evictable;
     bool never_preempts;
     bool last_victim;
     bool never_victim;
+    bool is_array;
     bool never_borrows;
     bool runs_once;
     bool winds_down;
@@ -209,6 +224,7 @@ struct gang_links {
     struct link backfilling;
     struct link timed;
     struct link repriced;
+    struct link claimant;
     struct waitlist_entry tier;
     uint64_t sampled_in; /* the latest of the `samples` that took it */
     int64_t wake_at;
@@ -316,6 +332,7 @@ struct seen {
     int64_t repaired_at; /* the level of `freed` when room was last sought for lost members */
     int64_t grown_at;    /* likewise for members beyond the minimum */
     uint64_t node_epoch; /* the cluster's, when shares were last worked out */
+    bool has_slices;     /* some node had, when GPUs last changed */
     bool gpus_changed;   /* a node with GPUs has come, gone or changed since then */
 };
 

@@ -35,7 +35,8 @@ struct outline {
     VEC(struct pod_set) sets;
     json_object *end; /* the condition that says it has ended, or NULL */
     bool failed;
-    bool elastic; /* it goes on running while pods that were added to it wait */
+    bool is_array; /* its pods do not need each other */
+    bool elastic;  /* it goes on running while pods that were added to it wait */
 
     /* Its owner decides on `suspend`, as a TrainJob does, so scheduling gates alone hold it. */
     bool owner_suspends;

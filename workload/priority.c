@@ -7,6 +7,8 @@
 
 #define CLASSES_PATH(version) "/apis/kueue.x-k8s.io/" version "/workloadpriorityclasses"
 
+#define USER_PRIORITY_MAX 1000000000
+
 struct priorities {
     const struct mirror *mirror;
     loop_callback *changed;
@@ -62,14 +64,20 @@ void priorities_destroy(struct priorities *priorities)
     free(priorities);
 }
 
+/* The system's classes are for the cluster's own pods, and anyone can name them. */
+static int32_t countable(int32_t priority)
+{
+    return priority > USER_PRIORITY_MAX ? 0 : priority;
+}
+
 bool priorities_apply(const struct priorities *priorities, const struct job_request *request,
                       struct gang_spec *gang, struct error *err)
 {
     const char *name = job_request_class(request);
     const int32_t *value = strmap_get(&priorities->values, request->workload_class);
 
-    if (value)
-        gang->priority = *value;
+    gang->pods_priority = countable(gang->priority);
+    gang->priority = value ? *value : gang->pods_priority;
     if (value || !name)
         return true;
 
@@ -79,7 +87,8 @@ bool priorities_apply(const struct priorities *priorities, const struct job_requ
         return error_set(err, "there is no %sPriorityClass named %s",
                          request->workload_class ? "WorkloadPriorityClass or " : "", name);
     }
-    gang->priority = class->value;
+    gang->priority = countable(class->value);
+    gang->priority_class = name;
     gang->never_preempts = class->never_preempts;
     return true;
 }

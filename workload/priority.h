@@ -13,7 +13,8 @@ struct priorities *priorities_create(const struct cluster_link *link, loop_callb
                                      void *context);
 void priorities_destroy(struct priorities *priorities);
 
-/* Sets the gang's priority if the request names a class. False if that does not exist. */
+/* Takes the gang with its pods' priority, and gives it that of any class that the request names.
+ * False if that does not exist. */
 bool priorities_apply(const struct priorities *priorities, const struct job_request *request,
                       struct gang_spec *gang, struct error *err);
 

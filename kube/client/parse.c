@@ -61,7 +61,7 @@ static const struct json_prune_rule pod_spec[] = {
     {.key = "securityContext"},
     {.key = "serviceAccount"},
     {.key = "serviceAccountName"},
-    {.key = "terminationGracePeriodSeconds"},
+
     {0},
 };
 

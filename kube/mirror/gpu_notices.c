@@ -42,11 +42,14 @@ static void on_node(void *context, const char *name, json_object *object)
                   warning);
 }
 
-static bool gets_several_slices(const struct gpu_notices *notices, const struct pod_spec *pod)
+static bool may_share_a_gpu(const struct gpu_notices *notices, const struct pod_spec *pod)
 {
     const struct resource *units = gpu_request(&pod->shape->request);
 
-    if (!units || units->amount < 2 || pod->shape->container_devices == 1)
+    struct gang_status gang = {0};
+
+    sched_gang_status(driver_sched(notices->link->driver), pod->gang, &gang);
+    if (!units || (!gang.shares_gpus && (units->amount < 2 || pod->shape->container_devices == 1)))
         return false;
 
     const struct node *node = cluster_find_node(cluster_of(notices), pod->node);
@@ -61,9 +64,10 @@ static void on_member(void *context, json_object *pod, const struct pod_spec *sp
     struct gpu_notices *notices = context;
 
     if (!spec->node || !json_text_is(pod, "status.phase", "Pending") ||
-        !gets_several_slices(notices, spec))
+        !may_share_a_gpu(notices, spec))
         return;
 
+    int64_t units = gpu_request(&spec->shape->request)->amount;
     json_object *owner = json_item(json_array(pod, "metadata.ownerReferences"), 0);
     const struct event events[] = {
         {"v1", "Pod", object_ref_of(pod), true, "GPUSlices"},
@@ -77,9 +81,11 @@ static void on_member(void *context, json_object *pod, const struct pod_spec *sp
 
     for (size_t i = 0; i < (owner ? 2U : 1U); i++) {
         recorder_emit(notices->link->recorder, &events[i],
-                      "%s gets %" PRId64 " slices of shared GPUs, which may all be one GPU; for "
+                      "%s gets %" PRId64 " slice%s of shared GPUs, %s; for "
                       "whole GPUs, annotate the job with " GPU_SHARING_KEY ": exclusive",
-                      i ? "A pod" : "The pod", gpu_request(&spec->shape->request)->amount);
+                      i ? "A pod" : "The pod", units, text_plural(units),
+                      units > 1 ? "which may all be one GPU"
+                                : "perhaps on the same GPU as its peers");
     }
 }
 

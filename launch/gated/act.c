@@ -254,7 +254,7 @@ static void store_on_pods(struct group *group, const struct gang_status *status)
         store_on(group, 1, true, true);
 }
 
-static void act_on_pod(struct group_pod *pod, const struct gang_status *status)
+static void act_on_pod(struct group_pod *pod, const struct gang_status *status, bool evicts_all)
 {
     struct group *group = pod->group;
     const struct sched *sched = driver_sched(group->controller->link.driver);
@@ -271,7 +271,7 @@ static void act_on_pod(struct group_pod *pod, const struct gang_status *status)
 
     if (node && pod->spec.gated && !pod->ungating && !pod->spent && !affinity_holds_back(pod))
         ungate(pod, node);
-    if (pod->was_member && pod->spec.gang == group->uid && (admitted || !group->stops_itself) &&
+    if (pod->was_member && pod->spec.gang == group->uid && (admitted || evicts_all) &&
         !sched_pod_wanted(sched, pod->spec.uid))
         pod_evict(pod, !admitted);
 }
@@ -340,12 +340,15 @@ void group_act(struct group *group)
     if (scope_observes(group->controller->link.scope) ||
         !timer_await(&group->timer, group->retry_at))
         return;
+
+    bool evicts_all = !group->stops_itself || group_evicts_first(group, &status);
+
     affinity_order(group);
     GROUP_PODS_EACH (pod, group) {
         if (pod_is_active(pod))
-            act_on_pod(pod, &status);
+            act_on_pod(pod, &status, evicts_all);
     }
-    group_finish_evictions(group);
+    group_finish_evictions(group, &status);
     group_fail_stranded(group);
     /* A group that is being looked at for the first time may well fit, and then needs no write. */
     if (!kind_is_job(group->kind) && (status.phase != GANG_WAITING || group->said))

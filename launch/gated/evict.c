@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "kube/decode/decode.h"
+#include "launch/eviction.h"
 #include "launch/gated/act.h"
 
 /* An annotation: "gang" or "member". */
@@ -18,15 +19,68 @@ static void on_marked(void *context, struct kube_reply *reply)
         group_wake(pod->group);
 }
 
+static void on_evicted(void *context, struct kube_reply *reply)
+{
+    struct group_pod *pod = context;
+    struct group *group = pod->group;
+
+    if (reply->ok || reply->status == 404 || !group)
+        return;
+    if (!pod->protected)
+        group_event(group, true, "EvictionDelayed", "%s: %s", pod->spec.name, reply->message);
+    pod->protected = true;
+    pod->ending = false;
+    group->retry_at = group_now(group) + EVICT_AGAIN_MS;
+    timer_await(&group->timer, group->retry_at);
+}
+
+/* Only a pod that runs and has been preempted is evicted. */
+static void remove_pod(struct group_pod *pod, int64_t evict_by)
+{
+    if (!evict_by || !pod->spec.node) {
+        pod_delete(pod);
+    } else if (!pod->ending && pod_is_active(pod)) {
+        pod->ending = true;
+        victim_remove(pod->group->controller->link.client,
+                      &(struct victim){pod->spec.namespace, pod->spec.name, pod->spec.uid,
+                                       pod->grace, evict_by, pod->protected},
+                      (struct kube_request){
+                          .done = on_evicted, .context = pod, .owner = &pod->eviction_calls});
+    }
+}
+
+static bool is_tracked(const struct group_pod *pod)
+{
+    return json_find(json_array(pod->object, "metadata.finalizers"), "", TRACKING_FINALIZER) !=
+           NULL;
+}
+
+bool group_evicts_first(const struct group *group, const struct gang_status *status)
+{
+    const struct sched *sched = driver_sched(group->controller->link.driver);
+    bool needs_care = false;
+
+    if (!status->evict_by || status_is_admitted(status) || group->is_stopping)
+        return false;
+    GROUP_PODS_EACH (pod, group) {
+        if (!pod_is_active(pod) || !pod->spec.node)
+            continue;
+        /* Any other controller would count the pod's end against its job. */
+        if (!pod->eviction && !is_tracked(pod))
+            return false;
+        needs_care |= pod->eviction || pod->grace > status->max_grace ||
+                      sched_pod_has_budget(sched, pod->spec.uid);
+    }
+    return needs_care;
+}
+
 void pod_evict(struct group_pod *pod, bool with_gang)
 {
-    bool is_tracked =
-        json_find(json_array(pod->object, "metadata.finalizers"), "", TRACKING_FINALIZER) != NULL;
 
     if (pod->eviction || pod->ending)
         return;
-    if (!is_tracked && (!pod->spec.node || !with_gang || strmap_len(&pod->group->pods) == 1)) {
-        pod_delete(pod);
+    if (!is_tracked(pod) && (!pod->spec.node || !with_gang || strmap_len(&pod->group->pods) == 1)) {
+        pod->eviction = EVICTION_MARKED;
         return;
     }
 
@@ -34,7 +88,7 @@ void pod_evict(struct group_pod *pod, bool with_gang)
 
     json_set_text(patch, "metadata.annotations." EVICTED_KEY, with_gang ? "gang" : "member");
 
-    if (is_tracked)
+    if (is_tracked(pod))
         json_push_text(json_ensure_array(patch, "metadata.$deleteFromPrimitiveList/finalizers"),
                        TRACKING_FINALIZER);
     pod->eviction = EVICTION_MARKING;
@@ -48,7 +102,7 @@ void pod_evict(struct group_pod *pod, bool with_gang)
               "/api/v1/namespaces/%s/pods/%s", pod->spec.namespace, pod->spec.name);
 }
 
-void group_finish_evictions(struct group *group)
+void group_finish_evictions(struct group *group, const struct gang_status *status)
 {
     GROUP_PODS_EACH (pod, group) {
         if (pod->eviction == EVICTION_MARKING)
@@ -56,7 +110,7 @@ void group_finish_evictions(struct group *group)
     }
     GROUP_PODS_EACH (pod, group) {
         if (pod->eviction)
-            pod_delete(pod);
+            remove_pod(pod, status->evict_by);
     }
 }
 

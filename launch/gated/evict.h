@@ -12,7 +12,11 @@
 void pod_evict(struct group_pod *pod, bool with_gang);
 
 /* Deletes the marked pods, once no other is being marked. */
-void group_finish_evictions(struct group *group);
+void group_finish_evictions(struct group *group, const struct gang_status *status);
+
+/* Whether a preempted job's pods are to be evicted before it is suspended. Its controller would
+ * delete them with no regard to a budget or to the deadline. */
+bool group_evicts_first(const struct group *group, const struct gang_status *status);
 
 /* For a pod of the first list. */
 void pod_recall_eviction(struct group_pod *pod, json_object *object);

@@ -81,6 +81,8 @@ struct group_pod {
     bool overused;    /* and was then evicted under pressure for its own use of memory or disk */
     int64_t failure_seen_at; /* of a failure that has yet to be held against its node; else 0 */
     enum eviction eviction;
+    bool protected; /* its eviction has been refused */
+    int64_t grace;
     int64_t revision; /* of the record that it carries, or that is being written to it */
     struct kube_calls calls;
     struct kube_calls eviction_calls;

@@ -156,7 +156,7 @@ void pod_note_fate(struct group_pod *pod, json_object *object)
     pod->overused = pod->interruption == INTERRUPTION_PRESSURE && pod_has_overused(object);
     if (!group || !group->uid || !pod->routed || !pod->spec.node)
         return;
-    if (pod->interruption != known && pod->interruption != INTERRUPTION_DELETED)
+    if (pod->interruption != known && pod->interruption != INTERRUPTION_DELETED && !pod->eviction)
         note_interruption(pod);
     if (!pod->has_ended || (pod->interruption && pod->interruption != INTERRUPTION_REFUSED))
         return;

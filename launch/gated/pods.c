@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "kinds/table.h"
 #include "kube/mirror/mirror.h"
+#include "launch/eviction.h"
 #include "launch/gated/evict.h"
 #include "launch/gated/interruptions.h"
 #include "launch/gated/submit.h"
@@ -241,6 +242,7 @@ static void pod_update(struct group_pod *pod, json_object *object, const struct 
     pod->spec.terminating = spec->terminating;
     pod->spec.awaits_volumes = spec->awaits_volumes;
     pod->spec.gated = pod_is_gated(object);
+    pod->grace = pod_grace(object);
     pod->running = json_text_is(object, "status.phase", "Running");
 
     json_free(pod->object);

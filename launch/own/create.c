@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "kube/client/reply.h"
 #include "kube/mirror/mirror.h"
+#include "launch/eviction.h"
 #include "launch/own/create.h"
 #include "launch/own/lifecycle.h"
 #include "launch/own/names.h"
@@ -260,6 +261,9 @@ static void create_pod(const struct creation *creation, struct job_build *build,
         annotate_number(annotations, POD_LOAN_KEY, job->record.gang.loan_at);
     if (job->record.interruptions)
         annotate_number(annotations, POD_INTERRUPTIONS_KEY, job->record.interruptions);
+    /* A kubelet does not shorten a grace period that has begun. */
+    if (pod_cap_grace(pod, gang->max_grace) && creation->index == 0)
+        job_event(job, true, "GraceCapped", GRACE_CAPPED, gang->max_grace / SECOND_MS, gang->queue);
     job_gang_pin(build, pod, node);
     bitset_add(&job->run->creating, member_slot(creation->role, creation->index));
     send_request(creation, KUBE_POST, pod, creation_done);

@@ -9,6 +9,7 @@
 #include "kinds/mpi_common.h"
 #include "kinds/table.h"
 #include "kube/decode/decode.h"
+#include "launch/eviction.h"
 #include "net/timestamp.h"
 
 #define TROUBLE_MAX 400
@@ -215,6 +216,7 @@ static void read_identity(struct job_pod *pod, const struct membership *member, 
     pod->loan_at = number_in(object, POD_LOAN_KEY, INT64_MAX / 2);
     pod->interruptions = number_in(object, POD_INTERRUPTIONS_KEY, INT32_MAX);
     pod->is_renamed = member->is_renamed;
+    pod->grace = pod_grace(object);
     pod->in_batch_job = !member->job_uid;
     pod->created_at = timestamp_parse(json_text(metadata, "creationTimestamp"), now);
 

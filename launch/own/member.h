@@ -48,6 +48,7 @@ struct job_pod {
     enum interruption interruption;
     int32_t exit_code; /* of the container that failed it, or JOB_UNSET */
     int32_t restarts;  /* of all containers but sidecars */
+    int64_t grace;
     int64_t created_at;
     int64_t ended_at;      /* 0 if no container says */
     int64_t disrupted_at;  /* 0 unless it was interrupted and says when */
@@ -69,6 +70,7 @@ struct job_pod {
     bool dismissed;   /* no longer counts for or against the job */
     bool noted;       /* its end has been counted and reported */
     bool asked;       /* a request to delete or stop it has been sent */
+    bool protected;   /* its eviction has been refused */
     bool unstoppable; /* the API server has refused to stop it */
     bool forced;      /* deleted by force, as its node is gone */
 };

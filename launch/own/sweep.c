@@ -1,5 +1,6 @@
 #include "launch/own/sweep.h"
 #include "base/text.h"
+#include "launch/eviction.h"
 #include "launch/own/create.h"
 #include "launch/own/save.h"
 #include "launch/own/watches.h"
@@ -51,22 +52,27 @@ static void removal_done(void *context, struct kube_reply *reply)
     }
 }
 
-static void send_removal(struct job *job, bool is_pod, const char *name, enum kube_method method,
-                         json_object *body)
+static struct kube_request request_for(struct job *job, bool is_pod, bool is_deletion,
+                                       const char *name, kube_callback *done)
 {
     struct removal *removal = xcalloc(1, sizeof(*removal));
 
-    *removal = (struct removal){job, is_pod, method == KUBE_DELETE, {{0}}};
+    *removal = (struct removal){job, is_pod, is_deletion, {{0}}};
     memcpy(removal->name.text, name, text_cut(name, sizeof(removal->name.text) - 1));
-    kube_send(job->controller->link.client,
-              &(struct kube_request){.method = method,
-                                     .body = body,
-                                     .done = removal_done,
-                                     .context = removal,
-                                     .release = free,
-                                     .owner = &job->calls},
-              "/api/v1/namespaces/%s/%s/%s", job->spec.namespace, is_pod ? "pods" : "services",
-              name);
+    return (struct kube_request){
+        .done = done, .context = removal, .release = free, .owner = &job->calls};
+}
+
+static void send_removal(struct job *job, bool is_pod, const char *name, enum kube_method method,
+                         json_object *body)
+{
+    struct kube_request request =
+        request_for(job, is_pod, method == KUBE_DELETE, name, removal_done);
+
+    request.method = method;
+    request.body = body;
+    kube_send(job->controller->link.client, &request, "/api/v1/namespaces/%s/%s/%s",
+              job->spec.namespace, is_pod ? "pods" : "services", name);
 }
 
 static bool may_ask(struct job *job, bool *asked)
@@ -92,6 +98,37 @@ static void delete_pod(struct job *job, struct job_pod *pod)
     if (pod->in_batch_job)
         delete_batch_job(job);
     send_removal(job, true, pod->name, KUBE_DELETE, delete_options(pod->uid));
+}
+
+static void eviction_done(void *context, struct kube_reply *reply)
+{
+    const struct removal *removal = context;
+    struct job *job = removal->job;
+    struct job_pod *pod = strmap_get(&job->pods, removal->name.text);
+
+    if (reply->ok || !pod) {
+        removal_done(context, reply);
+        return;
+    }
+    if (!pod->protected && reply->status != 404 && reply->status != 409)
+        job_event(job, true, "EvictionDelayed", "%s: %s", pod->name, reply->message);
+    pod->protected = true;
+    pod->asked = false;
+    job_run(job)->delete_retry.at = job_now(job) + EVICT_AGAIN_MS;
+    job_wake(job);
+}
+
+/* Only a pod that runs and has been preempted is evicted. */
+static void remove_pod(struct job *job, struct job_pod *pod, int64_t evict_by)
+{
+    if (!evict_by || !pod->node || job_pod_has_ended(pod) || pod->in_batch_job) {
+        delete_pod(job, pod);
+    } else if (!pod->deleting && may_ask(job, &pod->asked)) {
+        victim_remove(job->controller->link.client,
+                      &(struct victim){pod->namespace, pod->name, pod->uid, pod->grace, evict_by,
+                                       pod->protected},
+                      request_for(job, true, true, pod->name, eviction_done));
+    }
 }
 
 void job_force_delete_pod(struct job *job, struct job_pod *pod)
@@ -133,6 +170,9 @@ static bool may_sweep(const struct job *job, const struct job_pod *pod)
 
 void job_sweep(struct job *job, bool keep_services)
 {
+    struct gang_status gang = {0};
+
+    sched_gang_status(driver_sched(job->controller->link.driver), job->uid, &gang);
     STRMAP_EACH (each, &job->pods) {
         struct job_pod *pod = each.value;
 
@@ -143,7 +183,7 @@ void job_sweep(struct job *job, bool keep_services)
             job_forget_pod(job, pod);
             job_wake(job);
         } else if (pod->dismissed && may_sweep(job, pod)) {
-            delete_pod(job, pod);
+            remove_pod(job, pod, gang.evict_by);
         }
     }
     STRMAP_EACH (each, &job->services) {

@@ -5,6 +5,7 @@
 #include "sched/admission/examine.h"
 #include "sched/admission/waiting.h"
 #include "sched/launch/attempt.h"
+#include "sched/launch/repair.h"
 #include "sched/reservation/blocking.h"
 #include "sched/reservation/reserve.h"
 
@@ -61,6 +62,10 @@ static bool park(struct sched *sched, struct gang *gang, const struct verdict *v
     leaf_recheck_blocking(sched->tree, eqclass->base.leaf);
     blocking_review(sched);
 
+    if (verdict->reason == REASON_GUARANTEED && gang->wait.reservation) {
+        reservation_drop(sched, gang);
+        return true;
+    }
     if (has_outgrown_reservation(sched, gang, verdict)) {
         reservation_renew(sched, gang);
         return true;
@@ -88,7 +93,7 @@ static bool try_class(void *context, struct eqclass *eqclass)
     examine(sched, gang, gang_class(gang), &verdict);
     if (verdict.reason)
         changed = park(sched, gang, &verdict);
-    else if (!reserve_ahead_of(sched, gang))
+    else if (!reserve_ahead_of(sched, gang) && !grow_arrays_ahead_of(sched, gang))
         admit(sched, gang, &verdict);
     verdict_clear(&verdict);
     return changed;

@@ -99,21 +99,55 @@ static void set_gpu_quota(struct ask *ask)
         entry->amount = MAX(entry->amount, resources_get(ask->kept, entry->id));
 }
 
+/* Plans with whole GPUs for the roles that would take slices too. False if there is none such. */
+static bool plan_whole(struct sched *sched, struct plan_request request, struct plan *plan)
+{
+    struct plan_role *roles = xmemdup(request.roles, request.role_count * sizeof(*roles));
+    bool has_choice = false;
+
+    for (struct plan_role *role = roles; role < roles + request.role_count; role++) {
+        if (role->wishes.sharing != GPU_SHARING_ANY || !gpu_request(&role->shape->request))
+            continue;
+        role->wishes.sharing = GPU_SHARING_EXCLUSIVE;
+        has_choice |= role->count > 0;
+    }
+    request.roles = roles;
+
+    bool found = has_choice && planner_plan(sched->planner, &request, plan);
+
+    free(roles);
+    return found;
+}
+
+static bool plan_best(struct sched *sched, const struct ask *ask,
+                      const struct plan_request *request, struct plan *plan)
+{
+    bool tries_whole = sched->seen.has_slices && ask->gang->terms.gpus == GPUS_WHOLE_FIRST;
+
+    return (tries_whole && plan_whole(sched, *request, plan)) ||
+           planner_plan(sched->planner, request, plan);
+}
+
 bool ask_plan(struct sched *sched, struct ask *ask, bool within_quota, struct plan *plan)
 {
-    struct plan_request request = {ask->roles.items, ask->roles.len, NULL, ask->avoid.items,
-                                   ask->avoid.len};
+    struct plan_request request = {
+        .roles = ask->roles.items,
+        .role_count = ask->roles.len,
+        .avoid = ask->avoid.items,
+        .avoid_count = ask->avoid.len,
+        .spreads = ask->gang->terms.gpus == GPUS_SPREAD,
+    };
 
     if (within_quota) {
         set_gpu_quota(ask);
         request.gpu_quota = ask->gpu_quota.len ? &ask->gpu_quota : NULL;
     }
-    if (planner_plan(sched->planner, &request, plan))
+    if (plan_best(sched, ask, &request, plan))
         return true;
     if (!request.avoid_count || ask->must_avoid)
         return false;
     request.avoid_count = 0;
-    return planner_plan(sched->planner, &request, plan);
+    return plan_best(sched, ask, &request, plan);
 }
 
 bool ask_fits(struct sched *sched, struct ask *ask, struct plan *plan, struct obstacle *obstacle)

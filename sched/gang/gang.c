@@ -41,6 +41,8 @@ void gang_destroy(struct sched *sched, struct gang *gang)
     list_remove(&gang->links.backfilling);
     list_remove(&gang->links.timed);
     list_remove(&gang->links.repriced);
+    list_remove(&gang->links.claimant);
+    atom_release(gang->terms.priority_class);
     waitlist_leave(&gang->links.tier);
     account_release(gang->charge.account);
     space_release(sched, gang->space);
@@ -109,7 +111,11 @@ void gang_describe(struct buffer *out, const struct gang *gang)
 
 static bool same_terms(const struct gang *gang, const struct gang_spec *spec)
 {
-    return gang->terms.priority == spec->priority && gang->terms.queued_at == spec->queued_at &&
+    return gang->terms.asked_priority == spec->priority &&
+           gang->terms.pods_priority == spec->pods_priority &&
+           text_equal(gang->terms.priority_class, spec->priority_class) &&
+           gang->terms.never_borrows == spec->never_borrows &&
+           gang->terms.is_array == spec->is_array && gang->terms.queued_at == spec->queued_at &&
            gang->terms.runtime == spec->runtime && gang->terms.evictable == spec->evictable &&
            gang->terms.never_preempts == spec->never_preempts &&
            gang->terms.last_victim == spec->last_victim &&
@@ -118,7 +124,11 @@ static bool same_terms(const struct gang *gang, const struct gang_spec *spec)
 
 static void set_terms(struct gang *gang, const struct gang_spec *spec)
 {
-    gang->terms.priority = spec->priority;
+    gang->terms.priority = gang->terms.asked_priority = spec->priority;
+    gang->terms.pods_priority = spec->pods_priority;
+    atom_replace(&gang->terms.priority_class, spec->priority_class);
+    gang->terms.never_borrows = spec->never_borrows;
+    gang->terms.is_array = spec->is_array;
     gang->terms.queued_at = spec->queued_at;
     gang->terms.runtime = spec->runtime;
     gang->terms.evictable = spec->evictable;
@@ -151,6 +161,7 @@ static void update_spec(struct sched *sched, struct gang *gang, const struct gan
     submission_release(sched, gang->submission);
     gang->submission = submission;
     gang->charge.needs_placing |= resubmitted;
+
     gang->terms.runs_once = spec->runs_once;
     gang->terms.winds_down = spec->winds_down;
     if (!terms)

@@ -260,6 +260,9 @@ static const struct seat *hand_back(struct sched *sched, struct pod *pod, const 
     if (!member || member->fate == FATE_DONE || member->fate == FATE_LEAVING ||
         member->seat.booking.shape)
         return NULL;
+    /* The next pod of an array waits its turn. */
+    if (pod->gang->terms.is_array && !member_is_required(member))
+        return NULL;
     member->fate = FATE_LOST;
     if (!pod->gang->charge.account || !member->role->shape ||
         !resources_equal(&member->role->shape->request, &old->booking.shape->request))

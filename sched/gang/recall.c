@@ -57,7 +57,7 @@ void sched_gang_memory(const struct sched *sched, const char *uid, struct gang_m
     }
     if (admitted)
         list_sizes(gang, &memory->sizes);
-    if (admitted && gang->elastic)
+    if (admitted && gang->elastic && !gang->terms.is_array)
         list_seats(gang, &memory->seats);
     reservation_remember(gang, &memory->reservation);
     gang_setbacks_copy(&memory->setbacks, &gang->setbacks);

@@ -133,16 +133,23 @@ void roles_replace(struct sched *sched, struct gang *gang, const struct gang_spe
     roles_clear(&old);
 }
 
-struct plan_role role_for_planner(const struct gang *gang, const struct role *role)
+enum gpu_sharing role_sharing(const struct gang *gang, const struct role *role)
 {
     static const enum gpu_sharing defaults[] = {
         [QUEUE_GPU_ANY] = GPU_SHARING_ANY,
         [QUEUE_GPU_EXCLUSIVE] = GPU_SHARING_EXCLUSIVE,
         [QUEUE_GPU_SHARED] = GPU_SHARING_SHARED,
     };
+
+    return role->wishes.sharing ? role->wishes.sharing : defaults[gang_policy(gang)->gpu_sharing];
+}
+
+struct plan_role role_for_planner(const struct gang *gang, const struct role *role)
+{
     struct plan_role planned = {role->shape, &role->labels, role->wishes, role->required, NULL, 0};
 
-    if (planned.wishes.sharing == GPU_SHARING_UNSET)
-        planned.wishes.sharing = defaults[gang_policy(gang)->gpu_sharing];
+    planned.wishes.sharing = role_sharing(gang, role);
+    if (planned.wishes.sharing == GPU_SHARING_ANY && gang->terms.gpus == GPUS_WHOLE_ONLY)
+        planned.wishes.sharing = GPU_SHARING_EXCLUSIVE;
     return planned;
 }

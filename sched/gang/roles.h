@@ -22,4 +22,7 @@ void roles_clear(struct gang *gang);
 /* The role as the planner sees it, with the queue's defaults filled in. */
 struct plan_role role_for_planner(const struct gang *gang, const struct role *role);
 
+/* What it asks for, or else its queue's default. */
+enum gpu_sharing role_sharing(const struct gang *gang, const struct role *role);
+
 #endif

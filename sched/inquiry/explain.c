@@ -216,6 +216,13 @@ void explain_verdict(struct buffer *out, struct sched *sched, const struct verdi
     case REASON_RESOURCE_QUOTA:
         explain_excess(out, verdict);
         break;
+    case REASON_GUARANTEED:
+        buffer_printf(
+            out,
+            "The idle %s is guaranteed to other queues. It names no queue, so it is never evicted, "
+            "and may not borrow that. With the label muster/queue it could.",
+            resource_name(verdict->obstacle.overrun.resource));
+        break;
     case REASON_RESERVED:
         if (verdict->blocked_by)
             explain_blocked(out, verdict->blocked_by);

@@ -14,6 +14,20 @@ static void count_members(const struct role *role, struct gang_status *status)
     }
 }
 
+static int64_t max_grace(const struct sched *sched, const struct gang *gang)
+{
+    if (!gang->charge.account || gang->terms.never_victim)
+        return TIME_NEVER;
+
+    const struct queue_config *config = sched->tree->config;
+    bool has_grounds = sched->preemption.possible || config->quota_preemption_enabled;
+    bool may_be_victim = has_grounds && gang_policy(gang)->preemption != QUEUE_PREEMPTION_DISABLED;
+
+    return config->preemption_enabled && (may_be_victim || gang->attempt.backfilled)
+               ? gang_policy(gang)->max_grace
+               : TIME_NEVER;
+}
+
 bool sched_gang_status(const struct sched *sched, const char *uid, struct gang_status *status)
 {
     const struct gang *gang = strmap_get(&sched->gangs, uid);
@@ -26,6 +40,9 @@ bool sched_gang_status(const struct sched *sched, const char *uid, struct gang_s
         .queue = gang->charge.queue_path,
         .attempt = gang->attempt.number,
         .admitted_at = gang->attempt.admitted_at,
+        .max_grace = max_grace(sched, gang),
+        .evict_by = gang->setbacks.evict_by,
+        .shares_gpus = gang->terms.gpus == GPUS_SPREAD,
         .setbacks = gang->setbacks.count,
         .setback = gang->setbacks.last,
         .setback_text = gang->setbacks.text,

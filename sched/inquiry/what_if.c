@@ -1,5 +1,6 @@
 /* what_if.c - tries a gang that has not been submitted, by the steps that a real one would take,
  * and leaves no trace of it. */
+#include "sched/admission/terms.h"
 #include "sched/admission/waiting.h"
 #include "sched/gang/gang.h"
 #include "sched/inquiry/explain.h"
@@ -94,6 +95,7 @@ void sched_what_if(struct sched *sched, const struct gang_spec *spec, struct wha
     *result = (struct what_if){.outlook = OUTLOOK_WAITS};
     gang->terms.queued_at = MAX(gang->terms.queued_at, sched->now);
     waiting_place(sched, gang, true);
+    terms_settle(sched, gang);
     result->queue = xstrdup(gang->charge.queue_path);
     result->reason = waiting_hindrance(sched, gang);
     if (result->reason)

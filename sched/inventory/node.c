@@ -4,6 +4,7 @@
 
 #include "base/atom.h"
 #include "base/text.h"
+#include "sched/gang/notices.h"
 #include "sched/gang/seat.h"
 
 static void count_capacity(struct sched *sched, const struct node *node, int sign)
@@ -108,13 +109,31 @@ static void offer_slices(struct sched *sched)
     }
 }
 
+/* Which gangs must make do with slices depends on the nodes. */
+static void review_slices(struct sched *sched)
+{
+    bool had_slices = sched->seen.has_slices;
+
+    sched->seen.has_slices = planner_has_slices(sched->planner);
+    if (!had_slices && !sched->seen.has_slices)
+        return;
+    STRMAP_EACH (each, &sched->gangs) {
+        struct gang *gang = each.value;
+
+        if (gang->phase <= GANG_RUNNING && (!had_slices || gang->terms.gpus != GPUS_WHOLE_FIRST))
+            gang_touch(sched, gang);
+    }
+}
+
 void nodes_settle(struct sched *sched)
 {
     if (sched->seen.node_epoch == sched->cluster->node_epoch)
         return;
     sched->seen.node_epoch = sched->cluster->node_epoch;
     order_invalidate(sched->tree);
-    if (sched->seen.gpus_changed)
+    if (sched->seen.gpus_changed) {
         offer_slices(sched);
+        review_slices(sched);
+    }
     sched->seen.gpus_changed = false;
 }

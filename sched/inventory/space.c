@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "sched/gang/notices.h"
 #include "sched/gang/seat.h"
+#include "sched/preemption/budgets.h"
 
 struct space *space_get(struct sched *sched, const char *name)
 {
@@ -24,6 +25,7 @@ static void space_destroy(struct sched *sched, struct space *space)
     atom_release(space->parent_queue);
     namespace_quota_clear(&space->queue_limits);
     resource_quotas_clear(&space->quotas);
+    budgets_clear(space);
     waitlist_clear(&space->eased);
     strmap_remove(&sched->spaces, space->name);
     free(space);
@@ -31,7 +33,8 @@ static void space_destroy(struct sched *sched, struct space *space)
 
 void space_release(struct sched *sched, struct space *space)
 {
-    if (space && --space->holds == 0 && !space->exists && !space->quotas.quotas.len)
+    if (space && --space->holds == 0 && !space->exists && !space->quotas.quotas.len &&
+        !strmap_len(&space->budgets))
         space_destroy(sched, space);
 }
 
@@ -109,10 +112,19 @@ void sched_drop_namespace(struct sched *sched, const char *name)
     space_release(sched, space);
 }
 
+/* A quota may forbid the priority class that they name. */
+static void touch_claimants(struct sched *sched, struct space *space)
+{
+    LIST_EACH (gang, &space->claimants, struct gang, links.claimant)
+        gang_touch(sched, gang);
+}
+
 void sched_put_quota(struct sched *sched, struct quota_spec *spec)
 {
     struct space *space = space_get(sched, spec->namespace);
 
+    if (spec->scopes.len)
+        touch_claimants(sched, space);
     resource_quotas_put(&space->quotas, spec);
     sched->admission.reasons_stale = true;
     ease(sched, space);
@@ -124,6 +136,7 @@ void sched_drop_quota(struct sched *sched, const char *namespace, const char *na
     struct space *space = space_get(sched, namespace);
 
     resource_quotas_drop(&space->quotas, name);
+    touch_claimants(sched, space);
     ease(sched, space);
     space_release(sched, space);
 }

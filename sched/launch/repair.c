@@ -315,8 +315,9 @@ static struct member *first_to_join(const struct search *search, const struct ro
 struct growth {
     struct sched *sched;
     VEC(struct gang *) gangs;
-    bool contested; /* they are of several leaves */
-    bool reserved;  /* a waiting gang has reserved what one of them would have taken */
+    const struct queue *rival; /* the leaf of a waiting gang that is next; may be NULL */
+    bool contested;            /* they are of several leaves */
+    bool reserved;             /* a waiting gang has reserved what one of them would have taken */
 };
 
 static size_t step_size(const struct growth *growth, const struct gang *gang,
@@ -324,7 +325,9 @@ static size_t step_size(const struct growth *growth, const struct gang *gang,
 {
     if (takes_turns(gang))
         return 1;
-    return growth->contested ? 1 + role->count / GROWTH_STEPS : SIZE_MAX;
+    bool has_rival = growth->rival && growth->rival != gang_leaf(gang);
+
+    return growth->contested || has_rival ? 1 + role->count / GROWTH_STEPS : SIZE_MAX;
 }
 
 static bool grow_gang(struct growth *growth, struct gang *gang)
@@ -445,4 +448,35 @@ bool grow_gangs(struct sched *sched)
     if (!changed)
         sched->seen.grown_at = sched->freed.level;
     return changed;
+}
+
+static bool is_ahead(const struct sched *sched, const struct gang *array, const struct gang *other)
+{
+    const struct queue_job own = {gang_leaf(array), array->terms.priority, NULL};
+    const struct queue_job others = {gang_leaf(other), other->terms.priority, NULL};
+    const struct rank rank = {array->terms.priority, 0, array->terms.queued_at, array->serial};
+
+    if (own.leaf != others.leaf)
+        return queue_job_comes_first(sched->tree, &own, &others);
+    return !takes_turns(array) && rank_is_ahead(own.leaf, &rank, &other->wait.waiter.rank);
+}
+
+bool grow_arrays_ahead_of(struct sched *sched, const struct gang *other)
+{
+    struct growth growth = {.sched = sched};
+    bool grew = false;
+
+    if (other->wait.reservation || sched->seen.grown_at == sched->freed.level)
+        return false;
+    LIST_EACH (gang, &sched->lists.short_handed, struct gang, links.short_handed) {
+        if (gang->terms.is_array && is_ahead(sched, gang, other))
+            VEC_PUSH(&growth.gangs, gang);
+    }
+    drop_those_that_cannot(&growth);
+    VEC_SORT(&growth.gangs, compare_growers);
+    growth.rival = gang_leaf(other);
+    if (growth.gangs.len)
+        grew = take_turn(&growth);
+    VEC_CLEAR(&growth.gangs);
+    return grew || growth.reserved;
 }

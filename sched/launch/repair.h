@@ -13,4 +13,8 @@ void repair_gang(struct sched *sched, struct gang *gang);
  * changed. */
 bool grow_gangs(struct sched *sched);
 
+/* Gives a turn to an array that comes before this waiting gang, as a gang of its age and queue
+ * would. Returns whether that changed anything. */
+bool grow_arrays_ahead_of(struct sched *sched, const struct gang *other);
+
 #endif

@@ -8,6 +8,7 @@
 #include "sched/gang/member.h"
 #include "sched/gang/notices.h"
 #include "sched/launch/attempt.h"
+#include "sched/preemption/budgets.h"
 #include "sched/preemption/victims.h"
 #include "sched/reservation/reserve.h"
 
@@ -51,6 +52,12 @@ static void evict_member(struct sched *sched, struct gang *gang, struct member *
 
 static void evict(struct sched *sched, const struct eviction *eviction, const char *why)
 {
+    VEC_EACH (victim, &eviction->victims) {
+        struct gang_setbacks *setbacks = &victim->gang->setbacks;
+
+        if (!setbacks->evict_by)
+            setbacks->evict_by = sched->now + gang_policy(victim->gang)->max_grace;
+    }
     /* Whole gangs go first, since that frees their members. */
     VEC_EACH (victim, &eviction->victims) {
         if (!victim->member)
@@ -235,9 +242,10 @@ static bool evict_easiest(struct sched *sched, const struct queue *queue, uint32
         rehearsal_add_surplus(&rehearsal, gang);
     }
     VEC_EACH (departure, &rehearsal.departures) {
-        departure->order[0] = departure->member ? 0 : 1 + departure->gang->terms.last_victim;
-        departure->order[1] = departure->gang->terms.priority;
-        departure->order[2] = -departure->gang->attempt.admitted_at;
+        departure->order[0] = departure_breaks_budget(departure);
+        departure->order[1] = departure->member ? 0 : 1 + departure->gang->terms.last_victim;
+        departure->order[2] = departure->gang->terms.priority;
+        departure->order[3] = -departure->gang->attempt.admitted_at;
     }
     rehearsal_sort(&rehearsal);
     VEC_EACH (departure, &rehearsal.departures) {

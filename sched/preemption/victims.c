@@ -7,10 +7,12 @@
 #include "sched/gang/gang.h"
 #include "sched/gang/member.h"
 #include "sched/gang/seat.h"
+#include "sched/preemption/budgets.h"
 #include "sched/reservation/reserve.h"
 
 /* The places in a departure's `order`. */
 enum {
+    BY_BUDGET,
     BY_KIND, /* members beyond a minimum, then gangs, then gangs that have opted out */
     BY_PRIORITY,
     BY_COVER,
@@ -103,6 +105,7 @@ static void consider(struct hunt *hunt, struct gang *gang, struct member *member
 
     if (!may_evict(hunt, &departure))
         return;
+    departure.order[BY_BUDGET] = departure_breaks_budget(&departure);
     departure.order[BY_KIND] = member ? 0 : 1 + gang->terms.last_victim;
     departure.order[BY_PRIORITY] = gang->terms.priority;
     departure.order[BY_SIZE] = size_of(hunt, departure_cost(&departure, &hunt->scratch));
@@ -302,19 +305,21 @@ static bool choose_permitted(struct hunt *hunt, struct rehearsal *victims, struc
 }
 
 struct harm {
-    int64_t measures[4]; /* opt-outs ignored, the highest priority, gangs, and size */
+    int64_t
+        measures[5]; /* budgets broken, opt-outs ignored, the highest priority, gangs, and size */
 };
 
 static struct harm harm_of(const struct rehearsal *victims)
 {
-    struct harm harm = {{0, INT64_MIN, 0, 0}};
+    struct harm harm = {{0, 0, INT64_MIN, 0, 0}};
 
     VEC_EACH (victim, &victims->departures) {
-        harm.measures[0] += !victim->member && victim->gang->terms.last_victim;
+        harm.measures[0] += victim->order[BY_BUDGET];
+        harm.measures[1] += !victim->member && victim->gang->terms.last_victim;
         if (!victim->member)
-            harm.measures[1] = MAX(harm.measures[1], victim->gang->terms.priority);
-        harm.measures[2] += !victim->member;
-        harm.measures[3] += victim->order[BY_SIZE];
+            harm.measures[2] = MAX(harm.measures[2], victim->gang->terms.priority);
+        harm.measures[3] += !victim->member;
+        harm.measures[4] += victim->order[BY_SIZE];
     }
     return harm;
 }

@@ -12,7 +12,7 @@
 struct departure {
     struct gang *gang;
     struct member *member;
-    int64_t order[6]; /* compared from first to last; lower leaves sooner */
+    int64_t order[7]; /* compared from first to last; lower leaves sooner */
 };
 
 /* A zeroed struct is empty. */

@@ -31,6 +31,9 @@ enum pass reservation_pass(const struct sched *sched, const struct reservation *
 
     int advantage = compare_priority(gang, reservation->gang);
 
+    if (advantage > 0 &&
+        queue_compare_claims(sched->tree, gang_leaf(gang), gang_leaf(reservation->gang)) < 0)
+        advantage = -1;
     if (advantage > 0 || (own && own->firm) ||
         (advantage == 0 && gang->wait.first_reservation &&
          gang->wait.first_reservation < reservation->serial))
@@ -82,6 +85,7 @@ struct reservation *reservation_create(struct sched *sched, const struct ask *as
     reservation->gang = gang;
     reservation->serial =
         gang->wait.first_reservation ? gang->wait.first_reservation : reservation_next_stamp(sched);
+    reservation->planned_at = sched->now;
     reservation->made_in_run = sched->runs;
     reservation->moved_in = -1;
     reservation->reach = gang->charge.account->meters.len;

@@ -2,6 +2,7 @@
  * will free first. */
 #include "sched/reservation/reserve.h"
 
+#include "queue/share.h"
 #include "sched/gang/notices.h"
 #include "sched/gang/roles.h"
 #include "sched/gang/seat.h"
@@ -13,6 +14,9 @@
 
 /* A gang for which no reservation could be planned is not tried again for this many such pauses. */
 #define INFEASIBLE_TURNS 32
+
+/* A gang that has waited for longer shows that its queue has a backlog. */
+#define NEWCOMER_MS (5 * MINUTE_MS)
 
 bool may_reserve(const struct sched *sched)
 {
@@ -108,22 +112,36 @@ static struct reservation *draft(struct sched *sched, struct gang *gang)
     return reservation;
 }
 
+/* A job that overruns a little must not send a dated reservation to nodes with no end in sight. */
+static bool is_better_kept(struct sched *sched, const struct reservation *old,
+                           const struct reservation *renewed)
+{
+    return old && old->until > sched->now && !renewed->until && old->seats && renewed->seats &&
+           old->reach == renewed->reach && reservation_is_sound(sched, old);
+}
+
 void reservation_renew(struct sched *sched, struct gang *gang)
 {
+    struct reservation *old = gang->wait.reservation;
     struct reservation *renewed = draft(sched, gang);
 
-    if (renewed) {
+    if (!renewed) {
+        reservation_drop(sched, gang);
+        gang->wait.first_reservation = 0;
+        eqclass_reopen(sched->tree, gang->wait.waiter.eqclass);
+    } else if (is_better_kept(sched, old, renewed)) {
+        old->made_in_run = sched->runs;
+        reservation_destroy(renewed);
+    } else {
+        renewed->planned_at = old ? old->planned_at : renewed->planned_at;
         reservation_commit(sched, renewed);
-        return;
     }
-    reservation_drop(sched, gang);
-    gang->wait.first_reservation = 0;
-    eqclass_reopen(sched->tree, gang->wait.waiter.eqclass);
 }
 
 struct scan {
     struct sched *sched;
     const struct gang *passer;
+    bool is_newcomer; /* the passer is not overdue itself */
     struct reservation *found;
     VEC(const struct gang_class *) infeasible; /* found so during a what-if question */
 };
@@ -141,6 +159,7 @@ static bool could_start_once_jobs_end(const struct scan *scan, const struct gang
     case REASON_NONE:
     case REASON_QUEUE_HELD:
     case REASON_EXCEEDS_QUEUE:
+    case REASON_GUARANTEED:
     case REASON_NEVER_FITS:
     case REASON_PREEMPTING:
         return false;
@@ -269,6 +288,17 @@ bool blocks_whole_leaf(const struct gang *front)
     return reason != REASON_RESOURCE_QUOTA && reason != REASON_USER_LIMIT;
 }
 
+/* A queue with a low share and no backlog could otherwise refill freed room for ever. */
+static bool yields_to_overdue(const struct scan *scan, const struct queue *leaf)
+{
+    const struct gang *passer = scan->passer;
+    const struct queue_job own = {gang_leaf(passer), passer->terms.priority, NULL};
+    const struct queue_job first = {leaf, (int32_t)leaf->classes.items[0]->rank.priority, NULL};
+
+    return scan->is_newcomer && queue_job_compare_priority(&own, &first) <= 0 &&
+           queue_compare_claims(scan->sched->tree, own.leaf, leaf) <= 0;
+}
+
 static bool scan_other_leaf(void *context, struct queue *leaf)
 {
     struct scan *scan = context;
@@ -277,9 +307,10 @@ static bool scan_other_leaf(void *context, struct queue *leaf)
     bool comes_last = gang_is_admitted(scan->passer);
 
     if (leaf == own)
-        return !comes_last && !rank_is_below_queues(own, &rank);
+        return !comes_last && !scan->is_newcomer && !rank_is_below_queues(own, &rank);
     if (overdue_class(scan, leaf, false) &&
-        (comes_last || rank_is_behind_leaf(scan->sched->tree, own, &rank, leaf)))
+        (comes_last || rank_is_behind_leaf(scan->sched->tree, own, &rank, leaf) ||
+         yields_to_overdue(scan, leaf)))
         scan_leaf(scan, leaf);
     return scan->found || !may_reserve(scan->sched);
 }
@@ -288,6 +319,7 @@ struct reservation *reservation_draft_ahead_of(struct sched *sched, const struct
 {
     struct scan scan = {.sched = sched, .passer = gang};
 
+    scan.is_newcomer = sched->now - gang->terms.queued_at < NEWCOMER_MS;
     if (!may_reserve(sched))
         return NULL;
     order_update(sched->tree);
@@ -318,7 +350,8 @@ static bool move_seat(struct sched *sched, struct seat *seat, const struct plan_
         gpu_add_worth(&gpu_quota, old->gpus, &role->shape->request);
     seat_lift(sched, seat, 1);
 
-    const struct plan_request request = {role, 1, gpu_quota.len ? &gpu_quota : NULL, NULL, 0};
+    const struct plan_request request = {
+        .roles = role, .role_count = 1, .gpu_quota = gpu_quota.len ? &gpu_quota : NULL};
     bool found = planner_plan(sched->planner, &request, &plan);
 
     if (found)
@@ -360,6 +393,82 @@ static bool move_into_free_room(struct sched *sched, struct reservation *reserva
     return moved;
 }
 
+/* The gangs that have started since the reservation's nodes were chosen, and do not declare that
+ * they outlast it. */
+static void sample_latecomers(const struct sched *sched, const struct reservation *reservation,
+                              struct sample *latecomers)
+{
+    size_t kept = 0;
+
+    sample_all(sched, latecomers);
+    VEC_EACH (gang, latecomers) {
+        int64_t end = gang_declared_end(*gang);
+
+        if ((*gang)->attempt.admitted_at >= reservation->planned_at &&
+            (end == TIME_NEVER || reservation->until <= sched->now || end < reservation->until))
+            latecomers->items[kept++] = *gang;
+    }
+    latecomers->len = kept;
+}
+
+/* NULL if the latecomers' ends would not be enough, or if the reservation waits only for them. */
+static struct reservation *draft_among(struct sched *sched, struct reservation *old,
+                                       const struct sample *latecomers)
+{
+    struct reservation *moved = NULL;
+    struct plan plan = {0};
+    struct ask ask;
+
+    VEC_EACH (gang, latecomers)
+        gang_lift(sched, *gang, 1);
+
+    bool waits_for_others = !reservation_is_ripe(old);
+
+    VEC_EACH (gang, latecomers)
+        gang_lift(sched, *gang, -1);
+    if (!waits_for_others)
+        return NULL;
+    ask_init(&ask, sched, old->gang);
+    reservations_lift(sched, old->gang, PASS_RIGHT, 1);
+    moved = draft_after(sched, latecomers, &ask, &plan, true);
+    reservations_lift(sched, old->gang, PASS_RIGHT, -1);
+    plan_clear(&plan);
+    ask_clear(&ask);
+    return moved;
+}
+
+/* A move gives up what has drained so far, so each waits until the gang's wait has doubled. A
+ * declared end that comes sooner than that is the better bet. */
+static bool may_move_whole(const struct sched *sched, const struct reservation *reservation)
+{
+    int64_t waited = sched->now - reservation->serial;
+    bool ends_soon = reservation->until > sched->now && reservation->until - sched->now <= waited;
+
+    return reservation->seats && !reservation->firm && !ends_soon &&
+           sched->now >= sched->reserving.draft_at &&
+           waited > 2 * MAX(reservation->planned_at - reservation->serial, 0);
+}
+
+/* If the gang would have started by now had nothing been admitted, its room has proved slower than
+ * room that was freed and refilled. It then takes that. */
+static bool move_into_refilled_room(struct sched *sched, struct reservation *reservation)
+{
+    struct sample latecomers = {0};
+
+    if (!may_move_whole(sched, reservation))
+        return false;
+    sample_latecomers(sched, reservation, &latecomers);
+
+    struct reservation *moved =
+        latecomers.len ? draft_among(sched, reservation, &latecomers) : NULL;
+
+    VEC_CLEAR(&latecomers);
+    ration_drafts(sched);
+    if (moved)
+        reservation_commit(sched, moved);
+    return moved != NULL;
+}
+
 static void displace_within_leaf(struct sched *sched, const struct gang *gang)
 {
     LIST_EACH (other, &sched->reservations, struct reservation, link) {
@@ -376,7 +485,8 @@ bool reserve_ahead_of(struct sched *sched, const struct gang *gang)
 {
     LIST_EACH (reservation, &sched->reservations, struct reservation, link) {
         if (reservation_pass(sched, reservation, gang) != PASS_RIGHT &&
-            move_into_free_room(sched, reservation))
+            (move_into_free_room(sched, reservation) ||
+             move_into_refilled_room(sched, reservation)))
             return true;
     }
 

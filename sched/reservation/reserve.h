@@ -1,8 +1,9 @@
 /* reserve.h - keeps room and quota for a gang that has waited long, and says who may use them
  * meanwhile.
  *
- * A reservation is made only at the moment when a gang that is behind in the order would take
- * something first. So gangs of one size never reserve, and keep to their fair shares. */
+ * A reservation is made only at the moment when another gang would take something first: one that
+ * is behind in the order, or one that is ahead only by its queue's share and has hardly waited. So
+ * gangs of one size never reserve, and keep to their fair shares. */
 #ifndef MUSTER_SCHED_RESERVATION_RESERVE_H
 #define MUSTER_SCHED_RESERVATION_RESERVE_H
 
@@ -10,7 +11,8 @@
 
 struct reservation {
     struct gang *gang;
-    int64_t serial; /* the gang's first_reservation: an older one comes first */
+    int64_t serial;     /* the gang's first_reservation: an older one comes first */
+    int64_t planned_at; /* when it was made, or last moved whole */
     uint64_t made_in_run;
     uint64_t checked_in_run;
     bool firm;     /* others have been evicted for it, and nobody may pass */

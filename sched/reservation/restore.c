@@ -16,6 +16,7 @@ void reservation_remember(const struct gang *gang, struct reservation_memory *me
     memory->stands = true;
     memory->is_firm = reservation->firm;
     memory->until = reservation->until;
+    memory->planned_at = reservation->planned_at;
     for (size_t i = 0; reservation->seat_count <= RESERVED_NODES_MAX && i < reservation->seat_count;
          i++)
         VEC_PUSH(&memory->nodes, atom_hold(reservation->seats[i].booking.node->spec.name));
@@ -68,6 +69,7 @@ static bool reserve_same_nodes(struct sched *sched, struct gang *gang)
 
         reservation->firm = gang->wait.recalled->is_firm;
         reservation->until = gang->wait.recalled->until;
+        reservation->planned_at = gang->wait.recalled->planned_at;
 
         reservation_commit(sched, reservation);
         ask_clear(&ask);

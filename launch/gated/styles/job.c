@@ -5,6 +5,7 @@
 #include "base/atom.h"
 #include "base/text.h"
 #include "launch/gated/act.h"
+#include "launch/gated/evict.h"
 #include "launch/gated/interruptions.h"
 #include "launch/gated/memory.h"
 #include "launch/gated/roles.h"
@@ -312,6 +313,7 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
         priorities_apply(group->controller->shared->priorities, &group->request, gang, why);
 
     group->is_stopping = is_suspended(group);
+    gang->is_array = job->outline.is_array;
     gang->pods_come_later = group->stops_itself && !scope_observes(group->controller->link.scope);
     if (job->outline.end || json_at(group->object, "metadata.deletionTimestamp"))
         gang->intent = GANG_FINISH;
@@ -364,7 +366,7 @@ static void act(struct group *group, const struct gang_status *status)
 
     if (!group->object || may_fit)
         return;
-    if (status->phase != GANG_FINISHED && meet_doom(group))
+    if ((status->phase != GANG_FINISHED && meet_doom(group)) || group_evicts_first(group, status))
         group_store_record(group);
     else if (waits && !is_suspended(group) && group->stops_itself)
         set_hold(group, true);

@@ -316,7 +316,7 @@ static const struct scene jobs[] = {
     {"less those that are no longer needed",
      {{JOB, .spec = "'parallelism':4,'completions':6", .status = "'succeeded':4"},
       {.pods = 2, .spec = BOUND, .owner = OF_JOB}},
-     .gangs = "Job g: running in root.a, main 2/2"},
+     .gangs = "Job g: running in root.a, main 1/2"},
     {"a work queue starts no pod after a success",
      {{JOB, .spec = "'parallelism':4", .status = "'succeeded':1"},
       {.pods = 2, .spec = BOUND, .owner = OF_JOB}},

@@ -241,6 +241,10 @@ json_object *store_serve(const char *method, const char *path, json_object *body
         return json_hold(body);
     if (text_equal(target.plural, "leases"))
         return lease_of(target.name);
+    if (text_ends_with(path, "/eviction"))
+        return object ? serve_write("DELETE", target.plural, object,
+                                    json_map(body, "deleteOptions"), status)
+                      : failure(status, 404, "NotFound");
     if (text_equal(method, "POST")) {
         if (store_get(target.plural, json_text(body, "metadata.name")))
             return failure(status, 409, "AlreadyExists");

@@ -115,7 +115,10 @@ static void test_choice(void **state)
 
     world_setup((void **)&world);
     world_add_machines(world, 1, (struct machine){.gpus = 8});
-    world_configure(world, "{name: a, " GUARANTEE(4) "}, {name: b}", NULL);
+    world_configure(
+        world,
+        "{name: a, " GUARANTEE(4) ", properties: {preemption.reclaim: not-higher}}, {name: b}",
+        NULL);
     for (int i = 0; i < 4; i++)
         start(world, (struct job){.queue = "root.b",
                                   .parts = {{.count = row->running[i], .gpus = 1}},
@@ -172,8 +175,15 @@ static const struct rule_case {
     {"not by one that never reclaims",
      "{name: a, " GUARANTEE(2) ", properties: {preemption.reclaim: never}}, {name: b}", NULL,
      "root.a", 0},
-    {"not from a higher priority",
-     "{name: a, " GUARANTEE(2) "}, {name: b, properties: {priority.offset: 2}}", NULL, "root.a", 0},
+    {"from a higher priority too",
+     "{name: a, " GUARANTEE(2) "}, {name: b, properties: {priority.offset: 2}}", NULL, "root.a", 1},
+    {"unless it follows YuniKorn's rule",
+     "{name: a, " GUARANTEE(2) ", properties: {preemption.reclaim: not-higher}}, {name: b, "
+                               "properties: {priority.offset: 2}}",
+     NULL, "root.a", 0},
+    {"not by a priority above the queue's most",
+     "{name: b, properties: {preemption.within-queue: lower-priority, priority.max: 0}}", NULL,
+     "root.b", 0},
     {"after the delay",
      "{name: a, " GUARANTEE(2) ", properties: {preemption.delay: 270s}}, {name: b}", NULL, "root.a",
      5},
@@ -260,15 +270,15 @@ static void test_a_claim_takes_the_gpus_that_its_guarantee_covers(void **state)
 {
     struct world *world = *state;
 
-    world_configure(world, "{name: a, " DEVICES("muster/gpu", 1) "}, {name: b}", NULL);
+    world_configure(world, "{name: a, " DEVICES("muster/gpu", 0.5) "}, {name: b}", NULL);
     world_add_machines(world, 1, (struct machine){.gpus = 2});
     start(world,
           (struct job){.queue = "root.b", .parts = {{.count = 2, .gpus = 1}}, .priority = -1});
     world_add_machines(world, 1, (struct machine){.gpus = 1, .slices = 4});
     submit(world, "root.b", 4);
-    submit(world, "root.a", 2);
+    submit(world, "root.a", 1);
     world_wait(world, 2 * MINUTE_MS);
-    assert_int_equal(queue_used(world, "root.a", RESOURCE_PHYSICAL_GPU), GPU_WHOLE / 2);
+    assert_int_equal(queue_used(world, "root.a", RESOURCE_PHYSICAL_GPU), GPU_WHOLE / 4);
     assert_int_equal(world->evictions, 1);
 }
 

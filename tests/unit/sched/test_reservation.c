@@ -369,12 +369,14 @@ static void expect_start(const struct gang_spec *spec, void *sched)
     what_if_clear(&result);
 }
 
-static void test_what_if_knows_that_an_idle_queue_goes_first(void **state)
+static void test_what_if_knows_that_a_guarantee_goes_first(void **state)
 {
     struct world *world = *state;
     const struct job asked = {"asked", "root.b", .parts = {{.count = 1, .gpus = 1}}};
 
     world_add_machines(world, 1, (struct machine){.gpus = 4});
+    world_configure(world, "{name: a}, {name: b, resources: {guaranteed: {nvidia.com/gpu: 1}}}",
+                    NULL);
     block_a_gang(world, false);
     world_with_spec(&asked, expect_start, world->sched);
     assert_int_equal(job_bound(world, start(world, asked)), 1);
@@ -390,7 +392,7 @@ int main(void)
         WORLD_TEST(test_a_job_that_opts_out_is_not_evictable_backfill),
         WORLD_TEST(test_small_jobs_do_not_pass_on_the_priority_of_another),
         WORLD_TEST(test_an_older_job_is_not_told_that_a_newer_has_waited_longer),
-        WORLD_TEST(test_what_if_knows_that_an_idle_queue_goes_first),
+        WORLD_TEST(test_what_if_knows_that_a_guarantee_goes_first),
         WORLD_TEST(test_a_gang_is_not_starved_by_later_reservations),
         WORLD_TEST(test_a_hopeless_gang_reserves_nothing),
         WORLD_TEST(test_a_gang_short_of_quota_leaves_the_nodes_to_others),

@@ -45,6 +45,8 @@ struct job {
     bool evictable;
     bool last_victim;
     bool never_victim;
+    bool never_borrows;
+    bool is_array;
     bool pods_wait;
     bool binds_fail; /* the API server refuses its bindings */
 

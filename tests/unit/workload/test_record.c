@@ -3,18 +3,18 @@
 #include "workload/record.h"
 
 /* Every field that docs/restarts.md lists, each with a value of its own. */
-#define FULL                                                                                   \
-    "{'version':1,'uid':'u','attempt':2,'queue':'root.a','queuedAt':3,'retries':4,"            \
-    "'counted':['p'],'activeMillis':5,'heldGeneration':6,'admitted':true,'running':true,"      \
-    "'admittedAt':7,'size':{'worker':8},'seats':{'worker':9},'loanAt':10,'lostSince':11,"      \
-    "'reservedAt':12,'reserving':true,'preempting':true,'reservedUntil':13,"                   \
-    "'reservedNodes':['n1','n1','n2'],'gpuMillis':14,'countedAt':15,'milliGpus':1250,"         \
-    "'stopping':true,'setback':'Preempted','setbackMessage':'by b','sentBack':true,"           \
-    "'failedAttempts':16,'backoffUntil':17,'avoid':{'n3.example':18},'hasEvicted':true,"       \
-    "'wastedEvictions':19,'readyAt':20,'endedAt':21,'succeeded':{'worker':'0-2,5'},"           \
-    "'abandoned':{'ps':'1'},'replacing':{'worker':'3-4'},'interruptions':22,"                  \
-    "'interruptedAt':23,'forgivenRestarts':24,'forgivenUntil':25,'overuses':26,'refusals':27," \
-    "'doom':'a drain','lastValid':'{}','revision':28,'paused':true,'closed':true,"             \
+#define FULL                                                                                      \
+    "{'version':1,'uid':'u','attempt':2,'queue':'root.a','queuedAt':3,'retries':4,"               \
+    "'counted':['p'],'activeMillis':5,'heldGeneration':6,'admitted':true,'running':true,"         \
+    "'admittedAt':7,'size':{'worker':8},'seats':{'worker':9},'loanAt':10,'lostSince':11,"         \
+    "'reservedAt':12,'plannedAt':30,'reserving':true,'preempting':true,'reservedUntil':13,"       \
+    "'reservedNodes':['n1','n1','n2'],'gpuMillis':14,'countedAt':15,'milliGpus':1250,"            \
+    "'stopping':true,'setback':'Preempted','setbackMessage':'by b','sentBack':true,"              \
+    "'failedAttempts':16,'backoffUntil':17,'avoid':{'n3.example':18},'hasEvicted':true,"          \
+    "'evictBy':31,'wastedEvictions':19,'readyAt':20,'endedAt':21,'succeeded':{'worker':'0-2,5'}," \
+    "'abandoned':{'ps':'1'},'replacing':{'worker':'3-4'},'interruptions':22,"                     \
+    "'interruptedAt':23,'forgivenRestarts':24,'forgivenUntil':25,'overuses':26,'refusals':27,"    \
+    "'doom':'a drain','lastValid':'{}','revision':28,'paused':true,'closed':true,"                \
     "'timedOut':true,'arrived':{'driver':29}}"
 
 static const struct trip_case {

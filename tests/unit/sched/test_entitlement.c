@@ -1,0 +1,229 @@
+/* What a queue can count on with default settings: its guarantee, whole GPUs, and its turn. */
+#include "tests/unit/sched/world.h"
+
+#define GUARANTEED(name, gpus) \
+    "{name: " name ", resources: {guaranteed: {nvidia.com/gpu: " #gpus "}}}"
+
+static struct job *start(struct world *world, struct job job)
+{
+    job.parts[0].count = MAX(job.parts[0].count, 1);
+    job.parts[0].gpus = MAX(job.parts[0].gpus, 1);
+
+    struct job *added = world_submit(world, job);
+
+    world_wait(world, SECOND_MS);
+    return added;
+}
+
+static struct job *start_array(struct world *world, const char *queue, int pods)
+{
+    return start(
+        world,
+        (struct job){.queue = queue, .parts = {{.count = pods, .required = 1}}, .is_array = true});
+}
+
+static int64_t physical_gpus(const struct world *world)
+{
+    return queue_used(world, "root", RESOURCE_PHYSICAL_GPU);
+}
+
+static void test_a_queue_below_its_guarantee_goes_before_a_borrower_of_any_priority(void **state)
+{
+    struct world *world = *state;
+
+    world_add_machines(world, 1, (struct machine){.gpus = 1});
+    world_configure(world, GUARANTEED("a", 1) ", {name: b}", "preemption: {enabled: false}");
+
+    struct job *first = start(world, (struct job){.queue = "root.b"});
+    struct job *borrower = start(world, (struct job){.queue = "root.b", .priority = 1000});
+    struct job *owner = start(world, (struct job){.queue = "root.a"});
+
+    world_finish(world, first);
+    assert_int_equal(job_bound(world, owner), 1);
+    assert_int_equal(job_bound(world, borrower), 0);
+}
+
+static void test_no_priority_passes_the_reservation_of_a_queue_below_its_guarantee(void **state)
+{
+    struct world *world = *state;
+
+    world_add_machines(world, 1, (struct machine){.gpus = 2});
+    world_configure(world, GUARANTEED("a", 2) ", {name: b}", "preemption: {enabled: false}");
+    start(world, (struct job){.queue = "root.b"});
+    start(world, (struct job){.queue = "root.a", .parts = {{.count = 2}}});
+    world_wait(world, HOUR_MS);
+    assert_waits(world, start(world, (struct job){.queue = "root.b", .priority = 1000}),
+                 REASON_RESERVED, "root.a");
+}
+
+static void test_a_pod_that_is_never_evicted_leaves_other_queues_their_guarantees(void **state)
+{
+    struct world *world = *state;
+    const struct job pod = {.queue = "root.t.b", .never_victim = true, .never_borrows = true};
+
+    world_add_machines(world, 1, (struct machine){.gpus = 6});
+    world_configure(
+        world,
+        GUARANTEED("a", 2) ", {name: t, queues: [" GUARANTEED("b", 1) ", " GUARANTEED("c", 2) "]}",
+        NULL);
+
+    struct job *first = start(world, pod);
+
+    assert_int_equal(job_bound(world, start(world, pod)), 1);
+
+    struct job *third = start(world, pod);
+
+    assert_waits(world, third, REASON_GUARANTEED, "nvidia.com/gpu is guaranteed to other queues");
+    world_finish(world, first);
+    assert_int_equal(job_bound(world, third), 1);
+    assert_int_equal(job_bound(world, start(world, (struct job){.queue = "root.t.b"})), 1);
+}
+
+static void test_a_lone_pod_takes_a_whole_gpu_and_else_a_slice(void **state)
+{
+    struct world *world = *state;
+
+    world_add_machines(world, 1, (struct machine){.gpus = 1, .slices = 4});
+    world_add_machines(world, 1, (struct machine){.gpus = 1});
+    world_configure(world, "{name: a}", NULL);
+    start(world, (struct job){.queue = "root.a"});
+    assert_int_equal(physical_gpus(world), GPU_WHOLE);
+    start(world, (struct job){.queue = "root.a"});
+    assert_int_equal(physical_gpus(world), GPU_WHOLE + GPU_WHOLE / 4);
+}
+
+static void test_a_gang_waits_for_whole_gpus_beside_idle_slices(void **state)
+{
+    struct world *world = *state;
+
+    world_add_machines(world, 1, (struct machine){.gpus = 1, .slices = 4});
+    world_add_machines(world, 1, (struct machine){.gpus = 4});
+    world_configure(world, "{name: a}", NULL);
+
+    struct job *first = start(world, (struct job){.queue = "root.a"});
+    struct job *gang = start(
+        world, (struct job){.queue = "root.a", .parts = {{.count = 1}, {.count = 3, .gpus = 1}}});
+
+    assert_int_equal(job_bound(world, gang), 0);
+    world_finish(world, first);
+    assert_int_equal(physical_gpus(world), 4 * GPU_WHOLE);
+}
+
+static void test_a_gang_that_cannot_afford_whole_gpus_is_spread_over_slices(void **state)
+{
+    struct world *world = *state;
+
+    world_add_machines(world, 2, (struct machine){.gpus = 1, .slices = 4});
+    world_add_machines(world, 1, (struct machine){.gpus = 4});
+    world_configure(world, "{name: a, resources: {max: {muster/gpu: 1}}}", NULL);
+
+    struct job *gang = start(world, (struct job){.queue = "root.a", .parts = {{.count = 2}}});
+
+    assert_int_equal(physical_gpus(world), GPU_WHOLE / 2);
+    assert_ptr_not_equal(world_find_pod(world, gang, 0, 0)->facts.node,
+                         world_find_pod(world, gang, 0, 1)->facts.node);
+    assert_true(job_status(world, gang).shares_gpus);
+}
+
+static void test_a_gang_takes_slices_once_the_whole_gpus_have_gone(void **state)
+{
+    struct world *world = *state;
+    struct machine *whole = world_add_machines(world, 1, (struct machine){.gpus = 2});
+
+    world_add_machines(world, 1, (struct machine){.gpus = 1, .slices = 4});
+    world_configure(world, "{name: a}", NULL);
+    world_add_stranger(world, whole, (struct part){.gpus = 1});
+
+    struct job *gang = start(world, (struct job){.queue = "root.a", .parts = {{.count = 2}}});
+
+    assert_int_equal(job_bound(world, gang), 0);
+    whole->deleted = true;
+    world_report_machine(world, whole);
+    world_wait(world, MINUTE_MS);
+    assert_int_equal(job_bound(world, gang), 2);
+}
+
+static void test_an_array_grows_before_a_younger_job_of_its_queue(void **state)
+{
+    struct world *world = *state;
+
+    world_add_machines(world, 1, (struct machine){.gpus = 2});
+    world_configure(world, "{name: a}", NULL);
+
+    struct job *first = start(world, (struct job){.queue = "root.a"});
+    struct job *array = start_array(world, "root.a", 4);
+    struct job *younger = start(world, (struct job){.queue = "root.a"});
+
+    world_finish(world, first);
+    assert_int_equal(job_bound(world, array), 2);
+    assert_int_equal(job_bound(world, younger), 0);
+}
+
+static void test_an_array_shares_freed_room_with_another_queue(void **state)
+{
+    struct world *world = *state;
+
+    world_add_machines(world, 1, (struct machine){.gpus = 7});
+    world_configure(world, "{name: a}, {name: b}, {name: c}", NULL);
+
+    struct job *first = start(world, (struct job){.queue = "root.c", .parts = {{.count = 6}}});
+    struct job *array = start_array(world, "root.a", 7);
+
+    for (int i = 0; i < 7; i++)
+        start(world, (struct job){.queue = "root.b"});
+    world_finish(world, first);
+    assert_in_range(job_bound(world, array), 3, 4);
+}
+
+static void test_the_room_of_an_arrays_pod_goes_to_whoever_is_next(void **state)
+{
+    struct world *world = *state;
+
+    world_add_machines(world, 1, (struct machine){.gpus = 4});
+    world_configure(world, "{name: a}, {name: b}", NULL);
+
+    struct job *array = start_array(world, "root.a", 4);
+    struct job *other = start(world, (struct job){.queue = "root.b"});
+
+    world_find_pod(world, array, 0, 3)->facts.state = POD_FAILED;
+    world_settle(world);
+    assert_int_equal(job_bound(world, other), 1);
+}
+
+static void test_a_victim_that_breaks_no_budget_goes_first(void **state)
+{
+    struct world *world = *state;
+    struct selector pods = {0};
+
+    world_add_machines(world, 1, (struct machine){.gpus = 2});
+    world_configure(world, GUARANTEED("a", 1) ", {name: b}", NULL);
+
+    struct job *older = start(world, (struct job){.queue = "root.b"});
+    const char *covered = start(world, (struct job){.queue = "root.b"})->name;
+
+    selector_require(&pods, "job", SELECT_IN, &covered, 1);
+    sched_put_budget(world->sched, "ns", "budget", &pods, 0);
+    start(world, (struct job){.queue = "root.a"});
+    world_wait(world, HOUR_MS);
+    assert_int_equal(older->evictions, 1);
+    assert_int_equal(world->evictions, 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        WORLD_TEST(test_a_queue_below_its_guarantee_goes_before_a_borrower_of_any_priority),
+        WORLD_TEST(test_no_priority_passes_the_reservation_of_a_queue_below_its_guarantee),
+        WORLD_TEST(test_a_pod_that_is_never_evicted_leaves_other_queues_their_guarantees),
+        WORLD_TEST(test_a_lone_pod_takes_a_whole_gpu_and_else_a_slice),
+        WORLD_TEST(test_a_gang_waits_for_whole_gpus_beside_idle_slices),
+        WORLD_TEST(test_a_gang_that_cannot_afford_whole_gpus_is_spread_over_slices),
+        WORLD_TEST(test_a_gang_takes_slices_once_the_whole_gpus_have_gone),
+        WORLD_TEST(test_an_array_grows_before_a_younger_job_of_its_queue),
+        WORLD_TEST(test_an_array_shares_freed_room_with_another_queue),
+        WORLD_TEST(test_the_room_of_an_arrays_pod_goes_to_whoever_is_next),
+        WORLD_TEST(test_a_victim_that_breaks_no_budget_goes_first),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
