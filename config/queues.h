@@ -19,8 +19,4 @@ struct queue_config *queues_parse(const char *text, size_t len, struct names *wa
 /* Starts each message with the path. */
 struct queue_config *queues_read(const char *path, struct names *warnings, struct error *err);
 
-/* A warning if some queue caps nvidia.com/gpu but not `resource`, another name under which nodes
- * offer GPUs; else NULL. The caller frees it. */
-char *queues_warn_open_gpus(const struct queue_config *config, const char *resource);
-
 #endif

@@ -156,6 +156,25 @@ void account_changed(struct account *account, bool fell)
         meter_wake(account->tree, *meter);
 }
 
+/* Whether the resource comes under the meter's limit on nvidia.com/gpu, for want of a limit of its
+ * own. Otherwise asking for slices or MIG instances by name would get round that. */
+static bool is_pooled(const struct meter *meter, uint32_t id)
+{
+    return id > RESOURCE_PHYSICAL_GPU && resource_name(id)[0] == 'n' &&
+           gpu_name_is_nvidia_alias(resource_name(id)) && !resources_find(meter->max, id) &&
+           !resources_find(meter->max, RESOURCE_PHYSICAL_GPU);
+}
+
+int64_t meter_count(const struct meter *meter, const struct resources *amounts, uint32_t resource)
+{
+    quantity count = resources_get(amounts, resource);
+
+    for (size_t i = amounts->len;
+         resource == RESOURCE_GPU && i > 0 && amounts->items[i - 1].id > RESOURCE_PHYSICAL_GPU; i--)
+        count += is_pooled(meter, amounts->items[i - 1].id) ? amounts->items[i - 1].amount : 0;
+    return (int64_t)MIN(count, AMOUNT_MAX);
+}
+
 int64_t meter_headroom(const struct meter *meter, uint32_t resource, bool with_reserved)
 {
     if (resource == METER_JOBS) {
@@ -164,13 +183,17 @@ int64_t meter_headroom(const struct meter *meter, uint32_t resource, bool with_r
         return meter->max_jobs ? meter->max_jobs - taken : INT64_MAX;
     }
 
-    const struct resource *limit = meter->max ? resources_find(meter->max, resource) : NULL;
+    if (!meter->max)
+        return INT64_MAX;
+
+    const struct resource *limit =
+        resources_find(meter->max, is_pooled(meter, resource) ? RESOURCE_GPU : resource);
 
     if (!limit)
         return INT64_MAX;
 
-    quantity left = (quantity)limit->amount - resources_get(&meter->used, resource) -
-                    (with_reserved ? resources_get(&meter->reserved, resource) : 0);
+    quantity left = (quantity)limit->amount - meter_count(meter, &meter->used, limit->id) -
+                    (with_reserved ? meter_count(meter, &meter->reserved, limit->id) : 0);
 
     return (int64_t)MAX(MIN(left, AMOUNT_MAX), -AMOUNT_MAX);
 }
@@ -185,10 +208,24 @@ static bool meter_allows(struct meter *meter, const struct resources *cost, bool
     if (!meter->max)
         return true;
     VEC_EACH (limit, meter->max) {
-        int64_t asked = resources_get(cost, limit->id);
+        int64_t asked = meter_count(meter, cost, limit->id);
 
         if (asked > 0 && asked > meter_headroom(meter, limit->id, with_reserved)) {
             *overrun = (struct overrun){meter, limit->id, asked, false};
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool could_ever_allow(struct meter *meter, const struct resources *cost,
+                             struct overrun *overrun)
+{
+    VEC_EACH (limit, meter->max) {
+        int64_t asked = meter_count(meter, cost, limit->id);
+
+        if (asked > limit->amount) {
+            *overrun = (struct overrun){meter, limit->id, asked, true};
             return false;
         }
     }
@@ -204,13 +241,8 @@ bool account_allows(const struct account *account, const struct resources *cost,
         if (!(*meter)->max && !(*meter)->max_jobs)
             continue;
 
-        const struct resource *over =
-            (*meter)->max ? resources_first_over((*meter)->max, NULL, cost) : NULL;
-
-        if (over) {
-            *overrun = (struct overrun){*meter, over->id, resources_get(cost, over->id), true};
+        if ((*meter)->max && !could_ever_allow(*meter, cost, overrun))
             return false;
-        }
         allowed = allowed && meter_allows(*meter, cost, new_job, with_reserved, overrun);
     }
     return allowed;

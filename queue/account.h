@@ -58,6 +58,9 @@ void account_gpu_maximum(const struct account *account, struct resources *gpu_qu
 /* The meter with the least headroom of the resource, or NULL if none limits it. */
 struct meter *account_tightest(const struct account *account, uint32_t resource);
 
+/* How much of `amounts` counts against the meter's limit on the resource. It must have limits. */
+int64_t meter_count(const struct meter *meter, const struct resources *amounts, uint32_t resource);
+
 /* INT64_MAX if there is no limit; negative if it is exceeded. */
 int64_t meter_headroom(const struct meter *meter, uint32_t resource, bool with_reserved);
 

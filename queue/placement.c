@@ -182,7 +182,8 @@ static bool accept_path(struct search *s, const char *path)
     }
     s->result->outcome = found == QUEUE_ABSENT ? PLACEMENT_CREATE : PLACEMENT_FOUND;
     memcpy(s->result->path, path, strlen(path) + 1);
-    s->result->why.text[0] = '\0';
+    if (!s->name_refused)
+        s->result->why.text[0] = '\0';
     return true;
 }
 
@@ -249,7 +250,11 @@ bool placement_find(const struct queue_config *config, const struct placement_re
     const struct queue_spec *aliased = find_alias(&s);
 
     result->path[0] = '\0';
-    return aliased ? accept_path(&s, aliased->path) : try_rules(&s);
+
+    bool placed = aliased ? accept_path(&s, aliased->path) : try_rules(&s);
+
+    result->is_detour = placed && s.name_refused;
+    return placed;
 }
 
 void placement_settings(const struct queue_config *config, const char *path, bool is_leaf,

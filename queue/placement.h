@@ -46,7 +46,8 @@ enum placement_outcome {
 struct placement {
     enum placement_outcome outcome;
     char path[QUEUE_DEPTH_MAX * (QUEUE_NAME_MAX + 1)]; /* lower case; set when the job is placed */
-    struct error why;                                  /* set when it is refused */
+    struct error why;                                  /* set when it is refused, or is a detour */
+    bool is_detour; /* the queue that it names was refused, and a later rule placed it */
 };
 
 /* Tries Kueue aliases, then the rules in order. Returns whether the job has a leaf. With a NULL

@@ -207,6 +207,9 @@ struct queue *queue_tree_place(struct queue_tree *tree, const struct placement_r
 
     struct queue *leaf = queue_tree_find(tree, found.path);
 
+    why->text[0] = '\0';
+    if (found.is_detour)
+        error_set(why, "It goes to %s, because %s", found.path, found.why.text);
     if (leaf && as_is)
         return leaf;
     if (!leaf && tree->unconfigured >= CREATED_QUEUES_MAX) {

@@ -116,8 +116,9 @@ void queue_tree_configure(struct queue_tree *tree, struct queue_config *config);
 /* NULL if there is no such queue. The path must be in lower case. */
 struct queue *queue_tree_find(const struct queue_tree *tree, const char *path);
 
-/* The job's leaf, created if a rule says so; or NULL, with `why` filled. With `as_is`, a queue that
- * already exists is not changed. */
+/* The job's leaf, created if a rule says so; or NULL, with `why` filled. With a leaf, `why`
+ * is empty unless the queue that the job names was refused. With `as_is`, a queue that already
+ * exists is not changed. */
 struct queue *queue_tree_place(struct queue_tree *tree, const struct placement_request *request,
                                bool as_is, struct error *why);
 

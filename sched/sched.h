@@ -177,6 +177,7 @@ struct gang_status {
     enum gang_phase phase;
     enum reason reason; /* while waiting; REASON_NONE until a run has looked at the gang */
     const char *queue;  /* the leaf's path, or NULL if it has none */
+    const char *detour; /* a sentence on why that is not the one that it names; else NULL */
     uint32_t attempt;   /* the latest; 0 before the first */
     int64_t admitted_at;
 

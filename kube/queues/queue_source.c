@@ -11,10 +11,8 @@
 #include "base/text.h"
 #include "base/utf8.h"
 #include "config/queues.h"
-#include "gpu/resource.h"
 #include "kube/client/client.h"
 #include "kube/driver.h"
-#include "kube/mirror/mirror.h"
 #include "kube/queues/queue_backup.h"
 #include "kube/recorder.h"
 #include "net/loop.h"
@@ -29,7 +27,6 @@ struct queue_source {
     struct queue_source_status status;
     struct queue_config *config; /* in force; NULL until known */
     bool is_missing;             /* there is no queue file, as against a bad one */
-    struct names gpu_names;      /* besides nvidia.com/gpu, that any node has offered */
 
     struct queue_backup *backup;
     bool recalling;
@@ -55,32 +52,6 @@ static struct event make_event(const struct queue_source *source, const char *re
         .warning = warning,
         .reason = reason,
     };
-}
-
-static void check_gpu_name(struct queue_source *source, const char *name)
-{
-    const struct event event = make_event(source, "GPUsUncapped", true);
-    char *warning = source->config ? queues_warn_open_gpus(source->config, name) : NULL;
-
-    if (!warning)
-        return;
-    log_warn("%s", warning);
-    recorder_emit(source->link->recorder, &event, "%s", warning);
-    VEC_PUSH(&source->status.warnings, warning);
-}
-
-static void on_node(void *context, const char *name, json_object *node)
-{
-    struct queue_source *source = context;
-
-    (void)name;
-    JSON_EACH_KEY (each, json_map(node, "status.allocatable")) {
-        if (gpu_name_is_nvidia_alias(each.key) && !json_text_is(each.value, "", "0") &&
-            !names_has(&source->gpu_names, each.key)) {
-            names_add(&source->gpu_names, each.key);
-            check_gpu_name(source, each.key);
-        }
-    }
 }
 
 static void emit_status(const struct queue_source *source)
@@ -110,8 +81,6 @@ static void hand_over(struct queue_source *source)
     if (source->status.text)
         queue_backup_save(source->backup, source->status.text);
     emit_status(source);
-    VEC_EACH (name, &source->gpu_names)
-        check_gpu_name(source, *name);
 }
 
 static void put_in_force(struct queue_source *source, struct queue_config *config)
@@ -387,8 +356,7 @@ struct queue_source *queue_source_create(struct kube_client *client,
 void queue_source_attach(struct queue_source *source, const struct cluster_link *link)
 {
     source->link = link;
-    mirror_listen(link->mirror,
-                  &(struct mirror_listener){.node_changed = on_node, .context = source});
+
     if (!source->config)
         driver_hold(link->driver);
     hand_over(source);
@@ -409,7 +377,7 @@ void queue_source_destroy(struct queue_source *source)
     queue_backup_destroy(source->backup);
     queue_config_destroy(source->config);
     names_clear(&source->status.warnings);
-    names_clear(&source->gpu_names);
+
     free(source->status.origin);
     free(source->status.text);
     free(source->status.problem);

@@ -311,6 +311,9 @@ static void report(struct group *group, const struct gang_status *status)
             group_doom(group, status->setback_text);
     }
     group->setbacks = status->setbacks;
+    if (status->detour && !group->is_warned)
+        group_event(group, true, "OtherQueue", "%s", status->detour);
+    group->is_warned = status->detour != NULL;
     if (status->phase == GANG_LAUNCHING && !was_admitted)
         group_event(group, false, "Admitted", "Admitted to %s", status->queue);
     if (status->phase == GANG_WAITING) {

@@ -161,6 +161,7 @@ struct group {
     int64_t say_at; /* 0 unless a new reason is waiting to be shown */
 
     const char *written_version; /* an atom: that of `object` when it was last patched */
+    bool is_warned;              /* of going to another queue than it names */
     bool lacks_status;           /* its CRD has no status subresource */
     int64_t retry_at;            /* no write is sent before */
     struct kube_calls calls;

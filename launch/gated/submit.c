@@ -34,12 +34,12 @@ static bool keeps_member(const struct group_pod *pod, const struct group_role *r
            pod->spec.role == role->name && pod->spec.index < role->count;
 }
 
-/* 0 for a pod that has room already, then 1 for the others, and 2 for one on its way out. */
+/* 0 for a pod that has room already, 1 for one that has it until it has stopped, and then 2. */
 static int turn_of(const struct group_pod *pod)
 {
     if (pod->spec.terminating)
-        return 2;
-    return pod->spec.node || pod->spec.pinned ? 0 : 1;
+        return 1;
+    return pod->spec.node || pod->spec.pinned ? 0 : 2;
 }
 
 /* A pod keeps its index while the role has it. The others fill the gaps, lowest first. */

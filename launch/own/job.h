@@ -144,6 +144,7 @@ struct job {
 
     bool shapes_current;
     bool gang_current; /* the core has the latest of it */
+    bool is_warned;    /* of going to another queue than it names */
     bool is_proposal;
     const char *shadow_gang; /* an atom: the UID under which a shadow's core has it */
     uint32_t setbacks;       /* those of the core that have been dealt with */

@@ -335,6 +335,9 @@ void job_reconcile(struct job *job)
 
     if (!sched_gang_status(driver_sched(job->controller->link.driver), job->uid, &gang))
         return;
+    if (gang.detour && !job->is_warned)
+        job_event(job, true, "OtherQueue", "%s", gang.detour);
+    job->is_warned = gang.detour != NULL;
     job_leave_lost_nodes(job);
     if (job_status_is_finished(&job->status)) {
         follow_attempt(job, &gang);

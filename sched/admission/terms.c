@@ -2,6 +2,7 @@
 
 #include "sched/admission/waiting.h"
 #include "sched/gang/gang.h"
+#include "sched/gang/notices.h"
 #include "sched/gang/roles.h"
 
 static bool is_refused_its_class(const struct gang *gang)
@@ -94,6 +95,8 @@ void terms_settle(struct sched *sched, struct gang *gang)
         list_append(&gang->space->claimants, &gang->links.claimant);
     if (priority != gang->terms.priority || gpus != gang->terms.gpus)
         waiting_withdraw(sched, gang);
+    if (priority != gang->terms.priority && gang->presence == GANG_KNOWN)
+        gang_announce(sched, gang);
     gang->terms.priority = priority;
     gang->terms.gpus = gpus;
 }

@@ -120,8 +120,9 @@ void clock_make_up_gap(const struct sched *sched, struct gang *gang)
     double unexplained = span(MAX(clock->held - evidence.held, 0), clock->counted_at,
                               presumed_end(sched, gang, evidence.last_end));
 
-    /* Growth is always stored, so what it held then and holds now it has held all along. */
-    int64_t kept = gang_is_admitted(gang) ? MIN(clock->held, evidence.live + seats) : 0;
+    /* A gang that cannot have shrunk and grown again has held this all along. */
+    int64_t kept =
+        gang_is_admitted(gang) && !gang->elastic ? MIN(clock->held, evidence.live + seats) : 0;
     double gpu_ms =
         MAX(evidence.gpu_ms + MAX(vacant, unexplained), span(kept, clock->counted_at, sched->now));
 

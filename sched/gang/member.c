@@ -252,6 +252,19 @@ static const struct pod_shape *shape_taken_by(const struct pod *pod)
     return pod->shape;
 }
 
+/* Whether its role has its minimum without it. */
+static bool has_stand_ins(const struct member *member)
+{
+    uint32_t others = 0;
+
+    MEMBERS_EACH (other, member->role) {
+        others += other != member && member_state(other) == MEMBER_SEATED;
+        if (others == member->role->required)
+            return true;
+    }
+    return false;
+}
+
 /* Lets a member that is to run again keep what its pod had. Returns its seat. */
 static const struct seat *hand_back(struct sched *sched, struct pod *pod, const struct seat *old)
 {
@@ -261,7 +274,7 @@ static const struct seat *hand_back(struct sched *sched, struct pod *pod, const 
         member->seat.booking.shape)
         return NULL;
     /* The next pod of an array waits its turn. */
-    if (pod->gang->terms.is_array && !member_is_required(member))
+    if (pod->gang->terms.is_array && (!member_is_required(member) || has_stand_ins(member)))
         return NULL;
     member->fate = FATE_LOST;
     if (!pod->gang->charge.account || !member->role->shape ||

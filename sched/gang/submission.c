@@ -50,6 +50,7 @@ void submission_release(struct sched *sched, struct submission *submission)
         return;
     atom_release(submission->queue);
     atom_release(submission->user);
+    atom_release(submission->detour);
     atoms_release(submission->groups.items, submission->groups.len);
     VEC_CLEAR(&submission->groups);
     strmap_remove(&sched->submissions, submission->key);
@@ -94,6 +95,7 @@ struct account *submission_account(struct sched *sched, struct submission *submi
     if (!as_is) {
         submission->account = account;
         submission->placed_in = epoch;
+        atom_replace(&submission->detour, leaf && why->text[0] ? why->text : NULL);
     }
     return account;
 }

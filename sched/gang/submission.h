@@ -8,6 +8,7 @@
 struct submission {
     struct account *account; /* where the rules led; not held, so valid only in that epoch */
     uint64_t placed_in;      /* the tree's epoch then */
+    const char *detour;      /* an atom: why they led elsewhere than it asks; or NULL */
 
     const struct space *space; /* held by its gangs */
     const char *queue;

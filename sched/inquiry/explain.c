@@ -67,7 +67,7 @@ static void explain_overrun(struct buffer *out, struct sched *sched, const struc
     }
     buffer_printf(out, " has a maximum %s of ", resource_name(id));
     if (asked > meter_headroom(meter, id, false)) {
-        put_shortfall(out, id, asked, resources_get(&meter->used, id),
+        put_shortfall(out, id, asked, meter_count(meter, &meter->used, id),
                       resources_get(meter->max, id));
         return;
     }

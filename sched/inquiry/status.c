@@ -1,5 +1,6 @@
 /* status.c - tells a controller how its gang stands, and where each member's pod is to be made. */
 #include "sched/gang/member.h"
+#include "sched/gang/submission.h"
 
 static void count_members(const struct role *role, struct gang_status *status)
 {
@@ -38,6 +39,7 @@ bool sched_gang_status(const struct sched *sched, const char *uid, struct gang_s
         .phase = gang->phase,
         .reason = gang->phase == GANG_WAITING ? gang->wait.reason : REASON_NONE,
         .queue = gang->charge.queue_path,
+        .detour = gang->phase <= GANG_LAUNCHING ? gang->submission->detour : NULL,
         .attempt = gang->attempt.number,
         .admitted_at = gang->attempt.admitted_at,
         .max_grace = max_grace(sched, gang),

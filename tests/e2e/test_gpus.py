@@ -118,6 +118,39 @@ def test_a_queue_default_yields_to_the_job(cluster, muster):
     assert nodes_of(shared, 1) == {"sliced": 1}
 
 
+def test_a_gang_gets_whole_gpus_beside_a_sliced_one(cluster, muster):
+    cluster.add_node("sliced", gpus=1, slices=4)
+    cluster.add_node("whole", gpus=8)
+    muster.start()
+    assert nodes_of(cluster.submit(tfjob("gang", 4, gpus=1)), 4) == {"whole": 4}
+
+
+def test_a_gang_that_must_take_slices_is_spread_and_warned(cluster, muster):
+    for name in "ab":
+        cluster.add_node(name, gpus=1, slices=4)
+    muster.start()
+    assert nodes_of(cluster.submit(tfjob("gang", 4, gpus=1)), 4) == {"a": 2, "b": 2}
+    said = eventually(lambda: warnings(cluster, "TFJob", "gang", "GPUSlices"), "a warning")
+    assert "perhaps on the same GPU as its peers" in said[0]
+
+
+def test_a_cap_on_gpus_covers_their_other_names(cluster, muster):
+    shared = f"{GPU}.shared"
+    cluster.add_node("node", gpus=4)
+    offer = {shared: "8"}
+    status = {"capacity": offer, "allocatable": offer}
+    cluster.patch("Node", "node", {"status": status}, subresource="status")
+    muster.start(queue_file(team={"resources": {"max": {GPU: 2}}}))
+    by_other_name = {"queue": "root.team", "container": {"resources": {"limits": {shared: "1"}}}}
+    first = cluster.submit(tfjob("first", **by_other_name))
+    first.wait("Running")
+    cluster.submit(tfjob("whole", gpus=1, queue="root.team")).wait("Running")
+    third = cluster.submit(tfjob("third", **by_other_name))
+    third.wait("Queued", saying=f"maximum {GPU} of 2, with 2 in use")
+    first.finish()
+    third.wait("Running")
+
+
 def test_gpu_memory_and_bad_annotations(cluster, muster):
     cluster.add_node("whole", gpus=1)
     cluster.add_node("sliced", gpus=1, slices=8)
@@ -148,15 +181,6 @@ def test_stale_labels_give_plain_counting_and_one_warning(cluster, muster):
     said = eventually(lambda: warnings(cluster, "Node", "stale-labels", "GPUsUnclear"), "a warning")
     assert len(said) == 1
     assert "contradicts" in said[0]
-
-
-def test_a_cap_that_misses_renamed_slices_is_warned_of(cluster, muster):
-    cluster.add_node("renamed")
-    muster.start(queue_file(team={"resources": {"max": {GPU: 2}}}))
-    room = {f"{GPU}.shared": "8"}
-    status = {"status": {"capacity": room, "allocatable": room}}
-    cluster.patch("Node", "renamed", status, subresource="status")
-    eventually(lambda: "root.team" in muster.log() and f"{GPU}.shared" in muster.log())
 
 
 def test_a_gang_stays_within_a_rack(cluster, muster):

@@ -265,14 +265,6 @@ def test_a_restart_with_a_queue_removed_or_lowered_keeps_and_counts_its_jobs(clu
     more.wait("Running")
 
 
-def test_a_cap_that_slices_get_round_is_reported(cluster, file):
-    file.start(queue_file(team=capped(1)))
-    offer = {f"{GPU}.shared": "8"}
-    status = {"capacity": offer, "allocatable": offer}
-    cluster.patch("Node", "a", {"status": status}, subresource="status")
-    file.wait_event("GPUsUncapped", f"root.team caps {GPU} but not {GPU}.shared")
-
-
 KUEUE = """\
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: ClusterQueue

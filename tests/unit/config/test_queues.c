@@ -112,21 +112,6 @@ static void test_zero_maxima(void **state)
     queue_config_destroy(config);
 }
 
-static void test_gpus_under_other_names(void **state)
-{
-    struct queue_config *config = sample_config(
-        CHILDREN("{name: a, resources: {max: {muster/gpu: 4}}, queues: ["
-                 " {name: covered, resources: {max: {nvidia.com/gpu: 1}}}]}, {name: uncapped},"
-                 "{name: b, resources: {max: {nvidia.com/gpu: 1, nvidia.com/gpu.shared: 0}}}"));
-    char *warning = queues_warn_open_gpus(config, "nvidia.com/mig-1g.5gb");
-
-    (void)state;
-    assert_null(queues_warn_open_gpus(config, "nvidia.com/gpu.shared"));
-    assert_contains(warning, "queue root.b caps nvidia.com/gpu but not nvidia.com/mig-1g.5gb");
-    free(warning);
-    queue_config_destroy(config);
-}
-
 static void test_example_has_no_warnings(void **state)
 {
     struct names warnings = {0};
@@ -145,7 +130,7 @@ int main(void)
         cmocka_unit_test(test_defaults),
         cmocka_unit_test(test_inheritance_survives_a_copy),
         cmocka_unit_test(test_zero_maxima),
-        cmocka_unit_test(test_gpus_under_other_names),
+
         cmocka_unit_test(test_example_has_no_warnings),
     };
 

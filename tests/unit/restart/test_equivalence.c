@@ -82,7 +82,9 @@ static void observe(json_object *object)
     bool is_evicted = !record.gang.queue && record.gang.setbacks.sent_back &&
                       record.gang.setbacks.last == SETBACK_PREEMPTED;
 
-    run.evictions[name[1] - '0'] += is_evicted && !run.is_evicted[name[1] - '0'];
+    /* One that loses its room before it has a pod has lost nothing. */
+    run.evictions[name[1] - '0'] +=
+        is_evicted && !run.is_evicted[name[1] - '0'] && record.gang.clock.held;
     run.is_evicted[name[1] - '0'] = is_evicted;
     job_record_clear(&record);
 }
