@@ -2,6 +2,7 @@
 
 #include "gpu/model.h"
 #include "sched/gang/gang.h"
+#include "sched/gang/member.h"
 #include "sched/gang/notices.h"
 
 /* What the pods of an attempt that is over are taken to have needed to stop: Kubernetes' default.
@@ -83,6 +84,9 @@ static int64_t held_without_pods(const struct gang *gang)
     int64_t held = 0;
 
     GANG_MEMBERS_EACH (member, gang) {
+        /* An array keeps no room between its pods. */
+        if (gang->terms.is_array && !member_is_required(member))
+            continue;
         held += resources_get(&member->seat.cost, RESOURCE_PHYSICAL_GPU);
         if (member->pod && !member->pod->started_at)
             held += resources_get(&member->pod->seat.cost, RESOURCE_PHYSICAL_GPU);

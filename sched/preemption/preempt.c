@@ -13,6 +13,7 @@
 #include "sched/reservation/reserve.h"
 
 #define REVIEW_INTERVAL SECOND_MS
+#define FEW_GANGS 200
 
 /* A search can take a pass over the running gangs, so a review looks at no more than this many. */
 #define GANGS_PER_REVIEW 50000
@@ -320,6 +321,17 @@ static bool has_anything_to_review(const struct sched *sched)
            sched->tree->config->quota_preemption_enabled;
 }
 
+/* Where a review costs little it follows each change, so that no gang is launched only to be
+ * evicted a second later. */
+static int64_t next_review(const struct sched *sched)
+{
+    bool is_cheap = sched->lists.occupants.len + strmap_len(&sched->admission.classes) <= FEW_GANGS;
+
+    return is_cheap && sched->preemption.searches_left
+               ? sched->now
+               : sched->preemption.reviewed_at + REVIEW_INTERVAL;
+}
+
 bool preempt_review(struct sched *sched)
 {
     if (!sched->tree->config || !has_anything_to_review(sched)) {
@@ -327,7 +339,7 @@ bool preempt_review(struct sched *sched)
         return false;
     }
     if (sched->preemption.reviewed_in != sched->epoch)
-        review_at(sched, sched->preemption.reviewed_at + REVIEW_INTERVAL);
+        review_at(sched, next_review(sched));
     if (sched->now < sched->preemption.review_at)
         return false;
     if (sched->now >= sched->preemption.reviewed_at + REVIEW_INTERVAL) {
