@@ -3,6 +3,9 @@
 #include "queue/account.h"
 
 #include "base/key.h"
+#include "base/text.h"
+
+#define SERVICE_ACCOUNT "system:serviceaccount:"
 
 struct meter_waitlist {
     struct waitlist waitlist;
@@ -48,25 +51,48 @@ static struct account *account_create(struct queue_tree *tree, struct queue *lea
     return account;
 }
 
+static bool is_named_by_a_limit(const struct queue *leaf, const char *user)
+{
+    for (const struct queue *queue = leaf; queue; queue = queue->parent) {
+        if (queue->spec && queue_spec_limit(queue->spec, false, user))
+            return true;
+    }
+    return false;
+}
+
+/* Whoever may submit can make any number of service accounts, so those of a namespace count as one
+ * user, with the name of their group. The caller frees the result. */
+static char *charged_user(const struct queue *leaf, const char *user)
+{
+    if (!text_starts_with(user, SERVICE_ACCOUNT) || is_named_by_a_limit(leaf, user))
+        return xstrdup(user);
+
+    const char *namespace = user + strlen(SERVICE_ACCOUNT);
+
+    return xasprintf("system:serviceaccounts:%.*s", (int)strcspn(namespace, ":"), namespace);
+}
+
 struct account *account_get(struct queue_tree *tree, struct queue *leaf,
                             const struct submitter *who)
 {
     const struct queue_spec *spec =
         leaf->spec ? leaf->spec : queue_config_nearest(tree->config, leaf->path);
     const char *group = placement_charged_group(spec, who);
+    char *user = charged_user(leaf, submitter_user(who));
     struct buffer key = {0};
 
     key_add_pointer(&key, leaf);
-    key_add_text(&key, submitter_user(who));
+    key_add_text(&key, user);
     key_add_text(&key, group);
 
     struct account *account = strmap_get(&tree->accounts, key.data);
 
     if (!account) {
-        account = account_create(tree, leaf, submitter_user(who), group);
+        account = account_create(tree, leaf, user, group);
         account->key = strmap_put(&tree->accounts, key.data, account);
     }
     buffer_clear(&key);
+    free(user);
     return account_hold(account);
 }
 
