@@ -44,8 +44,8 @@ extender:
   # clients, from an authority that signs nothing else. Without one muster makes its own.
   tlsSecret: ""
 
-# Needed for Jobs, JobSets, admit-only kinds and knowing who submitted a job. While no pod of muster
-# is ready, the jobs that it would queue are refused.
+# Needed to queue GPU pods, Jobs, JobSets and admit-only kinds, and to know who submitted them. While
+# no pod of muster is ready, what it would queue is refused.
 webhook:
   enabled: true
   # The pods' port, which the control plane must be able to reach.
@@ -87,6 +87,7 @@ serviceMonitor:
 
 # Any but 0. It is left out on OpenShift, which assigns one.
 runAsUser: 65532
+# Empty means system-cluster-critical, since no GPU pod starts without muster.
 priorityClassName: ""
 nodeSelector: {}
 tolerations: []

@@ -38,9 +38,6 @@ enableServiceLinks: false
 {{- with .Values.imagePullSecrets }}
 imagePullSecrets: {{ toJson . }}
 {{- end }}
-{{- with .Values.priorityClassName }}
-priorityClassName: {{ quote . }}
-{{- end }}
 {{- end }}
 
 {{- define "muster.isHub" -}}

@@ -6,6 +6,7 @@
 {{- $scheme := include "muster.scheme" . | upper }}
 {{- $apiPort := .Values.api.port | default 443 | int }}
 {{- $webhookPort := .Values.webhook.port | default 10250 | int }}
+{{- $priority := .Values.priorityClassName | default "system-cluster-critical" }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -40,6 +41,7 @@ spec:
           - {name: net.ipv4.ip_unprivileged_port_start, value: {{ min $apiPort $webhookPort | quote }}}
         {{- end }}
       {{- include "muster.pod" . | nindent 6 }}
+      priorityClassName: {{ $priority | quote }}
       {{- with .Values.nodeSelector }}
       nodeSelector: {{ toJson . }}
       {{- end }}
@@ -197,4 +199,17 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {app.kubernetes.io/name: muster}
+{{- end }}
+{{- if hasPrefix "system-" $priority }}
+---
+# GKE allows the system's priority classes only in a namespace that has a quota for them.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  {{- include "muster.metadata" (list . "muster") | nindent 2 }}
+spec:
+  hard: {pods: "1000000"}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [{{ quote $priority }}]}
 {{- end }}

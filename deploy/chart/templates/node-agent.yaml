@@ -37,6 +37,9 @@ spec:
       securityContext:
         {{- include "muster.podSecurity" $ | nindent 8 }}
       {{- include "muster.pod" $ | nindent 6 }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
       {{- with .nodeSelector }}
       nodeSelector: {{ toJson . }}
       {{- else }}
