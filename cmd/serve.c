@@ -73,7 +73,7 @@ static void read_flags(struct serve_flags *given, int argc, char **argv)
         {"scheduler-aliases", "NAME,...",
          "Also take pods that name these, such as yunikorn,volcano",
          .text = &options->routing.aliases},
-        {"route-gpu-pods", NULL, "Queue every GPU pod of the managed namespaces",
+        {"route-gpu-pods", NULL, "With the webhook, queue every GPU pod of the managed namespaces",
          .toggle = &options->routing.gpu_pods},
         {"webhook-listen", "HOST:PORT", "Serve the admission webhook", .text = &webhook->listen},
         {"webhook-service", "NAME", "The Service through which the API server calls it",
@@ -217,6 +217,7 @@ int cmd_serve(int argc, char **argv)
         .options.lease_name = "muster-controller",
         .options.lease_duration_ms = 15 * SECOND_MS,
         .options.webhook.lifetime_ms = YEAR_MS,
+        .options.routing.gpu_pods = true,
         .log_level = "info",
         .max_held_binds = 4096,
     };

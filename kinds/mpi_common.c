@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "workload/field.h"
+#include "workload/routing.h"
 
 bool mpi_read(struct job_spec *job, json_object *spec, struct error *err)
 {
@@ -44,7 +45,7 @@ void mpi_mount_config(const struct pod_draft *pod, const char *const *files)
 
 void mpi_hide_gpus(const struct pod_draft *pod)
 {
-    draft_env_in(pod, pod->main, "NVIDIA_VISIBLE_DEVICES", "%s", "");
+    draft_env_in(pod, pod->main, VISIBLE_DEVICES, "%s", "");
     draft_env_in(pod, pod->main, "NVIDIA_DRIVER_CAPABILITIES", "%s", "");
 }
 

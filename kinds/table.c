@@ -78,7 +78,7 @@ bool pod_owner_read(json_object *pod, struct pod_owner *owner)
     json_object *ref = controller_ref(pod);
     const struct kind *direct = kind_of(ref);
 
-    if (!kind_is_job(direct))
+    if (!kind_is_job(direct) || annotation_of(pod, STANDALONE_KEY))
         return false;
     KINDS_EACH (kind) {
         if (direct == &batch_job_kind && kind->owns_job_pod && kind->owns_job_pod(pod, owner)) {

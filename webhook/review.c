@@ -10,13 +10,14 @@
 #include "kinds/kubeflow/spec.h"
 #include "kinds/table.h"
 #include "launch/gated/controller.h"
+#include "webhook/guards.h"
+#include "webhook/owners.h"
 #include "webhook/update.h"
 #include "workload/object.h"
 #include "workload/outline.h"
 #include "workload/reapply.h"
 #include "workload/scope.h"
 
-#define CONTROLLER_ACCOUNTS "system:serviceaccount:kube-system:"
 #define WARNINGS_MAX 20
 
 static json_object *reply_to(json_object *request, const struct error *refusal)
@@ -96,64 +97,31 @@ static bool is_of_kind(json_object *request, const char *group, const char *name
            json_text_is(request, "kind.kind", name);
 }
 
-static bool is_controller(json_object *request, const char *account)
-{
-    const char *user = json_text_or_empty(request, "userInfo.username");
-
-    /* Some small clusters run their controllers as the administrator. */
-    if (controller_ref(json_map(request, "object")) &&
-        json_find(json_array(request, "userInfo.groups"), "", "system:masters"))
-        return true;
-    return text_equal(user, "system:kube-controller-manager") ||
-           (text_starts_with(user, CONTROLLER_ACCOUNTS) && text_ends_with(user, account));
-}
-
-static void remove_stamp(json_object *object)
-{
-    json_remove(object, "metadata.annotations." STAMP_USER_KEY);
-    json_remove(object, "metadata.annotations." STAMP_GROUPS_KEY);
-}
-
-/* Kubernetes' own controllers act for somebody else, whom only a CronJob's Job can name. */
+/* Kubernetes' own controllers act for somebody else. A pod and a CronJob's Job have that user from
+ * their template. */
 static void stamp(json_object *request, json_object *object)
 {
-    if (!is_controller(request, "-controller"))
+    const struct kind *kind = kind_in(request);
+
+    if (!request_is_from_controller(request, "-controller"))
         stamp_write(object, json_map(request, "userInfo"));
-    else if (kind_in(request) != &batch_job_kind || !is_controller(request, ":cronjob-controller"))
-        remove_stamp(object);
+    else if (kind != &pod_kind && (kind != &batch_job_kind ||
+                                   !request_is_from_controller(request, ":cronjob-controller")))
+        stamp_remove(object);
 }
 
 static void mutate_pod(const struct review_policy *policy, json_object *request, json_object *pod)
 {
     stamp(request, pod);
-    if (scope_mode(policy->scope, pod_gang_name(pod).kind) != KIND_OFF &&
-        routing_wants_pod(&policy->routing, pod))
-        routing_take(&policy->routing, pod);
-}
-
-/* Its Jobs run as whoever last wrote their template. */
-static void mutate_cronjob(json_object *request, json_object *cronjob)
-{
-    json_object *template = json_map(cronjob, "spec.jobTemplate");
-
-    if (template && !json_object_equal(template, json_map(request, "oldObject.spec.jobTemplate")))
-        stamp_write(template, json_map(request, "userInfo"));
-}
-
-/* Volcano reads these from a pod's owner, and muster watches only the pods. */
-static void hand_down_group(json_object *owner)
-{
-    static const char *const keys[] = {VOLCANO_MINIMUM_KEY, VOLCANO_QUEUE_KEY};
-    json_object *template = json_map(owner, "spec.template");
-
-    /* A Deployment copies its annotations to its ReplicaSets, and compares their templates. */
-    if (!template || json_text_is(controller_ref(owner), "kind", "Deployment"))
+    json_remove(pod, "metadata.annotations." STANDALONE_KEY);
+    if (scope_mode(policy->scope, pod_gang_name(pod).kind) == KIND_OFF ||
+        !routing_wants_pod(&policy->routing, pod))
         return;
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-        if (annotation_of(owner, keys[i]))
-            json_set_key_text(json_ensure_map(template, "metadata.annotations"), keys[i],
-                              annotation_of(owner, keys[i]));
-    }
+    if (routing_is_asked_for(&policy->routing, pod))
+        json_remove(pod, "metadata.annotations." BY_DEFAULT_KEY);
+    else
+        json_set_text(pod, "metadata.annotations." BY_DEFAULT_KEY, "true");
+    routing_take(&policy->routing, pod);
 }
 
 static bool hold_job(const struct review_policy *policy, const struct kind *kind, json_object *job,
@@ -165,6 +133,8 @@ static bool hold_job(const struct review_policy *policy, const struct kind *kind
 
     VEC_EACH (set, &outline.sets) {
         routing_take(&policy->routing, set->template);
+        stamp_remove(set->template);
+
         if (set->batch_spec && !outline.request.runs_once)
             batch_job_ignore_disruptions(set->batch_spec);
     }
@@ -184,10 +154,11 @@ static bool mutate_job(const struct review_policy *policy, json_object *request,
     bool is_held = job_is_gated_launch(policy->scope, kind, job);
 
     hand_down_group(job);
-    if (is_held || kind->recipe)
-        stamp(request, job);
-    else
-        remove_stamp(job);
+    stamp(request, job);
+    if (!is_held && kind == &batch_job_kind)
+        hand_down_from_job(&policy->routing, job);
+    else if (!is_held && !kind->recipe)
+        stamp_remove(job);
     return !is_held || hold_job(policy, kind, job, err);
 }
 
@@ -206,8 +177,9 @@ static bool mutate(const struct review_policy *policy, json_object *request, jso
         stamp(request, object);
     else if (is_of_kind(request, "batch", "CronJob"))
         mutate_cronjob(request, object);
-    else if (json_text_is(request, "kind.group", "apps"))
-        hand_down_group(object);
+    else if (json_text_is(request, "kind.group", "apps") ||
+             is_of_kind(request, "", "ReplicationController"))
+        mutate_owner(&policy->routing, request, object);
     else
         return error_set(err, "muster does not know the kind \"%s\" of the group \"%s\"",
                          json_text_or_empty(request, "kind.kind"),
@@ -229,7 +201,8 @@ bool review_rehearse(const struct review_policy *policy, const struct kind *kind
     return allowed;
 }
 
-json_object *review_mutate(const struct review_policy *policy, json_object *review)
+static json_object *reply_with_patch(const struct review_policy *policy, json_object *review,
+                                     bool is_standalone)
 {
     json_object *request = json_map(review, "request");
     json_object *old = json_map(request, "object");
@@ -242,10 +215,22 @@ json_object *review_mutate(const struct review_policy *policy, json_object *revi
     bool allowed = mutate(policy, request, object, &err);
     json_object *reply = reply_to(request, allowed ? NULL : &err);
 
+    if (is_standalone)
+        json_set_text(object, "metadata.annotations." STANDALONE_KEY, "true");
     if (allowed)
         attach_patch(reply, old, object);
     json_free(object);
     return reply;
+}
+
+json_object *review_mutate(const struct review_policy *policy, json_object *review)
+{
+    return reply_with_patch(policy, review, false);
+}
+
+json_object *review_standalone(const struct review_policy *policy, json_object *review)
+{
+    return reply_with_patch(policy, review, true);
 }
 
 static bool check_job(const struct kind *kind, json_object *object, struct error *err)
@@ -297,6 +282,10 @@ json_object *review_validate(const struct review_policy *policy, json_object *re
         return NULL;
     if (kind && kind->recipe && scope_mode(policy->scope, kind) != KIND_OFF)
         allowed = check_job_change(kind, request, &err);
+    else if (kind == &pod_kind)
+        allowed = guard_pod(request, &err);
+    else if (kind == &batch_job_kind)
+        allowed = guard_job(request, &err);
     else if (is_of_kind(request, "", "ConfigMap"))
         allowed = check_queues(json_map(request, "object"), &warnings, &err);
 

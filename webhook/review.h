@@ -19,12 +19,15 @@ typedef json_object *reviewer(const struct review_policy *policy, json_object *r
 /* Suspends jobs, gates pods, and stamps both with their submitter. */
 reviewer review_mutate;
 
+/* Likewise for a pod that no job's controller is creating. */
+reviewer review_standalone;
+
 /* Changes `job` as review_mutate() would if `user`, a UserInfo, submitted it. False if it would be
  * refused. */
 bool review_rehearse(const struct review_policy *policy, const struct kind *kind, json_object *job,
                      json_object *user, struct error *err);
 
-/* Refuses invalid Kubeflow jobs and queue files. */
+/* Refuses invalid Kubeflow jobs and queue files, and what guards.h does. */
 reviewer review_validate;
 
 /* Refuses anything with PROBE_ANSWER, by which `muster doctor` knows that the call came through. */

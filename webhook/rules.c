@@ -2,29 +2,16 @@
  * schedule and that would otherwise slip past its queue. */
 #include "webhook/rules.h"
 
-#include <string.h>
-
-#include "base/buffer.h"
 #include "kinds/table.h"
 #include "kube/queues/queue_configmap.h"
+#include "webhook/conditions.h"
 #include "workload/reapply.h"
 #include "workload/record.h"
 #include "workload/scope.h"
 
 #define TIMEOUT_SECONDS 10
 
-#define HAS(map, key) "'" key "' in " map ".orValue({})"
-#define HAS_LABEL(object, key) HAS(object ".?metadata.?labels", key)
-#define HAS_ANNOTATION(key) HAS("object.metadata.?annotations", key)
 #define IS_NAMED(name) "object.metadata.?name.orValue('') == '" name "'"
-#define NAMES_A_QUEUE(object) \
-    "(" HAS_LABEL(object, QUEUE_LABEL) " || " HAS_LABEL(object, KUEUE_QUEUE_LABEL) ")"
-
-/* As routing_wants_pod() has it. */
-#define IS_ORDINARY_POD                                                     \
-    "object.spec.?nodeName.orValue('') == '' && "                           \
-    "!object.spec.?priorityClassName.orValue('').startsWith('system-') && " \
-    "!object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet')"
 
 #define MARK(object, key) object ".metadata.?annotations[?'" key "'].orValue('')"
 #define OLD_USER MARK("oldObject", STAMP_USER_KEY)
@@ -57,8 +44,15 @@ struct hook {
     bool must_answer;
     bool on_update;
     bool only_on_update;
-    const char *condition; /* in CEL; may be NULL */
+    const char *condition;      /* in CEL; may be NULL */
+    condition *write_condition; /* or what makes it */
 };
+
+static void add_condition(json_object *entry, const char *name, const char *expression)
+{
+    json_push(json_ensure_array(entry, "matchConditions"),
+              JSON_OF("name", name, "expression", expression));
+}
 
 static json_object *add_hook(json_object *list, const struct rules *rules, const struct hook *hook)
 {
@@ -75,9 +69,12 @@ static json_object *add_hook(json_object *list, const struct rules *rules, const
         json_set(
             entry, "clientConfig.service",
             JSON_OF("namespace", rules->namespace, "name", rules->service, "path", hook->path));
-    if (hook->condition)
-        json_push(json_ensure_array(entry, "matchConditions"),
-                  JSON_OF("name", "is-for-muster", "expression", hook->condition));
+
+    char *written = hook->write_condition ? hook->write_condition(&rules->policy->routing) : NULL;
+
+    if (written || hook->condition)
+        add_condition(entry, "is-for-muster", written ? written : hook->condition);
+    free(written);
     json_push(list, entry);
     return entry;
 }
@@ -148,50 +145,63 @@ static void add_job_updates(json_object *list, const struct rules *rules)
 
 static void add_cronjobs(json_object *list, const struct rules *rules)
 {
-    const struct hook cronjobs = {"cronjobs", MUTATE_PATH, .on_update = true,
-                                  .condition = NAMES_A_QUEUE("object.spec.jobTemplate")};
+    const struct hook cronjobs = {"cronjobs", MUTATE_PATH, .must_answer = true, .on_update = true,
+                                  .write_condition = cronjob_has_news};
 
     add_rule(add_hook(list, rules, &cronjobs), &cronjobs, "batch", "cronjobs");
 }
 
-/* Pods that are to be scheduled by muster, and do not name its scheduler. */
-static void write_routed(struct buffer *out, const struct rules *rules)
+static void add_new_pods(json_object *list, const struct rules *rules, const struct hook *hook)
 {
-    const struct routing *routing = &rules->policy->routing;
-    char *aliases = xstrdup(routing->aliases);
+    json_object *entry = add_hook(list, rules, hook);
 
-    buffer_printf(out, "object.spec.schedulerName != '%s' && " IS_ORDINARY_POD " && (",
-                  routing->scheduler_name);
-    for (char *rest = aliases, *name; (name = strsep(&rest, ","));)
-        buffer_printf(out, "object.spec.schedulerName == '%s' || ", name);
-    if (routing->gpu_pods)
-        buffer_puts(out, USES_GPUS_CEL " || ");
-    buffer_puts(out, "object.spec.schedulerName == 'default-scheduler' && (");
-    buffer_puts(out, NAMES_A_QUEUE("object") " || " HAS_LABEL("object", COSCHEDULING_LABEL) "))");
-    free(aliases);
+    add_condition(entry, "is-not-exempt", pod_is_not_exempt);
+    add_rule(entry, hook, "", "pods");
 }
 
 static void add_pods(json_object *list, const struct rules *rules)
 {
-    struct buffer text = {0};
-    struct hook hook = {"pods", MUTATE_PATH, .must_answer = false};
+    static const struct hook hooks[] = {
+        {"pods", MUTATE_PATH, .write_condition = pod_is_optional},
+        {"job-pods", MUTATE_PATH, .must_answer = true, .write_condition = pod_is_of_a_job},
+        {"routed-pods", STANDALONE_PATH, .must_answer = true, .write_condition = pod_is_standalone},
+    };
 
-    /* The extender holds these back even without a gate. Those that muster makes need nothing. */
-    buffer_printf(&text, "object.spec.schedulerName == '%s' && ",
-                  rules->policy->routing.scheduler_name);
-    buffer_puts(&text,
-                "!request.?dryRun.orValue(false) && !(" HAS_ANNOTATION(
-                    POD_ATTEMPT_KEY) ") && "
-                                     "!object.spec.?schedulingGates.orValue([]).exists(g, g.name "
-                                     "== '" ADMISSION_GATE "') || " HAS_ANNOTATION(STAMP_USER_KEY));
-    hook.condition = text.data;
-    add_rule(add_hook(list, rules, &hook), &hook, "", "pods");
+    for (size_t i = 0; i < ARRAY_LEN(hooks); i++)
+        add_new_pods(list, rules, &hooks[i]);
+}
 
-    buffer_truncate(&text, 0);
-    write_routed(&text, rules);
-    hook = (struct hook){"routed-pods", MUTATE_PATH, .must_answer = true, .condition = text.data};
-    add_rule(add_hook(list, rules, &hook), &hook, "", "pods");
-    buffer_clear(&text);
+static void add_owners(json_object *list, const struct rules *rules)
+{
+    static const char *const plurals[] = {"deployments", "replicasets", "statefulsets",
+                                          "daemonsets"};
+    const struct hook owners = {"owners", MUTATE_PATH, .must_answer = true, .on_update = true,
+                                .write_condition = owner_has_news};
+    const struct hook jobs = {"plain-jobs", MUTATE_PATH, .must_answer = true,
+                              .write_condition = job_has_routed_pods};
+    json_object *entry = add_hook(list, rules, &owners);
+
+    for (size_t i = 0; i < ARRAY_LEN(plurals); i++)
+        add_rule(entry, &owners, "apps", plurals[i]);
+    add_rule(entry, &owners, "", "replicationcontrollers");
+    add_rule(add_hook(list, rules, &jobs), &jobs, "batch", "jobs");
+}
+
+static void add_guards(json_object *list, const struct rules *rules)
+{
+    const struct hook resizes = {"resizes", VALIDATE_PATH, .must_answer = true,
+                                 .only_on_update = true, .write_condition = pod_is_resized};
+    const struct hook members = {"members", VALIDATE_PATH, .must_answer = true,
+                                 .only_on_update = true, .write_condition = pod_changes_sides};
+    const struct hook jobs = {"plain-jobs", VALIDATE_PATH, .must_answer = true,
+                              .only_on_update = true, .write_condition = job_gains_a_queue};
+
+    add_rule(add_hook(list, rules, &resizes), &resizes, "", "pods/resize");
+    add_rule(add_hook(list, rules, &members), &members, "", "pods");
+    add_rule(add_hook(list, rules, &jobs), &jobs, "batch", "jobs");
+    if (rules->policy->routing.gpu_pods && is_on(rules, &pod_kind) && is_on(rules, &pod_group_kind))
+        add_new_pods(list, rules,
+                     &(struct hook){"pods", VALIDATE_PATH, .write_condition = pod_has_slipped_by});
 }
 
 static void add_pod_groups(json_object *list, const struct rules *rules)
@@ -242,8 +252,10 @@ json_object *rules_mutating(const struct rules *rules)
     add_job_updates(list, rules);
     if (is_on(rules, &batch_job_kind))
         add_cronjobs(list, rules);
-    if (is_on(rules, &pod_kind) || is_on(rules, &pod_group_kind))
+    if (is_on(rules, &pod_kind) || is_on(rules, &pod_group_kind)) {
         add_pods(list, rules);
+        add_owners(list, rules);
+    }
     if (is_on(rules, &pod_group_kind))
         add_pod_groups(list, rules);
     add_configmaps(list, rules, PROBE_HOOK(MUTATING_PROBE));
@@ -261,5 +273,6 @@ json_object *rules_validating(const struct rules *rules)
     add_configmaps(list, rules, PROBE_HOOK(VALIDATING_PROBE));
     add_kinds(list, rules, &(struct hook){"kubeflow", VALIDATE_PATH, .on_update = true},
               is_runnable);
+    add_guards(list, rules);
     return list;
 }

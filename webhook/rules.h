@@ -6,6 +6,7 @@
 #include "webhook/review.h"
 
 #define MUTATE_PATH "/mutate"
+#define STANDALONE_PATH "/mutate-standalone"
 #define VALIDATE_PATH "/validate"
 #define PROBE_PATH "/probe"
 

@@ -57,10 +57,8 @@ bool webhook_options_check(const struct webhook_options *options, const struct r
 
     if (!is_name_list(routing->aliases) || !is_name_list(routing->scheduler_name))
         return error_set(err, "--scheduler-name and --scheduler-aliases take DNS names");
-    if (!options->listen &&
-        (options->service || options->url || paths->certificate || routing->gpu_pods))
-        return error_set(err,
-                         "--route-gpu-pods and the other --webhook flags need --webhook-listen");
+    if (!options->listen && (options->service || options->url || paths->certificate))
+        return error_set(err, "the other --webhook flags need --webhook-listen");
     if (options->service && options->url)
         return error_set(err, "give --webhook-service or --webhook-url, not both");
     if (options->url && !text_starts_with(options->url, "https://"))
@@ -76,17 +74,19 @@ static void on_request(void *context, struct http_exchange *exchange)
 {
     struct webhook *webhook = context;
     const char *path = http_path(exchange);
-    reviewer *review = text_equal(path, MUTATE_PATH)     ? review_mutate
-                       : text_equal(path, VALIDATE_PATH) ? review_validate
-                       : text_equal(path, PROBE_PATH)    ? review_probe
-                                                         : NULL;
+    reviewer *review = text_equal(path, MUTATE_PATH)       ? review_mutate
+                       : text_equal(path, STANDALONE_PATH) ? review_standalone
+                       : text_equal(path, VALIDATE_PATH)   ? review_validate
+                       : text_equal(path, PROBE_PATH)      ? review_probe
+                                                           : NULL;
     struct error err = {"it has no request"};
     size_t len = 0;
     const char *body = http_body(exchange, &len);
 
     if (!review) {
         http_reply_error(exchange, 404,
-                         "the paths are " MUTATE_PATH ", " VALIDATE_PATH " and " PROBE_PATH);
+                         "the paths are " MUTATE_PATH ", " STANDALONE_PATH ", " VALIDATE_PATH
+                         " and " PROBE_PATH);
         return;
     }
 

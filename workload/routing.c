@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "workload/record.h"
 
 bool routing_has_scheduler(const struct routing *routing, const char *name)
 {
@@ -53,18 +52,22 @@ bool pod_uses_gpus(json_object *pod)
            any_uses_gpus(json_array(pod, "spec.initContainers"));
 }
 
-bool routing_wants_pod(const struct routing *routing, json_object *pod)
+bool routing_is_asked_for(const struct routing *routing, json_object *pod)
 {
     const char *scheduler = json_text(pod, "spec.schedulerName");
+    bool is_default = text_is_empty(scheduler) || text_equal(scheduler, "default-scheduler");
 
-    if (text_equal(scheduler, routing->scheduler_name))
-        return !annotation_of(pod, POD_ATTEMPT_KEY);
-    if (text_starts_with(json_text_or_empty(pod, "spec.priorityClassName"), "system-") ||
-        json_find(json_array(pod, "metadata.ownerReferences"), "kind", "DaemonSet"))
+    if (names_a_queue(pod))
+        return true;
+    if (!text_is_empty(json_text(pod, "spec.nodeName")))
         return false;
-    return routing_has_scheduler(routing, scheduler) || (routing->gpu_pods && pod_uses_gpus(pod)) ||
-           (text_equal(scheduler, "default-scheduler") &&
-            (names_a_queue(pod) || label_of(pod, COSCHEDULING_LABEL)));
+    return routing_has_scheduler(routing, scheduler) ||
+           (is_default && label_of(pod, COSCHEDULING_LABEL));
+}
+
+bool routing_wants_pod(const struct routing *routing, json_object *pod)
+{
+    return routing_is_asked_for(routing, pod) || (routing->gpu_pods && pod_uses_gpus(pod));
 }
 
 void mark_member(json_object *pod, const char *resource)
@@ -75,11 +78,33 @@ void mark_member(json_object *pod, const char *resource)
         json_set_key_text(json_ensure_map(container, "resources.limits"), resource, "0");
 }
 
+/* The API server allows no gate on a pod that names its node. The kubelet would have checked the
+ * pod's own terms too, so they stay. */
+static void ask_for_named_node(json_object *pod)
+{
+    const char *node = json_text(pod, "spec.nodeName");
+
+    if (text_is_empty(node))
+        return;
+
+    json_object *terms = json_ensure_array(pod, TERMS_PATH);
+
+    if (json_len(terms) == 0)
+        json_push_map(terms);
+    JSON_EACH (term, terms) {
+        json_object *field = JSON_OF("key", "metadata.name", "operator", "In");
+
+        json_push_text(json_ensure_array(field, "values"), node);
+        if (json_map(term.value, ""))
+            json_push(json_ensure_array(term.value, "matchFields"), json_hold(field));
+        json_free(field);
+    }
+    json_remove(pod, "spec.nodeName");
+}
+
 void routing_take(const struct routing *routing, json_object *pod)
 {
-    /* The API server allows no gate on a pod that names its node. */
-    if (!text_is_empty(json_text(pod, "spec.nodeName")))
-        return;
+    ask_for_named_node(pod);
     json_set_text(pod, "spec.schedulerName", routing->scheduler_name);
     mark_member(pod, routing->member_resource);
     if (!pod_is_gated(pod))

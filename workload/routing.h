@@ -8,8 +8,17 @@
 
 #define ADMISSION_GATE "muster/admission"
 
+/* The variable by which NVIDIA's container runtime gives GPUs to a container. */
+#define VISIBLE_DEVICES "NVIDIA_VISIBLE_DEVICES"
+
 /* An annotation: the job is suspended until admission, and not by its owner. */
 #define HELD_KEY "muster/held"
+
+/* Annotations that the webhook gives a pod as it is created, and that nobody may change. The first:
+ * no job's controller made it, so it is no job's member, whatever owner it names. The second: it is
+ * muster's only because it asks for an accelerator. */
+#define STANDALONE_KEY "muster/standalone"
+#define BY_DEFAULT_KEY "muster/routed-by-default"
 
 #define MULTIKUEUE_MANAGER "kueue.x-k8s.io/multikueue"
 #define QUEUE_LABEL "muster/queue"
@@ -17,6 +26,9 @@
 #define COSCHEDULING_LABEL "scheduling.x-k8s.io/pod-group"
 #define VOLCANO_QUEUE_KEY "scheduling.volcano.sh/queue-name"
 #define VOLCANO_MINIMUM_KEY "scheduling.volcano.sh/group-min-member"
+
+#define TERMS_PATH \
+    "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
 
 /* The strings must outlive whatever is given this. */
 struct routing {
@@ -37,20 +49,18 @@ bool names_a_queue(json_object *object);
 bool pod_is_gated(json_object *pod);
 bool pod_uses_gpus(json_object *pod);
 
-/* Whether a pod is for muster's scheduler: it names it, or has a mark that no other reads. System
- * pods never are. */
+/* Whether it names a queue or muster's scheduler, or has a mark that no other scheduler reads. */
+bool routing_is_asked_for(const struct routing *routing, json_object *pod);
+
+/* Whether it is for muster's scheduler. Nothing in a pod exempts it, since its submitter writes
+ * all of that: webhook/conditions.c has the exemptions. */
 bool routing_wants_pod(const struct routing *routing, json_object *pod);
 
 /* Gives a pod or template a limit of 0 of `resource`, which may be NULL. That costs nothing, but
  * has kube-scheduler call an extender whose managedResources list it. */
 void mark_member(json_object *pod, const char *resource);
 
-/* Gives it muster's scheduler and gate. */
+/* Gives it muster's scheduler and gate. A node that it names becomes its node affinity. */
 void routing_take(const struct routing *routing, json_object *pod);
-
-/* pod_uses_gpus() for an admission request, in CEL. */
-#define USES_GPUS_CEL                                                               \
-    "(object.spec.containers + object.spec.?initContainers.orValue([])).exists(c, " \
-    "c.?resources.?limits.orValue({}).exists(r, " GPU_NAME_IS_ROUTED_CEL "))"
 
 #endif

@@ -47,3 +47,21 @@ void stamp_write(json_object *object, json_object *user_info)
     json_set_key_text(annotations, STAMP_GROUPS_KEY, buffer_text(&groups));
     buffer_clear(&groups);
 }
+
+void stamp_remove(json_object *object)
+{
+    json_remove(object, "metadata.annotations." STAMP_USER_KEY);
+    json_remove(object, "metadata.annotations." STAMP_GROUPS_KEY);
+}
+
+void stamp_copy(json_object *to, json_object *from)
+{
+    static const char *const paths[] = {"metadata.annotations." STAMP_USER_KEY,
+                                        "metadata.annotations." STAMP_GROUPS_KEY};
+
+    stamp_remove(to);
+    for (size_t i = 0; i < ARRAY_LEN(paths); i++) {
+        if (json_text(from, paths[i]))
+            json_set_text(to, paths[i], json_text(from, paths[i]));
+    }
+}

@@ -22,4 +22,9 @@ void stamp_clear(struct stamp *stamp);
 /* Stamps an object or a template from an admission request's `userInfo`. */
 void stamp_write(json_object *object, json_object *user_info);
 
+void stamp_remove(json_object *object);
+
+/* Gives `to` the stamp of `from`, or none if that has none. */
+void stamp_copy(json_object *to, json_object *from);
+
 #endif

@@ -8,6 +8,7 @@
 #include "base/strmap.h"
 #include "base/text.h"
 #include "workload/routing.h"
+#include "workload/stamp.h"
 
 /* Linux's limit for one "NAME=value", and the most that one member's address adds to a variable. */
 #define VARIABLE_MAX (128 * 1024)
@@ -101,6 +102,32 @@ static void add_default_port(const struct kind *kind, json_object *container)
     json_push(json_ensure_array(container, "ports"), port);
 }
 
+static void hide_gpus_from(json_object *containers)
+{
+    JSON_EACH (container, containers) {
+        json_object *env = json_object_new_array();
+
+        JSON_EACH (each, json_array(container.value, "env")) {
+            if (!json_text_is(each.value, "name", VISIBLE_DEVICES))
+                json_push(env, json_hold(each.value));
+        }
+        json_push(env, JSON_OF("name", VISIBLE_DEVICES, "value", "void"));
+        if (json_map(container.value, ""))
+            json_set(container.value, "env", json_hold(env));
+        json_free(env);
+    }
+}
+
+/* CUDA images set the variable to "all", which shows every GPU of the node to a pod that has asked
+ * for none. */
+static void hide_gpus(json_object *pod)
+{
+    if (pod_uses_gpus(pod) || json_len(json_array(pod, "spec.resourceClaims")) > 0)
+        return;
+    hide_gpus_from(json_array(pod, "spec.initContainers"));
+    hide_gpus_from(json_array(pod, "spec.containers"));
+}
+
 static json_object *build_member(const struct job_build *build, int role, int32_t index,
                                  bool is_probe)
 {
@@ -114,6 +141,8 @@ static json_object *build_member(const struct job_build *build, int role, int32_
         if (json_at(template, kept[i]))
             json_set(pod, kept[i], json_copy(json_at(template, kept[i])));
     }
+    stamp_remove(pod);
+    json_remove(pod, "metadata.annotations." STANDALONE_KEY);
     json_set_text(pod, "spec.restartPolicy", pod_restart_policy(job, role));
     json_set_text(pod, "spec.schedulerName", build->options->scheduler_name);
 
@@ -128,6 +157,8 @@ static json_object *build_member(const struct job_build *build, int role, int32_
     };
     add_default_port(job->kind, draft.main);
     job->kind->recipe->decorate(&draft);
+    if (!is_probe)
+        hide_gpus(pod);
     mark_member(pod, build->options->member_resource);
     return pod;
 }

@@ -158,7 +158,7 @@ void pod_fail(struct group_pod *pod, const char *reason, const char *message)
                              message));
 }
 
-static void ungate(struct group_pod *pod, const char *node)
+void pod_ungate(struct group_pod *pod, const char *node)
 {
     json_object *patch = json_object_new_object();
 
@@ -270,7 +270,7 @@ static void act_on_pod(struct group_pod *pod, const struct gang_status *status)
         show_reason(pod, reason_name(group->reason), group->said);
 
     if (node && pod->spec.gated && !pod->ungating && !pod->spent && !affinity_holds_back(pod))
-        ungate(pod, node);
+        pod_ungate(pod, node);
     if (pod->was_member && pod->spec.gang == group->uid && (admitted || !group->stops_itself) &&
         !sched_pod_wanted(sched, pod->spec.uid))
         pod_evict(pod, !admitted);

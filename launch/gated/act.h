@@ -27,4 +27,7 @@ void affinity_order(struct group *group);
 /* If so, the group is looked at again soon. */
 bool affinity_holds_back(const struct group_pod *pod);
 
+/* `node` is read only if the pod's group pins. */
+void pod_ungate(struct group_pod *pod, const char *node);
+
 #endif

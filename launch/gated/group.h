@@ -25,9 +25,6 @@
 /* An annotation: the node that muster pinned the pod to, as opposed to any that its owner named. */
 #define PINNED_KEY "muster/pinned"
 
-#define TERMS_PATH \
-    "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
-
 struct group;
 
 struct gated_controller {

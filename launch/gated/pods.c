@@ -5,6 +5,7 @@
 #include "kube/mirror/mirror.h"
 #include "launch/gated/evict.h"
 #include "launch/gated/interruptions.h"
+#include "launch/gated/roles.h"
 #include "launch/gated/submit.h"
 #include "launch/own/controller.h"
 #include "net/timestamp.h"
@@ -135,6 +136,27 @@ static bool join_owner(struct gated_controller *controller, struct group_pod *po
     return true;
 }
 
+/* NULL for a service account, which all who submit in its namespace can use. */
+static const char *person_of(json_object *object)
+{
+    const char *user = annotation_of(object, STAMP_USER_KEY);
+
+    return user && !text_starts_with(user, "system:") ? user : NULL;
+}
+
+/* A group has one user, whose limit and access another person's pod must not use. */
+static bool is_anothers(struct gated_controller *controller, const struct style *style,
+                        const struct group_pod *pod)
+{
+    const char *person = person_of(pod->object);
+    const struct group *group = group_find(controller, style, style->kind, pod->spec.namespace,
+                                           style->group_name(pod->object), false);
+    const struct group_pod *first = group ? group_first_pod(group) : NULL;
+    const char *other = first && pod_is_active(first) ? person_of(first->object) : NULL;
+
+    return person && other && !text_equal(person, other);
+}
+
 static void join_peers(struct gated_controller *controller, struct group_pod *pod)
 {
     struct scope *scope = controller->link.scope;
@@ -143,7 +165,7 @@ static void join_peers(struct gated_controller *controller, struct group_pod *po
                       scope_mode(scope, &pod_kind) != KIND_OFF &&
                       scope_manages(scope, pod->spec.namespace);
 
-    if (!style && (pod->routed || is_charged))
+    if (style ? is_anothers(controller, style, pod) : pod->routed || is_charged)
         style = &single_style;
     if (style)
         join_group(pod,

@@ -189,6 +189,35 @@ static void take_from_pods(struct group *group, struct gang_spec *gang)
     }
 }
 
+/* A replica that serves, or a pod that nothing would make again. */
+static bool is_costly_victim(const struct group_pod *pod)
+{
+    static const char *const servers[] = {"ReplicaSet", "StatefulSet", "DaemonSet",
+                                          "ReplicationController"};
+    json_object *owner = controller_ref(pod->object);
+
+    for (size_t i = 0; i < ARRAY_LEN(servers); i++) {
+        if (json_text_is(owner, "kind", servers[i]))
+            return true;
+    }
+    return !owner;
+}
+
+/* Pods that never asked for a queue are not evicted, so they must not borrow. In a mixed group no
+ * change of members may turn borrowed room into room that cannot be taken back. */
+static void set_eviction_terms(struct group *group, struct gang_spec *gang)
+{
+    const struct group_pod *first = group_first_pod(group);
+    size_t by_default = 0;
+
+    GROUP_PODS_EACH (pod, group)
+        by_default += annotation_of(pod->object, BY_DEFAULT_KEY) != NULL;
+    gang->never_borrows = by_default > 0;
+    gang->never_victim = by_default > 0 && by_default == strmap_len(&group->pods);
+    group->request.evictable &= !gang->never_victim;
+    group->request.last_victim |= first && !group->request.evictable && is_costly_victim(first);
+}
+
 bool plan_pods(struct group *group, json_object *source, struct gang_spec *gang, struct error *why)
 {
     struct headcount count = group_count(group, NULL);
@@ -199,6 +228,7 @@ bool plan_pods(struct group *group, json_object *source, struct gang_spec *gang,
 
     roles_from_pods(group);
     take_from_pods(group, gang);
+    set_eviction_terms(group, gang);
     if (count.live == 0 && strmap_len(&group->pods) > 0) {
         gang->intent = GANG_FINISH;
         group->outcome.failed = count.failed > 0;

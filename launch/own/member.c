@@ -10,6 +10,7 @@
 #include "kinds/table.h"
 #include "kube/decode/decode.h"
 #include "net/timestamp.h"
+#include "workload/routing.h"
 
 #define TROUBLE_MAX 400
 
@@ -81,6 +82,8 @@ bool membership_read(json_object *object, struct membership *member)
     const struct kind *kind = kind_of(owner);
     const char *name = json_text_or_empty(object, "metadata.name");
 
+    if (annotation_of(object, STANDALONE_KEY))
+        return false;
     if (kind == &batch_job_kind)
         return read_batch_launcher(object, owner, member);
     if (!kind || !kind->recipe)

@@ -17,7 +17,12 @@ static bool find_member(const struct job_controller *controller, json_object *ob
     if (!*job_uid)
         *job_uid = workload_watch_uid(controller->shared->watch, member->kind,
                                       object_ref_of(object).namespace, member->job_name);
-    return *job_uid != NULL;
+
+    const struct job *job = *job_uid ? strmap_get(&controller->jobs, *job_uid) : NULL;
+
+    /* Anybody can name any UID as an owner, from any namespace. */
+    return *job_uid && (!job || !job->has_object ||
+                        text_equal(job->spec.namespace, object_ref_of(object).namespace));
 }
 
 static bool is_ours(const struct job_controller *controller, const char *job_uid,

@@ -361,10 +361,10 @@ def test_pod_groups_that_are_not_gangs_of_musters(cluster, muster, admission, po
     assert cluster.api.get(f"{path}/g")["status"]["phase"] == "Running"
 
 
-def test_an_option_routes_gpu_pods_through_the_queue(cluster, admission):
+def test_gpu_pods_are_routed_through_the_queue(cluster, admission):
     cluster.add_node("a", gpus=4)
     limit = {cluster.namespace: {"resources": {"max": {GPU: 1}}}}
-    admission.start(queues(**limit), ["--route-gpu-pods"])
+    admission.start(queues(**limit))
     assert cluster.run_pod(pod("first", gpus=1))["spec"]["schedulerName"] == "muster"
     assert cluster.run_pod(pod("cpu"))["spec"]["schedulerName"] == "default-scheduler"
     assert cluster.create(pod("second", gpus=1))["spec"]["schedulingGates"] == [GATE]

@@ -45,13 +45,13 @@ def test_invalid_jobs_and_queue_files_are_refused_at_apply(cluster, admission):
 def test_an_outage_blocks_only_what_muster_must_schedule(cluster, muster, admission):
     outside = cluster.add_namespace(f"{cluster.namespace}-outside")
     cluster.patch("Namespace", outside, {"metadata": {"labels": {"muster/managed": "false"}}})
-    admission.start(flags=["--route-gpu-pods"])
+    admission.start()
     muster.kill()
-    for blocked in (batch_job("queued"), tfjob("train"), pod("notebook", gpus=1)):
+    critical = pod("critical", gpus=1, spec={"priorityClassName": "system-node-critical"})
+    for blocked in (batch_job("queued"), tfjob("train"), pod("notebook", gpus=1), critical):
         with pytest.raises(ApiError, match="failed calling webhook"):
             admission.dry_run(blocked)
-    critical = pod("critical", gpus=1, spec={"priorityClassName": "system-node-critical"})
-    for allowed in (pod("web"), critical, batch_job("plain", queue=None)):
+    for allowed in (pod("web"), batch_job("plain", queue=None)):
         admission.dry_run(allowed)
     for namespace in ("kube-system", "muster-system", outside):
         admission.dry_run(in_namespace(namespace, pod("p", gpus=1)))
@@ -121,7 +121,7 @@ def test_a_supplied_certificate_is_used(cluster, admission):
         ("--kinds=TFJob=sometimes", "=admit-only"),
         ("--kinds=Deployment=off", '"Deployment" is not'),
         ("--namespace-selector=a in b", "not a label selector"),
-        ("--route-gpu-pods", "need --webhook-listen"),
+        ("--webhook-service=muster", "need --webhook-listen"),
         ("--scheduler-aliases=it's", "DNS names"),
     ],
 )

@@ -9,8 +9,9 @@ kind: ValidatingWebhookConfiguration
 metadata:
   name: muster
 ---
-# Keeps users from forging who submitted a job, or muster's record of it. The API server enforces
-# this by itself, so it holds while muster is down. Without it muster believes no stamp.
+# Keeps users from forging who submitted a workload, which job a pod is of, or muster's record. The
+# API server enforces this by itself, so it holds while muster is down. Without it muster believes
+# no stamp.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -23,7 +24,11 @@ spec:
       - apiGroups: [""]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
-        resources: [pods, pods/status]
+        resources: [pods, pods/status, replicationcontrollers]
+      - apiGroups: [apps]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [deployments, replicasets, statefulsets, daemonsets]
       - apiGroups: [batch]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
@@ -53,27 +58,78 @@ spec:
         (variables.isCronJob ? object.spec.jobTemplate : object).?metadata.?annotations.orValue({})
     - name: oldMarks
       expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
-    - name: isOwnStamp
+    - name: template
       expression: >-
-        !('muster/user' in variables.marks) ||
-        variables.marks['muster/user'] == request.userInfo.username &&
-        variables.marks[?'muster/groups'].orValue('') ==
-        request.userInfo.?groups.orValue([]).join('\n')
-    - name: isFromCronJob
+        (variables.isCronJob ? object.spec.jobTemplate : object).?spec.?template.?metadata.orValue({})
+    - name: oldTemplate
       expression: >-
-        request.kind.kind == 'Job' && request.userInfo.username in
-        ['system:serviceaccount:kube-system:cronjob-controller', 'system:kube-controller-manager']
+        oldObject == null ? {} : (variables.isCronJob ? oldObject.spec.jobTemplate : oldObject)
+        .?spec.?template.?metadata.orValue({})
+    - name: ownStamps
+      expression: >-
+        [variables.marks, variables.template.?annotations.orValue({})].map(marks,
+        !('muster/user' in marks) || marks['muster/user'] == request.userInfo.username &&
+        marks[?'muster/groups'].orValue('') == request.userInfo.?groups.orValue([]).join('\n'))
+    # These copy a stamp from a template, where it is guarded too.
+    - name: isFromTemplate
+      expression: >-
+        request.userInfo.username == 'system:kube-controller-manager' ||
+        ['cronjob', 'job', 'deployment', 'replicaset', 'statefulset', 'daemon-set', 'replication']
+        .exists(name,
+        request.userInfo.username == 'system:serviceaccount:kube-system:' + name + '-controller')
+    - name: keepsTemplateStamp
+      expression: >-
+        ['muster/user', 'muster/groups'].all(key, variables.template.?annotations[?key].orValue('') ==
+        variables.oldTemplate.?annotations[?key].orValue(''))
+    # Of the new Deployment and the old: whether muster would leave the cluster to it.
+    - name: isPeer
+      expression: >-
+        [object, oldObject].map(each, each != null && request.kind.kind == 'Deployment' &&
+        each.metadata.name.matches('training-operator|mpi-operator|kueue|volcano-scheduler') &&
+        (each.metadata.?labels[?'app'].orValue('') in ['mpi-operator', 'volcano-scheduler'] ||
+        each.metadata.?labels[?'control-plane'].orValue('') in
+        ['kubeflow-training-operator', 'controller-manager']))
   validations:
     - expression: >-
-        variables.isOwnStamp || variables.isFromCronJob || oldObject != null &&
+        variables.ownStamps[0] || variables.isFromTemplate || oldObject != null &&
         (!variables.isCronJob || object.spec.jobTemplate == oldObject.spec.jobTemplate)
       message: the annotations muster/user and muster/groups may name only whoever submits the object
+      reason: Forbidden
+    - expression: >-
+        variables.keepsTemplateStamp || variables.isFromTemplate ||
+        variables.ownStamps[1] && (oldObject == null || request.kind.kind != 'Job')
+      message: a template's annotations muster/user and muster/groups may name only whoever writes it
       reason: Forbidden
     - expression: >-
         oldObject == null || variables.isCronJob ||
         ['muster/user', 'muster/groups', 'muster/state'].all(key,
         variables.marks[?key].orValue('') == variables.oldMarks[?key].orValue(''))
       message: only muster may change the annotations muster/user, muster/groups and muster/state
+      reason: Forbidden
+    - expression: >-
+        oldObject == null || ['muster/standalone', 'muster/routed-by-default'].all(key,
+        variables.marks[?key].orValue('') == variables.oldMarks[?key].orValue('') &&
+        (request.kind.kind != 'Job' || variables.template.?annotations[?key].orValue('') ==
+        variables.oldTemplate.?annotations[?key].orValue('')))
+      message: only muster may change the annotations muster/standalone and muster/routed-by-default
+      reason: Forbidden
+    # By these labels a Job's pods are known to be members of a JobSet or of an MPIJob.
+    - expression: >-
+        request.resource.group != 'batch' ||
+        [['jobset.sigs.k8s.io/jobset-name', 'jobset.x-k8s.io', 'jobsets'],
+        ['training.kubeflow.org/operator-name', 'kubeflow.org', 'mpijobs']].all(row,
+        variables.template.?labels[?row[0]].orValue('') in
+        ['', variables.oldTemplate.?labels[?row[0]].orValue('')] ||
+        authorizer.group(row[1]).resource(row[2]).subresource('status')
+        .namespace(request.namespace).check('update').allowed())
+      message: only the controller of a JobSet or an MPIJob may label a Job's pods as its members
+      reason: Forbidden
+    - expression: >-
+        !variables.isPeer[0] || variables.isPeer[1] ||
+        authorizer.group('').resource('namespaces').check('patch').allowed()
+      message: >-
+        muster would take this Deployment for another scheduler or operator, and stop managing
+        namespaces; give it another name, or have an administrator create it
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

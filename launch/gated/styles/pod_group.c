@@ -96,7 +96,9 @@ static bool read_group(struct group *group, struct gang_spec *gang, struct error
     bool valid = plan_pods(group, by_object ? group->object : first->object, gang, why);
 
     ((struct pod_group *)group->state)->had_pods |= first != NULL;
-    /* Pods that a controller of Kubernetes creates have no user. */
+    /* Anybody can point a pod at a PodGroup, so that names the user only if the pods do not. */
+    stamp_clear(&group->request.stamp);
+    stamp_read(&group->request.stamp, first ? first->object : NULL);
     if (!group->request.stamp.user)
         stamp_read(&group->request.stamp, group->object);
     return valid && (by_object || check_queues(group, why));

@@ -1,6 +1,7 @@
 /* single.c - a pod of no group, as a gang of one. If another scheduler has placed it, it is only
  * charged to its queue. */
 #include "kinds/table.h"
+#include "launch/gated/act.h"
 #include "launch/gated/roles.h"
 
 static const char *group_name(json_object *pod)
@@ -14,10 +15,28 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
     bool ready = plan_pods(group, pod->object, gang, why);
 
     gang->name = pod->spec.name;
-    gang->never_victim = !pod->routed;
+    gang->never_victim |= !pod->routed;
     plan_volcano_queue(group, annotation_of(pod->object, VOLCANO_QUEUE_KEY), gang);
     roles_require(group, NULL, 1);
     return ready;
 }
 
-const struct style single_style = {.kind = &pod_kind, .group_name = group_name, .plan = plan};
+static bool lacks_only_room(enum reason reason)
+{
+    return reason == REASON_NEVER_FITS || reason == REASON_SHORTAGE ||
+           reason == REASON_FRAGMENTED || reason == REASON_CONSTRAINED;
+}
+
+/* A node autoscaler ignores a gated pod. Without the gate kube-scheduler finds it unschedulable,
+ * and the extender still holds it back. */
+static void act(struct group *group, const struct gang_status *status)
+{
+    struct group_pod *pod = group_first_pod(group);
+
+    if (status->phase == GANG_WAITING && lacks_only_room(status->reason) && group->said &&
+        pod_is_active(pod) && pod->spec.gated && !pod->ungating)
+        pod_ungate(pod, NULL);
+}
+
+const struct style single_style = {
+    .kind = &pod_kind, .group_name = group_name, .plan = plan, .act = act};

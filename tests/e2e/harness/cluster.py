@@ -20,6 +20,7 @@ _PURGED = [
     "Job",
     "Deployment",
     "ReplicaSet",
+    "ReplicationController",
     "StatefulSet",
     "DaemonSet",
     "HorizontalPodAutoscaler",

@@ -78,7 +78,7 @@ def test_yunikorns_kubeflow_jobs(cluster, muster, admission, name, pods, queue):
 
 def test_yunikorns_five_pods_share_one_gpu(cluster, muster, admission):
     cluster.add_node("a", gpus=1, slices=8)
-    admission.start(queues(), ["--route-gpu-pods"])
+    admission.start(queues())
     create(cluster, "yunikorn/workloads/gpu-plugin-test.yaml")
     wait_bound(cluster, 5)
     assert used(muster, f"root.{cluster.namespace}", GPU) == 5
@@ -89,7 +89,7 @@ def test_yunikorns_namespace_quota_lets_one_of_them_run(cluster, admission):
     quota = data_path("yunikorn/workloads/namespace-quota-annotation.yaml").read_text()
     annotated = {"metadata": {"annotations": yaml.safe_load(quota)}}
     cluster.patch("Namespace", cluster.namespace, annotated)
-    admission.start(queues(), ["--route-gpu-pods"])
+    admission.start(queues())
     create(cluster, "yunikorn/workloads/gpu-plugin-test.yaml")
     wait_bound(cluster, 1)
     eventually(lambda: len(cluster.list("Event", fields="reason=Queued")) >= 4)

@@ -159,7 +159,10 @@ def snapshot(cluster, namespace):
             item["owner"] = metadata["ownerReferences"][0] | {"uid": None}
             item.pop("status", None)
             for container in item.get("spec", {}).get("containers", []):
-                names = [each["name"] for each in container.get("env", [])]
+                # muster gives this to every member without GPUs.
+                env = container.pop("env", [])
+                container["env"] = [e for e in env if e["name"] != "NVIDIA_VISIBLE_DEVICES"]
+                names = [each["name"] for each in container["env"]]
                 container["env-order"] = [each for each in names if not each.startswith("PRTE_")]
             made |= flatten(item, f"{kind}/{name}")
     return {

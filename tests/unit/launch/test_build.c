@@ -76,7 +76,15 @@ static void test_env(void **state)
     sample_open(&sample, row->kind, row->roles, row->patch);
     json_object *pod =
         job_build_pod(&sample.build, recipe_role(row->kind->recipe, row->role), row->index);
-    JSON_EACH (each, json_array(job_main_container(row->kind, pod), "env")) {
+    json_object *env = json_array(job_main_container(row->kind, pod), "env");
+    json_object *last = json_item(env, json_len(env) - 1);
+
+    /* No sample asks for a GPU. */
+    assert_string_equal(json_text(last, "name"), "NVIDIA_VISIBLE_DEVICES");
+    assert_string_equal(json_text(last, "value"), "void");
+    JSON_EACH (each, env) {
+        if (each.value == last)
+            break;
         buffer_printf(&text, "%s%s=%s%s", each.index ? " " : "", json_text(each.value, "name"),
                       json_text_or_empty(each.value, "value"),
                       json_text_or_empty(each.value, "valueFrom.fieldRef.fieldPath"));

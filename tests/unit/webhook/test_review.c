@@ -26,8 +26,8 @@ static const struct patch_case {
     {"a CronJob's Job keeps its author", "Job", ACCOUNT("cronjob-controller"),
      "{'metadata':{" QUEUED "," STAMPED "},'spec':{'template':{}}}", "/spec/suspend",
      "muster~1user"},
-    {"a template's stamp does not reach a pod", "Pod", ACCOUNT("replicaset-controller"),
-     "{'metadata':{" STAMPED "},'spec':{}}", "\"remove\"", NULL},
+    {"a pod keeps its template's stamp", "Pod", ACCOUNT("replicaset-controller"),
+     "{'metadata':{" STAMPED "},'spec':{" GPU_POD "}}", "muster/admission", "muster~1user"},
     {"a JobSet's Job is not queued again", "Job", "jobset",
      "{'metadata':{" QUEUED ",'ownerReferences':[{'kind':'JobSet','controller':true,"
      "'apiVersion':'jobset.x-k8s.io/v1alpha2'}]},'spec':{'template':{}}}",
@@ -40,17 +40,17 @@ static const struct patch_case {
      "muster/admission", NULL},
     {"part of an alias is none", "Pod", "ada", "{'spec':{'schedulerName':'volc'}}", NULL,
      "schedulerName"},
-    {"a DaemonSet's GPU pod is left alone", "Pod", "ada",
-     "{'metadata':{'ownerReferences':[{'kind':'DaemonSet'}]},'spec':{" GPU_POD "}}", NULL,
-     "schedulerName"},
+    {"a DaemonSet's GPU pod is routed", "Pod", "ada",
+     "{'metadata':{'ownerReferences':[{'kind':'DaemonSet'}]},'spec':{" GPU_POD "}}",
+     "schedulerName", NULL},
     {"a member is marked for the cluster's own scheduler", "Pod", "ada",
      "{'spec':{'schedulerName':'muster','containers':[{}]}}", "\"muster/member\":\"0\"", NULL},
     {"a Job hands Volcano's minimum down to its pods", "Job", "ada",
      "{'metadata':{'annotations':{'scheduling.volcano.sh/"
      "group-min-member':'2'}},'spec':{'template':{}}}",
      "group-min-member", "suspend"},
-    {"a pod with a node gets no gate", "Pod", "ada", "{'spec':{'nodeName':'a'," GPU_POD "}}", NULL,
-     "schedulingGates"},
+    {"a named node becomes an affinity", "Pod", "ada", "{'spec':{'nodeName':'a'," GPU_POD "}}",
+     "matchFields", NULL},
 };
 
 static const struct review_policy policy = {.routing = {.scheduler_name = "muster",

@@ -10,11 +10,11 @@ static const struct route_case {
     const char *name;
     const char *scheduler, *metadata, *spec;
     bool routed;
-    bool routed_with_gpu_pods; /* under --route-gpu-pods */
+    bool routed_with_gpu_pods; /* without --route-gpu-pods=false */
 } route_cases[] = {
     {"muster's scheduler", "muster", "", "", true, true},
-    {"a pod that muster has created", "muster", "'annotations':{'muster/attempt':'1'}", GPU, false,
-     false},
+    {"the mark of muster's own pods", "muster", "'annotations':{'muster/attempt':'1'}", GPU, true,
+     true},
     {"the first alias", "yunikorn", "", "", true, true},
     {"the last alias", "volcano", "", "", true, true},
     {"more than an alias", "volcano-2", "", "", false, false},
@@ -24,8 +24,7 @@ static const struct route_case {
     {"coscheduling's label", DEFAULT, "'labels':{'scheduling.x-k8s.io/pod-group':'g'}", "", true,
      true},
     {"an empty queue label", DEFAULT, "'labels':{'muster/queue':''}", "", false, false},
-    {"another scheduler's labelled pod", "other", "'labels':{'muster/queue':'a'}", "", false,
-     false},
+    {"another scheduler's labelled pod", "other", "'labels':{'muster/queue':'a'}", "", true, true},
     {"a GPU", "other", "", GPU, false, true},
     {"a MIG device", DEFAULT, "", "'containers':" LIMIT("nvidia.com/mig-1g.5gb", 1), false, true},
     {"a shared GPU", DEFAULT, "", "'containers':" LIMIT("nvidia.com/gpu.shared", 1), false, true},
@@ -33,9 +32,11 @@ static const struct route_case {
      "'initContainers':" LIMIT("amd.com/gpu", 1), false, true},
     {"0 GPUs", DEFAULT, "", "'containers':" LIMIT("nvidia.com/gpu", 0), false, false},
     {"another device", DEFAULT, "", "'containers':" LIMIT("rdma/hca", 1), false, false},
-    {"a DaemonSet's pod", DEFAULT, "'ownerReferences':[{'kind':'DaemonSet'}]", GPU, false, false},
+    {"a DaemonSet's pod", DEFAULT, "'ownerReferences':[{'kind':'DaemonSet'}]", GPU, false, true},
     {"a system-critical pod", DEFAULT, "", GPU ",'priorityClassName':'system-node-critical'", false,
-     false},
+     true},
+    {"a GPU on a named node", "muster", "", GPU ",'nodeName':'a'", false, true},
+    {"no GPU on a named node", "muster", "", "'nodeName':'a'", false, false},
 };
 
 static void test_route(void **state)

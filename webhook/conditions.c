@@ -1,0 +1,238 @@
+#include "webhook/conditions.h"
+
+#include <string.h>
+
+#include "base/buffer.h"
+#include "webhook/owners.h"
+#include "workload/record.h"
+#include "workload/stamp.h"
+
+#define GROUPS "request.userInfo.?groups.orValue([])"
+#define HAS_NODE "object.spec.?nodeName.orValue('') != ''"
+#define IS_GATED \
+    "object.spec.?schedulingGates.orValue([]).exists(g, g.name == '" ADMISSION_GATE "')"
+#define IS_DRY_RUN "request.?dryRun.orValue(false)"
+#define IS_STAMPED(object) HAS(object ".?metadata.?annotations", STAMP_USER_KEY)
+#define CONTROLLERS(object) \
+    object ".metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))"
+
+/* Anybody can name an owner, but only its controller may write its status. */
+#define IS_FROM_ITS_JOB                                                                \
+    CONTROLLERS("object")                                                              \
+    ".exists(o, o.kind.endsWith('Job') && o.apiVersion.contains('/') && "              \
+    "authorizer.group(o.apiVersion.split('/')[0]).resource(o.kind.lowerAscii() + 's')" \
+    ".subresource('status').namespace(request.namespace).check('update').allowed())"
+
+/* As request_is_from_controller() has it. */
+#define IS_FROM_A_DEPLOYMENT                                                                    \
+    "request.kind.kind == 'ReplicaSet' && (request.userInfo.username in ['" CONTROLLER_ACCOUNTS \
+    "deployment-controller', 'system:kube-controller-manager'] || 'system:masters' in " GROUPS  \
+    " && size(" CONTROLLERS("object") ") > 0)"
+
+#define MAY_READ_NODES(who) who ".group('').resource('nodes').check('get').allowed()"
+
+/* A kubelet's mirror pod runs already. NVIDIA's GPU Operator proves a node with a pod that names
+ * it. Anybody can make an account with its validator's name, but not give that a right to nodes
+ * that the namespace's other accounts lack. */
+const char pod_is_not_exempt[] =
+    "!(" HAS_NODE " && ('system:nodes' in " GROUPS " || "
+    "request.namespace in ['gpu-operator', 'nvidia-gpu-operator'] || "
+    "request.userInfo.username == "
+    "'system:serviceaccount:' + request.namespace + ':nvidia-operator-validator' "
+    "&& " MAY_READ_NODES("authorizer") " && !" MAY_READ_NODES(
+        "authorizer.serviceAccount(request.namespace, 'default')") "))";
+
+/* As pod_uses_gpus() has it. `pod` is the path of a pod or a template, here and below. */
+static void write_uses_gpus(struct buffer *out, const char *pod)
+{
+    buffer_printf(out,
+                  "(%s.?spec.?containers.orValue([]) + %s.?spec.?initContainers.orValue([]))"
+                  ".exists(c, c.?resources.?limits.orValue({}).exists(r, (%s) && "
+                  "string(c.resources.limits[r]) != '0'))",
+                  pod, pod, GPU_NAME_IS_ROUTED_CEL);
+}
+
+static void write_has_label(struct buffer *out, const char *pod, const char *key)
+{
+    buffer_printf(out, "%s.?metadata.?labels[?'%s'].orValue('') != ''", pod, key);
+}
+
+/* As routing_wants_pod() has it, but for a pod that only names muster's scheduler. */
+static void write_routed(struct buffer *out, const struct routing *routing, const char *pod)
+{
+    char *scheduler = xasprintf("%s.?spec.?schedulerName.orValue('default-scheduler')", pod);
+    char *aliases = xstrdup(routing->aliases);
+
+    buffer_puts(out, "(");
+    write_has_label(out, pod, QUEUE_LABEL);
+    buffer_puts(out, " || ");
+    write_has_label(out, pod, KUEUE_QUEUE_LABEL);
+    buffer_puts(out, " || ");
+    if (!routing->gpu_pods)
+        buffer_printf(out, "%s == '%s' && ", scheduler, routing->scheduler_name);
+    write_uses_gpus(out, pod);
+    buffer_printf(out, " || %s.?spec.?nodeName.orValue('') == '' && (", pod);
+    for (char *rest = aliases, *name; (name = strsep(&rest, ","));)
+        buffer_printf(out, "%s == '%s' || ", scheduler, name);
+    buffer_printf(out, "%s == 'default-scheduler' && ", scheduler);
+    write_has_label(out, pod, COSCHEDULING_LABEL);
+    buffer_puts(out, "))");
+    free(aliases);
+    free(scheduler);
+}
+
+static void write_reaches_extender(struct buffer *out, const struct routing *routing)
+{
+    buffer_printf(out, "(object.spec.schedulerName == '%s' && !(" HAS_NODE "))",
+                  routing->scheduler_name);
+}
+
+char *pod_is_optional(const struct routing *routing)
+{
+    struct buffer out = {0};
+
+    buffer_puts(&out, "!");
+    write_routed(&out, routing, "object");
+    buffer_puts(&out, " && (" IS_STAMPED("object") " || ");
+    write_reaches_extender(&out, routing);
+    buffer_puts(&out,
+                " && !" IS_DRY_RUN " && !(" HAS_ANNOTATION(POD_ATTEMPT_KEY) ") && !" IS_GATED ")");
+    return buffer_take(&out);
+}
+
+/* muster's dry runs need nothing, nor do the pods of a job that it has admitted. */
+char *pod_is_of_a_job(const struct routing *routing)
+{
+    struct buffer out = {0};
+
+    write_routed(&out, routing, "object");
+    buffer_puts(&out, " && !(");
+    write_reaches_extender(&out, routing);
+    buffer_puts(&out, " && !(" HAS_ANNOTATION(STANDALONE_KEY) ")");
+    buffer_puts(&out,
+                " && (" IS_DRY_RUN " || " IS_GATED " || " HAS_ANNOTATION(POD_ATTEMPT_KEY) ")) && ");
+    buffer_puts(&out, IS_FROM_ITS_JOB);
+    return buffer_take(&out);
+}
+
+char *pod_is_standalone(const struct routing *routing)
+{
+    struct buffer out = {0};
+
+    write_routed(&out, routing, "object");
+    buffer_puts(&out, " && !(" IS_DRY_RUN " && ");
+    write_reaches_extender(&out, routing);
+    buffer_puts(&out, ") && !" IS_FROM_ITS_JOB);
+    return buffer_take(&out);
+}
+
+char *pod_has_slipped_by(const struct routing *routing)
+{
+    struct buffer out = {0};
+
+    write_uses_gpus(&out, "object");
+    buffer_puts(&out, " && !" IS_GATED " && !");
+    write_reaches_extender(&out, routing);
+    return buffer_take(&out);
+}
+
+char *pod_is_resized(const struct routing *routing)
+{
+    struct buffer out = {0};
+
+    buffer_printf(&out, "object.spec.schedulerName == '%s'", routing->scheduler_name);
+    return buffer_take(&out);
+}
+
+/* The labels and annotations by which a pod is known to be of a JobSet or of a group. */
+#define GROUP_KEYS                                                         \
+    "['jobset.sigs.k8s.io/jobset-name', 'jobset.sigs.k8s.io/jobset-uid', " \
+    "'kueue.x-k8s.io/pod-group-name', '" COSCHEDULING_LABEL                \
+    "', 'scheduling.k8s.io/group-name', '" VOLCANO_MINIMUM_KEY             \
+    "', 'yunikorn.apache.org/task-group-name', 'yunikorn.apache.org/app-id']"
+#define CHANGES(map) \
+    "object.metadata.?" map "[?k].orValue('') != oldObject.metadata.?" map "[?k].orValue('')"
+#define CHANGES_GROUP GROUP_KEYS ".exists(k, " CHANGES("labels") " || " CHANGES("annotations") ")"
+
+/* A pod that is queued by itself carries its own record, and may lose its Job. */
+#define CHANGES_JOB                                                                                \
+    "!(" HAS_ANNOTATION(STANDALONE_KEY) ") && " CONTROLLERS(                                       \
+        "object") ".map(o, o.kind + o.name + "                                                     \
+                  "o.uid + o.apiVersion) "                                                         \
+                  "!= " CONTROLLERS(                                                               \
+                      "oldObject") ".map(o, "                                                      \
+                                   "o.kind + "                                                     \
+                                   "o.name + "                                                     \
+                                   "o.uid + "                                                      \
+                                   "o."                                                            \
+                                   "apiVersio"                                                     \
+                                   "n) && "                                                        \
+                                   "(" CONTROLLERS(                                                \
+                                       "object") ".exists(o, o.kind.endsWith('Job')) "             \
+                                                 "|| " CONTROLLERS("oldOb"                         \
+                                                                   "ject") ".exists(o, "           \
+                                                                           "o.kind.endsWith('Job'" \
+                                                                           ")) && "                \
+                                                                           "!(" HAS_ANNOTATION(RECORD_KEY) "))"
+
+char *pod_changes_sides(const struct routing *routing)
+{
+    struct buffer out = {0};
+
+    buffer_printf(&out, "object.spec.schedulerName == '%s' && ", routing->scheduler_name);
+    buffer_puts(&out, "!(oldObject.?status.?phase.orValue('') in ['Succeeded', 'Failed']) && (");
+    buffer_puts(&out, CHANGES_JOB " || ");
+    buffer_puts(&out, "(" HAS_NODE " || !(" HAS_ANNOTATION(STANDALONE_KEY) ")) && " CHANGES_GROUP
+                                                                           ") && ");
+    write_uses_gpus(&out, "object");
+    return buffer_take(&out);
+}
+
+char *job_gains_a_queue(const struct routing *routing)
+{
+    (void)routing;
+    return xstrdup(NAMES_A_QUEUE("object") " && !" NAMES_A_QUEUE("oldObject") " && " IS_STAMPED(
+        "oldObject.spec.template"));
+}
+
+#define CHANGES_QUEUE \
+    "['" QUEUE_LABEL "', '" KUEUE_QUEUE_LABEL "'].exists(k, " CHANGES("labels") ")"
+
+/* Scaling is no news, and so goes on while muster is down. */
+#define IS_NEWS(template)                                                                            \
+    "(oldObject == null || object.spec.?" template " != oldObject.spec.?" template " ||"             \
+                                                                                   " " CHANGES_QUEUE \
+                                                                                   ")"
+
+char *owner_has_news(const struct routing *routing)
+{
+    struct buffer out = {0};
+
+    buffer_puts(&out, "!(" IS_FROM_A_DEPLOYMENT ") && " IS_NEWS("template") " && (");
+    buffer_puts(&out, NAMES_A_QUEUE("object") " || " IS_STAMPED("object.spec.?template") " || ");
+    write_routed(&out, routing, "object.spec.?template");
+    buffer_puts(&out, ")");
+    return buffer_take(&out);
+}
+
+char *cronjob_has_news(const struct routing *routing)
+{
+    struct buffer out = {0};
+
+    buffer_puts(&out, IS_NEWS("jobTemplate") " && (" NAMES_A_QUEUE("object") " || ");
+    buffer_puts(&out, NAMES_A_QUEUE("object.spec.jobTemplate") " || ");
+    write_routed(&out, routing, "object.spec.jobTemplate.?spec.?template");
+    buffer_puts(&out, ")");
+    return buffer_take(&out);
+}
+
+char *job_has_routed_pods(const struct routing *routing)
+{
+    struct buffer out = {0};
+
+    buffer_puts(&out,
+                "!" NAMES_A_QUEUE("object") " && (" IS_STAMPED("object.spec.template") " || ");
+    write_routed(&out, routing, "object.spec.template");
+    buffer_puts(&out, ")");
+    return buffer_take(&out);
+}
