@@ -10,8 +10,14 @@ static const struct {
     const char *name;
     void (*run)(struct doctor *doctor);
 } checks[] = {
-    {"crds", check_crds},         {"rights", check_rights}, {"extender", check_extender},
-    {"webhooks", check_webhooks}, {"gpus", check_gpus},     {"rivals", check_rivals},
+    {"crds", check_crds},
+    {"rights", check_rights},
+    {"extender", check_extender},
+    {"webhooks", check_webhooks},
+    {"gpus", check_gpus},
+    {"rivals", check_rivals},
+    {"bypasses", check_unasked_gpus},
+    {"routing", check_unqueued_pods},
 };
 
 void doctor_report(struct doctor *doctor, enum verdict verdict, const char *remedy,

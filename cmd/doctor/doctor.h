@@ -40,5 +40,7 @@ void check_extender(struct doctor *doctor);
 void check_webhooks(struct doctor *doctor);
 void check_gpus(struct doctor *doctor);
 void check_rivals(struct doctor *doctor);
+void check_unasked_gpus(struct doctor *doctor);
+void check_unqueued_pods(struct doctor *doctor);
 
 #endif

@@ -167,5 +167,7 @@ void check_webhooks(struct doctor *doctor)
         json_free(configurations);
     }
     if (json_len(doctor->findings) == findings_before)
-        doctor_report(doctor, VERDICT_OK, NULL, "none is installed; Kubeflow jobs need none");
+        doctor_report(doctor, VERDICT_OK, NULL,
+                      "none is installed, so only Kubeflow jobs and pods that name muster's "
+                      "scheduler wait for quota");
 }
