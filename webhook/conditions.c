@@ -11,6 +11,8 @@
 #define HAS_NODE "object.spec.?nodeName.orValue('') != ''"
 #define IS_GATED \
     "object.spec.?schedulingGates.orValue([]).exists(g, g.name == '" ADMISSION_GATE "')"
+#define IS_STANDALONE "(" HAS_ANNOTATION(STANDALONE_KEY) ")"
+#define HAS_ATTEMPT "(" HAS_ANNOTATION(POD_ATTEMPT_KEY) ")"
 #define IS_DRY_RUN "request.?dryRun.orValue(false)"
 #define IS_STAMPED(object) HAS(object ".?metadata.?annotations", STAMP_USER_KEY)
 #define CONTROLLERS(object) \
@@ -95,8 +97,7 @@ char *pod_is_optional(const struct routing *routing)
     write_routed(&out, routing, "object");
     buffer_puts(&out, " && (" IS_STAMPED("object") " || ");
     write_reaches_extender(&out, routing);
-    buffer_puts(&out,
-                " && !" IS_DRY_RUN " && !(" HAS_ANNOTATION(POD_ATTEMPT_KEY) ") && !" IS_GATED ")");
+    buffer_puts(&out, " && !" IS_DRY_RUN " && !" HAS_ATTEMPT " && !" IS_GATED ")");
     return buffer_take(&out);
 }
 
@@ -108,9 +109,8 @@ char *pod_is_of_a_job(const struct routing *routing)
     write_routed(&out, routing, "object");
     buffer_puts(&out, " && !(");
     write_reaches_extender(&out, routing);
-    buffer_puts(&out, " && !(" HAS_ANNOTATION(STANDALONE_KEY) ")");
-    buffer_puts(&out,
-                " && (" IS_DRY_RUN " || " IS_GATED " || " HAS_ANNOTATION(POD_ATTEMPT_KEY) ")) && ");
+    buffer_puts(&out, " && !" IS_STANDALONE);
+    buffer_puts(&out, " && (" IS_DRY_RUN " || " IS_GATED " || " HAS_ATTEMPT ")) && ");
     buffer_puts(&out, IS_FROM_ITS_JOB);
     return buffer_take(&out);
 }
@@ -144,9 +144,10 @@ char *pod_is_resized(const struct routing *routing)
     return buffer_take(&out);
 }
 
-/* The labels and annotations by which a pod is known to be of a JobSet or of a group. */
+/* The labels and annotations by which a pod is known to be of a JobSet, an MPIJob or a group. */
 #define GROUP_KEYS                                                         \
     "['jobset.sigs.k8s.io/jobset-name', 'jobset.sigs.k8s.io/jobset-uid', " \
+    "'training.kubeflow.org/operator-name', "                              \
     "'kueue.x-k8s.io/pod-group-name', '" COSCHEDULING_LABEL                \
     "', 'scheduling.k8s.io/group-name', '" VOLCANO_MINIMUM_KEY             \
     "', 'yunikorn.apache.org/task-group-name', 'yunikorn.apache.org/app-id']"
@@ -154,26 +155,16 @@ char *pod_is_resized(const struct routing *routing)
     "object.metadata.?" map "[?k].orValue('') != oldObject.metadata.?" map "[?k].orValue('')"
 #define CHANGES_GROUP GROUP_KEYS ".exists(k, " CHANGES("labels") " || " CHANGES("annotations") ")"
 
-/* A pod that is queued by itself carries its own record, and may lose its Job. */
-#define CHANGES_JOB                                                                                \
-    "!(" HAS_ANNOTATION(STANDALONE_KEY) ") && " CONTROLLERS(                                       \
-        "object") ".map(o, o.kind + o.name + "                                                     \
-                  "o.uid + o.apiVersion) "                                                         \
-                  "!= " CONTROLLERS(                                                               \
-                      "oldObject") ".map(o, "                                                      \
-                                   "o.kind + "                                                     \
-                                   "o.name + "                                                     \
-                                   "o.uid + "                                                      \
-                                   "o."                                                            \
-                                   "apiVersio"                                                     \
-                                   "n) && "                                                        \
-                                   "(" CONTROLLERS(                                                \
-                                       "object") ".exists(o, o.kind.endsWith('Job')) "             \
-                                                 "|| " CONTROLLERS("oldOb"                         \
-                                                                   "ject") ".exists(o, "           \
-                                                                           "o.kind.endsWith('Job'" \
-                                                                           ")) && "                \
-                                                                           "!(" HAS_ANNOTATION(RECORD_KEY) "))"
+#define NEW_OWNER CONTROLLERS("object")
+#define OLD_OWNER CONTROLLERS("oldObject")
+#define IDENTITY ".map(o, o.apiVersion + o.kind + o.name + o.uid)"
+#define IS_A_JOB ".exists(o, o.kind.endsWith('Job'))"
+#define HAS_USER "(" IS_STAMPED("object") ")"
+
+/* A pod that has its own user is queued by itself, and may lose its Job. */
+#define CHANGES_JOB                                                       \
+    "!" IS_STANDALONE " && " NEW_OWNER IDENTITY " != " OLD_OWNER IDENTITY \
+    " && (" NEW_OWNER IS_A_JOB " || " OLD_OWNER IS_A_JOB " && !" HAS_USER ")"
 
 char *pod_changes_sides(const struct routing *routing)
 {
@@ -182,8 +173,7 @@ char *pod_changes_sides(const struct routing *routing)
     buffer_printf(&out, "object.spec.schedulerName == '%s' && ", routing->scheduler_name);
     buffer_puts(&out, "!(oldObject.?status.?phase.orValue('') in ['Succeeded', 'Failed']) && (");
     buffer_puts(&out, CHANGES_JOB " || ");
-    buffer_puts(&out, "(" HAS_NODE " || !(" HAS_ANNOTATION(STANDALONE_KEY) ")) && " CHANGES_GROUP
-                                                                           ") && ");
+    buffer_puts(&out, "(" HAS_NODE " || !" IS_STANDALONE ") && " CHANGES_GROUP ") && ");
     write_uses_gpus(&out, "object");
     return buffer_take(&out);
 }
@@ -191,18 +181,16 @@ char *pod_changes_sides(const struct routing *routing)
 char *job_gains_a_queue(const struct routing *routing)
 {
     (void)routing;
-    return xstrdup(NAMES_A_QUEUE("object") " && !" NAMES_A_QUEUE("oldObject") " && " IS_STAMPED(
-        "oldObject.spec.template"));
+    return xasprintf("%s && !%s && %s", NAMES_A_QUEUE("object"), NAMES_A_QUEUE("oldObject"),
+                     IS_STAMPED("oldObject.spec.template"));
 }
 
 #define CHANGES_QUEUE \
     "['" QUEUE_LABEL "', '" KUEUE_QUEUE_LABEL "'].exists(k, " CHANGES("labels") ")"
 
 /* Scaling is no news, and so goes on while muster is down. */
-#define IS_NEWS(template)                                                                            \
-    "(oldObject == null || object.spec.?" template " != oldObject.spec.?" template " ||"             \
-                                                                                   " " CHANGES_QUEUE \
-                                                                                   ")"
+#define DIFFERS(key) "object.spec.?" key " != oldObject.spec.?" key
+#define IS_NEWS(key) "(oldObject == null || " DIFFERS(key) " || " CHANGES_QUEUE ")"
 
 char *owner_has_news(const struct routing *routing)
 {

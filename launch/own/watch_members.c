@@ -21,7 +21,7 @@ static bool find_member(const struct job_controller *controller, json_object *ob
     const struct job *job = *job_uid ? strmap_get(&controller->jobs, *job_uid) : NULL;
 
     /* Anybody can name any UID as an owner, from any namespace. */
-    return *job_uid && (!job || !job->has_object ||
+    return *job_uid && (!job || !job->spec.namespace ||
                         text_equal(job->spec.namespace, object_ref_of(object).namespace));
 }
 

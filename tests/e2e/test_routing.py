@@ -162,8 +162,8 @@ def test_a_forged_owner_makes_no_member(cluster, muster, admission, watcher):
     ):
         with pytest.raises(ApiError, match=refusal):
             bob.patch("Pod", target, {"metadata": patch})
+    labels = {"jobset.sigs.k8s.io/jobset-name": "set"}
     with pytest.raises(ApiError, match="may label a Job's pods"):
-        labels = {"jobset.sigs.k8s.io/jobset-name": "set"}
         bob.create(batch_job("child", queue=None, gpus=1, labels=labels))
     assert gpus_bound(cluster) == 2
 

@@ -1,4 +1,5 @@
 /* Owner references and records that a submitter has made up. */
+#include "base/atom.h"
 #include "launch/own/job.h"
 #include "launch/proposal.h"
 #include "tests/unit/launch/rig.h"
@@ -50,6 +51,19 @@ static struct proposal *propose(const struct kind *kind, json_object *job)
     return proposal;
 }
 
+static void test_a_pod_of_another_namespace_is_no_member(void **state)
+{
+    (void)state;
+    rig_put((struct objects){WORKER, .owner = OWNED_BY("u")});
+
+    struct job *job = strmap_get(&rig_launcher()->own->jobs, "u");
+
+    atom_replace(&job->spec.namespace, "ns");
+    rig_put((struct objects){
+        .pods = 1, .name = "g-worker-1", .namespace = "other", .owner = OWNED_BY("u")});
+    assert_int_equal(strmap_len(&job->pods), 1);
+}
+
 static void test_no_pod_can_join_a_proposal(void **state)
 {
     struct proposal *proposal =
@@ -84,6 +98,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(test_namesakes_in_two_namespaces_leave_no_stale_owner),
+        RIG_TEST(test_a_pod_of_another_namespace_is_no_member),
         RIG_TEST(test_no_pod_can_join_a_proposal),
         RIG_TEST(test_a_proposal_has_not_been_admitted_whatever_its_record_says),
     };
