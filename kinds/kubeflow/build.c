@@ -128,6 +128,20 @@ static void hide_gpus(json_object *pod)
     hide_gpus_from(json_array(pod, "spec.containers"));
 }
 
+/* The template may be forged, or date from when its kind was admit-only. Nothing would lift the
+ * gate. */
+static void remove_webhook_marks(json_object *pod)
+{
+    json_object *gates = json_array(pod, "spec.schedulingGates");
+
+    stamp_remove(pod);
+    json_remove(pod, "metadata.annotations." STANDALONE_KEY);
+    for (size_t i = json_len(gates); i-- > 0;) {
+        if (json_text_is(json_item(gates, i), "name", ADMISSION_GATE))
+            json_object_array_del_idx(gates, i, 1);
+    }
+}
+
 static json_object *build_member(const struct job_build *build, int role, int32_t index,
                                  bool is_probe)
 {
@@ -141,8 +155,7 @@ static json_object *build_member(const struct job_build *build, int role, int32_
         if (json_at(template, kept[i]))
             json_set(pod, kept[i], json_copy(json_at(template, kept[i])));
     }
-    stamp_remove(pod);
-    json_remove(pod, "metadata.annotations." STANDALONE_KEY);
+    remove_webhook_marks(pod);
     json_set_text(pod, "spec.restartPolicy", pod_restart_policy(job, role));
     json_set_text(pod, "spec.schedulerName", build->options->scheduler_name);
 

@@ -22,7 +22,7 @@ from harness.tenants import (
 )
 from harness.workloads import GATE, batch_job, live_pods
 
-SEEDS = [int(os.environ["MUSTER_SEED"])] if "MUSTER_SEED" in os.environ else [1, 2]
+SEEDS = [int(os.environ["MUSTER_SEED"])] if "MUSTER_SEED" in os.environ else [1, 3]
 WORKLOADS = 36
 USERS = ("ada", "bob", "eve")
 USER_LIMIT = 5
