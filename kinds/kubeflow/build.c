@@ -8,6 +8,7 @@
 #include "base/strmap.h"
 #include "base/text.h"
 #include "workload/routing.h"
+#include "workload/stamp.h"
 
 /* Linux's limit for one "NAME=value", and the most that one member's address adds to a variable. */
 #define VARIABLE_MAX (128 * 1024)
@@ -101,6 +102,46 @@ static void add_default_port(const struct kind *kind, json_object *container)
     json_push(json_ensure_array(container, "ports"), port);
 }
 
+static void hide_gpus_from(json_object *containers)
+{
+    JSON_EACH (container, containers) {
+        json_object *env = json_object_new_array();
+
+        JSON_EACH (each, json_array(container.value, "env")) {
+            if (!json_text_is(each.value, "name", VISIBLE_DEVICES))
+                json_push(env, json_hold(each.value));
+        }
+        json_push(env, JSON_OF("name", VISIBLE_DEVICES, "value", "void"));
+        if (json_map(container.value, ""))
+            json_set(container.value, "env", json_hold(env));
+        json_free(env);
+    }
+}
+
+/* CUDA images set the variable to "all", which shows every GPU of the node to a pod that has asked
+ * for none. */
+static void hide_gpus(json_object *pod)
+{
+    if (pod_uses_gpus(pod) || json_len(json_array(pod, "spec.resourceClaims")) > 0)
+        return;
+    hide_gpus_from(json_array(pod, "spec.initContainers"));
+    hide_gpus_from(json_array(pod, "spec.containers"));
+}
+
+/* The template may be forged, or date from when its kind was admit-only. Nothing would lift the
+ * gate. */
+static void remove_webhook_marks(json_object *pod)
+{
+    json_object *gates = json_array(pod, "spec.schedulingGates");
+
+    stamp_remove(pod);
+    json_remove(pod, "metadata.annotations." STANDALONE_KEY);
+    for (size_t i = json_len(gates); i-- > 0;) {
+        if (json_text_is(json_item(gates, i), "name", ADMISSION_GATE))
+            json_object_array_del_idx(gates, i, 1);
+    }
+}
+
 static json_object *build_member(const struct job_build *build, int role, int32_t index,
                                  bool is_probe)
 {
@@ -114,6 +155,7 @@ static json_object *build_member(const struct job_build *build, int role, int32_
         if (json_at(template, kept[i]))
             json_set(pod, kept[i], json_copy(json_at(template, kept[i])));
     }
+    remove_webhook_marks(pod);
     json_set_text(pod, "spec.restartPolicy", pod_restart_policy(job, role));
     json_set_text(pod, "spec.schedulerName", build->options->scheduler_name);
 
@@ -128,6 +170,8 @@ static json_object *build_member(const struct job_build *build, int role, int32_
     };
     add_default_port(job->kind, draft.main);
     job->kind->recipe->decorate(&draft);
+    if (!is_probe)
+        hide_gpus(pod);
     mark_member(pod, build->options->member_resource);
     return pod;
 }
