@@ -65,14 +65,19 @@ static bool has_lost_pods(const struct group *group)
     bool is_sure = !count.succeeded && !json_int(group->object, "status.succeeded", 0);
     uint32_t needed = 0;
 
-    GROUP_PODS_EACH (pod, group)
+    /* The core may know of a binding before the watch shows it. */
+    uint32_t released = 0;
+
+    GROUP_PODS_EACH (pod, group) {
         is_sure |= pod->interruption == INTERRUPTION_DELETED && pod->spec.node && !pod->eviction;
+        released += pod_is_active(pod) && (!pod->spec.gated || pod->ungating);
+    }
 
     VEC_EACH (role, &group->roles) {
         if (role->stage == 0)
             needed += MIN(role->required, role_sizes_get(&group->record.gang.sizes, role->name));
     }
-    return group->record.gang.running && is_sure && count.bound + count.failed < needed;
+    return group->record.gang.running && is_sure && released + count.failed < needed;
 }
 
 void group_check_doom(struct group *group)

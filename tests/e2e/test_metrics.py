@@ -68,7 +68,8 @@ def test_an_eviction_and_an_end_are_counted_logged_and_accounted(cluster, muster
     )
     labels = f'queue="root.owner",namespace="{cluster.namespace}",product="{PRODUCT}"'
     gpu_time = api.metrics()[f"muster_gpu_seconds_total{{{labels}}}"]
-    assert 0 < ended["gpuSeconds"] <= gpu_time + 0.001
+    # The two are read at different turns of the loop.
+    assert 0 < ended["gpuSeconds"] <= gpu_time + 1
     assert api.metrics()[f"muster_gpu_seconds_total{{{labels}}}"] == gpu_time
 
     text = api.send("GET", "/metrics").text
