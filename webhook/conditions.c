@@ -209,17 +209,24 @@ char *cronjob_has_news(const struct routing *routing)
 
     buffer_puts(&out, IS_NEWS("jobTemplate") " && (" NAMES_A_QUEUE("object") " || ");
     buffer_puts(&out, NAMES_A_QUEUE("object.spec.jobTemplate") " || ");
+    buffer_puts(&out, IS_STAMPED("object.spec.jobTemplate") " || ");
     write_routed(&out, routing, "object.spec.jobTemplate.?spec.?template");
     buffer_puts(&out, ")");
     return buffer_take(&out);
 }
 
+/* The admission policy guards that label. */
+#define IS_OF_A_QUEUED_SET                                                                        \
+    "object.spec.template.?metadata.?labels[?'jobset.sigs.k8s.io/jobset-name'].hasValue() && "    \
+    "object.spec.template.spec.?schedulingGates.orValue([]).exists(g, g.name == '" ADMISSION_GATE \
+    "')"
+
 char *job_has_routed_pods(const struct routing *routing)
 {
     struct buffer out = {0};
 
-    buffer_puts(&out,
-                "!" NAMES_A_QUEUE("object") " && (" IS_STAMPED("object.spec.template") " || ");
+    buffer_puts(&out, "!" NAMES_A_QUEUE("object") " && !(" IS_OF_A_QUEUED_SET ") && (");
+    buffer_puts(&out, IS_STAMPED("object.spec.template") " || ");
     write_routed(&out, routing, "object.spec.template");
     buffer_puts(&out, ")");
     return buffer_take(&out);

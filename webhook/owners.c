@@ -88,7 +88,7 @@ void mutate_owner(const struct routing *routing, json_object *request, json_obje
 }
 
 /* Its Jobs run as whoever last changed their template. */
-void mutate_cronjob(json_object *request, json_object *cronjob)
+void mutate_cronjob(const struct routing *routing, json_object *request, json_object *cronjob)
 {
     json_object *template = json_map(cronjob, "spec.jobTemplate");
     json_object *before = json_map(request, "oldObject.spec.jobTemplate");
@@ -98,8 +98,11 @@ void mutate_cronjob(json_object *request, json_object *cronjob)
     hand_down_queue(cronjob, json_map(request, "oldObject"), template);
     if (before && !differ_beyond_stamp(template, before))
         stamp_copy(template, before);
-    else
+    else if (names_a_queue(template) ||
+             routing_wants_pod(routing, json_map(template, "spec.template")))
         stamp_write(template, json_map(request, "userInfo"));
+    else
+        stamp_remove(template);
 }
 
 void hand_down_from_job(const struct routing *routing, json_object *job)

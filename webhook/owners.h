@@ -15,7 +15,7 @@ bool request_is_from_controller(json_object *request, const char *account);
 /* For a Deployment, a ReplicaSet, a StatefulSet, a DaemonSet or a ReplicationController. */
 void mutate_owner(const struct routing *routing, json_object *request, json_object *owner);
 
-void mutate_cronjob(json_object *request, json_object *cronjob);
+void mutate_cronjob(const struct routing *routing, json_object *request, json_object *cronjob);
 
 /* For a batch Job, stamped already, that does not wait as a whole. */
 void hand_down_from_job(const struct routing *routing, json_object *job);

@@ -176,7 +176,7 @@ static bool mutate(const struct review_policy *policy, json_object *request, jso
     else if (kind)
         stamp(request, object);
     else if (is_of_kind(request, "batch", "CronJob"))
-        mutate_cronjob(request, object);
+        mutate_cronjob(&policy->routing, request, object);
     else if (json_text_is(request, "kind.group", "apps") ||
              is_of_kind(request, "", "ReplicationController"))
         mutate_owner(&policy->routing, request, object);

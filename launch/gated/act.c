@@ -10,6 +10,7 @@
 #include "launch/gated/submit.h"
 #include "launch/own/gang.h"
 #include "net/timestamp.h"
+#include "workload/object.h"
 #include "workload/scope.h"
 
 #define POD_PATH "/api/v1/namespaces/%s/pods/%s"
@@ -261,6 +262,9 @@ static void act_on_pod(struct group_pod *pod, const struct gang_status *status, 
     const char *node = sched_pod_node(sched, pod->spec.uid);
     bool admitted = status_is_admitted(status);
 
+    /* It would wait for ever, and hold up a deletion that orphans the job's pods. */
+    if (pod->spec.gated && kind_is_job(group->kind) && object_is_deleting(group->object))
+        pod_delete(pod);
     check_pin(pod, status, node);
     if (node || status->phase >= GANG_PAUSED)
         show_reason(pod, NULL, NULL);

@@ -41,9 +41,10 @@ static void remove_pod(struct group_pod *pod, int64_t evict_by)
         pod_delete(pod);
     } else if (!pod->ending && pod_is_active(pod)) {
         pod->ending = true;
+        pod->evict_by = pod->evict_by ? pod->evict_by : evict_by;
         victim_remove(pod->group->controller->link.client,
                       &(struct victim){pod->spec.namespace, pod->spec.name, pod->spec.uid,
-                                       pod->grace, evict_by, pod->protected},
+                                       pod->grace, pod->evict_by, pod->protected},
                       (struct kube_request){
                           .done = on_evicted, .context = pod, .owner = &pod->eviction_calls});
     }

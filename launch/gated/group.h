@@ -80,6 +80,7 @@ struct group_pod {
     enum eviction eviction;
     bool protected; /* its eviction has been refused */
     int64_t grace;
+    int64_t evict_by; /* 0 until it is first evicted */
     int64_t revision; /* of the record that it carries, or that is being written to it */
     struct kube_calls calls;
     struct kube_calls eviction_calls;

@@ -155,7 +155,11 @@ static bool is_anothers(struct gated_controller *controller, const struct style 
     const struct group_pod *first = group ? group_first_pod(group) : NULL;
     const char *other = first && pod_is_active(first) ? person_of(first->object) : NULL;
 
-    return person && other && !text_equal(person, other);
+    const char *owner = json_text(controller_ref(pod->object), "uid");
+
+    /* In a rolling update, a colleague's pods take over from the author's. */
+    return person && other && !text_equal(person, other) &&
+           !(owner && json_text_is(controller_ref(first->object), "uid", owner));
 }
 
 static void join_peers(struct gated_controller *controller, struct group_pod *pod)

@@ -49,6 +49,7 @@ struct job_pod {
     int32_t exit_code; /* of the container that failed it, or JOB_UNSET */
     int32_t restarts;  /* of all containers but sidecars */
     int64_t grace;
+    int64_t evict_by; /* 0 until it is first evicted */
     int64_t created_at;
     int64_t ended_at;      /* 0 if no container says */
     int64_t disrupted_at;  /* 0 unless it was interrupted and says when */

@@ -124,9 +124,10 @@ static void remove_pod(struct job *job, struct job_pod *pod, int64_t evict_by)
     if (!evict_by || !pod->node || job_pod_has_ended(pod) || pod->in_batch_job) {
         delete_pod(job, pod);
     } else if (!pod->deleting && may_ask(job, &pod->asked)) {
+        pod->evict_by = pod->evict_by ? pod->evict_by : evict_by;
         victim_remove(job->controller->link.client,
-                      &(struct victim){pod->namespace, pod->name, pod->uid, pod->grace, evict_by,
-                                       pod->protected},
+                      &(struct victim){pod->namespace, pod->name, pod->uid, pod->grace,
+                                       pod->evict_by, pod->protected},
                       request_for(job, true, true, pod->name, eviction_done));
     }
 }

@@ -2,6 +2,7 @@
  * depends on the node, so the planner is told how much GPU quota is left. */
 #include "sched/admission/ask.h"
 
+#include "queue/share.h"
 #include "sched/gang/roles.h"
 
 static void add_up_need(struct ask *ask)
@@ -192,4 +193,21 @@ void ask_keep_to_gpus(const struct sched *sched, struct ask *ask, const struct g
             resources_set(&ask->ceiling, entry->id, resources_get(&worth, entry->id));
     }
     resources_clear(&worth);
+}
+
+bool ask_encroaches(const struct sched *sched, const struct ask *ask, const struct plan *plan,
+                    uint32_t *resource)
+{
+    struct resources cost = {0};
+
+    if (!ask->gang->terms.never_borrows || ask->kept)
+        return false;
+    ask_cost(sched, ask, plan, &cost);
+
+    const struct resource *taken =
+        queue_job_encroaches(sched->tree, &(struct queue_job){gang_leaf(ask->gang), 0, &cost});
+
+    *resource = taken ? taken->id : 0;
+    resources_clear(&cost);
+    return taken != NULL;
 }

@@ -64,4 +64,8 @@ void ask_cost(const struct sched *sched, const struct ask *ask, const struct pla
 void ask_keep_to_gpus(const struct sched *sched, struct ask *ask, const struct gpu_model *gpus,
                       struct resources *cost);
 
+/* Whether the members may not borrow, and would take `resource` from other queues' guarantees. */
+bool ask_encroaches(const struct sched *sched, const struct ask *ask, const struct plan *plan,
+                    uint32_t *resource);
+
 #endif

@@ -3,7 +3,6 @@
 #include "sched/admission/examine.h"
 
 #include "cluster/fit.h"
-#include "queue/share.h"
 #include "sched/admission/needs.h"
 #include "sched/reservation/reserve.h"
 
@@ -264,18 +263,10 @@ static void diagnose(struct exam *exam)
 /* With no plan, its GPUs are priced as the cheapest. */
 static bool spares_guarantees(struct exam *exam, const struct plan *plan)
 {
-    struct resources cost = {0};
-
-    if (!exam->gang->terms.never_borrows)
-        return true;
-    ask_cost(exam->sched, ask_of(exam), plan, &cost);
-
-    const struct resource *taken = queue_job_encroaches(
-        exam->sched->tree, &(struct queue_job){gang_leaf(exam->gang), 0, &cost});
-
-    exam->verdict->obstacle.overrun.resource = taken ? taken->id : 0;
-    resources_clear(&cost);
-    return !taken || wait_for_tick(exam, REASON_GUARANTEED, &exam->sched->freed);
+    return !exam->gang->terms.never_borrows ||
+           !ask_encroaches(exam->sched, ask_of(exam), plan,
+                           &exam->verdict->obstacle.overrun.resource) ||
+           wait_for_tick(exam, REASON_GUARANTEED, &exam->sched->freed);
 }
 
 /* The checks that cost next to nothing. */
@@ -283,7 +274,8 @@ static bool has_a_chance(struct exam *exam)
 {
     if (gang_policy(exam->gang)->hold)
         return wait_for(exam, REASON_QUEUE_HELD, NULL, 0);
-    if (!has_quota(exam, false) || !spares_guarantees(exam, NULL) || !may_have_room(exam, false))
+    /* Room comes before guarantees, since a new node may supply both. */
+    if (!has_quota(exam, false) || !may_have_room(exam, false) || !spares_guarantees(exam, NULL))
         return false;
     if (!may_reserve(exam->sched))
         exam->verdict->blocked_by = overdue_in_leaf(exam->sched, exam->gang);

@@ -91,7 +91,9 @@ static bool plan_members(struct search *search, struct member *const *members, s
     search->ask.kept = members[0]->seat.booking.shape ? &kept : NULL;
     list_seated(search);
 
-    bool found = fits(search);
+    uint32_t ignored;
+    bool found =
+        fits(search) && !ask_encroaches(search->sched, &search->ask, &search->plan, &ignored);
 
     for (size_t i = 0; i < count; i++)
         seat_lift(search->sched, &members[i]->seat, -1);

@@ -53,12 +53,8 @@ static void evict_member(struct sched *sched, struct gang *gang, struct member *
 
 static void evict(struct sched *sched, const struct eviction *eviction, const char *why)
 {
-    VEC_EACH (victim, &eviction->victims) {
-        struct gang_setbacks *setbacks = &victim->gang->setbacks;
-
-        if (!setbacks->evict_by)
-            setbacks->evict_by = sched->now + gang_policy(victim->gang)->max_grace;
-    }
+    VEC_EACH (victim, &eviction->victims)
+        victim->gang->setbacks.evict_by = sched->now + gang_policy(victim->gang)->max_grace;
     /* Whole gangs go first, since that frees their members. */
     VEC_EACH (victim, &eviction->victims) {
         if (!victim->member)

@@ -44,6 +44,14 @@ static bool has_come(struct hunt *hunt, int64_t time)
     return time <= hunt->sched->now;
 }
 
+/* A gang that ends on time takes a moment to say so. */
+static bool has_overrun(struct hunt *hunt, const struct gang *gang)
+{
+    int64_t end = gang_declared_end(gang);
+
+    return end != TIME_NEVER && has_come(hunt, end + SECOND_MS);
+}
+
 /* A gang whose members with GPUs are done or lost would need them again. */
 static const struct resources *need_of(struct hunt *hunt, const struct departure *departure)
 {
@@ -89,7 +97,7 @@ static bool may_evict(struct hunt *hunt, const struct departure *departure)
         return false;
     if (hunt->ground == GROUND_BACKFILL)
         return gang->attempt.backfilled >= hunt->ask->gang->wait.first_reservation &&
-               (gang_is_evictable(gang) || has_come(hunt, gang_declared_end(gang)));
+               (gang_is_evictable(gang) || has_overrun(hunt, gang));
     return has_right_over(hunt, departure) &&
            has_come(hunt, gang->attempt.admitted_at + policy->min_runtime);
 }

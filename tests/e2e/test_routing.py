@@ -27,9 +27,35 @@ from harness.workloads import (
 )
 from sandbox.layout import DEPLOY
 
+ORPHAN = ["--cascade=orphan", "--wait=false"]
+
 
 def at_most(gpus):
     return {"resources": {"max": {GPU: gpus}}}
+
+
+def test_a_cronjob_that_drops_its_gpu_is_anybodys_again(cluster, admission):
+    admission.start(namespace_queue(cluster))
+    ada, bo = Tenant(cluster, "ada"), Tenant(cluster, "bo")
+
+    def spec(gpus):
+        inner = batch_job("a", queue=None, gpus=gpus)["spec"]
+        return {"spec": {"schedule": "0 0 1 1 *", "jobTemplate": {"spec": inner}}}
+
+    made = ada.create({"kind": "CronJob", "metadata": {"name": "a"}} | spec(1))
+    assert made["spec"]["jobTemplate"]["metadata"]["annotations"]["muster/user"] == "ada"
+    edited = bo.patch("CronJob", "a", spec(0))
+    assert "muster/user" not in edited["spec"]["jobTemplate"]["metadata"].get("annotations", {})
+
+
+def test_a_job_that_orphans_its_pods_does_not_wait_for_those_that_are_gated(cluster, admission):
+    cluster.add_node("node", gpus=1)
+    admission.start(queue_file(team={}))
+    cluster.submit(batch_job("array", 3, gpus=1, spec={"completions": 9}))
+    wait_decided(cluster, 3)
+    cluster.kubectl("delete", "job/array", "-n", cluster.namespace, *ORPHAN)
+    (running,) = wait_decided(cluster, 1)
+    assert running["spec"]["nodeName"] == "node"
 
 
 def test_every_way_to_make_a_pod_meets_the_maximum(cluster, admission):

@@ -79,6 +79,20 @@ static void test_a_pod_that_is_never_evicted_leaves_other_queues_their_guarantee
     assert_int_equal(job_bound(world, start(world, (struct job){.queue = "root.t.b"})), 1);
 }
 
+static void test_nor_does_such_a_gang_grow_into_them(void **state)
+{
+    struct world *world = *state;
+
+    world_add_machines(world, 1, (struct machine){.gpus = 6});
+    world_configure(world, GUARANTEED("a", 2) ", {name: b}", NULL);
+
+    struct job *gang = start(world, (struct job){.queue = "root.b",
+                                                 .parts = {{.count = 6, .required = 1}},
+                                                 .never_borrows = true});
+
+    assert_int_equal(job_bound(world, gang), 4);
+}
+
 static void test_a_lone_pod_takes_a_whole_gpu_and_else_a_slice(void **state)
 {
     struct world *world = *state;
@@ -215,6 +229,7 @@ int main(void)
         WORLD_TEST(test_a_queue_below_its_guarantee_goes_before_a_borrower_of_any_priority),
         WORLD_TEST(test_no_priority_passes_the_reservation_of_a_queue_below_its_guarantee),
         WORLD_TEST(test_a_pod_that_is_never_evicted_leaves_other_queues_their_guarantees),
+        WORLD_TEST(test_nor_does_such_a_gang_grow_into_them),
         WORLD_TEST(test_a_lone_pod_takes_a_whole_gpu_and_else_a_slice),
         WORLD_TEST(test_a_gang_waits_for_whole_gpus_beside_idle_slices),
         WORLD_TEST(test_a_gang_that_cannot_afford_whole_gpus_is_spread_over_slices),
