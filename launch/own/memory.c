@@ -186,6 +186,8 @@ static void recall_role(struct job *job, int role)
     VEC_EACH (index, &missing_surplus) {
         if (successes >= (int32_t)(missing.len + missing_surplus.len))
             mark_done(job, add_gone_pod(job, role, *index), MEMBER_SUCCEEDED);
+        else if (job->request.runs_once)
+            add_gone_pod(job, role, *index)->interruption = INTERRUPTION_DELETED;
     }
     VEC_CLEAR(&missing_surplus);
     VEC_CLEAR(&missing);

@@ -24,7 +24,8 @@ static double span(int64_t held, int64_t from, int64_t to)
 /* What the gang's pods show of the time since its clock was stored. */
 struct evidence {
     double gpu_ms;
-    int64_t held;      /* by those that had not ended by then */
+    int64_t first_end; /* a pod that started later may have taken over from another */
+    int64_t held;      /* by those that had not ended by then, and took over from none */
     int64_t held_then; /* by those of them that had started */
     int64_t live;      /* by those that have not ended now */
     int64_t last_end;  /* of any, or else the start of that time */
@@ -58,7 +59,8 @@ static void weigh_pod(const struct sched *sched, const struct pod *pod, struct e
         evidence->held_then + held > clock->held + GPU_WHOLE / 1000)
         return;
     evidence->gpu_ms += span(held, MAX(clock->counted_at, pod->started_at), end);
-    evidence->held += held;
+    if (pod->started_at < MAX(evidence->first_end, clock->counted_at + STOP_MS))
+        evidence->held += held;
     evidence->held_then += pod->started_at < clock->counted_at ? held : 0;
     evidence->live += pod->state == POD_LIVE ? held : 0;
     evidence->last_end = MAX(evidence->last_end, pod->ended_at);
@@ -69,6 +71,11 @@ static struct evidence weigh_pods(const struct sched *sched, const struct gang *
     struct evidence evidence = {.last_end =
                                     MAX(gang->charge.clock.counted_at, gang->attempt.admitted_at)};
 
+    evidence.first_end = TIME_NEVER;
+    LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
+        if (pod->started_at && pod->ended_at > gang->charge.clock.counted_at)
+            evidence.first_end = MIN(evidence.first_end, pod->ended_at);
+    }
     for (int terminating = 0; terminating < 2; terminating++) {
         LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
             if (pod->terminating == terminating)
@@ -127,8 +134,9 @@ void clock_make_up_gap(const struct sched *sched, struct gang *gang)
     /* A gang that cannot have shrunk and grown again has held this all along. */
     int64_t kept =
         gang_is_admitted(gang) && !gang->elastic ? MIN(clock->held, evidence.live + seats) : 0;
-    double gpu_ms =
-        MAX(evidence.gpu_ms + MAX(vacant, unexplained), span(kept, clock->counted_at, sched->now));
+    double unused = MAX(span(clock->held, clock->counted_at, sched->now) - evidence.gpu_ms, 0);
+    double gpu_ms = MAX(evidence.gpu_ms + MAX(vacant, MIN(unexplained, unused)),
+                        span(kept, clock->counted_at, sched->now));
 
     *clock = (struct gpu_clock){clock->gpu_ms + gpu_ms, sched->now, 0};
     gang->charge.untraced += vacant > 0 || unexplained > 0;

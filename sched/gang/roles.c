@@ -88,7 +88,8 @@ static void pass_on(struct sched *sched, struct gang *gang, struct member *from,
     const struct seat *seat = &from->seat;
 
     to->fate = seat->booking.shape ? FATE_LOST : from->fate;
-    to->has_joined = from->has_joined;
+    /* One that was beyond the minimum and has no room is no more missed than a new one. */
+    to->has_joined = from->has_joined && (member_is_required(from) || member_seat(from));
     to->pod = from->pod;
     from->pod = NULL;
     if (to->pod)

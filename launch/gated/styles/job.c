@@ -291,8 +291,12 @@ static bool plan_roles(struct group *group, struct gang_spec *gang, struct error
     /* A job that has ended is still shown with the members that it had. */
     if (!job->outline.end || group->roles.len == 0)
         roles_from_sets(group);
-    if (job->outline.elastic && group->roles.len > 0)
+    /* An array that is scaled until all its pods could run at once does not turn into a gang. */
+    if (group->roles.len > 0 && (job->outline.elastic || job->outline.is_array ||
+                                 (job->started_with && group_is_admitted(group))))
         keep_elastic_minimum(group, group->roles.items);
+    else
+        job->started_with = 0;
     return ready;
 }
 
