@@ -76,6 +76,7 @@ static const struct field {
     FIELD("lastValid", TEXT, last_valid),
     FIELD("revision", NUMBER, revision),
     FIELD("paused", FLAG, paused),
+    FIELD("array", FLAG, is_array),
     FIELD("closed", FLAG, closed),
     FIELD("timedOut", FLAG, timed_out),
     FIELD("arrived", SIZES, arrived),

@@ -49,6 +49,7 @@ struct job_record {
     /* Of any other workload. */
     int64_t revision; /* of the records on a group's pods, the highest counts */
     bool paused;
+    bool is_array;             /* it was one when it was admitted, or since */
     bool closed;               /* no more room is held for pods that have yet to come */
     bool timed_out;            /* YuniKorn's time-out ran out while it waited */
     struct role_sizes arrived; /* how many pods of each task group have come */

@@ -264,6 +264,10 @@ void group_submit(struct group *group)
         sched_drop_gang(sched, group->uid);
     sched_put_gang(sched, &gang);
     number_pods(group);
+    /* The core's first pass may evict the gang before it has ever been acted on. */
+    GROUP_PODS_EACH (pod, group)
+        pod->was_member |=
+            is_new && gang.memory.admitted && pod->spec.node && pod->spec.index != NO_INDEX;
     atom_replace(&group->not_ready, gang.not_ready);
     VEC_CLEAR(&roles);
 }

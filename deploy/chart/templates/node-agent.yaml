@@ -37,7 +37,7 @@ spec:
       securityContext:
         {{- include "muster.podSecurity" $ | nindent 8 }}
       {{- include "muster.pod" $ | nindent 6 }}
-      {{- with .Values.priorityClassName }}
+      {{- with $.Values.priorityClassName }}
       priorityClassName: {{ quote . }}
       {{- end }}
       {{- with .nodeSelector }}

@@ -292,8 +292,9 @@ static bool plan_roles(struct group *group, struct gang_spec *gang, struct error
     if (!job->outline.end || group->roles.len == 0)
         roles_from_sets(group);
     /* An array that is scaled until all its pods could run at once does not turn into a gang. */
-    if (group->roles.len > 0 && (job->outline.elastic || job->outline.is_array ||
-                                 (job->started_with && group_is_admitted(group))))
+    group->record.is_array =
+        job->outline.is_array || (group->record.is_array && group->record.gang.admitted);
+    if (group->roles.len > 0 && (job->outline.elastic || group->record.is_array))
         keep_elastic_minimum(group, group->roles.items);
     else
         job->started_with = 0;
@@ -317,7 +318,7 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
         priorities_apply(group->controller->shared->priorities, &group->request, gang, why);
 
     group->is_stopping = is_suspended(group);
-    gang->is_array = job->outline.is_array;
+    gang->is_array = group->record.is_array;
     gang->pods_come_later = group->stops_itself && !scope_observes(group->controller->link.scope);
     if (job->outline.end || json_at(group->object, "metadata.deletionTimestamp"))
         gang->intent = GANG_FINISH;
