@@ -30,10 +30,13 @@ enum pass reservation_pass(const struct sched *sched, const struct reservation *
         return PASS_NONE;
 
     int advantage = compare_priority(gang, reservation->gang);
+    int claim = own || advantage > 0 ? queue_compare_claims(sched->tree, gang_leaf(gang),
+                                                            gang_leaf(reservation->gang))
+                                     : 0;
 
-    if (advantage > 0 &&
-        queue_compare_claims(sched->tree, gang_leaf(gang), gang_leaf(reservation->gang)) < 0)
-        advantage = -1;
+    /* Of two that have both reserved, one must come first, or each would wait for the other. */
+    if (claim < 0 || (claim > 0 && own))
+        advantage = claim;
     if (advantage > 0 || (own && own->firm) ||
         (advantage == 0 && gang->wait.first_reservation &&
          gang->wait.first_reservation < reservation->serial))
