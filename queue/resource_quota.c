@@ -94,15 +94,6 @@ static void add_pods(struct quota_amounts *total, const struct pod_shape *shape,
     resources_add_times(&total->limits, &shape->limits, count);
 }
 
-static bool exceeds(const struct resources *asked, const struct resources *hard)
-{
-    VEC_EACH (limit, hard) {
-        if (resources_get(asked, limit->id) > limit->amount)
-            return true;
-    }
-    return false;
-}
-
 bool resource_quotas_forbid_class(const struct resource_quotas *quotas,
                                   const struct pod_shape *shape, int64_t count,
                                   const char *priority_class)
@@ -115,8 +106,8 @@ bool resource_quotas_forbid_class(const struct resource_quotas *quotas,
     add_pods(&asked, shape, count);
     VEC_EACH (quota, &quotas->quotas) {
         forbids |= in_scope(quota, &with_class) && !in_scope(quota, shape) &&
-                   (exceeds(&asked.requests, &quota->hard.requests) ||
-                    exceeds(&asked.limits, &quota->hard.limits));
+                   (resources_first_over(&quota->hard.requests, NULL, &asked.requests) ||
+                    resources_first_over(&quota->hard.limits, NULL, &asked.limits));
     }
     amounts_clear(&asked);
     return forbids;

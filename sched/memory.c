@@ -106,7 +106,6 @@ static bool reservations_differ(const struct reservation_memory *old,
     return differ;
 }
 
-/* A role that has shrunk needs no new size, since no more than its minimum can be missed. */
 static bool any_is_larger(const struct role_sizes *new, const struct role_sizes *old)
 {
     VEC_EACH (size, new) {
