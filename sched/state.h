@@ -386,6 +386,11 @@ static inline bool gang_is_admitted(const struct gang *gang)
     return gang->phase == GANG_LAUNCHING || gang->phase == GANG_RUNNING;
 }
 
+static inline struct rank gang_rank(const struct gang *gang)
+{
+    return (struct rank){gang->terms.priority, 0, gang->terms.queued_at, gang->serial};
+}
+
 /* For ties. Unlike their serials, their places in line are the same after a restart. */
 static inline int gang_compare_ages(const struct gang *a, const struct gang *b)
 {

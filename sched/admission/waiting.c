@@ -128,8 +128,7 @@ static void join_class(struct sched *sched, struct gang *gang)
 
     if (!eqclass)
         eqclass = class_create(sched, gang, key->data);
-    gang->wait.waiter.rank =
-        (struct rank){gang->terms.priority, 0, gang->terms.queued_at, gang->serial};
+    gang->wait.waiter.rank = gang_rank(gang);
     eqclass_join(sched->tree, &eqclass->base, &gang->wait.waiter);
     sched->admission.waiting++;
     sched->epoch++;

@@ -456,7 +456,7 @@ static bool is_ahead(const struct sched *sched, const struct gang *array, const 
 {
     const struct queue_job own = {gang_leaf(array), array->terms.priority, NULL};
     const struct queue_job others = {gang_leaf(other), other->terms.priority, NULL};
-    const struct rank rank = {array->terms.priority, 0, array->terms.queued_at, array->serial};
+    const struct rank rank = gang_rank(array);
 
     if (own.leaf != others.leaf)
         return queue_job_comes_first(sched->tree, &own, &others);

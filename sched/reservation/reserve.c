@@ -198,15 +198,10 @@ static bool is_overdue(const struct sched *sched, const struct gang *gang)
     return delay != TIME_NEVER && MAX(sched->now - gang->terms.queued_at, 0) >= delay;
 }
 
-static struct rank rank_of(const struct gang *gang)
-{
-    return (struct rank){gang->terms.priority, 0, gang->terms.queued_at, gang->serial};
-}
-
 /* Members beyond a gang's minimum come after every waiting gang. */
 static bool is_ahead_of(const struct eqclass *eqclass, const struct gang *passer)
 {
-    const struct rank rank = rank_of(passer);
+    const struct rank rank = gang_rank(passer);
 
     return eqclass->leaf != gang_leaf(passer) || gang_is_admitted(passer) ||
            rank_is_ahead(eqclass->leaf, &eqclass->rank, &rank);
@@ -303,7 +298,7 @@ static bool scan_other_leaf(void *context, struct queue *leaf)
 {
     struct scan *scan = context;
     const struct queue *own = gang_leaf(scan->passer);
-    const struct rank rank = rank_of(scan->passer);
+    const struct rank rank = gang_rank(scan->passer);
     bool comes_last = gang_is_admitted(scan->passer);
 
     if (leaf == own)

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 int check_table(const char *group, CMUnitTestFunction test, const void *rows, size_t count,
                 size_t row_size)
 {
@@ -61,4 +63,13 @@ const char *check_file(const char *text)
     assert_int_equal(write(file, text, strlen(text)), strlen(text));
     close(file);
     return temporary_path;
+}
+
+uint64_t check_setting(const char *name, int64_t fallback)
+{
+    const char *text = getenv(name);
+
+    if (text)
+        assert_true(text_to_int(text, &fallback));
+    return (uint64_t)fallback;
 }

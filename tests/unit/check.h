@@ -24,6 +24,9 @@ void check_contains(const char *text, const char *part, const char *file, int li
  * there, so call this before allocating. Valid until the next call. */
 const char *check_data(const char *name);
 
+/* The whole number in an environment variable, or `fallback` if that is not set. */
+uint64_t check_setting(const char *name, int64_t fallback);
+
 /* The path of a temporary file with this text. The next call, or the program's end, removes it. */
 const char *check_file(const char *text);
 

@@ -219,19 +219,10 @@ static void play(struct random *kills)
         run.all_evictions += run.evictions[i];
 }
 
-static uint64_t setting(const char *name, int64_t fallback)
-{
-    const char *text = getenv(name);
-
-    if (text)
-        assert_true(text_to_int(text, &fallback));
-    return (uint64_t)fallback;
-}
-
 static void test_restarts_change_nothing(void **state)
 {
-    uint64_t first = setting("MUSTER_FIRST_SEED", 1);
-    uint64_t count = setting("MUSTER_SEEDS", 60);
+    uint64_t first = check_setting("MUSTER_FIRST_SEED", 1);
+    uint64_t count = check_setting("MUSTER_SEEDS", 60);
 
     (void)state;
     run.traces = getenv("MUSTER_TRACE");

@@ -450,19 +450,10 @@ static uint64_t play(bool curious)
     return history;
 }
 
-static uint64_t setting(const char *name, int64_t fallback)
-{
-    const char *text = getenv(name);
-
-    if (text)
-        assert_true(text_to_int(text, &fallback));
-    return (uint64_t)fallback;
-}
-
 static void test_promises_hold_under_faults(void **state)
 {
-    uint64_t first = setting("MUSTER_FIRST_SEED", 1);
-    uint64_t count = setting("MUSTER_SEEDS", 40);
+    uint64_t first = check_setting("MUSTER_FIRST_SEED", 1);
+    uint64_t count = check_setting("MUSTER_SEEDS", 40);
     uint64_t digest = 0;
 
     (void)state;
