@@ -168,8 +168,10 @@ static void withdraw(struct queue *queue)
     queue->parent->parked_contenders -= place < queue->parent->parked_contenders;
 }
 
-static void rerank_queue(const struct queue_tree *tree, struct queue *queue)
+static void rerank_queue(struct queue_tree *tree, struct queue *queue)
 {
+    bool had_claim = queue->rank.share < 0;
+
     if (queue->contends)
         withdraw(queue);
     queue->contends = queue->classes.len || queue->contenders.len;
@@ -179,6 +181,7 @@ static void rerank_queue(const struct queue_tree *tree, struct queue *queue)
         queue->classes.len ? queue->classes.items[0]->rank : queue->contenders.items[0]->rank;
     queue->rank.priority = queue_lift_priority(queue, queue->rank.priority);
     queue->rank.share = queue_share(tree, queue);
+    tree->claims_changed |= had_claim != (queue->rank.share < 0);
 
     size_t place = contender_place(queue);
 

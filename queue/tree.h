@@ -95,6 +95,7 @@ struct queue_tree {
 
     /* Rises whenever the same request might be placed differently, and when an account ends. */
     uint64_t epoch;
+    bool claims_changed; /* a queue with waiting gangs has crossed its guarantee */
 
     struct wakeups wakeups;
     struct waitlist untried; /* classes that have yet to be tried */

@@ -125,10 +125,9 @@ static bool has_grown(const struct gang_memory *old, const struct gang_memory *n
 bool gang_memory_is_outdated(const struct gang_memory *old, const struct gang_memory *new)
 {
     bool has_stopped = !new->admitted && old->clock.held && !new->clock.held;
-    bool holds_more = old->admitted && new->running &&new->clock.held > old->clock.held;
 
     return (old->admitted && !new->admitted) || (old->running && !new->running) || has_stopped ||
-           holds_more || old->untraced != new->untraced || old->is_stopping != new->is_stopping ||
+           old->untraced != new->untraced || old->is_stopping != new->is_stopping ||
            old->lost_since != new->lost_since ||
            (!new->admitted &&reservations_differ(&old->reservation, &new->reservation)) ||
            has_grown(old, new) || setbacks_differ(&old->setbacks, &new->setbacks);

@@ -204,6 +204,9 @@ bool sched_gang_status(const struct sched *sched, const char *uid, struct gang_s
 /* Replaces `memory` with what a later scheduler is to be told of the gang, which must be known. */
 void sched_gang_memory(const struct sched *sched, const char *uid, struct gang_memory *memory);
 
+/* That memory is being stored. It gives the scheduler nothing to decide. */
+void sched_gang_stored(struct sched *sched, const char *uid, const struct gang_memory *memory);
+
 /* The node on which this member's pod is to be created now, or NULL: the gang is not admitted, the
  * member has no room yet, is done, or has a pod. */
 const char *sched_member_node(const struct sched *sched, const char *uid, const char *role,

@@ -179,7 +179,9 @@ struct gang_charge {
     struct gpu_clock clock;
     enum gap gap;
     uint32_t untraced; /* see struct gang_memory */
-    int64_t ended;     /* GPUs that it still holds for pods that have ended with their times */
+    int64_t traced;    /* what a restart would find that it holds */
+    int64_t stored_at; /* up to when the stored clock has counted */
+    int64_t store_by;  /* 0 unless storing it has been put off */
 };
 
 /* Whether the `memory` of a gang's spec still counts. */

@@ -52,6 +52,13 @@ static void on_patched(void *context, struct kube_reply *reply)
     }
 }
 
+static void add_record(const struct group *group, const char *uid, json_object *patch)
+{
+    job_record_write(&group->record, uid, patch);
+    sched_gang_stored(driver_sched(group->controller->link.driver), group->uid,
+                      &group->record.gang);
+}
+
 static void send_patch(struct group *group, bool of_status, json_object *patch)
 {
     struct kube_request request = {
@@ -65,7 +72,7 @@ static void send_patch(struct group *group, bool of_status, json_object *patch)
     char *path = kind_path(group->kind, group->api_version, group->namespace, group->name);
 
     if (kind_is_job(group->kind)) {
-        job_record_write(&group->record, group->uid, patch);
+        add_record(group, group->uid, patch);
         group->sent_revision = group->record.revision;
     }
     kube_send(group->controller->link.client, &request, "%s%s", path,
@@ -130,7 +137,7 @@ static void pod_write(struct group_pod *pod, enum kube_method method, const char
     json_set_text(body, method == KUBE_DELETE ? "preconditions.uid" : "metadata.uid",
                   pod->spec.uid);
     if (method != KUBE_DELETE && lacks_record(pod)) {
-        job_record_write(&pod->group->record, pod->spec.uid, body);
+        add_record(pod->group, pod->spec.uid, body);
         pod->revision = pod->group->record.revision;
     }
     kube_send(pod->group->controller->link.client, &request, POD_PATH "%s", pod->spec.namespace,

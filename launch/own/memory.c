@@ -16,7 +16,9 @@ static uint32_t standing_attempt(const struct job *job)
         latest = MAX(latest, pod->attempt);
         has_pods = true;
     }
-    if (record->gang.admitted && !(has_pods && latest + 1 == record->attempt))
+    bool is_restarting = !record->gang.running && has_pods && latest + 1 == record->attempt;
+
+    if (record->gang.admitted && !is_restarting)
         return MAX(latest, record->attempt);
     return MAX(latest, MAX(record->attempt, 1) - 1);
 }
@@ -156,8 +158,9 @@ static void recall_role(struct job *job, int role)
 {
     int32_t count = job->spec.roles[role].count;
     struct job_pod **pods = xcalloc((size_t)count + 1, sizeof(*pods));
-    int32_t successes =
-        job_status_holds(&job->status, JOB_RUNNING) ? job->status.counts[role].succeeded : 0;
+    /* Otherwise the counts may be those of an earlier attempt. */
+    bool is_counted = job_status_holds(&job->status, JOB_RUNNING) || job->record.ready_at;
+    int32_t successes = is_counted ? job->status.counts[role].succeeded : 0;
     VEC(struct job_pod *) missing = {0};
     VEC(int32_t) missing_surplus = {0};
     const char *name = job->spec.kind->recipe->roles[role].lower;

@@ -127,6 +127,7 @@ static void send_record(struct job *job)
                          (strmap_len(&job->pods) > 0 || job->record.gang.reservation.is_firm);
 
     job_record_write(&job->record, job->uid, patch);
+    sched_gang_stored(driver_sched(job->controller->link.driver), job->uid, &job->record.gang);
     if (job->handshake)
         json_set_text(patch, "metadata.annotations." HANDSHAKE_KEY, "true");
     job->record_due = 0;

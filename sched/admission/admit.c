@@ -99,8 +99,22 @@ static bool try_class(void *context, struct eqclass *eqclass)
     return changed;
 }
 
+/* Who may pass a reservation depends on whose queue is below its guarantee. */
+static void follow_claims(struct sched *sched)
+{
+    if (!sched->reserving.kept_out.len)
+        return;
+    order_update(sched->tree);
+    if (!sched->tree->claims_changed)
+        return;
+    sched->tree->claims_changed = false;
+    LIST_EACH (reservation, &sched->reservations, struct reservation, link)
+        reservation_reopen_passers(sched, reservation);
+}
+
 bool admit_next(struct sched *sched)
 {
+    follow_claims(sched);
     blocking_review(sched);
     rooms_wake(&sched->rooms);
     planner_review(sched->planner);

@@ -1,3 +1,5 @@
+/* clock.c - a stored clock says what the gang held at one moment, and its pods' own times say which
+ * of that has been given back since. After any other change the clock is stored again. */
 #include "sched/gang/clock.h"
 
 #include "gpu/model.h"
@@ -5,31 +7,35 @@
 #include "sched/gang/member.h"
 #include "sched/gang/notices.h"
 
-/* What the pods of an attempt that is over are taken to have needed to stop: Kubernetes' default.
- */
+/* What vanished pods of an attempt that is over took to stop: Kubernetes' default grace period. */
 #define STOP_MS (30 * SECOND_MS)
+
+/* An array starts pods all the time, so its clock is stored only this often. */
+#define ARRAY_STORE_MS MINUTE_MS
+
+/* A stored clock is rounded to this. */
+#define STORED_PRECISION (GPU_WHOLE / 1000)
 
 void clock_restore(struct sched *sched, struct gang *gang, const struct gang_memory *memory)
 {
     gang->charge.clock = memory->clock;
+    gang->charge.stored_at = memory->clock.counted_at;
     gang->charge.gap = memory->is_stopping ? GAP_STOPPING : GAP_ADMITTED;
     list_append(&sched->lists.repriced, &gang->links.repriced);
+}
+
+void sched_gang_stored(struct sched *sched, const char *uid, const struct gang_memory *memory)
+{
+    struct gang *gang = strmap_get(&sched->gangs, uid);
+
+    if (gang)
+        gang->charge.stored_at = memory->clock.counted_at;
 }
 
 static double span(int64_t held, int64_t from, int64_t to)
 {
     return gpu_clock_read(&(struct gpu_clock){0, from, held}, to);
 }
-
-/* What the gang's pods show of the time since its clock was stored. */
-struct evidence {
-    double gpu_ms;
-    int64_t first_end; /* a pod that started later may have taken over from another */
-    int64_t held;      /* by those that had not ended by then, and took over from none */
-    int64_t held_then; /* by those of them that had started */
-    int64_t live;      /* by those that have not ended now */
-    int64_t last_end;  /* of any, or else the start of that time */
-};
 
 static int64_t gpus_of(const struct sched *sched, const struct pod *pod)
 {
@@ -44,67 +50,56 @@ static int64_t gpus_of(const struct sched *sched, const struct pod *pod)
     return held;
 }
 
-static void weigh_pod(const struct sched *sched, const struct pod *pod, struct evidence *evidence)
+/* The time since the clock was stored, as it is gone through pod by pod. */
+struct replay {
+    int64_t from;
+    int64_t until;     /* when pods that have vanished are taken to have ended */
+    int64_t unclaimed; /* of what was held: empty seats, and pods that have vanished */
+    int64_t live;
+    bool has_outgrown; /* a pod has taken more than that */
+    double gpu_ms;
+};
+
+static int64_t end_of(const struct sched *sched, const struct pod *pod)
 {
-    const struct gpu_clock *clock = &pod->gang->charge.clock;
-    int64_t end = pod->state == POD_LIVE ? sched->now : MIN(pod->ended_at, sched->now);
+    return pod->state == POD_LIVE ? sched->now : MIN(pod->ended_at, sched->now);
+}
 
-    if (!pod->node || !pod->started_at || end <= clock->counted_at)
-        return;
-
+static void replay_pod(const struct sched *sched, const struct pod *pod, struct replay *replay)
+{
+    int64_t start = MAX(pod->started_at, replay->from);
     int64_t held = gpus_of(sched, pod);
+    int64_t claimed = MIN(held, replay->unclaimed);
+    bool is_extra = held > claimed + STORED_PRECISION;
 
     /* One that the clock left out had been stranded, and its node has come back since. */
-    if (pod->terminating && pod->started_at < clock->counted_at &&
-        evidence->held_then + held > clock->held + GPU_WHOLE / 1000)
+    if (is_extra && pod->terminating && pod->started_at < replay->from)
         return;
-    evidence->gpu_ms += span(held, MAX(clock->counted_at, pod->started_at), end);
-    if (pod->started_at < MAX(evidence->first_end, clock->counted_at + STOP_MS))
-        evidence->held += held;
-    evidence->held_then += pod->started_at < clock->counted_at ? held : 0;
-    evidence->live += pod->state == POD_LIVE ? held : 0;
-    evidence->last_end = MAX(evidence->last_end, pod->ended_at);
+    replay->gpu_ms += span(claimed, replay->from, MIN(start, replay->until)) +
+                      span(held, start, end_of(sched, pod));
+    replay->unclaimed -= claimed;
+    replay->live += pod->state == POD_LIVE ? held : 0;
+    replay->has_outgrown |= is_extra;
 }
 
-static struct evidence weigh_pods(const struct sched *sched, const struct gang *gang)
+/* Of the pods that were there already, those that may have been stranded come last. */
+static int64_t turn_of(const struct pod *pod)
 {
-    struct evidence evidence = {.last_end =
-                                    MAX(gang->charge.clock.counted_at, gang->attempt.admitted_at)};
+    int64_t from = pod->gang->charge.clock.counted_at;
 
-    evidence.first_end = TIME_NEVER;
-    LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
-        if (pod->started_at && pod->ended_at > gang->charge.clock.counted_at)
-            evidence.first_end = MIN(evidence.first_end, pod->ended_at);
-    }
-    for (int terminating = 0; terminating < 2; terminating++) {
-        LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
-            if (pod->terminating == terminating)
-                weigh_pod(sched, pod, &evidence);
-        }
-    }
-    return evidence;
+    return pod->started_at < from ? pod->terminating : pod->started_at;
 }
 
-/* What is held for members whose pods have yet to start. */
-static int64_t held_without_pods(const struct gang *gang)
+static int compare_turns(const void *a, const void *b)
 {
-    int64_t held = 0;
-
-    GANG_MEMBERS_EACH (member, gang) {
-        /* An array keeps no room between its pods. */
-        if (gang->terms.is_array && !member_is_required(member))
-            continue;
-        held += resources_get(&member->seat.cost, RESOURCE_PHYSICAL_GPU);
-        if (member->pod && !member->pod->started_at)
-            held += resources_get(&member->pod->seat.cost, RESOURCE_PHYSICAL_GPU);
-    }
-    return held;
+    return COMPARE(turn_of(*(struct pod *const *)a), turn_of(*(struct pod *const *)b));
 }
 
-/* Until when pods that have vanished are charged. One that was done may have been so for long. */
-static int64_t presumed_end(const struct sched *sched, const struct gang *gang, int64_t last_end)
+/* A member that is done may have been so for long, and is charged up to its last known time. */
+static int64_t presumed_end(const struct sched *sched, const struct gang *gang)
 {
     int64_t since = gang->charge.clock.counted_at;
+    int64_t end = since + STOP_MS;
 
     GANG_MEMBERS_EACH (member, gang) {
         if (member->fate == FATE_DONE && !member->pod)
@@ -112,56 +107,74 @@ static int64_t presumed_end(const struct sched *sched, const struct gang *gang, 
     }
     if (gang->charge.gap != GAP_STOPPING)
         return sched->now;
-    return MIN(MAX(since + STOP_MS, last_end), sched->now);
+    LIST_EACH (pod, &gang->pods, struct pod, in_gang)
+        end = MAX(end, pod->ended_at);
+    return MIN(end, sched->now);
 }
 
-/* Each pod is charged for as long as it ran. For those that have vanished there are two estimates:
- * the seats that are empty now, and what was held then beyond what the pods explain. */
-void clock_make_up_gap(const struct sched *sched, struct gang *gang)
+static void make_up_gap(const struct sched *sched, struct gang *gang)
 {
-    struct gpu_clock *clock = &gang->charge.clock;
+    struct gang_charge *charge = &gang->charge;
+    struct replay replay = {.from = charge->clock.counted_at,
+                            .until = presumed_end(sched, gang),
+                            .unclaimed = charge->clock.held};
+    VEC(struct pod *) pods = {0};
 
-    if (!gang->charge.gap)
-        return;
+    LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
+        if (pod->node && pod->started_at && end_of(sched, pod) > replay.from)
+            VEC_PUSH(&pods, pod);
+    }
+    VEC_SORT(&pods, compare_turns);
+    VEC_EACH (pod, &pods)
+        replay_pod(sched, *pod, &replay);
+    VEC_CLEAR(&pods);
+    replay.gpu_ms += span(replay.unclaimed, replay.from, replay.until);
 
-    const struct evidence evidence = weigh_pods(sched, gang);
-    int64_t seats = MIN(held_without_pods(gang),
-                        clock->counted_at ? MAX(clock->held - evidence.live, 0) : INT64_MAX);
-    double vacant = evidence.last_end ? span(seats, evidence.last_end, sched->now) : 0;
-    double unexplained = span(MAX(clock->held - evidence.held, 0), clock->counted_at,
-                              presumed_end(sched, gang, evidence.last_end));
-
-    /* A gang that cannot have shrunk and grown again has held this all along. */
-    int64_t kept =
-        gang_is_admitted(gang) && !gang->elastic ? MIN(clock->held, evidence.live + seats) : 0;
-    double unused = MAX(span(clock->held, clock->counted_at, sched->now) - evidence.gpu_ms, 0);
-    double gpu_ms = MAX(evidence.gpu_ms + MAX(vacant, MIN(unexplained, unused)),
-                        span(kept, clock->counted_at, sched->now));
-
-    *clock = (struct gpu_clock){clock->gpu_ms + gpu_ms, sched->now, 0};
-    gang->charge.untraced += vacant > 0 || unexplained > 0;
-    gang->charge.gap = GAP_NONE;
-    gang->charge.ended = 0;
+    charge->clock = (struct gpu_clock){charge->clock.gpu_ms + replay.gpu_ms, sched->now, 0};
+    charge->traced = replay.live;
+    charge->untraced +=
+        replay.unclaimed > STORED_PRECISION || (replay.has_outgrown && gang->phase == GANG_RUNNING);
+    charge->gap = GAP_NONE;
 }
 
 void clock_note_end(const struct sched *sched, const struct pod *pod)
 {
     struct gang_charge *charge = &pod->gang->charge;
 
-    if (pod->node && pod->started_at && pod->ended_at)
-        charge->ended = MIN(charge->ended + gpus_of(sched, pod), charge->clock.held);
+    /* News of an end comes late, and the stored clock may have counted the pod beyond it. */
+    if (pod->started_at && pod->ended_at > charge->stored_at)
+        charge->traced -= gpus_of(sched, pod);
 }
 
-/* A gang that runs straight through gives GPUs back only as pods end, which their times show. */
-static void note_change(struct gang *gang, int64_t held)
+void clock_watch(struct sched *sched, struct gang *gang)
 {
     struct gang_charge *charge = &gang->charge;
-    int64_t given_back = charge->clock.held - held;
 
-    if (gang_is_admitted(gang) ? given_back > charge->ended
-                               : given_back > 0 && gang_stuck_pod(gang))
+    if (charge->store_by > sched->now) {
+        gang_wake_at(sched, gang, charge->store_by);
+    } else if (charge->store_by) {
+        charge->store_by = 0;
         charge->untraced++;
-    charge->ended = gang_is_admitted(gang) ? MAX(charge->ended - MAX(given_back, 0), 0) : 0;
+        gang_announce(sched, gang);
+    }
+}
+
+/* Asks for the clock to be stored, unless a restart would work out what is held now. The caller
+ * stores each attempt once it is under way, and again when it is over. */
+static void note_change(struct sched *sched, struct gang *gang, int64_t held)
+{
+    struct gang_charge *charge = &gang->charge;
+    bool is_new = gang->phase == GANG_LAUNCHING && !charge->clock.held;
+
+    if (!gang_is_admitted(gang)) {
+        charge->untraced += held < charge->clock.held && gang_stuck_pod(gang);
+    } else if (held != charge->traced && !is_new && !gang->terms.is_array) {
+        charge->untraced++;
+    } else if (held != charge->traced && !is_new && !charge->store_by) {
+        charge->store_by = sched->now + ARRAY_STORE_MS;
+        clock_watch(sched, gang);
+    }
+    charge->traced = held;
 }
 
 static int compare_ages(const void *a, const void *b)
@@ -179,8 +192,9 @@ void clocks_advance(struct sched *sched)
         uint32_t untraced = gang->charge.untraced;
 
         list_remove(&gang->links.repriced);
-        clock_make_up_gap(sched, gang);
-        note_change(gang, held);
+        if (gang->charge.gap)
+            make_up_gap(sched, gang);
+        note_change(sched, gang, held);
         *clock = (struct gpu_clock){gpu_clock_read(clock, sched->now), sched->now, held};
         if (gang->charge.untraced != untraced)
             VEC_PUSH(&outdated, gang);

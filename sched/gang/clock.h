@@ -7,8 +7,9 @@
 /* Starts from a stored clock. The pods' own times make up for the time since. */
 void clock_restore(struct sched *sched, struct gang *gang, const struct gang_memory *memory);
 
-/* Does that, if it is still to be done. Call it before the gang gets any new room. */
-void clock_make_up_gap(const struct sched *sched, struct gang *gang);
+/* Asks for the clock to be stored if that was put off until now, or sets the gang's timer for it.
+ */
+void clock_watch(struct sched *sched, struct gang *gang);
 
 /* Brings up to date the clocks of the gangs whose costs have changed. */
 void clocks_advance(struct sched *sched);

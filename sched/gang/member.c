@@ -139,6 +139,35 @@ void member_assign(struct sched *sched, struct gang *gang, struct member *member
     gang_announce(sched, gang);
 }
 
+void member_pass_seat(struct sched *sched, struct gang *gang, struct member *from,
+                      struct member *to)
+{
+    const struct seat *seat = &from->seat;
+
+    if (seat->booking.node)
+        member_assign(sched, gang, to, seat->booking.node);
+    else
+        member_take_vacancy(sched, gang, to, &seat->cost);
+    to->fate = from->fate == FATE_MOVING ? FATE_MOVING : FATE_NONE;
+    member_release(sched, from, member_seat(to));
+}
+
+void role_gather_seats(struct sched *sched, struct gang *gang, struct role *role)
+{
+    struct member *open = role->members;
+
+    if (gang->launch == LAUNCH_OWN || role->required == role->count)
+        return;
+    MEMBERS_EACH (member, role) {
+        if (!member->seat.booking.shape)
+            continue;
+        while (open < member && member_state(open) != MEMBER_OPEN)
+            open++;
+        if (open < member)
+            member_pass_seat(sched, gang, member, open);
+    }
+}
+
 static bool may_link(const struct pod *pod, struct member *member)
 {
     const struct gang *gang = pod->gang;
@@ -274,7 +303,7 @@ static const struct seat *hand_back(struct sched *sched, struct pod *pod, const 
         member->seat.booking.shape)
         return NULL;
     /* The next pod of an array waits its turn. */
-    if (pod->gang->terms.is_array && (!member_is_required(member) || has_stand_ins(member)))
+    if (pod->gang->terms.is_array && has_stand_ins(member))
         return NULL;
     member->fate = FATE_LOST;
     if (!pod->gang->charge.account || !member->role->shape ||

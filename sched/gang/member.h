@@ -64,4 +64,12 @@ bool pod_is_wanted(const struct pod *pod);
 /* Keeps the gang off the node for a while, where it has a choice. */
 void gang_avoid(struct gang *gang, const char *node);
 
+/* The seat must be the member's own, and the other member must have none. */
+void member_pass_seat(struct sched *sched, struct gang *gang, struct member *from,
+                      struct member *to);
+
+/* Another controller's pods are numbered as they come, and anew after a restart. So that nothing
+ * depends on those numbers, seats that await a pod move to the lowest members without room. */
+void role_gather_seats(struct sched *sched, struct gang *gang, struct role *role);
+
 #endif

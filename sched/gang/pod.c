@@ -110,10 +110,11 @@ void sched_put_pod(struct sched *sched, const struct pod_spec *spec)
     const struct node *seated_on = pod->seat.booking.node;
     bool was_live = pod->shape && pod->state == POD_LIVE;
     bool ran = pod_is_running(pod);
-    bool had_ended = pod->shape && pod->state != POD_LIVE;
 
-    if (changes_for_neighbours(pod, spec))
+    if (changes_for_neighbours(pod, spec)) {
         waitlist_tick(&sched->tree->wakeups, &sched->moved);
+        sched->epoch++;
+    }
     count_in_space(pod, -1);
     update_gang(sched, pod, spec);
     update_facts(pod, spec);
@@ -121,7 +122,7 @@ void sched_put_pod(struct sched *sched, const struct pod_spec *spec)
      * not. */
     pod->counted_as = spec->gang && (pod->node || spec->pinned) ? PODS_OF_GANGS : PODS_OF_OTHERS;
     count_in_space(pod, 1);
-    if (pod->gang && pod->state != POD_LIVE && !had_ended)
+    if (pod->gang && ran && pod->state != POD_LIVE)
         clock_note_end(sched, pod);
     pod_link(sched, pod);
 
@@ -143,7 +144,7 @@ static void note_vanishing(struct sched *sched, const struct pod *pod)
 {
     if (pod->gang && pod->started_at && gang_is_admitted(pod->gang)) {
         pod->gang->charge.untraced++;
-        pod->gang->charge.ended = 0;
+
         gang_announce(sched, pod->gang);
     }
 }

@@ -94,21 +94,17 @@ static void pass_on(struct sched *sched, struct gang *gang, struct member *from,
     from->pod = NULL;
     if (to->pod)
         to->pod->member = to;
-    if (!seat->booking.shape || !to->role->shape ||
-        !resources_equal(&to->role->shape->request, &seat->booking.shape->request))
-        return;
-    if (seat->booking.node)
-        member_assign(sched, gang, to, seat->booking.node);
-    else
-        member_take_vacancy(sched, gang, to, &seat->cost);
-    to->fate = from->fate == FATE_MOVING ? FATE_MOVING : FATE_NONE;
-    member_release(sched, from, member_seat(to));
+    if (seat->booking.shape && to->role->shape &&
+        resources_equal(&to->role->shape->request, &seat->booking.shape->request))
+        member_pass_seat(sched, gang, from, to);
 }
 
 void roles_replace(struct sched *sched, struct gang *gang, const struct gang_spec *spec)
 {
     struct gang old = {.roles = gang->roles};
 
+    VEC_EACH (role, &gang->roles)
+        role_gather_seats(sched, gang, role);
     gang->roles = (__typeof__(gang->roles)){0};
     for (size_t i = 0; i < spec->role_count; i++) {
         if (spec->roles[i].count)

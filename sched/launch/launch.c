@@ -353,7 +353,7 @@ void launch_advance(struct sched *sched, struct gang *gang)
         return;
     if (gang->attempt.recall == RECALL_CHARGED)
         recall_vacancies(sched, gang);
-    clock_make_up_gap(sched, gang);
+    clock_watch(sched, gang);
     if (still_clearing(sched, gang)) {
         watch_clearing(sched, gang);
         return;

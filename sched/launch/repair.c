@@ -267,6 +267,7 @@ void repair_gang(struct sched *sched, struct gang *gang)
     if (!gang_has_shapes(gang))
         return;
     VEC_EACH (role, &gang->roles) {
+        role_gather_seats(sched, gang, role);
         move_members(&search, role);
         miss_again(&search, role);
         seat_where(&search, role, is_vacant, SIZE_MAX);

@@ -231,9 +231,13 @@ void list_if_pod_stops(struct sched *sched, const struct pod *pod)
 
 void list_if_stopping(struct sched *sched, struct gang *gang)
 {
+    bool was_listed = gang->links.stopping.list;
+
     list_remove(&gang->links.stopping);
     LIST_EACH (pod, &gang->pods, struct pod, in_gang)
         list_if_pod_stops(sched, pod);
+    /* A search for victims that has failed may succeed with this room. */
+    sched->epoch += !was_listed && gang->links.stopping.list;
 }
 
 void lift_stopping_pods(struct sched *sched, int sign)

@@ -137,8 +137,7 @@ void reservation_drop(struct sched *sched, struct gang *gang)
     sched->fit_epoch++;
 }
 
-/* A gang that an earlier reservation stopped may end in time for this one. */
-static void reopen_passers(struct sched *sched, const struct reservation *reservation)
+void reservation_reopen_passers(struct sched *sched, const struct reservation *reservation)
 {
     if (reservation->firm)
         return;
@@ -167,7 +166,8 @@ void reservation_commit(struct sched *sched, struct reservation *reservation)
     gang_announce(sched, gang);
     reservation_lift(sched, reservation, -1);
     waiting_single_out(sched, gang);
-    reopen_passers(sched, reservation);
+    /* A gang that an earlier reservation stopped may end in time for this one. */
+    reservation_reopen_passers(sched, reservation);
 }
 
 /* What would be left of a resource if only the reservation, and pods with no end in sight, were

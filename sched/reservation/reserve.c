@@ -385,6 +385,8 @@ static bool move_into_free_room(struct sched *sched, struct reservation *reserva
     reservation->moved_in = sched->freed.level;
     if (moved)
         gang_announce(sched, reservation->gang);
+    /* If quota is now all that it lacks, the next refresh leaves the nodes to others. */
+    sched->admission.reasons_stale |= moved;
     return moved;
 }
 

@@ -312,6 +312,7 @@ static void step_job(json_object *job)
         end_job(job, has_failed ? "Failed" : "Complete");
 }
 
+/* Pods go at once: while they stop, only a muster that saw their job still charges them. */
 static void collect_garbage(const char *plural)
 {
     STORE_EACH (object, plural) {
@@ -321,8 +322,8 @@ static void collect_garbage(const char *plural)
             continue;
         if (json_at(object, "metadata.finalizers"))
             stop_tracking(object);
-        else if (!object_is_deleting(object))
-            store_delete(plural, object, false);
+        else
+            store_delete(plural, object, true);
     }
 }
 

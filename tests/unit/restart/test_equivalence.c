@@ -219,28 +219,49 @@ static void play(struct random *kills)
         run.all_evictions += run.evictions[i];
 }
 
+static void play_both_ways(uint64_t seed)
+{
+    run.seed = seed;
+    play(NULL);
+    play(&(struct random){~seed});
+    store_clear();
+}
+
 static void test_restarts_change_nothing(void **state)
 {
     uint64_t first = check_setting("MUSTER_FIRST_SEED", 1);
     uint64_t count = check_setting("MUSTER_SEEDS", 60);
 
     (void)state;
-    run.traces = getenv("MUSTER_TRACE");
-    log_set_level(run.traces ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR);
-    store_observer = observe;
-    for (run.seed = first; run.seed < first + count; run.seed++) {
-        play(NULL);
-        play(&(struct random){~run.seed});
-    }
-    store_clear();
+    for (uint64_t seed = first; seed < first + count; seed++)
+        play_both_ways(seed);
     print_message("%d restarts, %d evictions\n", process_starts() - 2 * (int)count,
                   run.all_evictions);
     assert_true(count < 60 || run.all_evictions > 0);
 }
 
+/* Each has found a fault that one history in thousands shows. */
+static void test_rare_histories(void **state)
+{
+    static const uint64_t seeds[] = {94,   1592, 2668, 2923, 2963, 4541,
+                                     4658, 5028, 5352, 8187, 9277};
+
+    (void)state;
+    if (getenv("MUSTER_FIRST_SEED"))
+        skip();
+    for (size_t i = 0; i < ARRAY_LEN(seeds); i++)
+        play_both_ways(seeds[i]);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_restarts_change_nothing)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(test_restarts_change_nothing),
+                                       cmocka_unit_test(test_rare_histories)};
+
+    run.traces = getenv("MUSTER_TRACE");
+    log_set_level(run.traces ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR);
+    store_observer = observe;
+
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
 
     if (failed)

@@ -1,4 +1,5 @@
 /* What a queue can count on with default settings: its guarantee, whole GPUs, and its turn. */
+#include "sched/state.h"
 #include "tests/unit/sched/world.h"
 
 #define GUARANTEED(name, gpus) \
@@ -54,6 +55,56 @@ static void test_no_priority_passes_the_reservation_of_a_queue_below_its_guarant
     world_wait(world, HOUR_MS);
     assert_waits(world, start(world, (struct job){.queue = "root.b", .priority = 1000}),
                  REASON_RESERVED, "root.a");
+}
+
+static void test_a_priority_passes_a_reservation_once_its_queue_has_its_guarantee(void **state)
+{
+    struct world *world = *state;
+
+    world_add_machines(world, 1, (struct machine){.gpus = 3});
+    world_add_machines(world, 1, (struct machine){.cpu = 8});
+    world_configure(world, "{name: a, resources: {guaranteed: {cpu: 8}}}, {name: b}",
+                    "preemption: {enabled: false}");
+    start(world, (struct job){.queue = "root.b"});
+    start(world, (struct job){.queue = "root.a", .parts = {{.count = 3}}});
+    world_wait(world, HOUR_MS);
+
+    struct job *urgent = start(world, (struct job){.queue = "root.b", .priority = 1000});
+
+    assert_waits(world, urgent, REASON_RESERVED, "root.a");
+    world_wait(world, HOUR_MS);
+    world_submit(world, (struct job){.queue = "root.a", .parts = {{.count = 1, .cpu = 8}}});
+    world_settle(world);
+    assert_int_equal(job_bound(world, urgent), 1);
+}
+
+static void test_two_reservations_do_not_wait_for_each_other(void **state)
+{
+    struct world *world = *state;
+    const struct job passer = {
+        .queue = "root.c", .priority = -1, .parts = {{.count = 1, .cpu = 1}}};
+
+    world_add_machines(world, 1, (struct machine){.gpus = 2});
+    world_configure(world, GUARANTEED("a", 1) ", {name: b}, {name: c}",
+                    "preemption: {enabled: false}");
+
+    struct job *blocker = start(world, (struct job){.queue = "root.a"});
+    struct job *owner = start(world, (struct job){.queue = "root.a", .parts = {{.count = 2}}});
+
+    world_wait(world, HOUR_MS);
+    world_submit(world, passer);
+    world_settle(world);
+
+    struct job *urgent =
+        start(world, (struct job){.queue = "root.b", .priority = 1000, .parts = {{.count = 2}}});
+
+    world_wait(world, HOUR_MS);
+    world_submit(world, passer);
+    world_settle(world);
+    assert_int_equal(world->sched->reservations.len, 2);
+    world_finish(world, blocker);
+    assert_int_equal(job_bound(world, owner), 2);
+    assert_int_equal(job_bound(world, urgent), 0);
 }
 
 static void test_a_pod_that_is_never_evicted_leaves_other_queues_their_guarantees(void **state)
@@ -229,6 +280,8 @@ int main(void)
         WORLD_TEST(test_a_queue_below_its_guarantee_goes_before_a_borrower_of_any_priority),
         WORLD_TEST(test_no_priority_passes_the_reservation_of_a_queue_below_its_guarantee),
         WORLD_TEST(test_a_pod_that_is_never_evicted_leaves_other_queues_their_guarantees),
+        WORLD_TEST(test_a_priority_passes_a_reservation_once_its_queue_has_its_guarantee),
+        WORLD_TEST(test_two_reservations_do_not_wait_for_each_other),
         WORLD_TEST(test_nor_does_such_a_gang_grow_into_them),
         WORLD_TEST(test_a_lone_pod_takes_a_whole_gpu_and_else_a_slice),
         WORLD_TEST(test_a_gang_waits_for_whole_gpus_beside_idle_slices),
