@@ -207,6 +207,10 @@ void sched_gang_memory(const struct sched *sched, const char *uid, struct gang_m
 /* That memory is being stored. It gives the scheduler nothing to decide. */
 void sched_gang_stored(struct sched *sched, const char *uid, const struct gang_memory *memory);
 
+/* Of a gang that has just been put with its memory: pods have since succeeded, perhaps long ago,
+ * and been deleted. They are charged only up to when it was stored. */
+void sched_gang_lost_times(struct sched *sched, const char *uid);
+
 /* The node on which this member's pod is to be created now, or NULL: the gang is not admitted, the
  * member has no room yet, is done, or has a pod. */
 const char *sched_member_node(const struct sched *sched, const char *uid, const char *role,

@@ -165,6 +165,7 @@ enum gap {
     GAP_NONE,
     GAP_ADMITTED,
     GAP_STOPPING,
+    GAP_UNTIMED, /* pods have since ended and vanished, at unknown times */
 };
 
 /* The gang's queue, and what is counted against it there. */

@@ -122,6 +122,12 @@ static void mark_done(struct job *job, struct job_pod *pod, enum member_phase ph
                       job_pod_role(pod, &job->spec), (uint32_t)pod->index);
 }
 
+static void mark_deleted_success(struct job *job, struct job_pod *pod)
+{
+    mark_done(job, pod, MEMBER_SUCCEEDED);
+    sched_gang_lost_times(driver_change(job->controller->link.driver), job->uid);
+}
+
 /* Returns whether the record has the member as done. `pod` is its pod, or NULL. */
 static bool recall_if_done(struct job *job, int role, int32_t index, struct job_pod *pod)
 {
@@ -182,13 +188,13 @@ static void recall_role(struct job *job, int role)
     }
     VEC_EACH (pod, &missing) {
         if (successes >= (int32_t)missing.len)
-            mark_done(job, *pod, MEMBER_SUCCEEDED);
+            mark_deleted_success(job, *pod);
         else
             (*pod)->interruption = INTERRUPTION_DELETED;
     }
     VEC_EACH (index, &missing_surplus) {
         if (successes >= (int32_t)(missing.len + missing_surplus.len))
-            mark_done(job, add_gone_pod(job, role, *index), MEMBER_SUCCEEDED);
+            mark_deleted_success(job, add_gone_pod(job, role, *index));
         else if (job->request.runs_once)
             add_gone_pod(job, role, *index)->interruption = INTERRUPTION_DELETED;
     }

@@ -1,9 +1,11 @@
 /* save.c - writes to the job itself. Each names the job's UID, so none can reach a newer job of the
  * same name, and only one is under way at a time, so none overtakes another. */
 #include "launch/own/save.h"
+#include "base/atom.h"
 #include "base/log.h"
 #include "launch/own/sweep.h"
 #include "launch/own/turns.h"
+#include "workload/last_valid.h"
 #include "workload/reapply.h"
 
 #define SOON_MS 100
@@ -120,14 +122,27 @@ static void send_status(struct job *job)
     send_write(job, SAVING_STATUS, KUBE_JSON_PATCH, patch, job_status_is_finished(&job->status));
 }
 
+/* The job's valid version is only kept in memory once an edit has made it differ from the spec. */
+static void add_record(const struct job *job, json_object *patch)
+{
+    struct job_record record = job->record;
+    const char *current = NULL;
+
+    if (!record.last_valid && job->settings && record.gang.admitted &&
+        !job_status_is_finished(&job->status))
+        record.last_valid = current = last_valid_text(job->settings, job->spec.text);
+    job_record_write(&record, job->uid, patch);
+    sched_gang_stored(driver_sched(job->controller->link.driver), job->uid, &record.gang);
+    atom_release(current);
+}
+
 static void send_record(struct job *job)
 {
     json_object *patch = JSON_OF("metadata.uid", job->uid);
     bool holds_up_pods = job->record_is_urgent &&
                          (strmap_len(&job->pods) > 0 || job->record.gang.reservation.is_firm);
 
-    job_record_write(&job->record, job->uid, patch);
-    sched_gang_stored(driver_sched(job->controller->link.driver), job->uid, &job->record.gang);
+    add_record(job, patch);
     if (job->handshake)
         json_set_text(patch, "metadata.annotations." HANDSHAKE_KEY, "true");
     job->record_due = 0;

@@ -119,6 +119,21 @@ static void ignore_edit(struct job *job, const struct kind *kind, json_object *o
     job_event(job, true, "+" FAILED_VALIDATION, "The edit is ignored: %s", why);
 }
 
+/* Whether the record has another version of the job than the one that has just been read. */
+static bool has_outdated_version(const struct job *job, bool is_edit)
+{
+    if (is_edit)
+        return job->record.last_valid || job->record.ready_at;
+    if (!job->record.last_valid || !job->settings)
+        return false;
+
+    const char *current = last_valid_text(job->settings, job->spec.text);
+    bool differs = current != job->record.last_valid;
+
+    atom_release(current);
+    return differs;
+}
+
 static void take_edit(struct job *job, const struct kind *kind, json_object *object)
 {
     bool is_edit = job->spec.kind != NULL;
@@ -133,7 +148,7 @@ static void take_edit(struct job *job, const struct kind *kind, json_object *obj
         return;
     }
     /* A role that has shrunk may grow again before the next restart. */
-    if (job->record.last_valid ||
+    if (has_outdated_version(job, is_edit) ||
         (is_edit && job->record.gang.running && generation != job->generation &&
          !job->spec.policy.suspend && job->suspension == SUSPENSION_NONE))
         job_save_record(job);

@@ -4,7 +4,6 @@
 
 #include "gpu/model.h"
 #include "sched/gang/gang.h"
-#include "sched/gang/member.h"
 #include "sched/gang/notices.h"
 
 /* What vanished pods of an attempt that is over took to stop: Kubernetes' default grace period. */
@@ -30,6 +29,14 @@ void sched_gang_stored(struct sched *sched, const char *uid, const struct gang_m
 
     if (gang)
         gang->charge.stored_at = memory->clock.counted_at;
+}
+
+void sched_gang_lost_times(struct sched *sched, const char *uid)
+{
+    struct gang *gang = strmap_get(&sched->gangs, uid);
+
+    if (gang && gang->charge.gap)
+        gang->charge.gap = GAP_UNTIMED;
 }
 
 static double span(int64_t held, int64_t from, int64_t to)
@@ -95,18 +102,13 @@ static int compare_turns(const void *a, const void *b)
     return COMPARE(turn_of(*(struct pod *const *)a), turn_of(*(struct pod *const *)b));
 }
 
-/* A member that is done may have been so for long, and is charged up to its last known time. */
 static int64_t presumed_end(const struct sched *sched, const struct gang *gang)
 {
     int64_t since = gang->charge.clock.counted_at;
     int64_t end = since + STOP_MS;
 
-    GANG_MEMBERS_EACH (member, gang) {
-        if (member->fate == FATE_DONE && !member->pod)
-            return since;
-    }
     if (gang->charge.gap != GAP_STOPPING)
-        return sched->now;
+        return gang->charge.gap == GAP_UNTIMED ? since : sched->now;
     LIST_EACH (pod, &gang->pods, struct pod, in_gang)
         end = MAX(end, pod->ended_at);
     return MIN(end, sched->now);

@@ -105,6 +105,22 @@ def test_an_invalid_edit_stays_ignored(cluster, muster):
     eventually(lambda: used(muster, "root.team", GPU) == 0)
 
 
+def test_a_member_is_replaced_after_an_invalid_edit_while_muster_was_down(
+    cluster, muster, daemon, kind
+):
+    cluster.add_node("node", gpus=2)
+    daemon.start(queue_file(team={}))
+    edited = cluster.submit(manifest_of(kind, "a", 2, gpus=1))
+    before = wait_members(edited, 2)
+    eventually(lambda: "lastValid" in str(edited.get()["metadata"].get("annotations")))
+    muster.kill()
+    edited.patch({"metadata": {"annotations": {"muster/expected-runtime": "soon"}}})
+    restart(muster, daemon)
+    name, uid = before.popitem()
+    cluster.delete("Pod", name)
+    wait_members(edited, 2, without=[uid])
+
+
 def test_a_resumed_job_stays_behind_those_that_were_waiting(cluster, muster, admission):
     cluster.add_node("node", gpus=1)
     admission.start(queue_file(team={}))

@@ -24,6 +24,7 @@ struct held_job {
     int64_t generation;
     struct shape_uses shapes; /* by set; none once it has ended */
     const char *problem;      /* an atom: why there is no valid version */
+    bool is_recorded;         /* the record has `object` as the last valid version */
     uint32_t started_with;    /* the minimum of an elastic job when it was admitted; 0 if unknown */
 };
 
@@ -139,6 +140,7 @@ static void take_outline(struct group *group, struct outline *outline, json_obje
 
     job->outline = *outline;
     job->object = json_hold(object);
+    job->is_recorded = false;
     job->generation = json_int(group->object, "metadata.generation", 0);
     job_request_clear(&group->request);
     group->request = job->outline.request;
@@ -176,26 +178,56 @@ static bool read_outline(struct group *group, json_object *object, struct error 
     return valid;
 }
 
+/* Leaves out what muster changes itself, so that releasing the job does not outdate the record. */
+static const char *version_text(const struct group *group)
+{
+    const struct held_job *job = group->state;
+    json_object *version = json_object_new_object();
+
+    json_set(version, "metadata.labels", json_hold(json_map(job->object, "metadata.labels")));
+    json_set(version, "metadata.annotations",
+             json_copy(json_map(job->object, "metadata.annotations")));
+    json_set(version, "spec", json_copy(json_map(job->object, "spec")));
+    json_remove(version, group->kind->suspend_path);
+    json_remove(version, "metadata.annotations." HELD_KEY);
+    json_remove(version, "metadata.annotations." HANDSHAKE_KEY);
+
+    const char *settings = job_settings_text(version);
+    const char *text = last_valid_text(settings, json_dump(json_at(version, "spec"), NULL));
+
+    atom_release(settings);
+    json_free(version);
+    return text;
+}
+
+/* An edit may come while muster is down, so an admitted job's version is recorded beforehand. */
+static void keep_last_valid(struct group *group)
+{
+    struct held_job *job = group->state;
+    bool admitted = group->record.gang.admitted;
+
+    if (job->problem || (admitted && job->is_recorded))
+        return;
+
+    const char *text = admitted ? version_text(group) : NULL;
+
+    if (text != group->record.last_valid)
+        group_save_record(group);
+    atom_release(group->record.last_valid);
+    group->record.last_valid = text;
+    job->is_recorded = admitted;
+}
+
 /* A job that runs goes on as it was, and still ends. */
 static void read_last_valid(struct group *group)
 {
-    const struct held_job *job = group->state;
-    struct job_record *record = &group->record;
+    if (!group->record.last_valid)
+        return;
 
-    if (!record->last_valid && job->outline.sets.len && record->gang.admitted) {
-        const char *settings = job_settings_text(job->object);
+    json_object *valid = last_valid_restore(group->object, group->record.last_valid);
 
-        record->last_valid =
-            last_valid_text(settings, json_dump(json_at(job->object, "spec"), NULL));
-        atom_release(settings);
-        group_save_record(group);
-    }
-    if (record->last_valid) {
-        json_object *valid = last_valid_restore(group->object, record->last_valid);
-
-        read_outline(group, valid, NULL);
-        json_free(valid);
-    }
+    read_outline(group, valid, NULL);
+    json_free(valid);
 }
 
 static void read_object(struct group *group)
@@ -206,14 +238,12 @@ static void read_object(struct group *group)
     bool valid = read_outline(group, group->object, &err);
 
     /* Replacing the whole object takes its annotations away, where nothing guards them. */
-    if ((group->has_record && !has_record) || (valid && group->record.last_valid))
+    if (group->has_record && !has_record)
         group_save_record(group);
     group->has_record = has_record;
     atom_replace(&job->problem, valid ? NULL : err.text);
-    if (valid) {
-        atom_replace(&group->record.last_valid, NULL);
+    if (valid)
         return;
-    }
     group_complain(group, "InvalidJob", &err);
     read_last_valid(group);
 }
@@ -371,6 +401,7 @@ static void act(struct group *group, const struct gang_status *status)
 
     if (!group->object || may_fit)
         return;
+    keep_last_valid(group);
     if ((status->phase != GANG_FINISHED && meet_doom(group)) || group_evicts_first(group, status))
         group_store_record(group);
     else if (waits && !is_suspended(group) && group->stops_itself)

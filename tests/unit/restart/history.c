@@ -327,20 +327,20 @@ static void refuse_next_pod(struct history *history, struct scripted_job *job)
 }
 
 static const struct move moves[] = {
-    {"submit", 30, submit, false},
-    {"finish", 8, finish, false},
-    {"finish a member", 6, finish_member, false},
-    {"fail a member", 6, fail_member, false},
-    {"delete its succeeded pods", 5, delete_done_pods, false},
-    {"drain", 6, drain, false},
-    {"shut down", 6, shut_down, false},
-    {"kill a node", 6, kill_node, false},
-    {"recover a node", 14, recover_node, false},
-    {"scale", 6, scale, false},
-    {"pause or resume", 6, pause_or_resume, false},
-    {"break or mend", 3, break_or_mend, true},
-    {"delete", 1, delete_job, false},
-    {"refuse the next pod", 3, refuse_next_pod, false},
+    {"submit", 30, submit},
+    {"finish", 8, finish},
+    {"finish a member", 6, finish_member},
+    {"fail a member", 6, fail_member},
+    {"delete its succeeded pods", 5, delete_done_pods},
+    {"drain", 6, drain},
+    {"shut down", 6, shut_down},
+    {"kill a node", 6, kill_node},
+    {"recover a node", 14, recover_node},
+    {"scale", 6, scale},
+    {"pause or resume", 6, pause_or_resume},
+    {"break or mend", 3, break_or_mend},
+    {"delete", 1, delete_job},
+    {"refuse the next pod", 3, refuse_next_pod},
 };
 
 const struct move *history_choose(struct history *history)

@@ -36,7 +36,6 @@ struct move {
     const char *name;
     int weight;
     void (*make)(struct history *history, struct scripted_job *job);
-    bool needs_muster; /* what it takes away is lost unless muster has seen it */
 };
 
 /* A seed makes the same moves for as long as the cluster is in the same state. */

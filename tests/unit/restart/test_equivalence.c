@@ -172,7 +172,7 @@ static void take_move(int number, struct random *kills)
     enum kill how = choose_kill(kills);
     int64_t end = START_TIME + (number + 2) * MOVE_MS;
 
-    if (how == KILL_BEFORE && !(move && move->needs_muster))
+    if (how == KILL_BEFORE)
         process_kill(down_ms);
     if (how == KILL_MIDWAY)
         wire.writes_left = 1 + (int)random_below(kills, 12);
@@ -243,8 +243,8 @@ static void test_restarts_change_nothing(void **state)
 /* Each has found a fault that one history in thousands shows. */
 static void test_rare_histories(void **state)
 {
-    static const uint64_t seeds[] = {94,   1592, 2668, 2923, 2963, 4541,
-                                     4658, 5028, 5352, 8187, 9277};
+    static const uint64_t seeds[] = {94,   1592, 2048, 2668, 2923, 2963,
+                                     4541, 4658, 5028, 5352, 8187, 9277};
 
     (void)state;
     if (getenv("MUSTER_FIRST_SEED"))
