@@ -79,6 +79,12 @@ struct sched *driver_change(struct driver *driver)
     return driver->sched;
 }
 
+void driver_wait_for_tasks(struct driver *driver)
+{
+    task_cancel(&driver->pass);
+    task_schedule(&driver->pass);
+}
+
 void driver_settle(struct driver *driver)
 {
     task_cancel(&driver->pass);

@@ -28,6 +28,9 @@ struct sched *driver_sched(const struct driver *driver);
 /* The core, for events: a pass follows at the end of this turn. */
 struct sched *driver_change(struct driver *driver);
 
+/* That pass follows the tasks that are scheduled now, which have more of the same news to tell. */
+void driver_wait_for_tasks(struct driver *driver);
+
 /* Runs a pass now, for a question that cannot wait for the end of the turn. */
 void driver_settle(struct driver *driver);
 

@@ -307,6 +307,9 @@ static void pod_changed(void *context, json_object *object)
             pod_submit(pod, NO_INDEX);
         if (!controller->shared->is_loading)
             pod_sort(controller, pod);
+        /* Otherwise the room of pods that end together could be given out in portions. */
+        if (pod->has_ended && !had_ended)
+            driver_wait_for_tasks(controller->link.driver);
     }
     decoded_pod_clear(&decoded);
 }

@@ -110,6 +110,7 @@ void sched_put_pod(struct sched *sched, const struct pod_spec *spec)
     const struct node *seated_on = pod->seat.booking.node;
     bool was_live = pod->shape && pod->state == POD_LIVE;
     bool ran = pod_is_running(pod);
+    bool had_ended = pod->shape && pod->state != POD_LIVE;
 
     if (changes_for_neighbours(pod, spec)) {
         waitlist_tick(&sched->tree->wakeups, &sched->moved);
@@ -122,7 +123,7 @@ void sched_put_pod(struct sched *sched, const struct pod_spec *spec)
      * not. */
     pod->counted_as = spec->gang && (pod->node || spec->pinned) ? PODS_OF_GANGS : PODS_OF_OTHERS;
     count_in_space(pod, 1);
-    if (pod->gang && ran && pod->state != POD_LIVE)
+    if (pod->gang && pod->state != POD_LIVE && !had_ended)
         clock_note_end(sched, pod);
     pod_link(sched, pod);
 

@@ -357,8 +357,6 @@ const struct move *history_choose(struct history *history)
 
 void history_make(struct history *history, const struct move *move)
 {
-    /* Otherwise a Job's room could come free in two portions, and rightly go to other jobs. */
-    wire.jobs_first = move->make == finish;
     move->make(history, &history->jobs[pick(history, (int)MAX(history->job_count, 1))]);
 }
 

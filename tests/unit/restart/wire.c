@@ -139,10 +139,6 @@ static struct http_call *next_due(void)
     VEC(struct http_call *) due = {0};
 
     LIST_EACH (call, &calls, struct http_call, link) {
-        if (wire.jobs_first && call->is_watch && has_events(call) && strstr(call->path, "/jobs?")) {
-            VEC_CLEAR(&due);
-            return call;
-        }
         if (!call->is_watch || has_events(call))
             VEC_PUSH(&due, call);
     }

@@ -14,7 +14,6 @@ struct wire {
     int64_t now;
     int64_t horizon;      /* an idle loop sleeps until then at most */
     struct random *races; /* orders replies and watch events; NULL for watches first */
-    bool jobs_first;      /* news of batch Jobs comes before all else */
     int writes_left;      /* muster is cut off once it has made so many; negative for never */
 };
 
