@@ -241,7 +241,7 @@ static bool open_webhook(struct daemon *daemon, struct error *err)
 {
     const struct serve_options *options = daemon->options;
     const struct webhook_setting setting = {daemon->link.client, daemon->link.scope,
-                                            daemon->namespace, options->routing};
+                                            daemon->namespace, options->routing, daemon->queues};
 
     if (!options->webhook.listen)
         return true;
@@ -272,11 +272,13 @@ static bool start(struct daemon *daemon, struct error *err)
 {
     const struct serve_options *options = daemon->options;
 
-    if (!connect_cluster(daemon, err) || !open_ports(daemon, err) || !open_webhook(daemon, err))
+    if (!connect_cluster(daemon, err) || !open_ports(daemon, err))
         return false;
     daemon->queues = queue_source_create(
         daemon->link.client,
         &(struct queue_source_options){daemon->namespace, options->queues, fail, daemon});
+    if (!open_webhook(daemon, err))
+        return false;
     create_api(daemon);
     log_info("muster " MUSTER_VERSION " for %s: listening on %s, extender on %s",
              kube_client_server(daemon->link.client), options->port.listen,

@@ -339,3 +339,17 @@ const char *node_sort_name(enum node_sort sort)
 
     return names[sort];
 }
+
+static bool gives_claim(const struct queue_settings *settings)
+{
+    return settings->guaranteed.len || settings->policy.preempt_within_queue;
+}
+
+bool queue_config_has_claims(const struct queue_config *config)
+{
+    for (const struct queue_spec *spec = config->root; spec; spec = queue_spec_next(spec)) {
+        if (gives_claim(&spec->settings) || gives_claim(&spec->child_template))
+            return true;
+    }
+    return false;
+}

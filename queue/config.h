@@ -166,6 +166,9 @@ struct queue_config *queue_config_copy(const struct queue_config *config);
 /* Accepts NULL. */
 void queue_config_destroy(struct queue_config *config);
 
+/* Whether any queue has a guarantee, or lets priority evict within it. */
+bool queue_config_has_claims(const struct queue_config *config);
+
 /* The configured queue at `path`, in any case, or NULL. */
 const struct queue_spec *queue_config_find(const struct queue_config *config, const char *path);
 

@@ -116,11 +116,6 @@ static void set_packing(struct sched *sched, const struct queue_config *config)
     resources_clear(&weights);
 }
 
-static bool gives_grounds(const struct queue_settings *settings)
-{
-    return settings->guaranteed.len || settings->policy.preempt_within_queue;
-}
-
 void sched_set_queues(struct sched *sched, struct queue_config *config)
 {
     STRMAP_EACH (each, &sched->gangs) {
@@ -133,9 +128,7 @@ void sched_set_queues(struct sched *sched, struct queue_config *config)
     order_update(sched->tree);
     queue_tree_configure(sched->tree, config);
     set_packing(sched, config);
-    for (const struct queue_spec *spec = config->root; spec; spec = queue_spec_next(spec))
-        sched->preemption.possible |=
-            gives_grounds(&spec->settings) || gives_grounds(&spec->child_template);
+    sched->preemption.possible |= queue_config_has_claims(config);
     sched->fit_epoch++;
     sched->epoch++;
 }

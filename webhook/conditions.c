@@ -178,6 +178,20 @@ char *pod_changes_sides(const struct routing *routing)
     return buffer_take(&out);
 }
 
+/* Whoever may drain a node may say how long that takes. */
+#define MAY_DRAIN "authorizer.group('').resource('nodes').check('patch').allowed()"
+
+char *pod_is_given_longer(const struct routing *routing)
+{
+    return xasprintf(
+        "oldObject.spec.schedulerName == '%s' && request.?options.?gracePeriodSeconds.orValue(0) > "
+        "oldObject.spec.?terminationGracePeriodSeconds.orValue(0) && !" MAY_DRAIN,
+        routing->scheduler_name);
+}
+
+const char eviction_names_a_grace[] =
+    "object.?deleteOptions.?gracePeriodSeconds.orValue(0) > 0 && !" MAY_DRAIN;
+
 char *job_gains_a_queue(const struct routing *routing)
 {
     (void)routing;

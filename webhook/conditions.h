@@ -33,4 +33,8 @@ condition owner_has_news;
 condition cronjob_has_news;
 condition job_has_routed_pods; /* and names no queue itself */
 
+/* A deletion gives one of muster's pods more than its own grace period; an eviction gives any. */
+condition pod_is_given_longer;
+extern const char eviction_names_a_grace[];
+
 #endif

@@ -10,6 +10,7 @@
 #include "kinds/kubeflow/spec.h"
 #include "kinds/table.h"
 #include "launch/gated/controller.h"
+#include "webhook/grace.h"
 #include "webhook/guards.h"
 #include "webhook/owners.h"
 #include "webhook/update.h"
@@ -201,11 +202,41 @@ bool review_rehearse(const struct review_policy *policy, const struct kind *kind
     return allowed;
 }
 
+static void add_warnings(json_object *reply, struct names *warnings)
+{
+    for (size_t i = 0; i < MIN(warnings->len, WARNINGS_MAX); i++)
+        json_push_text(json_ensure_array(reply, "response.warnings"), warnings->items[i]);
+    names_clear(warnings);
+}
+
+/* The pods of a Deployment or the like are capped as they come, but nobody hears their warnings. */
+static void cap_grace(const struct review_policy *policy, json_object *request, json_object *object,
+                      struct names *warnings)
+{
+    const struct kind *kind = kind_in(request);
+    const char *namespace = json_text_or_empty(request, "namespace");
+    json_object *template = json_map(object, "spec.template");
+
+    if (kind_is_job(kind) && !(template && annotation_of(template, STAMP_USER_KEY))) {
+        grace_cap_job(policy->queues, namespace, kind, object, json_map(request, "oldObject"),
+                      warnings);
+    } else if (annotation_of(object, STANDALONE_KEY)) {
+        grace_cap_pod(policy->queues, namespace, object, warnings);
+    } else if (template && routing_is_asked_for(&policy->routing, template)) {
+        json_object *pod = json_copy(template);
+
+        routing_take(&policy->routing, pod);
+        grace_cap_pod(policy->queues, namespace, pod, warnings);
+        json_free(pod);
+    }
+}
+
 static json_object *reply_with_patch(const struct review_policy *policy, json_object *review,
                                      bool is_standalone)
 {
     json_object *request = json_map(review, "request");
     json_object *old = json_map(request, "object");
+    struct names warnings = {0};
     struct error err;
 
     if (!json_text(request, "uid") || !old)
@@ -217,8 +248,11 @@ static json_object *reply_with_patch(const struct review_policy *policy, json_ob
 
     if (is_standalone)
         json_set_text(object, "metadata.annotations." STANDALONE_KEY, "true");
-    if (allowed)
+    if (allowed) {
+        cap_grace(policy, request, object, &warnings);
         attach_patch(reply, old, object);
+    }
+    add_warnings(reply, &warnings);
     json_free(object);
     return reply;
 }
@@ -277,10 +311,13 @@ json_object *review_validate(const struct review_policy *policy, json_object *re
     struct names warnings = {0};
     struct error err;
     bool allowed = true;
+    bool is_deletion = json_text_is(request, "operation", "DELETE");
 
-    if (!json_text(request, "uid") || !json_map(request, "object"))
+    if (!json_text(request, "uid") || !json_map(request, is_deletion ? "oldObject" : "object"))
         return NULL;
-    if (kind && kind->recipe && scope_mode(policy->scope, kind) != KIND_OFF)
+    if (is_deletion || json_text_is(request, "subResource", "eviction"))
+        allowed = grace_guard_deletion(policy->queues, request, &err);
+    else if (kind && kind->recipe && scope_mode(policy->scope, kind) != KIND_OFF)
         allowed = check_job_change(kind, request, &err);
     else if (kind == &pod_kind)
         allowed = guard_pod(request, &err);
@@ -291,9 +328,7 @@ json_object *review_validate(const struct review_policy *policy, json_object *re
 
     json_object *reply = reply_to(request, allowed ? NULL : &err);
 
-    for (size_t i = 0; i < MIN(warnings.len, WARNINGS_MAX); i++)
-        json_push_text(json_ensure_array(reply, "response.warnings"), warnings.items[i]);
-    names_clear(&warnings);
+    add_warnings(reply, &warnings);
     return reply;
 }
 

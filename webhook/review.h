@@ -5,11 +5,13 @@
 #include "workload/routing.h"
 
 struct kind;
+struct queue_config;
 struct scope;
 
 struct review_policy {
     const struct scope *scope; /* may be NULL */
     struct routing routing;
+    const struct queue_config *queues; /* may be NULL */
 };
 
 /* Takes an AdmissionReview and gives the one to reply with, which the caller frees; or NULL if it

@@ -44,6 +44,7 @@ struct hook {
     bool must_answer;
     bool on_update;
     bool only_on_update;
+    bool only_on_delete;
     const char *condition;      /* in CEL; may be NULL */
     condition *write_condition; /* or what makes it */
 };
@@ -87,8 +88,9 @@ static void add_rule(json_object *entry, const struct hook *hook, const char *gr
     json_push_text(json_ensure_array(rule, "apiGroups"), group);
     json_push_text(json_ensure_array(rule, "apiVersions"), "*");
     json_push_text(json_ensure_array(rule, "resources"), plural);
-    json_push_text(json_ensure_array(rule, "operations"),
-                   hook->only_on_update ? "UPDATE" : "CREATE");
+    json_push_text(json_ensure_array(rule, "operations"), hook->only_on_delete   ? "DELETE"
+                                                          : hook->only_on_update ? "UPDATE"
+                                                                                 : "CREATE");
     if (hook->on_update)
         json_push_text(json_array(rule, "operations"), "UPDATE");
 }
@@ -204,6 +206,16 @@ static void add_guards(json_object *list, const struct rules *rules)
                      &(struct hook){"pods", VALIDATE_PATH, .write_condition = pod_has_slipped_by});
 }
 
+static void add_deletions(json_object *list, const struct rules *rules)
+{
+    const struct hook deletions = {"deletions", VALIDATE_PATH, .only_on_delete = true,
+                                   .write_condition = pod_is_given_longer};
+    const struct hook evictions = {"evictions", VALIDATE_PATH, .condition = eviction_names_a_grace};
+
+    add_rule(add_hook(list, rules, &deletions), &deletions, "", "pods");
+    add_rule(add_hook(list, rules, &evictions), &evictions, "", "pods/eviction");
+}
+
 static void add_pod_groups(json_object *list, const struct rules *rules)
 {
     const struct hook groups = {"pod-groups", MUTATE_PATH, .must_answer = false};
@@ -274,5 +286,6 @@ json_object *rules_validating(const struct rules *rules)
     add_kinds(list, rules, &(struct hook){"kubeflow", VALIDATE_PATH, .on_update = true},
               is_runnable);
     add_guards(list, rules);
+    add_deletions(list, rules);
     return list;
 }

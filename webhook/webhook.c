@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "kube/client/client.h"
+#include "kube/queues/queue_source.h"
 #include "kube/replica/tls_secret.h"
 #include "net/tls_files.h"
 #include "webhook/rules.h"
@@ -91,7 +92,11 @@ static void on_request(void *context, struct http_exchange *exchange)
     }
 
     json_object *question = json_parse(body, len, &err);
-    json_object *reply = review(&webhook->policy, question);
+    struct review_policy policy = webhook->policy;
+
+    policy.queues = queue_source_config(webhook->setting.queues);
+
+    json_object *reply = review(&policy, question);
 
     if (reply)
         http_reply_json(exchange, 200, reply);
@@ -232,7 +237,7 @@ struct webhook *webhook_create(const struct webhook_options *options,
 
     webhook->options = *options;
     webhook->setting = *setting;
-    webhook->policy = (struct review_policy){setting->scope, setting->routing};
+    webhook->policy = (struct review_policy){.scope = setting->scope, .routing = setting->routing};
     webhook->loop = kube_client_loop(setting->client);
     timer_init(&webhook->upkeep, webhook->loop, keep_up, webhook);
     find_address(webhook);

@@ -7,6 +7,7 @@
 #include "workload/routing.h"
 
 struct kube_client;
+struct queue_source;
 struct review_policy;
 struct scope;
 struct webhook;
@@ -32,6 +33,7 @@ struct webhook_setting {
     struct scope *scope;
     const char *namespace; /* muster's own */
     struct routing routing;
+    const struct queue_source *queues;
 };
 
 /* All that `setting` points at must outlive the result. NULL if it cannot listen, or

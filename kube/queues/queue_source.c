@@ -367,6 +367,11 @@ const struct queue_source_status *queue_source_status(const struct queue_source 
     return &source->status;
 }
 
+const struct queue_config *queue_source_config(const struct queue_source *source)
+{
+    return source->config;
+}
+
 void queue_source_destroy(struct queue_source *source)
 {
     if (!source)

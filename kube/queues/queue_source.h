@@ -11,6 +11,7 @@
 #include "kube/queues/queue_configmap.h"
 #include "queue/acl.h"
 
+struct queue_config;
 struct queue_source;
 
 struct queue_source_options {
@@ -46,5 +47,8 @@ struct queue_source_status {
 
 /* Borrowed, and changes between turns of the loop. */
 const struct queue_source_status *queue_source_status(const struct queue_source *source);
+
+/* The queues in force, or NULL until they are known. Borrowed likewise. */
+const struct queue_config *queue_source_config(const struct queue_source *source);
 
 #endif

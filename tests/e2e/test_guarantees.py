@@ -1,10 +1,14 @@
 """With default settings, no priority, grace period or budget defeats a guarantee."""
 
+import json
+
 import pytest
 
-from harness import GPU, eventually, queue_file, tfjob
+from harness import GPU, ApiError, eventually, pod, queue_file, tfjob
 from harness.disruptions import NO_RETRIES, annotated, complete, runs_on, wait_members
+from harness.tenants import Tenant
 from harness.workloads import batch_job, used, wait_event
+from sandbox.errors import SandboxError
 
 DAY = {"terminationGracePeriodSeconds": 86400}
 IGNORES_SIGTERM = {"stop_seconds": 86400}
@@ -93,6 +97,40 @@ def test_a_grace_period_of_a_day_is_cut_short(cluster, admission, kind):
     cluster.submit(tfjob("owner", gpus=1, queue="root.owner")).finish()
     wait_members(victim, 1)
     assert not victim.status().get("failed")
+
+
+def grace_of(item):
+    spec = item["spec"]
+    return spec.get("template", item)["spec"]["terminationGracePeriodSeconds"]
+
+
+def test_a_grace_period_is_capped_as_a_pod_or_its_job_is_created(cluster, admission):
+    safe = {"properties": {"preemption.policy": "disabled"}}
+    admission.start(queue_file(owner=owed(1), team=lender("90s"), safe=safe))
+    for queue, expected in (("root.team", 90), ("root.safe", 86400), (None, 86400)):
+        manifest = pod(f"p{expected}{bool(queue):d}", gpus=1, spec=DAY)
+        manifest["metadata"]["labels"] = {"muster/queue": queue} if queue else {}
+        assert grace_of(cluster.create(manifest)) == expected
+
+    apply = ["apply", f"--namespace={cluster.namespace}", "--filename=-"]
+    text = json.dumps(manifest_of("Job", "a", spec=DAY))
+    with pytest.raises(SandboxError, match="to 90, the preemption.max-grace of root.team"):
+        cluster.kubectl(*apply, "--warnings-as-errors", stdin=text)
+    cluster.kubectl(*apply, stdin=text)
+    assert grace_of(cluster.get("Job", "a")) == 90
+
+
+def test_a_submitter_cannot_ask_for_longer_while_deleting(cluster, admission):
+    cluster.add_node("node", gpus=1)
+    admission.start(queue_file(owner=owed(1), team=lender("90s")))
+    (name,) = wait_members(cluster.submit(manifest_of("TFJob", "a")), 1)
+    ada, path = Tenant(cluster, "ada"), cluster.path("Pod", name)
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+    with pytest.raises(ApiError, match="give at most 90"):
+        ada.api.post(f"{path}/eviction", eviction | {"deleteOptions": {"gracePeriodSeconds": 91}})
+    with pytest.raises(ApiError, match="give at most 90"):
+        ada.api.delete(path, gracePeriodSeconds=91)
+    ada.api.delete(path, gracePeriodSeconds=90)
 
 
 def test_a_pod_that_nobody_could_evict_keeps_its_grace_period(cluster, muster):
