@@ -229,6 +229,25 @@ static void replace_set(struct job *job, struct member_set *old, struct member_s
     *old = *new;
 }
 
+/* A member beyond the minimum has room before it has a pod. A restart in between must not take it
+ * for one that has run and vanished, since that would end a job that may run only once. */
+static void remember_newcomers(struct job *job, int role)
+{
+    const char *name = job->spec.kind->recipe->roles[role].lower;
+    int32_t seats = (int32_t)role_sizes_get(&job->record.gang.seats, name);
+    struct bitset has_run = {0};
+
+    JOB_PODS_EACH (pod, job) {
+        if (pod->role == role && pod->has_run && !pod->dismissed)
+            bitset_add(&has_run, (size_t)pod->index);
+    }
+    for (int32_t index = job->spec.roles[role].minimum; index < seats; index++) {
+        if (!bitset_has(&has_run, (size_t)index))
+            member_set_add(&job->record.replacing, name, index);
+    }
+    bitset_clear(&has_run);
+}
+
 static void remember_members(struct job *job)
 {
     struct job_record *record = &job->record;
@@ -250,6 +269,10 @@ static void remember_members(struct job *job)
         /* A node has taken a pod since the last refusal. */
         if (pod->interruptions == record->interruptions)
             record->refusals = 0;
+    }
+    for (int role = 0; job->request.runs_once && role < JOB_MAX_ROLES; role++) {
+        if (job->spec.roles[role].count > 0)
+            remember_newcomers(job, role);
     }
     replace_set(job, &record->succeeded, &succeeded);
     replace_set(job, &record->abandoned, &abandoned);

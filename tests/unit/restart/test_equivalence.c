@@ -243,8 +243,8 @@ static void test_restarts_change_nothing(void **state)
 /* Each has found a fault that one history in thousands shows. */
 static void test_rare_histories(void **state)
 {
-    static const uint64_t seeds[] = {94,   238,  1592, 2048, 2338, 2497, 2668, 2923,
-                                     2963, 4541, 4658, 5028, 5352, 8187, 9277};
+    static const uint64_t seeds[] = {94,   238,  1592, 2048, 2338, 2377, 2497, 2668,
+                                     2923, 2963, 4541, 4658, 5028, 5352, 8187, 9277};
 
     (void)state;
     if (getenv("MUSTER_FIRST_SEED"))
