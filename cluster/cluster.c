@@ -45,6 +45,7 @@ void cluster_destroy(struct cluster *cluster)
             node_destroy(cluster, *node);
     }
     eligibility_trim(cluster, 0);
+    storage_clear(&cluster->storage);
     strmap_clear(&cluster->namespaces, labels_destroy);
     resources_clear(&cluster->allocatable);
     VEC_CLEAR(&cluster->nodes);
@@ -83,11 +84,14 @@ struct node *cluster_name_node(struct cluster *cluster, const char *name)
 static void replace_spec(struct cluster *cluster, struct node *node, struct node_spec *spec,
                          bool present)
 {
+    static const struct node_rules no_rules;
+
     group_leave(cluster, node);
     resources_subtract(&node->free, &node->spec.allocatable);
     resources_subtract(&cluster->allocatable, &node->spec.allocatable);
+    cluster->soft_taints += (size_t)(node_rules_count_soft_taints(&no_rules, spec) -
+                                     node_rules_count_soft_taints(&no_rules, &node->spec));
     node_spec_clear(&node->spec);
-
     node->spec = *spec;
     *spec = (struct node_spec){0};
     resources_add(&node->free, &node->spec.allocatable);
@@ -169,6 +173,8 @@ void cluster_book(struct cluster *cluster, struct booking *booking, struct node 
         resources_add(&node->reserved, &booking->shape->request);
     if (booking->shape->anti_affinity.len)
         add_repeller(cluster, booking);
+    if (booking->shape->mounts.len)
+        list_append(&cluster->mounters, &booking->on_mounter);
     if (node->present)
         list_append(&cluster->regroup, &node->stale);
 }
@@ -191,6 +197,8 @@ void cluster_release(struct cluster *cluster, struct booking *booking)
         resources_subtract(&node->reserved, &booking->shape->request);
     if (booking->shape->anti_affinity.len)
         remove_repeller(cluster, booking);
+    if (booking->on_mounter.list)
+        list_remove(&booking->on_mounter);
     if (node->present)
         list_append(&cluster->regroup, &node->stale);
 }

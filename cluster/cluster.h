@@ -50,6 +50,7 @@ struct booking {
 
     struct node *node; /* NULL while on none */
     struct link on_repeller;
+    struct link on_mounter;
 };
 
 struct cluster {
@@ -57,6 +58,10 @@ struct cluster {
     size_t present;
     struct resources allocatable; /* of all present nodes */
     uint64_t node_epoch;          /* rises whenever a node comes, goes or changes its spec */
+
+    size_t soft_taints; /* PreferNoSchedule, on all nodes */
+    struct storage storage;
+    struct list mounters; /* the bookings that have mounts */
 
     struct strmap by_name;
     struct strmap namespaces;  /* name to struct labels */

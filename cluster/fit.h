@@ -17,7 +17,8 @@ enum refusal eligibility_check(struct eligibility *eligibility, const struct nod
 void eligibility_forget_node(struct cluster *cluster, const struct node *node);
 void eligibility_trim(struct cluster *cluster, size_t most);
 
-/* One pod's view of the others: host ports, affinity, anti-affinity either way, and spread. */
+/* One pod's view of the others: host ports, affinity, anti-affinity either way, spread, and
+ * storage. */
 struct neighbours;
 
 /* Counts the bookings that matter to this pod, which takes a pass over all bookings if it has
@@ -31,6 +32,18 @@ struct neighbours *neighbours_create(const struct cluster *cluster, const struct
 void neighbours_note(struct neighbours *neighbours, const struct booking *booking);
 
 enum refusal neighbours_check(struct neighbours *neighbours, const struct node *node);
+/* What a refusal is about, where it has a name. */
+struct culprit {
+    const char *volume; /* borrowed from the shape; may be NULL */
+    int32_t port;       /* may be 0 */
+};
+
+/* Of the latest check. */
+struct culprit neighbours_culprit(const struct neighbours *neighbours);
+
+/* See mounts_hope_for_reach(). */
+void neighbours_hope_for_reach(struct neighbours *neighbours);
+
 void neighbours_destroy(struct neighbours *neighbours);
 
 /* Whether `term`, of a pod in `own_namespace`, selects a pod with that namespace and labels. */

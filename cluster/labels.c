@@ -155,6 +155,13 @@ void selector_write_key(struct buffer *out, const struct selector *selector)
     }
 }
 
+void selector_copy(struct selector *to, const struct selector *from)
+{
+    VEC_EACH (requirement, from)
+        selector_require(to, requirement->key, requirement->op, requirement->values.items,
+                         requirement->values.len);
+}
+
 void selector_clear(struct selector *selector)
 {
     VEC_EACH (requirement, selector) {

@@ -64,6 +64,9 @@ bool selector_op_parse(const char *text, enum selector_op *op);
 void selector_require(struct selector *selector, const char *key, enum selector_op op,
                       const char *const *values, size_t count);
 
+/* Adds the requirements of `from`. */
+void selector_copy(struct selector *to, const struct selector *from);
+
 bool selector_matches(const struct selector *selector, const struct labels *labels);
 
 /* Appends text that is equal exactly for equal selectors. */

@@ -3,11 +3,8 @@
 #include "cluster/fit.h"
 
 #include "base/text.h"
-
-struct domain_counts {
-    const char *topology_key;
-    struct strmap counts; /* the label's value to a count, kept in the pointer */
-};
+#include "cluster/domain_counts.h"
+#include "cluster/mounts.h"
 
 struct spread_counts {
     struct domain_counts domains; /* has every domain that the rule considers, even if empty */
@@ -24,29 +21,11 @@ struct neighbours {
     VEC(struct domain_counts)
     banned; /* for each topology key: anti-affinity, in either direction */
     VEC(struct spread_counts) spread; /* for each spread rule */
+    struct mounts *mounts;            /* may be NULL */
+    struct culprit culprit;
     bool any_wanted;
     bool wants_itself;
 };
-
-static const char *domain_of(const struct domain_counts *domains, const struct node *node)
-{
-    return labels_get(&node->spec.labels, domains->topology_key);
-}
-
-static size_t count_at(const struct domain_counts *domains, const struct node *node)
-{
-    return (uintptr_t)strmap_get(&domains->counts, domain_of(domains, node));
-}
-
-/* False if the node is in no domain. */
-static bool add_to_domain(struct domain_counts *domains, const struct node *node, size_t pods)
-{
-    const char *domain = domain_of(domains, node);
-
-    if (domain)
-        strmap_put(&domains->counts, domain, (void *)(uintptr_t)(count_at(domains, node) + pods));
-    return domain != NULL;
-}
 
 static bool term_covers(const struct cluster *cluster, const struct pod_term *term,
                         const char *own_namespace, const char *namespace)
@@ -85,12 +64,12 @@ static void ban(struct neighbours *view, const char *topology_key, const struct 
 {
     VEC_EACH (domains, &view->banned) {
         if (domains->topology_key == topology_key) {
-            add_to_domain(domains, node, 1);
+            domain_add(domains, node, 1);
             return;
         }
     }
     VEC_PUSH(&view->banned, (struct domain_counts){.topology_key = topology_key});
-    add_to_domain(&VEC_LAST(&view->banned), node, 1);
+    domain_add(&VEC_LAST(&view->banned), node, 1);
 }
 
 static bool has_spread_keys(const struct pod_shape *shape, const struct node *node)
@@ -122,9 +101,10 @@ static void note_spread(struct neighbours *view, const struct booking *booking)
         if (!rule->pods.len || !selector_matches(&rule->pods, booking->labels) ||
             !spread_considers(view->shape, rule, booking->node))
             continue;
-        if (spread->at_smallest && count_at(&spread->domains, booking->node) == spread->smallest)
+        if (spread->at_smallest &&
+            domain_count(&spread->domains, booking->node) == spread->smallest)
             spread->at_smallest--;
-        add_to_domain(&spread->domains, booking->node, 1);
+        domain_add(&spread->domains, booking->node, 1);
     }
 }
 
@@ -136,7 +116,7 @@ static void note_own_rules(struct neighbours *view, const struct booking *bookin
     /* A reserved pod may never come, so it counts for anti-affinity but cannot satisfy affinity. */
     if (view->wanted.len && !booking->reservation && is_wanted(view, namespace, booking->labels)) {
         VEC_EACH (domains, &view->wanted)
-            view->any_wanted |= add_to_domain(domains, booking->node, 1);
+            view->any_wanted |= domain_add(domains, booking->node, 1);
     }
     VEC_EACH (term, &view->shape->anti_affinity) {
         if (pod_term_matches(view->cluster, term, view->shape->namespace, namespace,
@@ -169,7 +149,7 @@ static void count_node(struct neighbours *view, const struct node *node)
 {
     for (size_t i = 0; i < view->spread.len; i++) {
         if (spread_considers(view->shape, &view->shape->spread.items[i], node))
-            add_to_domain(&view->spread.items[i].domains, node, 0);
+            domain_add(&view->spread.items[i].domains, node, 0);
     }
     VEC_EACH (booking, &node->bookings)
         note_own_rules(view, *booking);
@@ -188,7 +168,9 @@ struct neighbours *neighbours_create(const struct cluster *cluster, const struct
 
     STRMAP_EACH (each, &cluster->repellers)
         note_repellers(&view, each.value);
-    if (!view.banned.len && !shape_minds_neighbours(shape))
+    if (shape->mounts.len)
+        view.mounts = mounts_create(cluster, shape);
+    if (!view.banned.len && !view.mounts && !shape_minds_neighbours(shape))
         return NULL;
     if (shape->affinity.len || shape->anti_affinity.len || shape->spread.len) {
         VEC_EACH (node, &cluster->nodes) {
@@ -204,19 +186,20 @@ void neighbours_note(struct neighbours *neighbours, const struct booking *bookin
     if (!neighbours)
         return;
     note_own_rules(neighbours, booking);
+    mounts_note(neighbours->mounts, booking);
     VEC_EACH (term, &booking->shape->anti_affinity) {
         if (repels(neighbours, booking->shape, term))
             ban(neighbours, term->topology_key, booking->node);
     }
 }
 
-static bool ports_are_free(const struct pod_shape *shape, const struct node *node)
+static int32_t port_taken(const struct pod_shape *shape, const struct node *node)
 {
-    VEC_EACH (booking, &node->bookings) {
-        if (shapes_clash_on_port(shape, (*booking)->shape))
-            return false;
-    }
-    return true;
+    int32_t port = 0;
+
+    for (size_t i = 0; shape->ports.len && !port && i < node->bookings.len; i++)
+        port = shapes_clash_on_port(shape, node->bookings.items[i]->shape);
+    return port;
 }
 
 static bool meets_affinity(const struct neighbours *view, const struct node *node)
@@ -225,7 +208,7 @@ static bool meets_affinity(const struct neighbours *view, const struct node *nod
     bool is_first = !view->any_wanted && view->wants_itself;
 
     VEC_EACH (domains, &view->wanted) {
-        if (!domain_of(domains, node) || (!is_first && !count_at(domains, node)))
+        if (!domain_of(domains, node) || (!is_first && !domain_count(domains, node)))
             return false;
     }
     return true;
@@ -256,7 +239,7 @@ static bool keeps_spread(struct neighbours *view, const struct node *node)
         const struct spread_rule *rule = &view->shape->spread.items[i];
         struct spread_counts *spread = &view->spread.items[i];
         size_t after =
-            count_at(&spread->domains, node) + selector_matches(&rule->pods, view->labels);
+            domain_count(&spread->domains, node) + selector_matches(&rule->pods, view->labels);
 
         if (!domain_of(&spread->domains, node) ||
             after > smallest_count(spread, rule) + (size_t)rule->max_skew)
@@ -269,15 +252,31 @@ enum refusal neighbours_check(struct neighbours *neighbours, const struct node *
 {
     if (!neighbours)
         return REFUSAL_NONE;
-    if (neighbours->shape->ports.len && !ports_are_free(neighbours->shape, node))
+    neighbours->culprit = (struct culprit){.port = port_taken(neighbours->shape, node)};
+    if (neighbours->culprit.port)
         return REFUSAL_PORT;
     if (!meets_affinity(neighbours, node))
         return REFUSAL_AFFINITY;
     VEC_EACH (domains, &neighbours->banned) {
-        if (count_at(domains, node))
+        if (domain_count(domains, node))
             return REFUSAL_ANTI_AFFINITY;
     }
-    return keeps_spread(neighbours, node) ? REFUSAL_NONE : REFUSAL_SPREAD;
+
+    /* Spread comes last, as it is the only one that more members can lift. */
+    enum refusal refusal = mounts_check(neighbours->mounts, node, &neighbours->culprit.volume);
+
+    return refusal || keeps_spread(neighbours, node) ? refusal : REFUSAL_SPREAD;
+}
+
+struct culprit neighbours_culprit(const struct neighbours *neighbours)
+{
+    return neighbours ? neighbours->culprit : (struct culprit){0};
+}
+
+void neighbours_hope_for_reach(struct neighbours *neighbours)
+{
+    if (neighbours)
+        mounts_hope_for_reach(neighbours->mounts);
 }
 
 void neighbours_destroy(struct neighbours *neighbours)
@@ -290,6 +289,7 @@ void neighbours_destroy(struct neighbours *neighbours)
         strmap_clear(&domains->counts, NULL);
     VEC_EACH (spread, &neighbours->spread)
         strmap_clear(&spread->domains.counts, NULL);
+    mounts_destroy(neighbours->mounts);
     VEC_CLEAR(&neighbours->wanted);
     VEC_CLEAR(&neighbours->banned);
     VEC_CLEAR(&neighbours->spread);

@@ -66,6 +66,12 @@ const char *refusal_phrase(enum refusal refusal)
         [REFUSAL_AFFINITY] = "ruled out by pod affinity",
         [REFUSAL_ANTI_AFFINITY] = "ruled out by pod anti-affinity",
         [REFUSAL_SPREAD] = "ruled out by topology spread",
+        [REFUSAL_CLAIM_UNBOUND] = "of no use until its claim is bound",
+        [REFUSAL_CLAIM_IN_USE] = "of no use while another pod has its ReadWriteOncePod claim",
+        [REFUSAL_NO_VOLUME] = "with no volume or capacity for its claim",
+        [REFUSAL_DISK_IN_USE] = "where another pod has its disk",
+        [REFUSAL_ATTACH_LIMIT] = "unable to attach another volume",
+
     };
 
     return phrases[refusal];
@@ -92,7 +98,7 @@ const struct taint *node_rules_untolerated(const struct node_rules *rules,
     return NULL;
 }
 
-static bool choice_matches(const struct node_choice *choice, const struct node_spec *node)
+bool node_choice_matches(const struct node_choice *choice, const struct node_spec *node)
 {
     struct label name = {"metadata.name", node->name};
     const struct labels fields = {&name, 1, 1};
@@ -109,7 +115,7 @@ static bool choice_matches(const struct node_choice *choice, const struct node_s
 bool node_rules_select(const struct node_rules *rules, const struct node_spec *node)
 {
     return selector_matches(&rules->selector, &node->labels) &&
-           choice_matches(&rules->affinity, node);
+           node_choice_matches(&rules->affinity, node);
 }
 
 enum refusal node_rules_check(const struct node_rules *rules, const struct node_spec *node)
@@ -126,10 +132,29 @@ enum refusal node_rules_check(const struct node_rules *rules, const struct node_
     if (!node_rules_select(rules, node))
         return REFUSAL_SELECTOR;
     VEC_EACH (volume, &rules->volumes) {
-        if (!choice_matches(volume, node))
+        if (!node_choice_matches(volume, node))
             return REFUSAL_VOLUME;
     }
     return REFUSAL_NONE;
+}
+
+int node_rules_count_soft_taints(const struct node_rules *rules, const struct node_spec *node)
+{
+    int count = 0;
+
+    VEC_EACH (taint, &node->taints)
+        count += taint->effect == TAINT_PREFER_NO_SCHEDULE && !tolerates(rules, taint);
+    return count;
+}
+
+void node_choice_copy(struct node_choice *to, const struct node_choice *from)
+{
+    VEC_EACH (term, from) {
+        struct node_term *copy = VEC_ADD(to);
+
+        selector_copy(&copy->labels, &term->labels);
+        selector_copy(&copy->fields, &term->fields);
+    }
 }
 
 void node_choice_clear(struct node_choice *choice)
@@ -141,7 +166,7 @@ void node_choice_clear(struct node_choice *choice)
     VEC_CLEAR(choice);
 }
 
-static void write_choice(struct buffer *out, const struct node_choice *choice)
+void node_choice_write_key(struct buffer *out, const struct node_choice *choice)
 {
     key_add_number(out, (int64_t)choice->len);
     VEC_EACH (term, choice) {
@@ -153,10 +178,10 @@ static void write_choice(struct buffer *out, const struct node_choice *choice)
 void node_rules_write_key(struct buffer *out, const struct node_rules *rules)
 {
     selector_write_key(out, &rules->selector);
-    write_choice(out, &rules->affinity);
+    node_choice_write_key(out, &rules->affinity);
     key_add_number(out, (int64_t)rules->volumes.len);
     VEC_EACH (volume, &rules->volumes)
-        write_choice(out, volume);
+        node_choice_write_key(out, volume);
     key_add_number(out, (int64_t)rules->tolerations.len);
     VEC_EACH (toleration, &rules->tolerations) {
         key_add_text(out, toleration->key);

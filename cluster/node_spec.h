@@ -58,7 +58,7 @@ struct node_choice {
 struct node_rules {
     struct selector selector;        /* spec.nodeSelector */
     struct node_choice affinity;     /* required node affinity */
-    VEC(struct node_choice) volumes; /* one for each bound volume that has node affinity */
+    VEC(struct node_choice) volumes; /* where its bound volumes can be reached */
     VEC(struct toleration) tolerations;
 };
 
@@ -83,6 +83,12 @@ enum refusal {
     REFUSAL_AFFINITY,
     REFUSAL_ANTI_AFFINITY,
     REFUSAL_SPREAD,
+    REFUSAL_CLAIM_UNBOUND,
+    REFUSAL_CLAIM_IN_USE,
+    REFUSAL_NO_VOLUME,
+    REFUSAL_DISK_IN_USE,
+    REFUSAL_ATTACH_LIMIT,
+
     REFUSAL_COUNT,
 };
 
@@ -99,6 +105,14 @@ bool node_rules_select(const struct node_rules *rules, const struct node_spec *n
 const struct taint *node_rules_untolerated(const struct node_rules *rules,
                                            const struct node_spec *node);
 
+/* How many of the node's PreferNoSchedule taints the pod does not tolerate. */
+int node_rules_count_soft_taints(const struct node_rules *rules, const struct node_spec *node);
+
+bool node_choice_matches(const struct node_choice *choice, const struct node_spec *node);
+
+/* Adds the terms of `from`. */
+void node_choice_copy(struct node_choice *to, const struct node_choice *from);
+void node_choice_write_key(struct buffer *out, const struct node_choice *choice);
 void node_choice_clear(struct node_choice *choice);
 
 /* Appends text that is equal exactly for equal rules. */

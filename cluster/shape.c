@@ -27,6 +27,49 @@ static void write_terms(struct buffer *out, const struct pod_term *terms, size_t
     }
 }
 
+static void write_spread(struct buffer *out, const struct spread_rule *rules, size_t count)
+{
+    key_add_number(out, (int64_t)count);
+    for (size_t i = 0; i < count; i++) {
+        selector_write_key(out, &rules[i].pods);
+        key_add_text(out, rules[i].topology_key);
+        key_add_number(out, rules[i].max_skew);
+        key_add_number(out, rules[i].min_domains);
+        key_add_number(out, rules[i].ignores_node_affinity);
+        key_add_number(out, rules[i].honours_taints);
+    }
+}
+
+static void write_mounts(struct buffer *out, const struct pod_shape *shape)
+{
+    key_add_number(out, (int64_t)shape->mounts.len);
+    VEC_EACH (mount, &shape->mounts) {
+        key_add_text(out, mount->name);
+        key_add_text(out, mount->claim);
+        key_add_text(out, mount->disk);
+        key_add_text(out, mount->driver);
+        key_add_number(out, mount->may_share);
+        key_add_number(out, mount->template != NULL);
+        if (mount->template)
+            claim_write_key(out, mount->template);
+    }
+}
+
+static void write_preferences(struct buffer *out, const struct preferences *preferences)
+{
+    key_add_number(out, (int64_t)preferences->nodes.len);
+    VEC_EACH (preference, &preferences->nodes) {
+        key_add_number(out, preference->weight);
+        node_choice_write_key(out, &preference->nodes);
+    }
+    key_add_number(out, (int64_t)preferences->peers.len);
+    VEC_EACH (preference, &preferences->peers) {
+        key_add_number(out, preference->weight);
+        write_terms(out, &preference->term, 1);
+    }
+    write_spread(out, preferences->spread.items, preferences->spread.len);
+}
+
 static void write_neighbour_rules(struct buffer *out, const struct pod_shape *shape)
 {
     key_add_number(out, (int64_t)shape->ports.len);
@@ -37,15 +80,7 @@ static void write_neighbour_rules(struct buffer *out, const struct pod_shape *sh
     }
     write_terms(out, shape->affinity.items, shape->affinity.len);
     write_terms(out, shape->anti_affinity.items, shape->anti_affinity.len);
-    key_add_number(out, (int64_t)shape->spread.len);
-    VEC_EACH (rule, &shape->spread) {
-        selector_write_key(out, &rule->pods);
-        key_add_text(out, rule->topology_key);
-        key_add_number(out, rule->max_skew);
-        key_add_number(out, rule->min_domains);
-        key_add_number(out, rule->ignores_node_affinity);
-        key_add_number(out, rule->honours_taints);
-    }
+    write_spread(out, shape->spread.items, shape->spread.len);
 }
 
 static void write_quota_facts(struct buffer *out, const struct pod_shape *shape)
@@ -87,6 +122,8 @@ const struct pod_shape *shape_intern(struct pod_shape *draft)
     size_t room_len = key.len;
 
     write_neighbour_rules(&key, draft);
+    write_mounts(&key, draft);
+    write_preferences(&key, &draft->preferences);
     write_quota_facts(&key, draft);
 
     struct interned *entry = strmap_get(&shapes, key.data);
@@ -129,6 +166,25 @@ static void clear_term(struct pod_term *term)
     atom_release(term->topology_key);
 }
 
+static void clear_spread(struct spread_rule *rule)
+{
+    selector_clear(&rule->pods);
+    atom_release(rule->topology_key);
+}
+
+static void clear_preferences(struct preferences *preferences)
+{
+    VEC_EACH (preference, &preferences->nodes)
+        node_choice_clear(&preference->nodes);
+    VEC_CLEAR(&preferences->nodes);
+    VEC_EACH (preference, &preferences->peers)
+        clear_term(&preference->term);
+    VEC_CLEAR(&preferences->peers);
+    VEC_EACH (rule, &preferences->spread)
+        clear_spread(rule);
+    VEC_CLEAR(&preferences->spread);
+}
+
 void shape_draft_clear(struct pod_shape *draft)
 {
     atom_release(draft->namespace);
@@ -146,11 +202,15 @@ void shape_draft_clear(struct pod_shape *draft)
     VEC_EACH (term, &draft->anti_affinity)
         clear_term(term);
     VEC_CLEAR(&draft->anti_affinity);
-    VEC_EACH (rule, &draft->spread) {
-        selector_clear(&rule->pods);
-        atom_release(rule->topology_key);
-    }
+    VEC_EACH (rule, &draft->spread)
+        clear_spread(rule);
     VEC_CLEAR(&draft->spread);
+    VEC_EACH (mount, &draft->mounts) {
+        ATOMS_RELEASE(mount->name, mount->claim, mount->disk, mount->driver);
+        claim_destroy(mount->template);
+    }
+    VEC_CLEAR(&draft->mounts);
+    clear_preferences(&draft->preferences);
     ATOMS_RELEASE(draft->priority_class, draft->key, draft->rules_key, draft->room_key);
     *draft = (struct pod_shape){0};
 }
@@ -160,14 +220,23 @@ bool shape_minds_neighbours(const struct pod_shape *shape)
     return shape->ports.len || shape->affinity.len || shape->anti_affinity.len || shape->spread.len;
 }
 
-bool shapes_clash_on_port(const struct pod_shape *a, const struct pod_shape *b)
+int32_t shapes_clash_on_port(const struct pod_shape *a, const struct pod_shape *b)
 {
     VEC_EACH (first, &a->ports) {
         VEC_EACH (second, &b->ports) {
             if (first->port == second->port && first->protocol == second->protocol &&
                 (first->address == second->address || !first->address || !second->address))
-                return true;
+                return first->port;
         }
+    }
+    return 0;
+}
+
+bool shape_has_unnamed_claims(const struct pod_shape *shape)
+{
+    VEC_EACH (mount, &shape->mounts) {
+        if (mount->template && !mount->claim)
+            return true;
     }
     return false;
 }

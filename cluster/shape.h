@@ -6,6 +6,7 @@
 #define MUSTER_CLUSTER_SHAPE_H
 
 #include "cluster/node_spec.h"
+#include "cluster/storage.h"
 
 struct host_port {
     const char *address;  /* NULL for 0.0.0.0 */
@@ -13,7 +14,7 @@ struct host_port {
     int32_t port;
 };
 
-/* A required pod affinity or anti-affinity term. For a null labelSelector, which matches no pod,
+/* A pod affinity or anti-affinity term. For a null labelSelector, which matches no pod,
  * require a key to be in an empty list. */
 struct pod_term {
     struct selector pods;
@@ -23,7 +24,7 @@ struct pod_term {
     const char *topology_key;
 };
 
-/* A DoNotSchedule topology spread constraint, with matchLabelKeys folded into `pods`. */
+/* A topology spread constraint, with matchLabelKeys folded into `pods`. */
 struct spread_rule {
     struct selector pods;
     const char *topology_key;
@@ -31,6 +32,34 @@ struct spread_rule {
     int32_t min_domains;
     bool ignores_node_affinity;
     bool honours_taints;
+};
+
+/* One of a pod's volumes that can keep it off a node: a claim, or a disk that it names itself. */
+struct mount {
+    const char *name; /* for people: of the claim, or else of the volume in the pod */
+    const char
+        *claim; /* "NAMESPACE/NAME"; NULL for a disk, or if each pod gets a claim of its own */
+    struct claim *template; /* of an ephemeral volume; else NULL */
+    const char *disk;       /* equal for the same disk; else NULL */
+    const char *driver;     /* that attaches the disk; may be NULL */
+    bool may_share;         /* the disk, on one node, with other pods that may */
+};
+
+struct node_preference {
+    int32_t weight;
+    struct node_choice nodes;
+};
+
+struct peer_preference {
+    int32_t weight; /* negative for anti-affinity */
+    struct pod_term term;
+};
+
+/* What a pod would like, and can do without. */
+struct preferences {
+    VEC(struct node_preference) nodes;
+    VEC(struct peer_preference) peers;
+    VEC(struct spread_rule) spread;
 };
 
 struct pod_shape {
@@ -44,12 +73,14 @@ struct pod_shape {
     struct resources limits;   /* effective; only a ResourceQuota reads it */
     int64_t container_devices; /* the most GPU units that any one container asks for */
 
-    /* A bound pod needs only `ports` and `anti_affinity` of these. */
+    /* A bound pod needs only `ports`, `anti_affinity` and `mounts` of these. */
     struct node_rules rules;
     VEC(struct host_port) ports;
     VEC(struct pod_term) affinity;
     VEC(struct pod_term) anti_affinity;
     VEC(struct spread_rule) spread;
+    VEC(struct mount) mounts;
+    struct preferences preferences;
 
     /* What the scopes of a ResourceQuota ask about. */
     const char *priority_class;
@@ -71,6 +102,10 @@ void shape_draft_clear(struct pod_shape *draft);
 /* True if other pods, beyond the room they take, decide where this one may go. */
 bool shape_minds_neighbours(const struct pod_shape *shape);
 
-bool shapes_clash_on_port(const struct pod_shape *a, const struct pod_shape *b);
+/* A host port that both need, or 0. */
+int32_t shapes_clash_on_port(const struct pod_shape *a, const struct pod_shape *b);
+
+/* Whether each pod of this shape gets a claim of its own, which the shape does not name. */
+bool shape_has_unnamed_claims(const struct pod_shape *shape);
 
 #endif

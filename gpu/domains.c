@@ -5,6 +5,7 @@
 #include "base/atom.h"
 #include "base/key.h"
 #include "base/text.h"
+#include "cluster/appeal.h"
 #include "cluster/fit.h"
 
 #define SPLITS_MAX 64
@@ -20,6 +21,7 @@ struct choice {
     const struct scope *domain;
     int64_t room;
     size_t order;
+    uint64_t penalty; /* of the nodes there that the role likes best */
 };
 
 struct choices {
@@ -142,6 +144,8 @@ static int compare_choices(const void *left, const void *right)
     const struct choice *a = left;
     const struct choice *b = right;
 
+    if (a->penalty != b->penalty)
+        return COMPARE(a->penalty, b->penalty);
     return a->room != b->room ? COMPARE(a->room, b->room) : COMPARE(a->order, b->order);
 }
 
@@ -156,7 +160,7 @@ static struct choices list_choices(const struct trial *trial, const struct part 
 
     STRMAP_EACH (each, split) {
         struct choice choice = {each.value, room_for(trial, part, eligibility, each.value),
-                                choices.len};
+                                choices.len, 0};
 
         if (choice.room >= least)
             VEC_PUSH(&choices, choice);
@@ -268,6 +272,40 @@ static bool holds_each_role(const struct trial *trial, const struct team *team,
     return true;
 }
 
+/* Sums the least penalties that the part's members could have in the domain. */
+static uint64_t least_penalty(const struct trial *trial, const struct part *part,
+                              const struct scope *domain)
+{
+    struct eligibility *eligibility =
+        eligibility_get(trial->packer->catalogue.cluster, part->role->shape);
+    struct choices nodes = {0};
+    int64_t left = part->role->count;
+    uint64_t sum = 0;
+
+    VEC_EACH (node, domain)
+        VEC_PUSH(
+            &nodes,
+            (struct choice){.room = room_for(trial, part, eligibility, &(struct scope){node, 1, 1}),
+                            .penalty = appeal_fixed_penalty(part->role->shape, *node)});
+    VEC_SORT(&nodes, compare_choices);
+    VEC_EACH (node, &nodes) {
+        sum += node->penalty * (uint64_t)MIN(node->room, left);
+        left -= MIN(node->room, left);
+    }
+    VEC_CLEAR(&nodes);
+    return sum;
+}
+
+static void put_preferred_first(const struct trial *trial, const struct part *part,
+                                struct choices *choices)
+{
+    if (trial->indifferent || !appeal_matters(trial->packer->catalogue.cluster, part->role->shape))
+        return;
+    VEC_EACH (choice, choices)
+        choice->penalty = least_penalty(trial, part, choice->domain);
+    VEC_SORT(choices, compare_choices);
+}
+
 static bool place_in_one(struct topology *topology, struct trial *trial, struct team *team,
                          const char *label)
 {
@@ -282,6 +320,7 @@ static bool place_in_one(struct topology *topology, struct trial *trial, struct 
     size_t limit = RECOUNTS_MAX * team->len;
     bool placed = false;
 
+    put_preferred_first(trial, team->parts, &choices);
     for (size_t i = 0; !placed && i < choices.len && trial->recounts - start < 2 * limit;) {
         struct choice next =
             trial->recounts - start < limit ? choices.items[i++] : VEC_POP(&choices);

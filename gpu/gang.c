@@ -1,6 +1,8 @@
 /* gang.c - chooses the order of the roles, and what to try when it fails. */
 #include "gpu/gang.h"
 
+#include "cluster/appeal.h"
+#include "cluster/binder.h"
 #include "cluster/fit.h"
 
 #define REORDERS_MAX 4
@@ -194,7 +196,8 @@ static bool any_affinity(const struct trial *trial)
     return false;
 }
 
-bool gang_place(struct topology *topology, struct trial *trial, struct shortfall *shortfall)
+static bool place_in_any_order(struct topology *topology, struct trial *trial,
+                               struct shortfall *shortfall)
 {
     bool attracts = any_affinity(trial);
 
@@ -209,7 +212,7 @@ bool gang_place(struct topology *topology, struct trial *trial, struct shortfall
         bool alone = failed == trial->parts.items;
 
         if (!tries || (alone && !failed->role->shape->affinity.len))
-            *shortfall = (struct shortfall){failed->role, failed->best};
+            *shortfall = (struct shortfall){failed->role, failed->best, failed->rebuff};
         if (alone && !attracts)
             return false;
         if (alone)
@@ -221,4 +224,72 @@ bool gang_place(struct topology *topology, struct trial *trial, struct shortfall
         return true;
     order_parts(trial);
     return place_evenly(topology, trial);
+}
+
+static bool has_own_domain(const struct trial *trial, const struct team *team)
+{
+    for (size_t i = 0; i < team->len; i++) {
+        if (team->parts[i].role->wishes.required_topology)
+            return !trial->anywhere;
+    }
+    return false;
+}
+
+/* Members that share a claim stay within reach of the volume that the first of them gets, which may
+ * be too few nodes. This tries every domain for them, and places the other roles after. */
+static bool place_by_claims(struct topology *topology, struct trial *trial)
+{
+    const struct storage *storage = &trial->packer->catalogue.cluster->storage;
+    struct team team = {.parts = trial->parts.items};
+    struct reach_keys keys = {0};
+    struct shortfall ignored;
+
+    for (size_t i = 0; i < trial->parts.len; i++) {
+        if (binder_list_keys(storage, trial->parts.items[i].role->shape, &keys))
+            move_part(trial, i, team.len++);
+    }
+    if (!team.len)
+        return false;
+    count_followers(trial);
+    for (size_t i = 0; i < keys.len && !has_own_domain(trial, &team); i++) {
+        team.required = keys.items[i];
+        if (topology_place(topology, trial, &team) && !place_from(topology, trial, team.len))
+            return true;
+    }
+    trial_set_hopeful(trial, true);
+
+    bool placed = place_in_any_order(topology, trial, &ignored);
+
+    trial_set_hopeful(trial, false);
+    return placed;
+}
+
+static bool any_preference(const struct trial *trial)
+{
+    VEC_EACH (part, &trial->parts) {
+        if (appeal_matters(trial->packer->catalogue.cluster, part->role->shape))
+            return true;
+    }
+    return false;
+}
+
+/* One member that takes the node it likes can leave too little for the others. */
+static bool place_without_preferences(struct topology *topology, struct trial *trial,
+                                      struct shortfall *shortfall)
+{
+    if (!any_preference(trial))
+        return false;
+    trial->indifferent = true;
+
+    bool placed =
+        place_in_any_order(topology, trial, shortfall) || place_by_claims(topology, trial);
+
+    trial->indifferent = false;
+    return placed;
+}
+
+bool gang_place(struct topology *topology, struct trial *trial, struct shortfall *shortfall)
+{
+    return place_in_any_order(topology, trial, shortfall) || place_by_claims(topology, trial) ||
+           place_without_preferences(topology, trial, shortfall);
 }

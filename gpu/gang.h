@@ -8,6 +8,7 @@
 struct shortfall {
     const struct plan_role *role;
     uint32_t placed;
+    struct rebuff rebuff;
 };
 
 /* Places every member of the trial's parts, which it may reorder, or none. */

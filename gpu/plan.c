@@ -131,7 +131,7 @@ static enum plan_outcome retry(struct planner *planner, const struct plan_reques
 bool planner_plan(struct planner *planner, const struct plan_request *request, struct plan *plan)
 {
     struct trial *trial = &planner->trial;
-    struct shortfall shortfall = {request->roles, 0};
+    struct shortfall shortfall = {.role = request->roles};
 
     follow_nodes(planner);
     cluster_groups(planner->packer.catalogue.cluster);
@@ -149,6 +149,7 @@ bool planner_plan(struct planner *planner, const struct plan_request *request, s
         return true;
     plan->nodes.len = 0;
     plan->role = (size_t)(shortfall.role - request->roles);
+    plan->rebuff = shortfall.rebuff;
     plan->placed = MIN(shortfall.placed, shortfall.role->count);
     return false;
 }

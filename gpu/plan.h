@@ -4,6 +4,7 @@
 #define MUSTER_GPU_PLAN_H
 
 #include "cluster/cluster.h"
+#include "cluster/fit.h"
 #include "gpu/model.h"
 #include "gpu/wishes.h"
 
@@ -41,12 +42,19 @@ enum plan_outcome {
     PLAN_NO_DOMAIN,  /* there is room for `role`, but not within one domain of its topology */
 };
 
+/* Why other pods, or storage, last kept a member off a node that had room. */
+struct rebuff {
+    enum refusal refusal;
+    struct culprit culprit;
+};
+
 /* A zeroed plan is ready for use, and can be used again. */
 struct plan {
     enum plan_outcome outcome;
     VEC(struct node *) nodes; /* if found: one for each member, role by role */
     size_t role;
-    uint32_t placed; /* members of `role` that had found a node */
+    uint32_t placed;      /* members of `role` that had found a node */
+    struct rebuff rebuff; /* of that role */
     uint32_t resource;
 };
 

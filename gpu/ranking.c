@@ -159,7 +159,7 @@ static void weigh_shelf(struct ranking *ranking, const struct shelf *shelf, uint
 
         if (rank != RANK_NO_FIT) {
             offers_push(&ranking->offers,
-                        (struct offer){rank, known->serial, known->room.tie, known->slot, 0});
+                        (struct offer){rank, known->serial, known->room.tie, .slot = known->slot});
         }
     }
 }

@@ -12,8 +12,9 @@ struct offer {
     uint64_t rank;
     uint64_t serial; /* the group's when it was weighed */
     uint32_t tie;
-    uint32_t slot; /* the group's */
-    uint32_t node; /* the node's index; for a group, the lowest that the rules may allow */
+    uint32_t slot;    /* the group's */
+    uint32_t node;    /* the node's index; for a group, the lowest that the rules may allow */
+    uint32_t penalty; /* of a single node, from cluster/appeal.h */
 };
 
 /* A heap with the best offer first. A zeroed struct is empty. */
@@ -25,6 +26,8 @@ struct offers {
 
 static inline bool offer_before(const struct offer *a, const struct offer *b)
 {
+    if (a->penalty != b->penalty)
+        return a->penalty < b->penalty;
     if (a->rank != b->rank)
         return a->rank < b->rank;
     return a->tie != b->tie ? a->tie < b->tie : a->node < b->node;

@@ -3,6 +3,7 @@
 #include "gpu/search.h"
 
 #include "base/key.h"
+#include "cluster/appeal.h"
 #include "cluster/fit.h"
 
 #define ALL_GRADES UINT64_MAX
@@ -20,7 +21,8 @@ struct search {
     struct neighbours *neighbours;
 
     struct query query;
-    struct ranking *ranking; /* NULL within a scope */
+    struct appeal *appeal;   /* NULL unless the role has preferences to heed */
+    struct ranking *ranking; /* NULL within a scope, and with preferences */
     struct strmap parks;     /* the offers that spread refuses for now, for each domain */
 };
 
@@ -37,8 +39,10 @@ static void offer_node(struct search *search, const struct node *node)
         packer_rank(trial->packer, &search->query, &room, trial->marks.items[node->index]);
 
     if (rank != RANK_NO_FIT)
-        offers_push(&trial->single_nodes,
-                    (struct offer){rank, .tie = room.tie, .node = node->index});
+        offers_push(
+            &trial->single_nodes,
+            (struct offer){rank, .tie = room.tie, .node = node->index,
+                           .penalty = search->appeal ? appeal_penalty(search->appeal, node) : 0});
 }
 
 static void park_destroy(void *item)
@@ -68,6 +72,13 @@ static void search_start(struct search *search, uint64_t grades, uint32_t bundle
     if (search->scope) {
         VEC_EACH (node, search->scope)
             offer_node(search, *node);
+        return;
+    }
+    if (search->appeal) {
+        VEC_EACH (node, &search->cluster->nodes) {
+            if (*node)
+                offer_node(search, *node);
+        }
         return;
     }
     search->ranking = rankings_get(trial->rankings, trial->packer, &search->query);
@@ -216,10 +227,15 @@ static uint32_t accept_offer(struct search *search, const struct offer *offer, u
            trial_affords(search->trial, search->part, terms)) {
         trial_put(search->trial, search->part, node);
         placed++;
+        /* Every node is then weighed anew. */
+        if (search->appeal && appeal_note(search->appeal, &VEC_LAST(&search->trial->steps).booking))
+            search->query.grades = 0;
     }
+    if (refusal)
+        search->part->rebuff = (struct rebuff){refusal, neighbours_culprit(search->neighbours)};
     if (!placed && refusal == REFUSAL_SPREAD)
         park(search, offer, node);
-    if (placed && placed < most) {
+    if (placed && placed < most && search->query.grades) {
         offer_node(search, node);
         if (strmap_len(&search->parks) <= PARKS_WATCHED_MAX)
             unpark(search);
@@ -244,15 +260,26 @@ static uint32_t bundle_for(const struct search *search, uint32_t left)
     const struct pod_shape *shape = part->role->shape;
 
     if (search->trial->packing == PACKING_FAIR || shape->ports.len || shape->anti_affinity.len ||
-        shape->spread.len)
+        shape->spread.len || (search->appeal && appeal_minds_neighbours(shape)))
         return 1;
     return MIN(left + part->followers, part->demand->bundle);
 }
 
-/* Places as many of `count` members as it can on `*grades`, and returns how many. With `equal`,
- * the first member's grade becomes `*grades`. */
-static uint32_t fill(struct trial *trial, struct part *part, uint32_t count,
-                     const struct scope *scope, uint64_t *grades, bool equal)
+/* Whether members that were placed since it was made have spoilt it. It is then made again. */
+static bool is_stale(struct search *search, const struct offer *offer)
+{
+    const struct node *node = search->cluster->nodes.items[offer->node];
+
+    if (!search->appeal || appeal_penalty(search->appeal, node) <= offer->penalty)
+        return false;
+    offer_node(search, node);
+    return true;
+}
+
+/* For fill(). `appeal` may be NULL. */
+static uint32_t fill_by(struct trial *trial, struct part *part, uint32_t count,
+                        const struct scope *scope, uint64_t *grades, bool equal,
+                        struct appeal *appeal)
 {
     struct cluster *cluster = trial->packer->catalogue.cluster;
     struct search search = {
@@ -262,6 +289,7 @@ static uint32_t fill(struct trial *trial, struct part *part, uint32_t count,
         scope,
         .eligibility = eligibility_get(cluster, part->role->shape),
         .neighbours = trial_neighbours(trial, part),
+        .appeal = appeal,
     };
     uint32_t left = count;
     uint64_t allowed = 0;
@@ -277,7 +305,7 @@ static uint32_t fill(struct trial *trial, struct part *part, uint32_t count,
                 break;
         } else if (rank_members(offer.rank) > bundle) {
             search_start(&search, allowed, bundle); /* the last few may fit a smaller hole */
-        } else {
+        } else if (!is_stale(&search, &offer)) {
             left -= accept_offer(&search, &offer, left);
         }
         if (equal && left < count)
@@ -285,6 +313,46 @@ static uint32_t fill(struct trial *trial, struct part *part, uint32_t count,
     }
     search_stop(&search);
     return count - left;
+}
+
+static bool all_are_content(const struct trial *trial, size_t first)
+{
+    for (size_t i = first; i < trial->steps.len; i++) {
+        const struct booking *booking = &trial->steps.items[i].booking;
+
+        if (appeal_fixed_penalty(booking->shape, booking->node))
+            return false;
+    }
+    return true;
+}
+
+/* Places as many of `count` members as it can on `*grades`, and returns how many. With `equal`,
+ * the first member's grade becomes `*grades`. */
+static uint32_t fill(struct trial *trial, struct part *part, uint32_t count,
+                     const struct scope *scope, uint64_t *grades, bool equal)
+{
+    const struct cluster *cluster = trial->packer->catalogue.cluster;
+    const struct pod_shape *shape = part->role->shape;
+    bool heeds = appeal_matters(cluster, shape) && !trial->indifferent;
+    size_t before = trial->steps.len;
+    uint64_t allowed = *grades;
+
+    /* Preferences cost a pass over the nodes, and packing alone often meets them. */
+    if (!heeds || !appeal_minds_neighbours(shape)) {
+        uint32_t placed = fill_by(trial, part, count, scope, grades, equal, NULL);
+
+        if (!heeds || all_are_content(trial, before))
+            return placed;
+        trial_undo(trial, before);
+        *grades = allowed;
+    }
+
+    struct appeal *appeal = appeal_create(cluster, shape);
+    uint32_t placed = fill_by(trial, part, count, scope, grades, equal, appeal);
+
+    trial->recounts += appeal_minds_neighbours(shape);
+    appeal_destroy(appeal);
+    return placed;
 }
 
 /* Like fill(), but places all or none. */

@@ -78,6 +78,12 @@ void trial_set_quota(struct trial *trial, const struct resources *gpu_quota)
         resources_copy(&trial->gpu_quota, gpu_quota);
 }
 
+void trial_set_hopeful(struct trial *trial, bool hopeful)
+{
+    trial->hopeful = hopeful;
+    forget_neighbours(trial);
+}
+
 bool trial_avoids(const struct trial *trial, const struct node *node)
 {
     return trial->marks.items[node->index] & MARK_AVOID;
@@ -114,6 +120,8 @@ struct neighbours *trial_neighbours(struct trial *trial, const struct part *part
         trial->neighbours =
             neighbours_create(trial->packer->catalogue.cluster, shape, part->role->labels);
         trial->neighbours_of = part->role;
+        if (trial->hopeful)
+            neighbours_hope_for_reach(trial->neighbours);
         trial->recounts += shape->affinity.len || shape->anti_affinity.len || shape->spread.len;
     }
     return trial->neighbours;

@@ -16,6 +16,7 @@ struct part {
     uint32_t placed;    /* members on the ledger now */
     uint32_t best;      /* the most that have been at once */
     uint32_t followers; /* members of later roles that need just the same room */
+    struct rebuff rebuff;
 };
 
 struct step {
@@ -34,6 +35,8 @@ struct trial {
     bool thrifty;      /* the cheapest grades first, at any cost to packing */
     bool mixes_grades; /* members of a role need not be equal */
     bool anywhere;     /* topology wishes are ignored */
+    bool indifferent;  /* so are the pods' preferences */
+    bool hopeful;      /* see mounts_hope_for_reach() */
 
     const struct plan_request *request;
     VEC(struct part) parts;     /* its roles that have members to place */
@@ -69,6 +72,8 @@ static inline const struct terms *trial_terms(const struct trial *trial, const s
 {
     return &part->demand->terms[catalogue_type(&trial->packer->catalogue, node->gpus)];
 }
+
+void trial_set_hopeful(struct trial *trial, bool hopeful);
 
 bool trial_avoids(const struct trial *trial, const struct node *node);
 

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cluster/fit.h"
+#include "cluster/mounts.h"
 
 static int64_t free_amount(const struct node *node, uint32_t id, bool unreserved)
 {
@@ -97,8 +98,10 @@ void survey_take(struct survey *survey, struct planner *planner, const struct cl
             bitset_add(&survey->allowed, node->index);
             refusal = count_room(survey, node, &shape->request);
         }
-        if (!refusal)
-            refusal = neighbours_check(others, node);
+        if (refusal == REFUSAL_VOLUME && neighbours)
+            survey->culprits[refusal].volume = mounts_out_of_reach(&cluster->storage, shape, node);
+        if (!refusal && (refusal = neighbours_check(others, node)))
+            survey->culprits[refusal] = neighbours_culprit(others);
         survey->nodes[refusal]++;
     }
     VEC_EACH (supply, &survey->supplies)
@@ -194,6 +197,15 @@ void survey_describe(struct buffer *out, const struct survey *survey, int64_t wa
         describe_fragmentation(out, survey);
 }
 
+void refusal_describe(struct buffer *out, enum refusal refusal, struct culprit culprit)
+{
+    buffer_puts(out, refusal == REFUSAL_NONE ? "with room" : refusal_phrase(refusal));
+    if (culprit.volume)
+        buffer_printf(out, " (%s)", culprit.volume);
+    if (culprit.port)
+        buffer_printf(out, " (%" PRId32 ")", culprit.port);
+}
+
 void survey_describe_nodes(struct buffer *out, const struct survey *survey)
 {
     const char *separator = ":";
@@ -209,8 +221,8 @@ void survey_describe_nodes(struct buffer *out, const struct survey *survey)
     for (size_t i = 0; i < REFUSAL_COUNT; i++) {
         if (!survey->nodes[i])
             continue;
-        buffer_printf(out, "%s %zu %s", separator, survey->nodes[i],
-                      i == REFUSAL_NONE ? "with room" : refusal_phrase((enum refusal)i));
+        buffer_printf(out, "%s %zu ", separator, survey->nodes[i]);
+        refusal_describe(out, (enum refusal)i, survey->culprits[i]);
         if (i == REFUSAL_TAINT && survey->taint)
             buffer_printf(out, " (%s)", survey->taint->key);
         separator = ",";

@@ -30,8 +30,9 @@ struct supply {
 
 struct survey {
     struct copies copies;
-    size_t nodes[REFUSAL_COUNT]; /* how many nodes refuse the role for each cause */
-    const struct taint *taint;   /* the first that it does not tolerate, borrowed */
+    size_t nodes[REFUSAL_COUNT];            /* how many nodes refuse the role for each cause */
+    const struct taint *taint;              /* the first that it does not tolerate, borrowed */
+    struct culprit culprits[REFUSAL_COUNT]; /* of the last such node; only with `neighbours` */
     VEC(struct supply) supplies;
     struct bitset allowed;   /* by index: the nodes that the role's rules allow */
     struct bitset with_room; /* those of them that `copies.now` counts */
@@ -52,6 +53,9 @@ enum reason copies_reason(const struct copies *copies, int64_t wanted);
 
 /* Appends why `wanted` pods do not fit, for the three reasons of copies_reason(). */
 void survey_describe(struct buffer *out, const struct survey *survey, int64_t wanted);
+
+/* Appends what follows a count of nodes, such as "with its host port taken (8080)". */
+void refusal_describe(struct buffer *out, enum refusal refusal, struct culprit culprit);
 
 /* Appends, for example, " Of 5 nodes: 2 too full, 3 cordoned." */
 void survey_describe_nodes(struct buffer *out, const struct survey *survey);

@@ -8,6 +8,7 @@ const char *const setback_names[SETBACK_COUNT] = {
     [SETBACK_LAUNCH_FAILED] = "LaunchFailed", [SETBACK_MEMBER_LOST] = "MemberLost",
     [SETBACK_PREEMPTED] = "Preempted",        [SETBACK_REQUEUED] = "Requeued",
     [SETBACK_RESTARTED] = "Restarted",        [SETBACK_SHRUNK] = "Shrunk",
+    [SETBACK_REPLANNED] = "Replanned",
 };
 
 double gpu_clock_read(const struct gpu_clock *clock, int64_t now)

@@ -19,9 +19,11 @@ enum setback {
     SETBACK_REQUEUED,  /* by sched_requeue() */
     SETBACK_RESTARTED, /* by sched_restart() */
     SETBACK_SHRUNK,    /* members beyond its minimum were preempted, and the attempt goes on */
+    SETBACK_REPLANNED, /* kube-scheduler refused a pod on its planned node, and the attempt goes on
+                        */
 };
 
-#define SETBACK_COUNT (SETBACK_SHRUNK + 1)
+#define SETBACK_COUNT (SETBACK_REPLANNED + 1)
 
 /* As in metrics and in the record. NULL for SETBACK_NONE. */
 extern const char *const setback_names[SETBACK_COUNT];
@@ -45,6 +47,7 @@ struct gang_setbacks {
     int64_t backoff;           /* to be served from the next run */
     int64_t backoff_until;     /* 0 if there is none */
     int64_t evict_by;          /* its preempted pods must be gone by then; 0 if it has none */
+    int64_t barred_until;      /* until then it may not use the avoided nodes at all; else 0 */
     VEC(struct avoided) avoided;
 };
 

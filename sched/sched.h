@@ -44,6 +44,10 @@ void sched_set_queues(struct sched *sched, struct queue_config *config);
 
 /* Takes the contents of `spec` and leaves it zeroed. An unchanged node costs little. */
 void sched_put_node(struct sched *sched, struct node_spec *spec);
+
+/* As storage_put(). */
+void sched_put_storage(struct sched *sched, enum storage_kind kind, const char *name, void *object);
+
 void sched_drop_node(struct sched *sched, const char *name);
 
 /* Gangs keep off a suspect node if they can. */

@@ -60,6 +60,9 @@ struct pod {
     int64_t started_at;
     int64_t ended_at;
     char *unschedulable;
+    bool refusal_is_current; /* that message has come since the pod got its planned node */
+    int64_t refused_at;      /* 0 until a run has seen that */
+    bool is_pinned;
     enum pod_count counted_as; /* by ResourceQuotas, while it is live */
 
     /* Names of nodes, as atoms. */

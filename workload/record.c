@@ -58,6 +58,7 @@ static const struct field {
     FIELD("sentBack", FLAG, gang.setbacks.sent_back),
     FIELD("failedAttempts", COUNT, gang.setbacks.failures),
     FIELD("backoffUntil", TIME, gang.setbacks.backoff_until),
+    FIELD("barredUntil", TIME, gang.setbacks.barred_until),
     FIELD("evictBy", TIME, gang.setbacks.evict_by),
     FIELD("hasEvicted", FLAG, gang.setbacks.has_evicted),
     FIELD("wastedEvictions", COUNT, gang.setbacks.wasted_evictions),

@@ -100,10 +100,11 @@ static void entry_expired(void *context)
 }
 
 /* The API server accepts a pod that names a missing claim, but it would never be scheduled. */
-static bool claims_exist(const struct shape_entry *entry, json_object *pod, struct error *err)
+static bool claims_exist(const struct shape_entry *entry, json_object *pod,
+                         const struct pod_shape *shape, struct error *err)
 {
     const struct informer *templates = entry->cache->claim_templates;
-    const char *name = mirror_missing_claim(entry->cache->mirror, pod, entry->namespace);
+    const char *name = mirror_missing_claim(entry->cache->mirror, shape);
 
     if (name)
         return error_set(err, "the PersistentVolumeClaim %s does not exist", name);
@@ -132,7 +133,7 @@ static void learn(struct shape_entry *entry, json_object *pod, enum shape_state 
     if (passed && !shape) {
         state = SHAPE_INVALID;
         problem = err.text;
-    } else if (passed && !claims_exist(entry, pod, &err)) {
+    } else if (passed && !claims_exist(entry, pod, shape, &err)) {
         state = SHAPE_REFUSED;
         problem = err.text;
     }

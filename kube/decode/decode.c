@@ -94,13 +94,16 @@ bool decode_label_selector(json_object *from, struct selector *selector, struct 
     return decode_requirements(from, "matchExpressions", "key", selector, err);
 }
 
+bool decode_node_term(json_object *from, struct node_term *term, struct error *err)
+{
+    return decode_requirements(from, "matchExpressions", "key", &term->labels, err) &&
+           decode_requirements(from, "matchFields", "key", &term->fields, err);
+}
+
 bool decode_node_choice(json_object *from, struct node_choice *choice, struct error *err)
 {
     JSON_EACH (each, json_key(from, "nodeSelectorTerms")) {
-        struct node_term *term = VEC_ADD(choice);
-
-        if (!decode_requirements(each.value, "matchExpressions", "key", &term->labels, err) ||
-            !decode_requirements(each.value, "matchFields", "key", &term->fields, err))
+        if (!decode_node_term(each.value, VEC_ADD(choice), err))
             return error_wrap(err, "nodeSelectorTerms[%zu]", each.index);
     }
     /* A selector without terms matches no node, and so does an empty term. */

@@ -33,6 +33,8 @@ bool decode_label_selector(json_object *from, struct selector *selector, struct 
 /* Requires each label in `map`. */
 void decode_label_matches(json_object *map, struct selector *selector);
 
+bool decode_node_term(json_object *from, struct node_term *term, struct error *err);
+
 /* A NodeSelector, which holds nodeSelectorTerms. NULL allows every node. */
 bool decode_node_choice(json_object *from, struct node_choice *choice, struct error *err);
 
@@ -60,7 +62,8 @@ void decoded_namespace_clear(struct decoded_namespace *decoded);
 bool decode_pod_footprint(json_object *pod, const char *namespace, struct pod_shape *draft,
                           struct error *err);
 
-/* Where it may go: selector, node affinity, tolerations, pod affinity and spread. */
+/* Where it may go: selector, node affinity, tolerations, pod affinity and spread; and where it
+ * would like to. */
 bool decode_pod_rules(json_object *pod, struct pod_shape *draft, struct error *err);
 
 /* The part of decode_pod_footprint() that sums the containers. */

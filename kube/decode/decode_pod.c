@@ -150,6 +150,34 @@ static void decode_tolerations(json_object *pod, struct node_rules *rules)
     }
 }
 
+static bool decode_peer_preferences(json_object *pod, const char *path, int sign,
+                                    struct preferences *preferences, struct error *err)
+{
+    JSON_EACH (each, json_at(pod, path)) {
+        struct peer_preference *preference = VEC_ADD(&preferences->peers);
+
+        preference->weight = sign * small_int(each.value, "weight", 0);
+        if (!decode_term(pod, json_key(each.value, "podAffinityTerm"), &preference->term, err))
+            return error_wrap(err, "%s[%zu]", path, each.index);
+    }
+    return true;
+}
+
+static bool decode_preferences(json_object *pod, struct preferences *preferences, struct error *err)
+{
+    JSON_EACH (each, json_at(pod, "spec.affinity.nodeAffinity." PREFERRED)) {
+        struct node_preference *preference = VEC_ADD(&preferences->nodes);
+
+        preference->weight = small_int(each.value, "weight", 0);
+        if (!decode_node_term(json_key(each.value, "preference"), VEC_ADD(&preference->nodes), err))
+            return error_wrap(err, "spec.affinity.nodeAffinity." PREFERRED "[%zu]", each.index);
+    }
+    return decode_peer_preferences(pod, "spec.affinity.podAffinity." PREFERRED, 1, preferences,
+                                   err) &&
+           decode_peer_preferences(pod, "spec.affinity.podAntiAffinity." PREFERRED, -1, preferences,
+                                   err);
+}
+
 bool decode_pod_rules(json_object *pod, struct pod_shape *draft, struct error *err)
 {
     decode_label_matches(json_at(pod, "spec.nodeSelector"), &draft->rules.selector);
@@ -161,11 +189,14 @@ bool decode_pod_rules(json_object *pod, struct pod_shape *draft, struct error *e
             return error_wrap(err, POD_AFFINITY "[%zu]", each.index);
     }
     JSON_EACH (each, json_at(pod, "spec.topologySpreadConstraints")) {
-        if (!json_text_is(each.value, "whenUnsatisfiable", "ScheduleAnyway") &&
-            !decode_spread(pod, each.value, VEC_ADD(&draft->spread), err))
+        struct spread_rule *rule = json_text_is(each.value, "whenUnsatisfiable", "ScheduleAnyway")
+                                       ? VEC_ADD(&draft->preferences.spread)
+                                       : VEC_ADD(&draft->spread);
+
+        if (!decode_spread(pod, each.value, rule, err))
             return error_wrap(err, "spec.topologySpreadConstraints[%zu]", each.index);
     }
-    return true;
+    return decode_preferences(pod, &draft->preferences, err);
 }
 
 static const char *term_pin(json_object *term)

@@ -83,47 +83,6 @@ static void on_quota_deleted(void *context, const struct object_ref *ref)
     sched_drop_quota(driver_change(mirror->driver), ref->namespace, ref->name);
 }
 
-static void announce_volumes(struct mirror *mirror, const char *namespace)
-{
-    if (!mirror_is_synced(mirror) || !namespace)
-        return;
-    mirror_recheck_claims(mirror, namespace);
-    MIRROR_NOTIFY(mirror, volumes_changed, namespace);
-}
-
-static void on_volume(void *context, json_object *volume)
-{
-    struct mirror *mirror = context;
-
-    volumes_put_volume(&mirror->volumes, object_ref_of(volume).name, volume);
-    announce_volumes(mirror, json_text(volume, "spec.claimRef.namespace"));
-}
-
-static void on_volume_deleted(void *context, const struct object_ref *ref)
-{
-    struct mirror *mirror = context;
-
-    volumes_put_volume(&mirror->volumes, ref->name, NULL);
-    announce_volumes(mirror, json_text(ref->last, "spec.claimRef.namespace"));
-}
-
-static void on_claim(void *context, json_object *claim)
-{
-    struct mirror *mirror = context;
-    struct object_ref ref = object_ref_of(claim);
-
-    if (volumes_put_claim(&mirror->volumes, ref.namespace, ref.name, claim))
-        announce_volumes(mirror, ref.namespace);
-}
-
-static void on_claim_deleted(void *context, const struct object_ref *ref)
-{
-    struct mirror *mirror = context;
-
-    if (volumes_put_claim(&mirror->volumes, ref->namespace, ref->name, NULL))
-        announce_volumes(mirror, ref->namespace);
-}
-
 static void put_priority(struct mirror *mirror, const char *name,
                          const struct priority_class *class)
 {
@@ -153,9 +112,8 @@ static void on_priority_deleted(void *context, const struct object_ref *ref)
     put_priority(context, ref->name, NULL);
 }
 
-static void on_synced(void *context)
+void mirror_on_synced(struct mirror *mirror)
 {
-    struct mirror *mirror = context;
 
     if (++mirror->synced_count < WATCH_COUNT)
         return;
@@ -164,18 +122,22 @@ static void on_synced(void *context)
     driver_release(mirror->driver);
 }
 
+static void on_synced(void *mirror)
+{
+    mirror_on_synced(mirror);
+}
+
 static const struct watched {
     const char *path;
     void (*changed)(void *context, json_object *object);
     void (*deleted)(void *context, const struct object_ref *ref);
     json_object *(*parse)(const char *text, size_t len, struct error *err);
-} watched[WATCH_COUNT] = {
+} watched[WATCH_STORAGE] = {
     [WATCH_NODES] = {"/api/v1/nodes", on_node, on_node_deleted, kube_parse_node},
     [WATCH_PODS] = {"/api/v1/pods", mirror_on_pod, mirror_on_pod_deleted, kube_parse_pod},
     [WATCH_NAMESPACES] = {"/api/v1/namespaces", on_namespace, on_namespace_deleted, NULL},
     [WATCH_QUOTAS] = {"/api/v1/resourcequotas", on_quota, on_quota_deleted, NULL},
-    [WATCH_VOLUMES] = {"/api/v1/persistentvolumes", on_volume, on_volume_deleted, NULL},
-    [WATCH_CLAIMS] = {"/api/v1/persistentvolumeclaims", on_claim, on_claim_deleted, NULL},
+
     [WATCH_PRIORITIES] = {"/apis/scheduling.k8s.io/v1/priorityclasses", on_priority,
                           on_priority_deleted, NULL},
 };
@@ -198,7 +160,7 @@ struct mirror *mirror_create(struct kube_client *client, struct driver *driver)
     driver_hold(driver);
     timer_init(&mirror->outage_check, kube_client_loop(client), check_for_outage, mirror);
     timer_after(&mirror->outage_check, OUTAGE_CHECK_MS);
-    for (size_t i = 0; i < WATCH_COUNT; i++) {
+    for (size_t i = 0; i < WATCH_STORAGE; i++) {
         struct informer_spec spec = {
             .path = watched[i].path,
             .parse = watched[i].parse,
@@ -210,6 +172,7 @@ struct mirror *mirror_create(struct kube_client *client, struct driver *driver)
 
         mirror->informers[i] = informer_create(client, &spec);
     }
+    mirror_watch_storage(mirror);
     return mirror;
 }
 
@@ -226,7 +189,7 @@ void mirror_destroy(struct mirror *mirror)
         informer_destroy(mirror->informers[i]);
     timer_stop(&mirror->outage_check);
     mirror_clear_pods(mirror);
-    volumes_clear(&mirror->volumes);
+
     strmap_clear(&mirror->priorities, free);
     VEC_CLEAR(&mirror->listeners);
     free(mirror);

@@ -74,10 +74,8 @@ void mirror_replay_pods(struct mirror *mirror);
 const struct pod_shape *mirror_shape(const struct mirror *mirror, json_object *pod,
                                      const char *namespace, struct error *err);
 
-/* The name of a PersistentVolumeClaim that the pod or template needs and that does not exist, or
- * NULL. Borrowed from `pod`. */
-const char *mirror_missing_claim(const struct mirror *mirror, json_object *pod,
-                                 const char *namespace);
+/* The name of a PersistentVolumeClaim that the shape needs and that does not exist, or NULL. */
+const char *mirror_missing_claim(const struct mirror *mirror, const struct pod_shape *shape);
 
 /* A pod as the core would be told of it. It borrows from the JSON, and must not move. */
 struct decoded_pod {

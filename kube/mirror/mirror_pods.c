@@ -7,8 +7,10 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cluster/mounts.h"
 #include "kube/client/client.h"
 #include "kube/decode/decode.h"
+#include "kube/decode/storage.h"
 #include "kube/driver.h"
 
 /* Longer than any creation can stay unanswered. */
@@ -26,8 +28,8 @@ struct unconfirmed_pod {
 };
 
 static const struct pod_shape *decode_shape(const struct mirror *mirror, json_object *pod,
-                                            const char *namespace, bool with_rules,
-                                            struct error *err)
+                                            const char *namespace, const char *name,
+                                            bool with_rules, struct error *err)
 {
     struct pod_shape draft = {0};
 
@@ -36,21 +38,46 @@ static const struct pod_shape *decode_shape(const struct mirror *mirror, json_ob
         shape_draft_clear(&draft);
         return NULL;
     }
+    decode_pod_mounts(pod, namespace, name, &draft);
     if (with_rules)
-        volumes_of_pod(&mirror->volumes, pod, namespace, &draft.rules);
+        mounts_add_rules(mirror_storage(mirror), &draft);
     return shape_intern(&draft);
 }
 
 const struct pod_shape *mirror_shape(const struct mirror *mirror, json_object *pod,
                                      const char *namespace, struct error *err)
 {
-    return decode_shape(mirror, pod, namespace, true, err);
+    return decode_shape(mirror, pod, namespace, NULL, true, err);
 }
 
-const char *mirror_missing_claim(const struct mirror *mirror, json_object *pod,
-                                 const char *namespace)
+const char *mirror_missing_claim(const struct mirror *mirror, const struct pod_shape *shape)
 {
-    return volumes_of_pod(&mirror->volumes, pod, namespace, NULL).missing;
+    VEC_EACH (mount, &shape->mounts) {
+        const struct claim *claim =
+            storage_get(mirror_storage(mirror), STORAGE_CLAIM, mount->claim);
+
+        if (mount->claim && !mount->template && !claim)
+            return mount->name;
+    }
+    return NULL;
+}
+
+static void read_claims(const struct mirror *mirror, struct decoded_pod *decoded)
+{
+    struct pod_spec *spec = &decoded->spec;
+
+    VEC_EACH (mount, &spec->shape->mounts) {
+        const struct claim *claim =
+            storage_get(mirror_storage(mirror), STORAGE_CLAIM, mount->claim);
+
+        if (mount->disk)
+            continue;
+        decoded->has_claims = true;
+        spec->awaits_volumes |= !spec->node && !(claim && claim->is_bound);
+        /* A replacement would get ephemeral volumes of its own. */
+        spec->irreplaceable |= claim && !mount->template &&
+                               !(claim->terms.access & (ACCESS_READ_MANY | ACCESS_WRITE_MANY));
+    }
 }
 
 bool mirror_decode_pod(const struct mirror *mirror, json_object *pod, struct decoded_pod *decoded,
@@ -61,13 +88,6 @@ bool mirror_decode_pod(const struct mirror *mirror, json_object *pod, struct dec
     *decoded = (struct decoded_pod){.spec.labels = &decoded->labels};
     decode_pod_state(pod, spec);
     decode_labels(json_at(pod, "metadata.labels"), &decoded->labels);
-    if (!spec->node || spec->terminating) {
-        struct pod_volumes volumes = volumes_of_pod(&mirror->volumes, pod, spec->namespace, NULL);
-
-        decoded->has_claims = volumes.has_claims;
-        spec->awaits_volumes = !spec->node && volumes.unbound;
-        spec->irreplaceable = volumes.one_node;
-    }
     VEC_EACH (listener, &mirror->listeners) {
         if (listener->identify && !spec->gang)
             listener->identify(listener->context, pod, spec);
@@ -77,7 +97,10 @@ bool mirror_decode_pod(const struct mirror *mirror, json_object *pod, struct dec
 
     /* Once a pod's node is settled its rules no longer matter, and without them more pods share a
      * shape. */
-    spec->shape = decode_shape(mirror, pod, spec->namespace, !spec->node && !spec->pinned, err);
+    spec->shape =
+        decode_shape(mirror, pod, spec->namespace, spec->name, !spec->node && !spec->pinned, err);
+    if (spec->shape && (!spec->node || spec->terminating))
+        read_claims(mirror, decoded);
     return spec->shape != NULL;
 }
 

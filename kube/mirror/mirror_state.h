@@ -2,8 +2,8 @@
 #ifndef MUSTER_KUBE_MIRROR_MIRROR_STATE_H
 #define MUSTER_KUBE_MIRROR_MIRROR_STATE_H
 
+#include "cluster/storage.h"
 #include "kube/mirror/mirror.h"
-#include "kube/mirror/volumes.h"
 #include "net/loop.h"
 
 enum {
@@ -11,10 +11,14 @@ enum {
     WATCH_PODS,
     WATCH_NAMESPACES,
     WATCH_QUOTAS,
-    WATCH_VOLUMES,
-    WATCH_CLAIMS,
     WATCH_PRIORITIES,
-    WATCH_COUNT,
+    WATCH_STORAGE, /* and on: one for each enum storage_kind */
+    WATCH_COUNT = WATCH_STORAGE + STORAGE_KINDS,
+};
+
+struct storage_watch {
+    struct mirror *mirror;
+    enum storage_kind kind;
 };
 
 struct mirror {
@@ -25,7 +29,7 @@ struct mirror {
     size_t synced_count;
     struct timer outage_check;
     VEC(struct mirror_listener) listeners;
-    struct volumes volumes;
+    struct storage_watch storage_watches[STORAGE_KINDS];
     struct strmap priorities; /* name to struct priority_class */
 
     struct strmap with_claims; /* UID to the JSON of an unbound pod that has claims */
@@ -50,5 +54,11 @@ void mirror_on_pod_deleted(void *context, const struct object_ref *ref);
 void mirror_recheck_claims(struct mirror *mirror, const char *namespace);
 
 void mirror_clear_pods(struct mirror *mirror);
+
+/* Call it as each informer has its first list. */
+void mirror_on_synced(struct mirror *mirror);
+
+void mirror_watch_storage(struct mirror *mirror);
+const struct storage *mirror_storage(const struct mirror *mirror);
 
 #endif

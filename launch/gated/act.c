@@ -210,19 +210,24 @@ static void show_reason(struct group_pod *pod, const char *reason, const char *m
 static void check_pin(struct group_pod *pod, const struct gang_status *status, const char *node)
 {
     struct group *group = pod->group;
+    bool was_refused = status->setback == SETBACK_REPLANNED;
+    bool goes_alone = status->phase == GANG_RUNNING || !group->stops_itself ||
+                      (was_refused && pod_is_tracked(pod));
 
     if (!pod->spent && pod->spec.pinned && !pod->spec.node && pod->spec.gang == group->uid &&
         !text_equal(node, pod->spec.pinned)) {
         pod->spent = true;
         group_touch(group);
         /* No pod has run yet, so the whole gang can be planned anew. */
-        if (status->phase == GANG_LAUNCHING && group->stops_itself) {
+        if (status->phase == GANG_LAUNCHING && !goes_alone) {
             sched_requeue(driver_change(group->controller->link.driver), group->uid,
-                          "a node that was planned for it can no longer be used", NULL, 0);
+                          was_refused ? status->setback_text
+                                      : "a node that was planned for it can no longer be used",
+                          NULL, 0);
             return;
         }
     }
-    if (pod->spent && (status->phase == GANG_RUNNING || !group->stops_itself))
+    if (pod->spent && goes_alone)
         pod_evict(pod, false);
 }
 
@@ -316,9 +321,14 @@ static void report(struct group *group, const struct gang_status *status)
 
     if (status->setbacks != group->setbacks && status->setback_text) {
         bool preempted = status->setback == SETBACK_PREEMPTED || status->setback == SETBACK_SHRUNK;
+        bool replanned = status->setback == SETBACK_REPLANNED;
 
-        group_event(group, true, preempted ? "Preempted" : "Requeued", "%s", status->setback_text);
-        if (group->record.gang.running)
+        group_event(group, true,
+                    preempted   ? "Preempted"
+                    : replanned ? "Replanned"
+                                : "Requeued",
+                    "%s", status->setback_text);
+        if (group->record.gang.running && !replanned)
             group_doom(group, status->setback_text);
     }
     group->setbacks = status->setbacks;

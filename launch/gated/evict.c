@@ -50,7 +50,7 @@ static void remove_pod(struct group_pod *pod, int64_t evict_by)
     }
 }
 
-static bool is_tracked(const struct group_pod *pod)
+bool pod_is_tracked(const struct group_pod *pod)
 {
     return json_find(json_array(pod->object, "metadata.finalizers"), "", TRACKING_FINALIZER) !=
            NULL;
@@ -67,7 +67,7 @@ bool group_evicts_first(const struct group *group, const struct gang_status *sta
         if (!pod_is_active(pod) || !pod->spec.node)
             continue;
         /* Any other controller would count the pod's end against its job. */
-        if (!pod->eviction && !is_tracked(pod))
+        if (!pod->eviction && !pod_is_tracked(pod))
             return false;
         needs_care |= pod->eviction || pod->grace > status->max_grace ||
                       sched_pod_has_budget(sched, pod->spec.uid);
@@ -80,7 +80,8 @@ void pod_evict(struct group_pod *pod, bool with_gang)
 
     if (pod->eviction || pod->ending)
         return;
-    if (!is_tracked(pod) && (!pod->spec.node || !with_gang || strmap_len(&pod->group->pods) == 1)) {
+    if (!pod_is_tracked(pod) &&
+        (!pod->spec.node || !with_gang || strmap_len(&pod->group->pods) == 1)) {
         pod->eviction = EVICTION_MARKED;
         return;
     }
@@ -89,7 +90,7 @@ void pod_evict(struct group_pod *pod, bool with_gang)
 
     json_set_text(patch, "metadata.annotations." EVICTED_KEY, with_gang ? "gang" : "member");
 
-    if (is_tracked(pod))
+    if (pod_is_tracked(pod))
         json_push_text(json_ensure_array(patch, "metadata.$deleteFromPrimitiveList/finalizers"),
                        TRACKING_FINALIZER);
     pod->eviction = EVICTION_MARKING;

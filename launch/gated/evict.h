@@ -21,4 +21,7 @@ bool group_evicts_first(const struct group *group, const struct gang_status *sta
 /* For a pod of the first list. */
 void pod_recall_eviction(struct group_pod *pod, json_object *object);
 
+/* Whether it is a batch Job's, which muster can delete without that counting against the Job. */
+bool pod_is_tracked(const struct group_pod *pod);
+
 #endif

@@ -237,6 +237,7 @@ static void take_setback(struct job *job, const struct gang_status *gang)
         [SETBACK_PREEMPTED] = "Preempted",
         [SETBACK_REQUEUED] = "Requeued",
         [SETBACK_SHRUNK] = "Shrunk",
+        [SETBACK_REPLANNED] = "Replanned",
     };
     const struct job_spec *spec = &job->spec;
     struct job_run *run = job_run(job);
@@ -246,6 +247,8 @@ static void take_setback(struct job *job, const struct gang_status *gang)
     if (gang->setback == SETBACK_NONE || gang->setback == SETBACK_RESTARTED)
         return;
     job_event(job, true, reasons[gang->setback], "%s", text);
+    if (gang->setback == SETBACK_REPLANNED)
+        return;
     job_note_eviction(job, text, gang->setback == SETBACK_SHRUNK);
     if (gang->setback == SETBACK_SHRUNK)
         return;

@@ -4,6 +4,7 @@
 
 #include "queue/share.h"
 #include "sched/gang/roles.h"
+#include "sched/launch/refusals.h"
 
 static void add_up_need(struct ask *ask)
 {
@@ -29,6 +30,7 @@ void ask_init(struct ask *ask, const struct sched *sched, struct gang *gang)
         if (node && (!avoided->until || avoided->until > sched->now))
             VEC_PUSH(&ask->avoid, node);
     }
+    ask->barred = gang_is_barred(sched, gang) ? ask->avoid.len : 0;
     VEC_EACH (name, &sched->suspects) {
         struct node *node = cluster_find_node(sched->cluster, *name);
 
@@ -145,9 +147,9 @@ bool ask_plan(struct sched *sched, struct ask *ask, bool within_quota, struct pl
     }
     if (plan_best(sched, ask, &request, plan))
         return true;
-    if (!request.avoid_count || ask->must_avoid)
+    if (request.avoid_count == ask->barred || ask->must_avoid)
         return false;
-    request.avoid_count = 0;
+    request.avoid_count = ask->barred;
     return plan_best(sched, ask, &request, plan);
 }
 

@@ -17,7 +17,8 @@ struct ask {
     const struct resources *kept;
 
     VEC(struct node *) avoid;
-    bool must_avoid;
+    size_t barred;            /* so many of them, from the first, are closed to it */
+    bool must_avoid;          /* all are */
     struct resources ceiling; /* limits on what its GPUs are worth, beside those of the queues */
     struct resources gpu_quota;
 };

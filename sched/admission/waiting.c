@@ -8,6 +8,7 @@
 #include "sched/gang/gang.h"
 #include "sched/gang/notices.h"
 #include "sched/gang/submission.h"
+#include "sched/launch/refusals.h"
 #include "sched/reservation/reserve.h"
 #include "sched/reservation/restore.h"
 
@@ -206,10 +207,13 @@ void waiting_update(struct sched *sched, struct gang *gang)
 
     if (hindrance == REASON_BACKOFF)
         gang_wake_at(sched, gang, gang->setbacks.backoff_until);
+    if (refusals_watch_bar(sched, gang) && gang->wait.waiter.eqclass)
+        eqclass_reopen(sched->tree, gang->wait.waiter.eqclass);
     if (hindrance) {
         waiting_withdraw(sched, gang);
         set_reason(sched, gang, hindrance);
     } else if (!gang->wait.waiter.eqclass) {
+        gang->wait.solitary |= gang_is_barred(sched, gang);
         join_class(sched, gang);
     }
 }

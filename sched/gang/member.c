@@ -215,7 +215,8 @@ static void call_off_binding(struct sched *sched, struct pod *pod, const char *w
     if (pod->arrived && !pod->node && pod->binding != BINDING_SENT && why)
         notify_refusal(sched, pod, why);
     pod->arrived = false;
-    pod->bind_by = 0;
+    pod->bind_by = pod->refused_at = 0;
+    pod->refusal_is_current = false;
     if (pod->gang->launch != LAUNCH_OWN && pod->binding == BINDING_NONE)
         atom_replace(&pod->planned, NULL);
 }
@@ -271,12 +272,14 @@ static const char *node_taken_by(const struct pod *pod)
     return pod->member && !pod->dismissed ? pod->planned : NULL;
 }
 
-/* The role's shape still has the rules between members, which are taken off the pods. */
+/* The role's shape still has the rules between members, which are taken off the pods. Only the
+ * pod's names its ephemeral claims. */
 static const struct pod_shape *shape_taken_by(const struct pod *pod)
 {
     const struct pod_shape *planned = pod->member ? pod->member->role->shape : NULL;
 
-    if (planned && resources_equal(&planned->request, &pod->shape->request))
+    if (planned && resources_equal(&planned->request, &pod->shape->request) &&
+        !shape_has_unnamed_claims(planned))
         return planned;
     return pod->shape;
 }

@@ -94,6 +94,10 @@ static void update_facts(struct pod *pod, const struct pod_spec *spec)
 
     if (spec->pinned && spec->gang && pod->binding == BINDING_NONE)
         atom_replace(&pod->planned, spec->pinned);
+    pod->is_pinned |= spec->pinned != NULL;
+    if (text_equal(pod->unschedulable, spec->unschedulable))
+        return;
+    pod->refusal_is_current = pod->planned != NULL;
     free(pod->unschedulable);
     pod->unschedulable = xstrdup(spec->unschedulable);
 }

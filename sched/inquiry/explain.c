@@ -124,10 +124,19 @@ static void explain_plan(struct buffer *out, const struct verdict *verdict,
                                                 : wishes->slice_topology);
     } else if (verdict->reason == REASON_NEVER_FITS) {
         buffer_puts(out, "with the other roles that is more than the whole cluster has.");
+    } else if (verdict->ask.barred) {
+        buffer_printf(out,
+                      "it keeps off %zu node%s for now, since kube-scheduler refused its pods.",
+                      verdict->ask.barred, text_plural((int64_t)verdict->ask.barred));
+    } else if (verdict->plan.rebuff.refusal && !verdict->together) {
+        buffer_printf(out, "only %" PRIu32 " can be placed, which leaves nodes ",
+                      verdict->plan.placed);
+        refusal_describe(out, verdict->plan.rebuff.refusal, verdict->plan.rebuff.culprit);
+        buffer_puts(out, ".");
     } else {
         buffer_printf(out, "only %" PRIu32 " can be placed %s.", verdict->plan.placed,
                       verdict->together ? "beside the other roles"
-                                        : "within the rules on ports, affinity and spread");
+                                        : "within the rules on its nodes");
     }
 }
 

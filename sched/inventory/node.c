@@ -62,6 +62,23 @@ void sched_drop_node(struct sched *sched, const char *name)
     note_change(sched, node, old_gpus);
 }
 
+void sched_put_storage(struct sched *sched, enum storage_kind kind, const char *name, void *object)
+{
+    storage_put(&sched->cluster->storage, kind, name, object);
+    waitlist_tick(&sched->tree->wakeups, &sched->moved);
+    sched->fit_epoch++;
+    sched->epoch++;
+    if (kind != STORAGE_CLAIM)
+        return;
+    /* It may have been bound out of reach of a seat. */
+    LIST_EACH (booking, &sched->cluster->mounters, struct booking, on_mounter) {
+        struct gang *gang = CONTAINER_OF(booking, struct seat, booking)->gang;
+
+        if (gang && gang->phase == GANG_LAUNCHING)
+            gang_touch(sched, gang);
+    }
+}
+
 void sched_suspect_node(struct sched *sched, const char *name, bool suspect)
 {
     for (size_t i = sched->suspects.len; i-- > 0;) {

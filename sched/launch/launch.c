@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "cluster/fit.h"
+#include "cluster/mounts.h"
 #include "sched/gang/clock.h"
 #include "sched/gang/gang.h"
 #include "sched/gang/member.h"
@@ -12,6 +13,7 @@
 #include "sched/gang/recall.h"
 #include "sched/gang/seat.h"
 #include "sched/launch/attempt.h"
+#include "sched/launch/refusals.h"
 #include "sched/launch/repair.h"
 
 #define BIND_RETRY_DELAY 500
@@ -72,7 +74,8 @@ static bool seat_is_broken(struct sched *sched, const struct role *role, const s
     if (role->shape && eligibility_check(eligibility_get(sched->cluster, role->shape), node))
         return true;
     return !node->present || node_is_overcommitted(node, &seat->booking.shape->request, false) ||
-           port_is_taken(seat);
+           port_is_taken(seat) ||
+           mounts_out_of_reach(&sched->cluster->storage, seat->booking.shape, node);
 }
 
 /* Gives up the seats that can no longer be bound. A pin cannot be changed, so the pod goes too. */
@@ -359,6 +362,8 @@ void launch_advance(struct sched *sched, struct gang *gang)
         return;
     }
     check_plan(sched, gang);
+    refusals_review(sched, gang);
+    refusals_watch_bar(sched, gang);
     repair_gang(sched, gang);
     if (gang_is_admitted(gang))
         commit_stages(sched, gang);

@@ -8,6 +8,7 @@
 #include "sched/gang/notices.h"
 #include "sched/gang/seat.h"
 #include "sched/launch/attempt.h"
+#include "sched/launch/refusals.h"
 #include "sched/reservation/reserve.h"
 
 /* One gang's search for nodes, a role at a time. */
@@ -158,7 +159,7 @@ static bool is_on_avoided_node(const struct search *search, const struct member 
     return false;
 }
 
-/* Members that have failed try other nodes, and stay if none has room. */
+/* Members that have failed try other nodes, and stay if none has room, unless they are barred. */
 static void move_members(struct search *search, struct role *role)
 {
     bool any = false;
@@ -172,6 +173,8 @@ static void move_members(struct search *search, struct role *role)
     seat_where(search, role, is_on_avoided_node, SIZE_MAX);
     search->ask.must_avoid = false;
     MEMBERS_EACH (member, role) {
+        if (gang_is_barred(search->sched, search->gang) && is_on_avoided_node(search, member))
+            seat_vacate(search->sched, &member->seat);
         member_unmark(member, FATE_MOVING);
         if (member->seat.booking.node && member_working_pod(member))
             pod_link(search->sched, member->pod);
@@ -249,12 +252,18 @@ static void watch_loss(struct sched *sched, struct gang *gang, const struct role
         gang_wake_at(sched, gang, deadline);
         return;
     }
-    buffer_printf(&why, "a member of %s lost its node, and no other had room", role->name);
+    bool was_refused = gang_is_barred(sched, gang) && gang->setbacks.last == SETBACK_REPLANNED;
+
+    if (was_refused)
+        buffer_printf(&why, "%s No other node had room", gang->setbacks.text);
+    else
+        buffer_printf(&why, "a member of %s lost its node, and no other had room", role->name);
     if (gang->phase == GANG_RUNNING) {
         buffer_puts(&why, " within ");
         duration_format(&why, sched->options.replace_timeout);
     }
-    attempt_fail(sched, gang, SETBACK_MEMBER_LOST, buffer_text(&why));
+    attempt_fail(sched, gang, was_refused ? SETBACK_LAUNCH_FAILED : SETBACK_MEMBER_LOST,
+                 buffer_text(&why));
     buffer_clear(&why);
 }
 

@@ -13,8 +13,8 @@
 
 /* A new text is a status write for kube-scheduler, so these have no names or numbers in them. */
 static const char held[] = "muster holds this room for a gang";
-static const char not_planned[] = "muster has planned this pod for another node";
-static const char not_admitted[] = "muster has not admitted this pod's gang";
+static const char not_planned[] = REFUSAL_NOT_PLANNED;
+static const char not_admitted[] = REFUSAL_NOT_ADMITTED;
 
 struct turned_away {
     char *namespace;

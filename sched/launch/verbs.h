@@ -5,6 +5,10 @@
 
 #include "sched/state.h"
 
+/* What the extender says of a node, and kube-scheduler repeats on the pod. */
+#define REFUSAL_NOT_PLANNED "muster has planned this pod for another node"
+#define REFUSAL_NOT_ADMITTED "muster has not admitted this pod's gang"
+
 /* Wakes those that fit on a node that has gained room. */
 void wake_turned_away(struct sched *sched);
 

@@ -322,8 +322,11 @@ static bool has_anything_to_review(const struct sched *sched)
 static int64_t next_review(const struct sched *sched)
 {
     bool is_cheap = sched->lists.occupants.len + strmap_len(&sched->admission.classes) <= FEW_GANGS;
+    const struct gang *borrower =
+        LIST_ITEM(sched->lists.backfilling.last, struct gang, links.backfilling);
+    bool may_evict = sched->preemption.possible || (borrower && gang_is_evictable(borrower));
 
-    return is_cheap && sched->preemption.searches_left
+    return is_cheap && may_evict && sched->preemption.searches_left
                ? sched->now
                : sched->preemption.reviewed_at + REVIEW_INTERVAL;
 }

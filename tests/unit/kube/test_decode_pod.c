@@ -1,7 +1,6 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "kube/decode/decode.h"
-#include "kube/mirror/volumes.h"
 #include "tests/unit/check.h"
 #include "tests/unit/kube/quoted.h"
 
@@ -141,24 +140,7 @@ static const struct rule_case {
     {"no terms", TERMS(""), "", REFUSAL_SELECTOR},
     {"the node's name", TERMS(NAMED("'n1'")), "", REFUSAL_NONE},
     {"another node's name", TERMS(NAMED("'n2'")), "", REFUSAL_SELECTOR},
-    {"a volume in its zone", "'volumes':[{'persistentVolumeClaim':{'claimName':'a'}}]", "",
-     REFUSAL_NONE},
-    {"a volume in another zone", "'volumes':[{'persistentVolumeClaim':{'claimName':'b'}}]", "",
-     REFUSAL_VOLUME},
 };
-
-/* Adds a claim and a volume, both named for the zone. */
-static void add_zonal_volume(struct volumes *volumes, const char *zone)
-{
-    json_object *object = quoted_json("{'spec':{'volumeName':'%s','nodeAffinity':{'required':{"
-                                      "'nodeSelectorTerms':[" LABEL("zone", "In", "'%s'") "]}}}}",
-                                      zone, zone);
-
-    assert_true(volumes_put_claim(volumes, "team", zone, object));
-    assert_true(volumes_put_volume(volumes, zone, object));
-    assert_false(volumes_put_claim(volumes, "team", zone, object));
-    json_free(object);
-}
 
 static void test_rule(void **state)
 {
@@ -166,37 +148,18 @@ static void test_rule(void **state)
     json_object *pod = quoted_json("{'spec':{%s}}", c->spec);
     json_object *node = quoted_json(
         "{'metadata':{'name':'n1','labels':{'zone':'a','size':'8'}},'spec':{%s}}", c->node_spec);
-    struct volumes volumes = {0};
+
     struct pod_shape draft = {0};
     struct node_spec spec = {0};
 
-    add_zonal_volume(&volumes, "a");
-    add_zonal_volume(&volumes, "b");
     assert_true(decode_node(node, &spec, NULL));
     assert_true(decode_pod_rules(pod, &draft, NULL));
-    assert_false(volumes_of_pod(&volumes, pod, "team", &draft.rules).unbound);
+
     assert_int_equal(node_rules_check(&draft.rules, &spec), c->want);
-    volumes_clear(&volumes);
+
     node_spec_clear(&spec);
     shape_draft_clear(&draft);
     json_free(node);
-    json_free(pod);
-}
-
-static void test_a_claim_is_missing_then_unbound(void **state)
-{
-    json_object *pod = quoted_json("{'spec':{'volumes':[{'emptyDir':{}},"
-                                   "{'persistentVolumeClaim':{'claimName':'data'}}]}}");
-    json_object *claim = quoted_json("{'spec':{}}");
-    struct volumes volumes = {0};
-
-    (void)state;
-    volumes_put_claim(&volumes, "other", "data", claim);
-    assert_string_equal(volumes_of_pod(&volumes, pod, "team", NULL).missing, "data");
-    assert_null(volumes_of_pod(&volumes, pod, "other", NULL).missing);
-    assert_true(volumes_of_pod(&volumes, pod, "other", NULL).unbound);
-    volumes_clear(&volumes);
-    json_free(claim);
     json_free(pod);
 }
 
@@ -320,7 +283,7 @@ static void test_a_bound_pod_is_never_unschedulable(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_a_claim_is_missing_then_unbound),
+
         cmocka_unit_test(test_host_ports),
         cmocka_unit_test(test_rules_about_other_pods),
         cmocka_unit_test(test_what_quotas_and_gpus_ask),

@@ -1,0 +1,84 @@
+/* mirror_storage.c - claims, volumes, classes and what CSI drivers report. */
+#include "cluster/cluster.h"
+#include "kube/decode/storage.h"
+#include "kube/driver.h"
+#include "kube/mirror/mirror_state.h"
+#include "sched/view.h"
+
+#define STORAGE_API "/apis/storage.k8s.io/v1/"
+
+const struct storage *mirror_storage(const struct mirror *mirror)
+{
+    return &sched_cluster(driver_sched(mirror->driver))->storage;
+}
+
+/* Whether the shapes of pods that mount the claim could differ. Either may be NULL. */
+static bool changes_shapes(const struct claim *old, const struct claim *new)
+{
+    return !old || !new || old->is_bound != new->is_bound || old->is_unusable != new->is_unusable;
+}
+
+/* `object` is NULL if it has been deleted. */
+static void put(const struct storage_watch *watch, const struct object_ref *ref,
+                json_object *object)
+{
+    struct mirror *mirror = watch->mirror;
+    const struct object_key key = object_key(ref->namespace, ref->name);
+    const char *name = *ref->namespace ? key.text : ref->name;
+    void *decoded = object ? decode_storage(watch->kind, object) : NULL;
+    const char *affected = NULL;
+
+    if (watch->kind == STORAGE_VOLUME)
+        affected = json_text(object ? object : ref->last, "spec.claimRef.namespace");
+    if (watch->kind == STORAGE_CLAIM &&
+        changes_shapes(storage_get(mirror_storage(mirror), STORAGE_CLAIM, name), decoded))
+        affected = ref->namespace;
+    sched_put_storage(driver_change(mirror->driver), watch->kind, name, decoded);
+    if (affected && mirror_is_synced(mirror)) {
+        mirror_recheck_claims(mirror, affected);
+        MIRROR_NOTIFY(mirror, volumes_changed, affected);
+    }
+}
+
+static void on_changed(void *watch, json_object *object)
+{
+    const struct object_ref ref = object_ref_of(object);
+
+    put(watch, &ref, object);
+}
+
+static void on_deleted(void *watch, const struct object_ref *ref)
+{
+    put(watch, ref, NULL);
+}
+
+static void on_synced(void *context)
+{
+    mirror_on_synced(((struct storage_watch *)context)->mirror);
+}
+
+void mirror_watch_storage(struct mirror *mirror)
+{
+    static const char *const paths[STORAGE_KINDS] = {
+        [STORAGE_CLAIM] = "/api/v1/persistentvolumeclaims",
+        [STORAGE_VOLUME] = "/api/v1/persistentvolumes",
+        [STORAGE_CLASS] = STORAGE_API "storageclasses",
+        [STORAGE_CAPACITY] = STORAGE_API "csistoragecapacities",
+        [STORAGE_DRIVER] = STORAGE_API "csidrivers",
+        [STORAGE_NODE_DRIVERS] = STORAGE_API "csinodes",
+        [STORAGE_ATTACHMENT] = STORAGE_API "volumeattachments",
+    };
+
+    for (enum storage_kind kind = 0; kind < STORAGE_KINDS; kind++) {
+        const struct informer_spec spec = {
+            .path = paths[kind],
+            .changed = on_changed,
+            .deleted = on_deleted,
+            .synced = on_synced,
+            .context = &mirror->storage_watches[kind],
+        };
+
+        mirror->storage_watches[kind] = (struct storage_watch){mirror, kind};
+        mirror->informers[WATCH_STORAGE + kind] = informer_create(mirror->client, &spec);
+    }
+}

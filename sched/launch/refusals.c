@@ -1,0 +1,118 @@
+#include "sched/launch/refusals.h"
+
+#include <string.h>
+
+#include "cluster/binder.h"
+#include "sched/gang/member.h"
+#include "sched/gang/notices.h"
+#include "sched/launch/attempt.h"
+#include "sched/launch/verbs.h"
+
+/* kube-scheduler tries again after one second, then after two. Its view may only have been behind.
+ */
+#define PATIENCE_MS 3200
+
+/* Longer than its default back-off, for a refusal that may be older than the plan or its cache. */
+#define LONG_PATIENCE_MS (12 * SECOND_MS)
+
+#define BAR_FIRST_MS (30 * SECOND_MS)
+
+static bool says(const struct pod *pod, const char *words)
+{
+    return strcasestr(pod->unschedulable, words) != NULL;
+}
+
+static bool names_an_unbound_claim(const struct storage *storage, const struct pod_shape *shape)
+{
+    VEC_EACH (mount, &shape->mounts) {
+        if (!mount->template &&
+            claim_waits_for_pod(storage, storage_get(storage, STORAGE_CLAIM, mount->claim)))
+            return true;
+    }
+    return false;
+}
+
+/* Such a refusal ends by itself, as a claim is made or other members get further. */
+static bool waits_its_turn(const struct sched *sched, const struct pod *pod)
+{
+    const struct gang *gang = pod->gang;
+
+    if (pod->nominated || says(pod, "persistentvolumeclaim"))
+        return true;
+    if (gang->pods.len == 1)
+        return false;
+    return (says(pod, "persistent volumes") &&
+            names_an_unbound_claim(&sched->cluster->storage, pod->shape)) ||
+           (gang->launch != LAUNCH_OWN && gang->phase == GANG_LAUNCHING &&
+            (says(pod, "pod affinity rules") || says(pod, "topology spread")));
+}
+
+static int64_t patience_for(const struct pod *pod)
+{
+    bool may_be_behind =
+        says(pod, "Insufficient") || says(pod, "Too many pods") || says(pod, "persistent volumes");
+
+    return may_be_behind || says(pod, REFUSAL_NOT_ADMITTED) ||
+                   !(pod->is_pinned || says(pod, REFUSAL_NOT_PLANNED))
+               ? LONG_PATIENCE_MS
+               : PATIENCE_MS;
+}
+
+static bool is_refused(const struct sched *sched, const struct pod *pod)
+{
+    return pod->member && member_working_pod(pod->member) == pod && !pod->node &&
+           pod->seat.booking.node && pod->refusal_is_current && pod->unschedulable &&
+           !pod->arrived && pod->binding == BINDING_NONE && !waits_its_turn(sched, pod);
+}
+
+/* What kube-scheduler goes on to say of preemption is left out. */
+static void note_refusal(struct sched *sched, struct gang *gang, const struct pod *pod)
+{
+    const char *end = strstr(pod->unschedulable, " no new claims to deallocate");
+
+    end = end ? end : strstr(pod->unschedulable, " preemption:");
+
+    char *why = xasprintf(
+        "kube-scheduler refused pod %s on %s: %.*s", pod->name, pod->planned,
+        (int)MIN(end ? (size_t)(end - pod->unschedulable) : strlen(pod->unschedulable), 1000),
+        pod->unschedulable);
+
+    attempt_note_setback(sched, gang, SETBACK_REPLANNED, why);
+    gang->setbacks.barred_until = sched->now + MIN(BAR_FIRST_MS << MIN(gang->setbacks.failures, 16),
+                                                   sched->options.avoid_time);
+    free(why);
+}
+
+void refusals_review(struct sched *sched, struct gang *gang)
+{
+    bool is_first = true;
+
+    LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
+        if (!is_refused(sched, pod)) {
+            pod->refused_at = 0;
+            continue;
+        }
+        if (!pod->refused_at)
+            pod->refused_at = sched->now;
+        if (sched->now < pod->refused_at + patience_for(pod)) {
+            gang_wake_at(sched, gang, pod->refused_at + patience_for(pod));
+            continue;
+        }
+        if (is_first)
+            note_refusal(sched, gang, pod);
+        is_first = false;
+        gang_avoid(gang, pod->planned);
+        pod_dismiss(sched, pod, "kube-scheduler has refused it there");
+    }
+}
+
+bool refusals_watch_bar(struct sched *sched, struct gang *gang)
+{
+    if (gang_is_barred(sched, gang))
+        gang_wake_at(sched, gang, gang->setbacks.barred_until);
+    if (!gang->setbacks.barred_until || gang_is_barred(sched, gang))
+        return false;
+    gang->setbacks.barred_until = 0;
+    sched->fit_epoch++;
+    return true;
+}
