@@ -77,12 +77,13 @@ struct launcher *launcher_create(const struct cluster_link *link, const struct j
                                  const struct routing *routing)
 {
     struct launcher *launcher = xcalloc(1, sizeof(*launcher));
+    struct shape_cache *shapes = shape_cache_create(link->client, link->mirror);
 
     launcher->shared = (struct launch_shared){
         .link = *link,
         .watch = workload_watch_create(link->client),
-        .shapes = shape_cache_create(link->client, link->mirror),
-        .priorities = priorities_create(link, priorities_changed, launcher),
+        .shapes = shapes,
+        .priorities = priorities_create(link, shapes, priorities_changed, launcher),
         .roll_call = roll_call_create(link),
         .quarantine = quarantine_create(link, options->shadow || scope_observes(link->scope)),
         .is_loading = true,

@@ -77,7 +77,9 @@ void proposal_destroy(struct proposal *proposal)
 
 bool proposal_awaits_shapes(const struct proposal *proposal)
 {
-    return shape_uses_are_awaited(proposal->shapes);
+    return shape_uses_are_awaited(proposal->shapes) ||
+           class_check_is_awaited(proposal->own ? &proposal->own->class_check
+                                                : &proposal->gated->class_check);
 }
 
 void proposal_when_answered(struct proposal *proposal, loop_callback *answered, void *context)

@@ -11,6 +11,7 @@
 
 struct priorities {
     const struct mirror *mirror;
+    struct shape_cache *shapes;
     loop_callback *changed;
     void *context;
     struct kind_watch *watch;
@@ -36,8 +37,8 @@ static void class_deleted(void *context, const struct object_ref *ref)
     priorities->changed(priorities->context);
 }
 
-struct priorities *priorities_create(const struct cluster_link *link, loop_callback *changed,
-                                     void *context)
+struct priorities *priorities_create(const struct cluster_link *link, struct shape_cache *shapes,
+                                     loop_callback *changed, void *context)
 {
     struct priorities *priorities = xcalloc(1, sizeof(*priorities));
     const struct informer_spec spec = {
@@ -47,8 +48,8 @@ struct priorities *priorities_create(const struct cluster_link *link, loop_callb
         .context = priorities,
     };
 
-    *priorities =
-        (struct priorities){.mirror = link->mirror, .changed = changed, .context = context};
+    *priorities = (struct priorities){
+        .mirror = link->mirror, .shapes = shapes, .changed = changed, .context = context};
     /* Start-up does not wait for these: they may need Kueue's conversion webhook, which may be
      * gone. A job that names a class waits until it is known. */
     priorities->watch = kind_watch_create(link->client, &spec, CLASSES_PATH("v1beta1"));
@@ -70,25 +71,54 @@ static int32_t countable(int32_t priority)
     return priority > USER_PRIORITY_MAX ? 0 : priority;
 }
 
-bool priorities_apply(const struct priorities *priorities, const struct job_request *request,
-                      struct gang_spec *gang, struct error *err)
+static bool is_a_gain(const struct priority_class *class, const struct gang_spec *gang)
 {
-    const char *name = job_request_class(request);
-    const int32_t *value = strmap_get(&priorities->values, request->workload_class);
+    return countable(class->value) > gang->pods_priority ||
+           (gang->never_preempts && !class->never_preempts);
+}
 
-    gang->pods_priority = countable(gang->priority);
-    gang->priority = value ? *value : gang->pods_priority;
-    if (value || !name)
-        return true;
+static void take_class(const struct priorities *priorities, const char *name,
+                       struct gang_spec *gang)
+{
+    const struct priority_class *class =
+        name ? mirror_priority_class(priorities->mirror, name) : NULL;
 
-    const struct priority_class *class = mirror_priority_class(priorities->mirror, name);
-
-    if (!class) {
-        return error_set(err, "there is no %sPriorityClass named %s",
-                         request->workload_class ? "WorkloadPriorityClass or " : "", name);
-    }
+    if (!class)
+        return;
     gang->priority = countable(class->value);
     gang->priority_class = name;
     gang->never_preempts = class->never_preempts;
-    return true;
+}
+
+static bool take_class_if_allowed(const struct priorities *priorities, const char *name,
+                                  struct class_check *check, struct gang_spec *gang,
+                                  struct error *err)
+{
+    bool is_answered = true;
+
+    if (gang->intent == GANG_FINISH)
+        class_check_stop(check);
+    else
+        is_answered = class_check_ask(check, priorities->shapes, name, err);
+    take_class(priorities, class_check_granted(check), gang);
+    return is_answered;
+}
+
+bool priorities_apply(const struct priorities *priorities, const struct job_request *request,
+                      struct class_check *check, struct gang_spec *gang, struct error *err)
+{
+    const int32_t *value = strmap_get(&priorities->values, request->workload_class);
+    const char *name = value ? NULL : job_request_class(request);
+    const struct priority_class *class =
+        name ? mirror_priority_class(priorities->mirror, name) : NULL;
+
+    gang->pods_priority = countable(gang->priority);
+    gang->priority = value ? *value : gang->pods_priority;
+    if (class && is_a_gain(class, gang))
+        return take_class_if_allowed(priorities, name, check, gang, err);
+    class_check_clear(check);
+    take_class(priorities, name, gang);
+    return class || !name ||
+           error_set(err, "there is no %sPriorityClass named %s",
+                     request->workload_class ? "WorkloadPriorityClass or " : "", name);
 }

@@ -139,6 +139,7 @@ static void learn(struct shape_entry *entry, json_object *pod, enum shape_state 
     shape_release(result->shape);
     result->shape = shape;
     result->state = state;
+    result->is_transient = false;
     result->priority = class ? class->value : 0;
     result->never_preempts = class && class->never_preempts;
     atom_replace(&result->problem, problem);
@@ -178,6 +179,7 @@ static void take_refusal(struct shape_entry *entry, const struct kube_reply *rep
 
     json_object *probe = probe_of(entry);
     learn(entry, probe, over_quota ? SHAPE_GUESSED : state, cause_of(reply));
+    entry->result.is_transient = kube_reply_is_transient(reply);
     json_free(probe);
 }
 

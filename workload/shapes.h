@@ -26,6 +26,7 @@ struct role_shape {
     enum shape_state state;
     const struct pod_shape *shape; /* the best there is; NULL only if the template is unreadable */
     const char *problem;           /* the server's message, in the last three states */
+    bool is_transient;             /* that problem is the server's, and says nothing of the pod */
     int32_t priority;
     bool never_preempts;
     int64_t asked_at; /* when the dry run behind `state` was sent */

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "kinds/table.h"
 #include "kube/recorder.h"
+#include "launch/gated/priority.h"
 #include "launch/gated/roles.h"
 #include "sched/inspect.h"
 #include "workload/scope.h"
@@ -45,6 +46,7 @@ struct group *group_create(struct gated_controller *controller, const struct sty
     group->namespace = atom_get(namespace);
     group->name = atom_get(name);
     group->state = style->state_size ? xcalloc(1, style->state_size) : NULL;
+    group->class_check = (struct class_check){.client = &group_class_client, .owner = group};
     timer_init(&group->timer, controller->loop, on_timer, group);
     list_append(&controller->groups, &group->in_all);
     return group;
@@ -90,6 +92,7 @@ void group_destroy(struct group *group)
                   group->explained, group->complaint, group->written_version);
     roles_forget(group);
     job_request_clear(&group->request);
+    class_check_clear(&group->class_check);
     strmap_clear(&group->pods, NULL);
     job_record_clear(&group->record);
     json_free(group->object);

@@ -142,6 +142,7 @@ struct group {
     struct strmap pods; /* by name, oldest first */
     VEC(struct group_role) roles;
     struct job_request request;
+    struct class_check class_check;
     struct workload outcome; /* only its times, and how it ended */
     int64_t queued_at;
     bool is_proposal;  /* see launch/proposal.h */

@@ -233,9 +233,7 @@ bool plan_pods(struct group *group, json_object *source, struct gang_spec *gang,
         gang->intent = GANG_FINISH;
         group->outcome.failed = count.failed > 0;
     }
-    if (!valid)
-        return group_complain(group, "InvalidAnnotation", why);
-    return priorities_apply(group->controller->shared->priorities, &group->request, gang, why);
+    return valid || group_complain(group, "InvalidAnnotation", why);
 }
 
 void plan_volcano_queue(const struct group *group, const char *name, struct gang_spec *gang)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "launch/gated/interruptions.h"
 #include "launch/gated/memory.h"
+#include "launch/gated/priority.h"
 #include "launch/gated/roles.h"
 #include "net/timestamp.h"
 
@@ -220,6 +221,7 @@ void group_describe(struct group *group, struct gang_spec *gang, struct role_spe
 
     bool ready = group->style->plan(group, gang, why);
 
+    ready &= group_apply_class(group, gang, ready ? why : NULL);
     group_keep_lost_members(group);
     roles_list(group, roles);
     if (gang->intent == GANG_RUN)

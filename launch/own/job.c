@@ -33,6 +33,7 @@ struct job *job_create(struct job_controller *controller)
     for (int role = 0; role < JOB_MAX_ROLES; role++)
         job->shapes[role] =
             (struct shape_use){.client = &job_shape_client, .owner = job, .role = role};
+    job->class_check = (struct class_check){.client = &job_class_client, .owner = job};
     return job;
 }
 
@@ -70,6 +71,7 @@ void job_destroy(struct job *job)
     STRMAP_EACH (each, &job->services)
         job_forget_service(job, each.key);
     shape_uses_release(job_shapes(job));
+    class_check_clear(&job->class_check);
     job_spec_clear(&job->spec);
     job_request_clear(&job->request);
     job_status_clear(&job->status);

@@ -12,8 +12,8 @@
 #include "launch/own/verdict.h"
 #include "launch/shared.h"
 #include "net/loop.h"
+#include "workload/class_check.h"
 #include "workload/scope.h"
-#include "workload/shapes.h"
 
 #define LAUNCH_LANES 4
 
@@ -142,6 +142,7 @@ struct job {
     struct shape_use shapes[JOB_MAX_ROLES];
     struct job_run *run;
 
+    struct class_check class_check;
     bool shapes_current;
     bool gang_current; /* the core has the latest of it */
     bool is_warned;    /* of going to another queue than it names */

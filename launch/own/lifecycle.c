@@ -174,6 +174,7 @@ static void show_queued(struct job *job, const struct gang_status *gang)
     /* The sentence of NotReady is the controller's own: it is cheap, and has no numbers to drift.
      */
     if (gang->reason == REASON_NONE || shape_uses_are_awaited(job_shapes(job)) ||
+        class_check_is_awaited(&job->class_check) ||
         (is_current && gang->reason != REASON_NOT_READY))
         return;
 

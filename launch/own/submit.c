@@ -6,16 +6,20 @@
 #include "launch/own/verdict.h"
 #include <string.h>
 
-static json_object *build_probe(const struct shape_use *use)
+static json_object *probe_for(const struct job *job, int role)
 {
-    const struct job *job = use->owner;
     struct job_build build = job_build_open(&job->spec, &job->controller->options.build);
-    json_object *probe = job_build_probe(&build, use->role);
+    json_object *probe = job_build_probe(&build, role);
 
     /* Admission policies often refuse a pod that has no owner. */
     job_build_set_owner(&job->spec, probe);
     job_build_close(&build);
     return probe;
+}
+
+static json_object *build_probe(const struct shape_use *use)
+{
+    return probe_for(use->owner, use->role);
 }
 
 static void shape_answered(const struct shape_use *use, bool changed)
@@ -28,6 +32,36 @@ static void shape_answered(const struct shape_use *use, bool changed)
 }
 
 const struct shape_client job_shape_client = {build_probe, shape_answered};
+
+/* One role is enough, since a gang has the priority of its most important pods. */
+static json_object *build_class_pod(void *owner)
+{
+    const struct job *job = owner;
+
+    for (int role = 0; job->spec.text && role < JOB_MAX_ROLES; role++) {
+        if (job->spec.roles[role].count > 0)
+            return probe_for(job, role);
+    }
+    return NULL;
+}
+
+static void class_answered(void *owner)
+{
+    struct job *job = owner;
+
+    job->gang_current = false;
+    job_wake(job);
+}
+
+static void warn_of_class(void *owner, const char *reason, const char *text)
+{
+    const struct job *job = owner;
+
+    if (!job->is_proposal && !job->controller->options.shadow)
+        job_event(job, true, reason, "%s", text);
+}
+
+const struct class_client job_class_client = {build_class_pod, class_answered, warn_of_class};
 
 static void look_up_shapes(struct job *job, const struct job_build *build)
 {
@@ -130,7 +164,9 @@ void job_describe(struct job *job, struct job_gang *gang, struct error *why)
     job_build_close(&build);
     job_request_describe(&job->request, controller->link.scope, &gang->spec);
     shape_uses_set_priority(job_shapes(job), &gang->spec);
-    ready &= priorities_apply(controller->shared->priorities, &job->request, &gang->spec, why) ||
+    gang->spec.intent = intent_of(job);
+    ready &= priorities_apply(controller->shared->priorities, &job->request, &job->class_check,
+                              &gang->spec, ready ? why : NULL) ||
              admitted;
     if (!job->spec.text)
         ready = error_set(why, "its last edit is invalid");
@@ -138,7 +174,6 @@ void job_describe(struct job *job, struct job_gang *gang, struct error *why)
         ready = error_set(why, "it may run only once, and %s", job->record.doom);
     gang->spec.owner = &job->owner;
     gang->spec.queued_at = job->queued_at;
-    gang->spec.intent = intent_of(job);
     gang->spec.winds_down = job->spec.text && job->spec.policy.clean != CLEAN_NONE;
     gang->spec.not_ready = ready ? NULL : why->text;
     gang->spec.memory = job->record.gang;

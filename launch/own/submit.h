@@ -6,6 +6,7 @@
 #include "launch/own/job.h"
 
 extern const struct shape_client job_shape_client;
+extern const struct class_client job_class_client;
 
 /* Brings the core up to date with the job. Returns whether that changed anything. */
 bool job_submit(struct job *job);

@@ -188,6 +188,7 @@ static void let_go(struct job *job)
     if (job->run)
         kube_calls_cancel(&job->run->creations);
     shape_uses_release(job_shapes(job));
+    class_check_clear(&job->class_check);
     STRMAP_EACH (each, &job->pods) {
         if (((struct job_pod *)each.value)->gone)
             job_forget_pod(job, each.value);

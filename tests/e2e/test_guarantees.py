@@ -7,7 +7,7 @@ import pytest
 from harness import GPU, ApiError, eventually, pod, queue_file, tfjob
 from harness.disruptions import NO_RETRIES, annotated, complete, runs_on, wait_members
 from harness.tenants import Tenant
-from harness.workloads import batch_job, used, wait_event
+from harness.workloads import batch_job, refuse_pods, used, wait_event
 from sandbox.errors import SandboxError
 
 DAY = {"terminationGracePeriodSeconds": 86400}
@@ -86,6 +86,54 @@ def test_which_priorities_count(cluster, muster, api, high):
     eventually(lambda: priority_of(api, cluster, "plain") == 0, "the forbidden class to count as 0")
 
 
+def labelled(manifest, name):
+    manifest["metadata"]["labels"]["kueue.x-k8s.io/priority-class"] = name
+    return manifest
+
+
+def test_a_class_counts_only_for_pods_that_a_policy_allows_it(
+    cluster, muster, admission, api, high
+):
+    rule = f"object.spec.?priorityClassName.orValue('') != '{high}'"
+    rule += " || 'approved' in object.metadata.?labels.orValue({})"
+    refuse_pods(cluster, rule, pod("example", spec={"priorityClassName": high}))
+    admission.start(queue_file(team={}))
+    expected = {}
+    for prefix, marks, priority in (("refused", {}, 0), ("approved", {"approved": "yes"}, 1000)):
+        queued = marks | {"muster/queue": "root.team"}
+        for manifest in (
+            with_class(manifest_of("TFJob", f"{prefix}-own", labels=marks), high),
+            labelled(manifest_of("Job", f"{prefix}-batch", labels=marks), high),
+            labelled(pod(f"{prefix}-pod", gpus=1, labels=queued), high),
+        ):
+            expected[cluster.create(manifest)["metadata"]["name"]] = priority
+    for name in ("refused-own", "refused-batch", "refused-pod"):
+        wait_event(cluster, "PriorityRefused", "ValidatingAdmissionPolicy", name)
+
+    def priorities():
+        return {name: priority_of(api, cluster, name) for name in expected}
+
+    eventually(lambda: priorities() == expected)
+    muster.restart()
+    assert priorities() == expected
+    cluster.delete("ValidatingAdmissionPolicyBinding", cluster.namespace)
+    eventually(lambda: set(priorities().values()) == {1000})
+
+
+def test_a_class_evicts_nobody_until_the_api_server_has_allowed_it(cluster, muster, proxy, high):
+    cluster.add_node("node", gpus=1)
+    properties = {"preemption.delay": "1s", "preemption.within-queue": "lower-priority"}
+    muster.start(queue_file(team={"properties": properties}), via=proxy)
+    outage = proxy.fail("POST .*/pods", 503, "no answer", body=f'"{high}"')
+    low = cluster.submit(manifest_of("TFJob", "low"))
+    members = wait_members(low, 1)
+    urgent = cluster.submit(with_class(manifest_of("TFJob", "urgent"), high))
+    urgent.wait("Queued", saying=f"its PriorityClass {high} is being checked")
+    runs_on(low, members, seconds=2)
+    outage.lift()
+    urgent.wait("Running")
+
+
 @pytest.mark.parametrize("kind", ["TFJob", "Job"])
 def test_a_grace_period_of_a_day_is_cut_short(cluster, admission, kind):
     cluster.add_node("node", gpus=1)
@@ -114,7 +162,7 @@ def test_a_grace_period_is_capped_as_a_pod_or_its_job_is_created(cluster, admiss
 
     apply = ["apply", f"--namespace={cluster.namespace}", "--filename=-"]
     text = json.dumps(manifest_of("Job", "a", spec=DAY))
-    with pytest.raises(SandboxError, match="to 90, the preemption.max-grace of root.team"):
+    with pytest.raises(SandboxError, match=r"to 90, the preemption\.max-grace of root\.team"):
         cluster.kubectl(*apply, "--warnings-as-errors", stdin=text)
     cluster.kubectl(*apply, stdin=text)
     assert grace_of(cluster.get("Job", "a")) == 90

@@ -2,8 +2,9 @@
 
 import pytest
 
-from harness import ApiError, eventually, job, pod, role, stays, tfjob
+from harness import eventually, job, pod, role, stays, tfjob
 from harness.kinds import uids
+from harness.workloads import refuse_pods
 
 
 @pytest.fixture
@@ -80,26 +81,7 @@ def test_a_job_whose_dry_run_a_full_quota_refuses_keeps_its_place(cluster, start
 
 
 def test_a_policy_against_bare_pods_does_not_refuse_the_dry_run(cluster, started):
-    name = {"name": cluster.namespace}
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
-    constraints = {"resourceRules": [rule | {"operations": ["CREATE"]}]}
-    constraints["namespaceSelector"] = {
-        "matchLabels": {"kubernetes.io/metadata.name": cluster.namespace}
-    }
-    check = {"expression": "has(object.metadata.ownerReferences)"}
-    spec = {"matchConstraints": constraints, "validations": [check]}
-    cluster.create({"kind": "ValidatingAdmissionPolicy", "metadata": name, "spec": spec})
-    spec = {"policyName": cluster.namespace, "validationActions": ["Deny"]}
-    cluster.create({"kind": "ValidatingAdmissionPolicyBinding", "metadata": name, "spec": spec})
-
-    def refuses_bare_pods():
-        try:
-            cluster.api.post(cluster.path("Pod") + "?dryRun=All", pod("bare"))
-        except ApiError:
-            return True
-        return False
-
-    eventually(refuses_bare_pods)
+    refuse_pods(cluster, "has(object.metadata.ownerReferences)", pod("bare"))
     cluster.submit(tfjob("a")).wait("Running")
 
 

@@ -16,6 +16,7 @@ from harness.workloads import (
     live_pods,
     queued_reason,
     queues,
+    refuse_pods,
     used,
     wait_bound,
     wait_event,
@@ -188,6 +189,30 @@ def test_a_preempted_group_loses_all_its_pods(cluster, muster):
     wait_event(cluster, "ExcessPodDeleted", "surplus")
     cluster.submit(tfjob("claim", 1, gpus=1, queue="root.owner")).wait("Running")
     eventually(lambda: bound(cluster) == ["claim-worker-0"])
+
+
+def test_a_volcano_groups_class_is_checked_before_it_has_pods(cluster, muster, pod_groups):
+    path = pod_groups("scheduling.volcano.sh", "v1beta1")
+    for name in ("open", "closed"):
+        cluster.create({"kind": "PriorityClass", "metadata": {"name": f"group-{name}"}, "value": 7})
+    closed = pod("example", spec={"priorityClassName": "group-closed"})
+    refuse_pods(cluster, "object.spec.?priorityClassName.orValue('') != 'group-closed'", closed)
+    restricted = {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
+    cluster.api.patch(f"/api/v1/namespaces/{cluster.namespace}", {"metadata": restricted})
+    muster.start(queues(team={}))
+    for name in ("open", "closed"):
+        spec = {"queue": "team", "minResources": {GPU: 1, "cpu": "500m", "memory": "1Gi"}}
+        group = pod_group(
+            "scheduling.volcano.sh/v1beta1", 1, priorityClassName=f"group-{name}", **spec
+        )
+        cluster.api.post(path, group | {"metadata": {"name": name}})
+    wait_event(cluster, "PriorityRefused", "ValidatingAdmissionPolicy", "closed")
+    eventually(
+        lambda: (
+            {name: each["priority"] for name, each in jobs_shown(muster).items()}
+            == {"open": 7, "closed": 0}
+        )
+    )
 
 
 def test_a_volcano_group_is_enqueued_before_it_has_pods(cluster, muster, pod_groups):

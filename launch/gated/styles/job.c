@@ -89,6 +89,13 @@ struct shape_uses group_shapes(const struct group *group)
     return ((const struct held_job *)group->state)->shapes;
 }
 
+json_object *group_probe(const struct group *group)
+{
+    struct shape_uses shapes = group_shapes(group);
+
+    return shapes.len ? build_probe(shapes.items) : NULL;
+}
+
 json_object *group_template(const struct group *group, const char *set)
 {
     VEC_EACH (each, &((const struct held_job *)group->state)->outline.sets) {
@@ -343,9 +350,7 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
     if (group->object_changed)
         read_object(group);
 
-    bool ready =
-        plan_roles(group, gang, why) &&
-        priorities_apply(group->controller->shared->priorities, &group->request, gang, why);
+    bool ready = plan_roles(group, gang, why);
 
     group->is_stopping = is_suspended(group);
     gang->is_array = group->record.is_array;

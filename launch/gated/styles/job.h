@@ -6,6 +6,10 @@
 
 struct shape_uses group_shapes(const struct group *group);
 
+/* The pod that is dry-run for its first set, for the caller to free. NULL once the job has ended.
+ */
+json_object *group_probe(const struct group *group);
+
 /* The template of a set's pods, or NULL. Borrowed. */
 json_object *group_template(const struct group *group, const char *set);
 

@@ -222,11 +222,9 @@ static bool plan_volcano(struct group *group, struct gang_spec *gang, struct err
         atom_replace(&group->request.queue, NULL);
     plan_volcano_queue(group, queue, gang);
     warn_of_unread_fields(group);
-    if (text_is_empty(class))
-        return ready;
-    atom_replace(&group->request.priority_class, class);
-    return priorities_apply(group->controller->shared->priorities, &group->request, gang, why) &&
-           ready;
+    if (!text_is_empty(class))
+        atom_replace(&group->request.priority_class, class);
+    return ready;
 }
 
 /* A group may be another scheduler's, and the two would overwrite each other's status for ever. */

@@ -79,6 +79,29 @@ def add_one_of_each_kind(cluster):
     return {"batch": "Job", "set": "JobSet", "pair": "PodGroup", "lone": "Pod"}
 
 
+def refuse_pods(cluster, unless, refused):
+    """Adds a policy named after the test's namespace, and waits until it refuses that pod."""
+    name = {"name": cluster.namespace}
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
+    constraints = {"resourceRules": [rule | {"operations": ["CREATE"]}]}
+    constraints["namespaceSelector"] = {
+        "matchLabels": {"kubernetes.io/metadata.name": cluster.namespace}
+    }
+    spec = {"matchConstraints": constraints, "validations": [{"expression": unless}]}
+    cluster.create({"kind": "ValidatingAdmissionPolicy", "metadata": name, "spec": spec})
+    spec = {"policyName": cluster.namespace, "validationActions": ["Deny"]}
+    cluster.create({"kind": "ValidatingAdmissionPolicyBinding", "metadata": name, "spec": spec})
+
+    def is_in_force():
+        try:
+            cluster.api.post(cluster.path("Pod") + "?dryRun=All", refused)
+        except ApiError:
+            return True
+        return False
+
+    eventually(is_in_force)
+
+
 def live_pods(cluster, labels=""):
     pods = cluster.list("Pod", labels=labels)
     ended = ("Succeeded", "Failed")
