@@ -224,6 +224,21 @@ static bool may_lose(struct sched *sched, const struct gang *gang)
     return false;
 }
 
+static void sort_by_ease(const struct sched *sched, struct rehearsal *rehearsal)
+{
+    struct disruptions under_way;
+
+    disruptions_init(&under_way, sched);
+    VEC_EACH (departure, &rehearsal->departures) {
+        departure->order[0] = !disruptions_allow(&under_way, departure);
+        departure->order[1] = departure->member ? 0 : 1 + departure->gang->terms.last_victim;
+        departure->order[2] = departure->gang->terms.priority;
+        departure->order[3] = -departure->gang->attempt.admitted_at;
+    }
+    rehearsal_sort(rehearsal);
+    disruptions_clear(&under_way);
+}
+
 /* Evicts a member beyond a minimum, else the lowest and newest gang. Returns whether it did. */
 static bool evict_easiest(struct sched *sched, const struct queue *queue, uint32_t resource)
 {
@@ -238,13 +253,7 @@ static bool evict_easiest(struct sched *sched, const struct queue *queue, uint32
         VEC_PUSH(&rehearsal.departures, (struct departure){.gang = gang});
         rehearsal_add_surplus(&rehearsal, gang);
     }
-    VEC_EACH (departure, &rehearsal.departures) {
-        departure->order[0] = departure_breaks_budget(departure);
-        departure->order[1] = departure->member ? 0 : 1 + departure->gang->terms.last_victim;
-        departure->order[2] = departure->gang->terms.priority;
-        departure->order[3] = -departure->gang->attempt.admitted_at;
-    }
-    rehearsal_sort(&rehearsal);
+    sort_by_ease(sched, &rehearsal);
     VEC_EACH (departure, &rehearsal.departures) {
         if (!eviction.victims.len && resources_get(departure_cost(departure, &cost), resource) > 0)
             VEC_PUSH(&eviction.victims, *departure);

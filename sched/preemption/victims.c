@@ -33,6 +33,7 @@ struct hunt {
     struct resources cost; /* the preemptor's, on the GPUs that it is expected to get */
     struct queue_job preemptor;
     struct rehearsal candidates;
+    struct disruptions under_way;
     struct resources scratch;
     int64_t retry_at;
 };
@@ -113,7 +114,7 @@ static void consider(struct hunt *hunt, struct gang *gang, struct member *member
 
     if (!may_evict(hunt, &departure))
         return;
-    departure.order[BY_BUDGET] = departure_breaks_budget(&departure);
+    departure.order[BY_BUDGET] = !disruptions_allow(&hunt->under_way, &departure);
     departure.order[BY_KIND] = member ? 0 : 1 + gang->terms.last_victim;
     departure.order[BY_PRIORITY] = gang->terms.priority;
     departure.order[BY_SIZE] = size_of(hunt, departure_cost(&departure, &hunt->scratch));
@@ -312,17 +313,30 @@ static bool choose_permitted(struct hunt *hunt, struct rehearsal *victims, struc
     return choose(hunt, victims, plan);
 }
 
+/* Returns how many of the victims the budgets cannot spare. The caller clears `disruptions`. */
+static int64_t spend_budgets(const struct hunt *hunt, const struct rehearsal *victims,
+                             struct disruptions *disruptions)
+{
+    int64_t beyond = 0;
+
+    disruptions_init(disruptions, hunt->sched);
+    VEC_EACH (victim, &victims->departures)
+        beyond += !disruptions_try_add(disruptions, victim);
+    return beyond;
+}
+
 struct harm {
-    int64_t
-        measures[5]; /* budgets broken, opt-outs ignored, the highest priority, gangs, and size */
+    /* Victims beyond a budget, opt-outs ignored, the highest priority, gangs, and size. */
+    int64_t measures[5];
 };
 
-static struct harm harm_of(const struct rehearsal *victims)
+static struct harm harm_of(const struct hunt *hunt, const struct rehearsal *victims)
 {
-    struct harm harm = {{0, 0, INT64_MIN, 0, 0}};
+    struct disruptions disruptions;
+    struct harm harm = {{spend_budgets(hunt, victims, &disruptions), 0, INT64_MIN, 0, 0}};
 
+    disruptions_clear(&disruptions);
     VEC_EACH (victim, &victims->departures) {
-        harm.measures[0] += victim->order[BY_BUDGET];
         harm.measures[1] += !victim->member && victim->gang->terms.last_victim;
         if (!victim->member)
             harm.measures[2] = MAX(harm.measures[2], victim->gang->terms.priority);
@@ -332,14 +346,11 @@ static struct harm harm_of(const struct rehearsal *victims)
     return harm;
 }
 
-static bool does_less_harm(const struct rehearsal *a, const struct rehearsal *b)
+static bool is_less_harm(const struct harm *first, const struct harm *second)
 {
-    struct harm first = harm_of(a);
-    struct harm second = harm_of(b);
-
-    for (size_t i = 0; i < ARRAY_LEN(first.measures); i++) {
-        if (first.measures[i] != second.measures[i])
-            return first.measures[i] < second.measures[i];
+    for (size_t i = 0; i < ARRAY_LEN(first->measures); i++) {
+        if (first->measures[i] != second->measures[i])
+            return first->measures[i] < second->measures[i];
     }
     return false;
 }
@@ -353,34 +364,71 @@ static bool sizes_differ(const struct rehearsal *rehearsal)
     return false;
 }
 
+struct choice {
+    bool found;
+    struct rehearsal victims;
+    struct plan plan;
+    struct harm harm;
+};
+
+/* Replaces `best` if this order of the candidates gives victims that do less harm. */
+static void try_order(struct hunt *hunt, bool fewest, struct choice *best)
+{
+    struct choice other = {0};
+
+    sort_candidates(hunt, fewest);
+    other.found = choose_permitted(hunt, &other.victims, &other.plan);
+    if (other.found)
+        other.harm = harm_of(hunt, &other.victims);
+    if (other.found && (!best->found || is_less_harm(&other.harm, &best->harm))) {
+        struct choice worse = *best;
+
+        *best = other;
+        other = worse;
+    }
+    rehearsal_clear(hunt->sched, &other.victims);
+    plan_clear(&other.plan);
+}
+
+static void try_both_orders(struct hunt *hunt, struct choice *best)
+{
+    try_order(hunt, false, best);
+    if ((!best->found || best->victims.departures.len > 1) && sizes_differ(&hunt->candidates))
+        try_order(hunt, true, best);
+}
+
+/* Gives what the budgets can spare to the victims first, whose room is known to be of use, and puts
+ * last each candidate that is left without. Returns whether that moved any. */
+static bool share_out_budgets(struct hunt *hunt, const struct rehearsal *victims)
+{
+    struct disruptions disruptions;
+    bool moved = false;
+
+    spend_budgets(hunt, victims, &disruptions);
+    VEC_EACH (candidate, &hunt->candidates.departures) {
+        bool is_beyond = !disruptions_try_add(&disruptions, candidate);
+
+        moved |= candidate->order[BY_BUDGET] != is_beyond;
+        candidate->order[BY_BUDGET] = is_beyond;
+    }
+    disruptions_clear(&disruptions);
+    return moved;
+}
+
 static bool choose_best(struct hunt *hunt, struct eviction *eviction)
 {
-    struct rehearsal best = {0};
-    struct rehearsal other = {0};
-    struct plan other_plan = {0};
+    struct choice best = {0};
 
-    sort_candidates(hunt, false);
-
-    bool found = choose_permitted(hunt, &best, &eviction->plan);
-    const struct rehearsal *chosen = &best;
-
-    if ((!found || best.departures.len > 1) && sizes_differ(&hunt->candidates)) {
-        sort_candidates(hunt, true);
-        if (choose_permitted(hunt, &other, &other_plan) &&
-            (!found || does_less_harm(&other, &best))) {
-            plan_clear(&eviction->plan);
-            eviction->plan = other_plan;
-            other_plan = (struct plan){0};
-            chosen = &other;
-            found = true;
-        }
-    }
-    for (size_t i = 0; found && i < chosen->departures.len; i++)
-        VEC_PUSH(&eviction->victims, chosen->departures.items[i]);
-    rehearsal_clear(hunt->sched, &best);
-    rehearsal_clear(hunt->sched, &other);
-    plan_clear(&other_plan);
-    return found;
+    try_both_orders(hunt, &best);
+    /* Victims that each fit a budget may break it together. */
+    if (best.harm.measures[0] > 0 && share_out_budgets(hunt, &best.victims))
+        try_both_orders(hunt, &best);
+    VEC_EACH (victim, &best.victims.departures)
+        VEC_PUSH(&eviction->victims, *victim);
+    plan_clear(&eviction->plan);
+    eviction->plan = best.plan;
+    rehearsal_clear(hunt->sched, &best.victims);
+    return best.found;
 }
 
 /* A guarantee outranks the reservation of a queue that would be borrowing. */
@@ -510,6 +558,7 @@ bool victims_find(struct sched *sched, struct ask *ask, enum ground ground,
     ask_cost(sched, ask, NULL, &hunt.cost);
     hunt.preemptor =
         (struct queue_job){gang_leaf(ask->gang), ask->gang->terms.priority, &hunt.cost};
+    disruptions_init(&hunt.under_way, sched);
     lift_stopping_pods(sched, 1);
 
     bool found = hunt_at_cost(&hunt, eviction);
@@ -518,6 +567,7 @@ bool victims_find(struct sched *sched, struct ask *ask, enum ground ground,
         found = hunt_each_gpu_model(&hunt, eviction);
     lift_stopping_pods(sched, -1);
     eviction->retry_at = hunt.retry_at;
+    disruptions_clear(&hunt.under_way);
     resources_clear(&hunt.cost);
     resources_clear(&hunt.scratch);
     return found;

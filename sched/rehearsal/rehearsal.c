@@ -213,7 +213,7 @@ void rehearsal_add_surplus(struct rehearsal *rehearsal, struct gang *gang)
     }
 }
 
-static bool is_stopping(const struct pod *pod)
+bool pod_is_stopping(const struct pod *pod)
 {
     if (pod_is_stuck(pod))
         return false;
@@ -225,7 +225,7 @@ static bool is_stopping(const struct pod *pod)
 
 void list_if_pod_stops(struct sched *sched, const struct pod *pod)
 {
-    if (pod->seat.booking.shape && is_stopping(pod))
+    if (pod->seat.booking.shape && pod_is_stopping(pod))
         list_append(&sched->lists.stopping, &pod->gang->links.stopping);
 }
 
@@ -244,7 +244,7 @@ void lift_stopping_pods(struct sched *sched, int sign)
 {
     LIST_EACH (gang, &sched->lists.stopping, struct gang, links.stopping) {
         LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
-            if (is_stopping(pod))
+            if (pod_is_stopping(pod))
                 seat_lift(sched, &pod->seat, sign);
         }
     }

@@ -51,6 +51,9 @@ void rehearsal_add_surplus(struct rehearsal *rehearsal, struct gang *gang);
 /* When the gang has declared that it ends, or TIME_NEVER. */
 int64_t gang_declared_end(const struct gang *gang);
 
+/* Whether a gang's pod is on its way out, or soon will be. */
+bool pod_is_stopping(const struct pod *pod);
+
 /* Keeps `sched->stopping` up to date for the gang. */
 void list_if_stopping(struct sched *sched, struct gang *gang);
 

@@ -255,6 +255,12 @@ static void test_the_room_of_an_arrays_pod_goes_to_whoever_is_next(void **state)
     assert_int_equal(job_bound(world, other), 1);
 }
 
+/* One budget covers every job of the namespace "ns". */
+static void add_budget(struct world *world, int allowed)
+{
+    sched_put_budget(world->sched, "ns", "budget", &(struct selector){0}, allowed);
+}
+
 static void test_a_victim_that_breaks_no_budget_goes_first(void **state)
 {
     struct world *world = *state;
@@ -274,6 +280,68 @@ static void test_a_victim_that_breaks_no_budget_goes_first(void **state)
     assert_int_equal(world->evictions, 1);
 }
 
+static const struct budget_case {
+    const char *name;
+    int covered; /* jobs of one GPU, which would go first but for the budget */
+    int allowed;
+    int other_gpus; /* of one job that no budget covers */
+    int want_covered;
+    int want_other;
+} budget_cases[] = {
+    {"two that fit a budget together both go", 2, 2, 2, .want_covered = 2},
+    {"two that fit it only singly are spared for a larger one", 2, 1, 2, .want_other = 1},
+    {"what a budget can spare is still taken", 3, 1, 1, .want_covered = 1, .want_other = 1},
+    {"with no other victim the budget is broken", 2, 1, 0, .want_covered = 2},
+};
+
+/* A guarantee needs two GPUs. */
+static void test_victims_share_a_budget(void **state)
+{
+    const struct budget_case *row = *state;
+    struct world *world = NULL;
+    struct job *other = NULL;
+
+    world_setup((void **)&world);
+    world_add_machines(world, 1, (struct machine){.gpus = row->covered + row->other_gpus});
+    world_configure(world, GUARANTEED("a", 2) ", {name: b}", NULL);
+    for (int i = 0; i < row->covered; i++)
+        start(world, (struct job){.queue = "root.b"});
+    if (row->other_gpus)
+        other = start(world, (struct job){.queue = "root.b",
+                                          .namespace = "other",
+                                          .priority = 1,
+                                          .parts = {{.gpus = row->other_gpus}}});
+    add_budget(world, row->allowed);
+
+    struct job *owner = start(world, (struct job){.queue = "root.a", .parts = {{.count = 2}}});
+
+    world_wait(world, HOUR_MS);
+    assert_int_equal(job_bound(world, owner), 2);
+    assert_int_equal(other ? other->evictions : 0, row->want_other);
+    assert_int_equal(world->evictions, row->want_covered + row->want_other);
+    world_teardown((void **)&world);
+}
+
+static void test_evictions_for_a_lowered_maximum_share_a_budget(void **state)
+{
+    struct world *world = *state;
+
+    world_add_machines(world, 1, (struct machine){.gpus = 3});
+
+    struct job *other = start(world, (struct job){.queue = "root.a", .namespace = "other"});
+
+    start(world, (struct job){.queue = "root.a"});
+    start(world, (struct job){.queue = "root.a"});
+    add_budget(world, 1);
+    world_configure(world,
+                    "{name: a, resources: {max: {nvidia.com/gpu: 1}}, "
+                    "properties: {quota.preemption.delay: 1m}}",
+                    "preemption: {quotapreemptionenabled: true}");
+    world_wait(world, HOUR_MS);
+    assert_int_equal(other->evictions, 1);
+    assert_int_equal(world->evictions, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -291,7 +359,9 @@ int main(void)
         WORLD_TEST(test_an_array_shares_freed_room_with_another_queue),
         WORLD_TEST(test_the_room_of_an_arrays_pod_goes_to_whoever_is_next),
         WORLD_TEST(test_a_victim_that_breaks_no_budget_goes_first),
+        WORLD_TEST(test_evictions_for_a_lowered_maximum_share_a_budget),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_TABLE(test_victims_share_a_budget, budget_cases) +
+           cmocka_run_group_tests(tests, NULL, NULL);
 }
