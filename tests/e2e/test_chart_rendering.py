@@ -97,6 +97,28 @@ def test_probes_and_prometheus_speak_as_the_api_does(helm, role, api, scheme):
     assert ("--tls-auto" in muster["args"], scrape.get("tlsConfig")) == expected
 
 
+def test_the_node_agent_is_rendered_with_its_rights_and_the_kubelets_file(helm):
+    name = "muster-node-agent"
+
+    def render(**values):
+        objects = helm.render(*LIKE_ARGO, nodeAgent={"enabled": True} | values)
+        return objects, objects["DaemonSet", name]["spec"]["template"]["spec"]
+
+    assert name not in {each for _, each in helm.render(*LIKE_ARGO)}
+    objects, agent = render()
+    account = {"kind": "ServiceAccount", "name": agent["serviceAccountName"], "namespace": "ml"}
+    assert ("ServiceAccount", account["name"]) in objects
+    assert objects["ClusterRoleBinding", name]["subjects"] == [account]
+    (container,) = agent["containers"]
+    assert container["image"] == pod_spec(objects)["containers"][0]["image"]
+    (mount,), (volume,) = container["volumeMounts"], agent["volumes"]
+    assert (mount["name"], mount["mountPath"]) == (volume["name"], volume["hostPath"]["path"])
+
+    _, agent = render(kubeletConfig="", nodeSelector={"pool": "gpu"})
+    assert agent["nodeSelector"] == {"pool": "gpu"}
+    assert not agent.keys() & {"affinity", "volumes"}
+
+
 def test_values_are_checked_and_openshift_chooses_the_user(helm):
     assert "runAsUser" in pod_spec(helm.render(*LIKE_ARGO))["securityContext"]
     on_openshift = helm.render(*LIKE_ARGO, "--api-versions=security.openshift.io/v1")

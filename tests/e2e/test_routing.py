@@ -79,14 +79,13 @@ def test_every_way_to_make_a_pod_meets_the_maximum(cluster, admission):
     ):
         ada.create(manifest)
     ada.patch("Pod", "ungated", {"spec": {"schedulingGates": None}})
-    for key in ("muster/attempt", "kubernetes.io/config.mirror"):
-        marked = pod(key.split("/")[1], gpus=1, scheduler="muster", node="node-0")
-        marked["metadata"]["annotations"] = {key: "1"}
-        if "mirror" in key:
-            with pytest.raises(ApiError, match="mirror"):
-                ada.create(marked)
-        else:
-            ada.create(marked)
+    marked = pod("attempt", gpus=1, scheduler="muster", node="node-0")
+    marked["metadata"]["annotations"] = {"muster/attempt": "1"}
+    ada.create(marked)
+    stays(lambda: gpus_bound(cluster) == 8)
+    marked["metadata"] = {"name": "mirror", "annotations": {"kubernetes.io/config.mirror": "1"}}
+    with pytest.raises(ApiError, match="mirror"):
+        ada.create(marked)
 
     waiting = {p["metadata"]["name"] for p in wait_decided(cluster, 14)} - {"plain", "placed"}
     assert all(queued_reason(cluster, name).startswith("QueueFull") for name in waiting)
@@ -124,6 +123,28 @@ def test_only_a_change_of_template_changes_the_user(cluster, admission):
     assert edit(bob, {"labels": {"version": "2"}}) == "bob"
     freed = ada.patch("Deployment", "web", {"metadata": {"labels": None}})
     assert "muster/queue" not in freed["spec"]["template"]["metadata"]["labels"]
+
+
+def test_a_colleagues_rolling_update_charges_each_pod_to_its_author(cluster, muster, admission):
+    cluster.add_node("a", gpus=8)
+    admission.start(queue_file(team={"limits": [user_limit(1, ["bob"]), user_limit(3)]}))
+    manifest = replicated("Deployment", "web", 3, queue="root.team", gpus=1)
+    manifest["spec"]["strategy"] = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
+    Tenant(cluster, "ada").create(manifest)
+    old = set(wait_bound(cluster, 3))
+    change = {"spec": {"template": {"metadata": {"labels": {"version": "2"}}}}}
+    Tenant(cluster, "bob").patch("Deployment", "web", change)
+
+    def pods():
+        live = {each["metadata"]["name"] for each in live_pods(cluster)}
+        shown = [(name, each) for name, each in jobs_shown(muster).items() if name in live]
+        return sorted((name in old, each["user"], each.get("reason") or "") for name, each in shown)
+
+    # His limit stops the rollout after one pod.
+    halfway = [(False, "bob", ""), (False, "bob", "UserLimit")] + [(True, "ada", "")] * 2
+    eventually(lambda: pods() == halfway)
+    muster.restart()
+    eventually(lambda: pods() == halfway)
 
 
 def test_a_cronjobs_pods_are_its_authors(cluster, admission):

@@ -11,6 +11,10 @@
 #define STAMPED "'annotations':{'muster/user':'ada'}"
 #define QUEUED "'labels':{'muster/queue':'a'}"
 #define GPU_POD "'containers':[{'resources':{'limits':{'nvidia.com/gpu':'1'}}}]"
+#define OF_JOBSET                                                                          \
+    "'ownerReferences':[{'kind':'JobSet','controller':true,'apiVersion':'jobset.x-k8s.io/" \
+    "v1alpha2'}]"
+#define HELD_POD "'schedulerName':'muster','schedulingGates':[{'name':'muster/admission'}]," GPU_POD
 
 static const struct patch_case {
     const char *name;
@@ -29,9 +33,25 @@ static const struct patch_case {
     {"a pod keeps its template's stamp", "Pod", ACCOUNT("replicaset-controller"),
      "{'metadata':{" STAMPED "},'spec':{" GPU_POD "}}", "muster/admission", "muster~1user"},
     {"a JobSet's Job is not queued again", "Job", "jobset",
-     "{'metadata':{" QUEUED ",'ownerReferences':[{'kind':'JobSet','controller':true,"
-     "'apiVersion':'jobset.x-k8s.io/v1alpha2'}]},'spec':{'template':{}}}",
-     NULL, "suspend"},
+     "{'metadata':{" QUEUED "," OF_JOBSET "},'spec':{'template':{}}}", NULL, "suspend"},
+    {"a held JobSet's Job keeps the pod spec that it was given", "Job", "jobset",
+     "{'metadata':{" QUEUED "," OF_JOBSET "},'spec':{'template':{'spec':{" HELD_POD "}}}}", NULL,
+     "/spec/template/spec"},
+    {"a JobSet's Job hands its queue down to its pods", "Job", "jobset",
+     "{'metadata':{" QUEUED "," OF_JOBSET "},'spec':{'template':{'metadata':{'labels':{}}}}}",
+     "/spec/template/metadata/labels/muster~1queue\",\"value\":\"a\"", "held"},
+    {"a Job that claims a JobSet passes no forged stamp to its pods", "Job", "bob",
+     "{'metadata':{" OF_JOBSET "," STAMPED "},'spec':{'template':{'metadata':{" STAMPED
+     "},'spec':{" GPU_POD "}}}}",
+     "/spec/template/metadata/annotations/muster~1user\",\"value\":\"bob\"", "\"ada\""},
+    {"a JobSet's Job without GPUs or a queue is not stamped", "Job", "jobset",
+     "{'metadata':{" OF_JOBSET "},'spec':{'template':{'spec':{'containers':[{}]}}}}", NULL,
+     "muster/user"},
+    {"a JobSet's Jobs are gated through its templates, which lose any stamp", "JobSet", "cy",
+     "{'metadata':{" QUEUED
+     "},'spec':{'replicatedJobs':[{'name':'a','template':{'spec':{'template':{'metadata':{" STAMPED
+     "},'spec':{" GPU_POD "}}}}}]}}",
+     "muster/admission", "\"ada\""},
     {"a Job of another group's JobSet is queued", "Job", "ada",
      "{'metadata':{" QUEUED ",'ownerReferences':[{'apiVersion':'other.test/v1','kind':'JobSet',"
      "'controller':true}]},'spec':{'template':{}}}",
