@@ -38,6 +38,20 @@ void node_used(const struct node *node, struct resources *used)
     resources_subtract(used, &node->reserved);
 }
 
+struct pool_use node_pool_use(const struct node *node, const struct gpu_pool *pool)
+{
+    int64_t reserved = gpu_pool_taken(node->gpus, pool, &node->reserved);
+    struct pool_use use = {
+        .units = resources_get(&node->spec.allocatable, pool->resource),
+        .used = gpu_pool_taken(node->gpus, pool, &node->spec.allocatable) -
+                gpu_pool_taken(node->gpus, pool, &node->free) - reserved,
+    };
+
+    use.unused = MAX(use.units - use.used, 0);
+    use.reserved = MIN(use.unused, reserved);
+    return use;
+}
+
 static struct gpu_count *count_of(struct census *census, const struct gpu_pool *pool)
 {
     const char *product = pool->product ? pool->product : "";
@@ -74,16 +88,17 @@ static void count_pool(struct census *census, const struct node *node, const str
 {
     struct gpu_count *count = count_of(census, pool);
     int64_t worth = pool->unit_worth;
-    int64_t unused = MAX(node_unused(node, pool->resource), 0);
+    struct pool_use use = node_pool_use(node, pool);
+    int64_t unused = use.unused;
 
-    count->total += resources_get(&node->spec.allocatable, pool->resource) * worth;
-    count->used += node_used_of(node, pool->resource) * worth;
+    count->total += use.units * worth;
+    count->used += use.used * worth;
     if (node_state_of(node) != NODE_READY) {
         count->unavailable += unused * worth;
         return;
     }
     count->free += unused * worth;
-    count->reserved_idle += MIN(unused, resources_get(&node->reserved, pool->resource)) * worth;
+    count->reserved_idle += use.reserved * worth;
     if (unused && worth) {
         int64_t served = (int64_t)(gpus_served(node, demand) / (double)worth + 1e-6);
 
@@ -133,8 +148,10 @@ void census_take(struct census *census, const struct journal *journal)
         if (!node->gpus)
             continue;
         census->gpu_nodes++;
-        VEC_EACH (pool, &node->gpus->pools)
-            count_pool(census, node, pool, &journal->tallies.gpu_demand);
+        VEC_EACH (pool, &node->gpus->pools) {
+            if (pool->shown_as == pool->resource)
+                count_pool(census, node, pool, &journal->tallies.gpu_demand);
+        }
     }
     add_up(census, &sched_tree(journal->sched)->root->meter.used);
 }

@@ -24,6 +24,16 @@ void node_used(const struct node *node, struct resources *used);
 /* The same for one resource. */
 int64_t node_used_of(const struct node *node, uint32_t resource);
 
+/* In the pool's units, under whichever name its devices are asked for. */
+struct pool_use {
+    int64_t units; /* allocatable */
+    int64_t used;
+    int64_t unused;
+    int64_t reserved; /* part of `unused` */
+};
+
+struct pool_use node_pool_use(const struct node *node, const struct gpu_pool *pool);
+
 struct gpu_count {
     const char *product; /* "" if it is not known */
     uint32_t resource;   /* muster/gpu.<product> */

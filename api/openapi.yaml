@@ -730,11 +730,12 @@ components:
       type: object
       description: >-
         The units that a node advertises under one name. Kubernetes does not say which device a pod
-        has, so `shares` are counts.
+        has, so `shares` are counts. Neuron's devices and cores are one pool, counted in cores.
       required: [resource, sharing, mig, devices, slicesPerDevice, units, used, reserved, shares]
       properties:
         resource: *text
         product: *text
+        unit: {type: string, description: 'What to call a unit, such as "TPU chip". Absent for GPUs.'}
         sharing: {enum: [none, time-slicing, mps]}
         mig: {type: boolean, description: A device is a MIG instance}
         devices: *count

@@ -24,6 +24,9 @@ static void add_pools(struct table *table, json_object *node)
     JSON_EACH (pool, json_array(node, "pools")) {
         const char *product = json_text(pool.value, "product");
 
+        /* Or an accelerator without labels would pass for a GPU. */
+        if (!product && json_text(pool.value, "unit"))
+            product = json_text(pool.value, "resource");
         if (json_int(pool.value, "slicesPerDevice", 1) > 1 || json_flag(pool.value, "mig", false))
             buffer_printf(&slices, "%s%" PRId64 "/%" PRId64, slices.len ? "," : "",
                           json_int(pool.value, "used", 0), json_int(pool.value, "units", 0));

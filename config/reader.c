@@ -237,8 +237,20 @@ bool reader_names(struct reader *r, const struct yaml *map, const char *key, str
 static void check_resource_spelling(struct reader *r, const struct yaml_entry *entry)
 {
     static const char *const names[] = {
-        "vcore", "cpu",        "memory",          "pods", "ephemeral-storage", GPU_NVIDIA,
-        GPU_AMD, GPU_PHYSICAL, GPU_NVIDIA_SHARED,
+        "vcore",
+        "cpu",
+        "memory",
+        "pods",
+        "ephemeral-storage",
+        GPU_NVIDIA,
+        GPU_AMD,
+        GPU_PHYSICAL,
+        GPU_NVIDIA_SHARED,
+        GPU_TPU,
+        GPU_GAUDI,
+        GPU_NEURON,
+        GPU_NEURON_DEVICE,
+        GPU_NEURON_CORE,
     };
     static const char *const families[] = {"hugepages-", GPU_PRODUCT_PREFIX, GPU_MIG_PREFIX};
     struct suggestion near = {.word = entry->key};

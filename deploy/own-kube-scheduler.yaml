@@ -22,6 +22,12 @@ extenders:
   - urlPrefix: https://muster.muster-system.svc:8888
     managedResources:
       - name: nvidia.com/gpu
+      - name: amd.com/gpu
+      - name: google.com/tpu
+      - name: aws.amazon.com/neuron
+      - name: aws.amazon.com/neuroncore
+      - name: aws.amazon.com/neurondevice
+      - name: habana.ai/gaudi
       - name: muster/member
     filterVerb: filter
     prioritizeVerb: prioritize

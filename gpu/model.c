@@ -23,6 +23,19 @@ const struct gpu_pool *gpu_model_pool(const struct gpu_model *gpus, uint32_t res
     return NULL;
 }
 
+int64_t gpu_pool_taken(const struct gpu_model *gpus, const struct gpu_pool *pool,
+                       const struct resources *amounts)
+{
+    quantity taken = 0;
+
+    VEC_EACH (other, &gpus->pools) {
+        if (other->shown_as == pool->resource)
+            taken += (quantity)resources_get(amounts, other->resource) * pool->replicas /
+                     other->replicas;
+    }
+    return (int64_t)MAX(MIN(taken, AMOUNT_MAX), -AMOUNT_MAX);
+}
+
 bool gpu_pool_is_sliced(const struct gpu_pool *pool)
 {
     return pool->strategy != GPU_UNSHARED || (pool->mig && pool->resource == RESOURCE_GPU);
@@ -35,20 +48,44 @@ static void add_amount(struct resources *total, uint32_t id, int64_t amount, int
     resources_add_times(total, &(struct resources){&entry, 1, 1}, times);
 }
 
+static void add_units(struct resources *total, const struct gpu_pool *pool, int64_t units)
+{
+    add_amount(total, RESOURCE_PHYSICAL_GPU, pool ? pool->unit_worth : GPU_WHOLE, units);
+    if (pool && pool->product)
+        add_amount(total, pool->product_resource, pool->unit_worth, units);
+}
+
+/* Overlapping names add up, as in a pod that asks for a device and a core, but not to more than the
+ * node has: its allocatable lists the same devices under each. One name alone is never cut short,
+ * since it may be the need of a whole gang. */
+static void add_overlapping(struct resources *total, const struct gpu_model *gpus,
+                            const struct gpu_pool *shown, const struct resources *units)
+{
+    int64_t most = shown->units;
+
+    VEC_EACH (entry, units)
+        most = MAX(most, gpu_pool_taken(gpus, shown, &(struct resources){entry, 1, 1}));
+    add_units(total, shown, MIN(gpu_pool_taken(gpus, shown, units), most));
+}
+
 void gpu_add_worth(struct resources *total, const struct gpu_model *gpus,
                    const struct resources *units)
 {
+    const struct gpu_pool *overlapping = NULL;
+
     VEC_EACH (entry, units) {
         if (entry->amount <= 0 || !resource_is_gpu(entry->id))
             continue;
 
         const struct gpu_pool *pool = gpu_model_pool(gpus, entry->id);
 
-        add_amount(total, RESOURCE_PHYSICAL_GPU, pool ? pool->unit_worth : GPU_WHOLE,
-                   entry->amount);
-        if (pool && pool->product)
-            add_amount(total, pool->product_resource, pool->unit_worth, entry->amount);
+        if (pool && pool->overlaps)
+            overlapping = gpu_model_pool(gpus, pool->shown_as);
+        else
+            add_units(total, pool, entry->amount);
     }
+    if (overlapping)
+        add_overlapping(total, gpus, overlapping, units);
 }
 
 int64_t gpu_worth(const struct gpu_model *gpus, const struct resources *units)
@@ -81,8 +118,8 @@ static void read_layout(struct gpu_model *model, const char *text)
         return;
     }
     VEC_EACH (pool, &model->pools) {
-        /* The layout counts cards, and nothing says which card holds which instance. */
-        if (pool->mig) {
+        /* The layout counts GPU cards, and nothing says which card holds which instance. */
+        if (pool->mig || gpu_kind_of(pool->resource)->noun) {
             model->layout = (struct layout){0};
             return;
         }
@@ -98,6 +135,36 @@ static void read_layout(struct gpu_model *model, const char *text)
     }
 }
 
+static bool is_neuron(const struct gpu_pool *pool)
+{
+    return gpu_kind_of(pool->resource)->family == FAMILY_NEURON;
+}
+
+/* Ties go by the table of kinds, since ids differ between runs. */
+static bool is_finer(const struct gpu_pool *a, const struct gpu_pool *b)
+{
+    if (a->units != b->units)
+        return a->units > b->units;
+    return gpu_kind_of(a->resource) < gpu_kind_of(b->resource);
+}
+
+static void mark_overlaps(struct gpu_model *model)
+{
+    const struct gpu_pool *finest = NULL;
+    size_t names = 0;
+
+    VEC_EACH (pool, &model->pools) {
+        names += is_neuron(pool);
+        if (is_neuron(pool) && (!finest || is_finer(pool, finest)))
+            finest = pool;
+    }
+    VEC_EACH (pool, &model->pools) {
+        pool->overlaps = finest && names > 1 && is_neuron(pool);
+        if (pool->overlaps)
+            pool->shown_as = finest->resource;
+    }
+}
+
 static void read_model(struct gpu_model *model, const struct node_spec *node)
 {
     VEC_EACH (entry, node->capacity.len ? &node->capacity : &node->allocatable) {
@@ -107,6 +174,7 @@ static void read_model(struct gpu_model *model, const struct node_spec *node)
             !pool_read(VEC_ADD(&model->pools), node, entry, &why))
             warn(model, &why);
     }
+    mark_overlaps(model);
     if (model->pools.len && node->topology)
         read_layout(model, node->topology);
 }

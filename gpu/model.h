@@ -1,4 +1,4 @@
-/* model.h - what a node's advertised GPU units really are, from its capacity and NVIDIA's labels.
+/* model.h - what a node's advertised GPU units really are, from its capacity and labels.
  *
  * Nodes with the same GPUs share one model. The table is process-wide and for one thread. */
 #ifndef MUSTER_GPU_MODEL_H
@@ -20,6 +20,11 @@ enum gpu_strategy {
 /* The units that a node advertises under one resource name. */
 struct gpu_pool {
     uint32_t resource;
+    /* A node may offer the same devices under several names, as with Neuron's devices and cores.
+     * Then all those pools overlap, and are shown as the one with the smallest units. */
+    uint32_t shown_as;
+    bool overlaps;
+
     int64_t units;    /* the capacity, healthy or not */
     int64_t replicas; /* units for each device; 1 if unshared, or if the labels cannot tell */
     enum gpu_strategy strategy;
@@ -53,6 +58,10 @@ void gpu_model_release(const struct gpu_model *gpus);
 
 /* NULL if `gpus` is NULL or has no such units. */
 const struct gpu_pool *gpu_model_pool(const struct gpu_model *gpus, uint32_t resource);
+
+/* How many of the pool's units `amounts` takes, under its own name and those shown as it. */
+int64_t gpu_pool_taken(const struct gpu_model *gpus, const struct gpu_pool *pool,
+                       const struct resources *amounts);
 
 /* Whether a pod that asked for a unit of this pool gets less than it might think. A MIG instance
  * counts as a slice unless it goes by its own name. */

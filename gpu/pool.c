@@ -1,5 +1,6 @@
 /* pool.c - believes the labels only where they agree with the node's capacity. Otherwise a unit
- * counts as a whole device, so quota is never undercharged. */
+ * counts as a whole device, so quota is never undercharged. NVIDIA's labels come before the
+ * cloud's. */
 #include "gpu/pool.h"
 
 #include <inttypes.h>
@@ -8,6 +9,7 @@
 #include "base/atom.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "gpu/clouds.h"
 
 #define SHARED_SUFFIX ".shared"
 
@@ -44,16 +46,16 @@ static int64_t number(const char *text, int64_t most)
     return text && text_to_int(text, &value) && value >= 0 && value <= most ? value : -1;
 }
 
-static bool advertises(const struct node_spec *node, const char *prefix, const char *suffix)
+static int64_t advertised(const struct node_spec *node, const char *prefix, const char *suffix)
 {
     char name[256];
 
     (void)snprintf(name, sizeof(name), "%s%s", prefix, suffix);
-    VEC_EACH (entry, &node->capacity) {
-        if (entry->amount > 0 && text_equal(resource_name(entry->id), name))
-            return true;
+    VEC_EACH (entry, node->capacity.len ? &node->capacity : &node->allocatable) {
+        if (text_equal(resource_name(entry->id), name))
+            return entry->amount;
     }
-    return false;
+    return 0;
 }
 
 static void read_labels(struct pool_labels *labels, const struct node_spec *node, const char *name)
@@ -69,7 +71,7 @@ static void read_labels(struct pool_labels *labels, const struct node_spec *node
     labels->product = label(node, labels->prefix, "product");
     labels->strategy = label(node, labels->prefix, "sharing-strategy");
 
-    bool split = advertises(node, labels->prefix, labels->renamed ? "" : SHARED_SUFFIX);
+    bool split = advertised(node, labels->prefix, labels->renamed ? "" : SHARED_SUFFIX) > 0;
 
     labels->partial = split || (!text_starts_with(name, GPU_MIG_PREFIX) &&
                                 text_equal(label(node, "nvidia.com/mig", "strategy"), "mixed"));
@@ -106,12 +108,17 @@ static int64_t agreed_replicas(const struct pool_labels *labels, int64_t units, 
     return labels->partial && units / replicas < labels->count ? replicas : 0;
 }
 
+static bool has_counts(const struct pool_labels *labels)
+{
+    return labels->count >= 0 || labels->replicas >= 0;
+}
+
 static bool explain(const struct pool_labels *labels, const struct gpu_pool *pool,
                     struct error *why)
 {
     const char *name = resource_name(pool->resource);
 
-    if (labels->count < 0 && labels->replicas < 0) {
+    if (!has_counts(labels)) {
         return error_set(why,
                          "there is no usable label %s.count, so each %s counts as a whole device",
                          labels->prefix, name);
@@ -136,7 +143,9 @@ static const char *mig_profile(const struct pool_labels *labels)
 /* A profile starts with its share of the card's compute slices, of which most cards have 7. */
 static int64_t device_worth(const char *profile, const char *product)
 {
-    bool has_four = product && (text_ends_with(product, "A30") || strstr(product, "RTX-PRO-6000"));
+    bool has_four =
+        product && (text_ends_with(product, "A30") || strcasestr(product, "RTX-PRO-6000") ||
+                    strcasestr(product, "RTX-PRO-Server-6000"));
     int64_t slices = has_four ? 4 : 7;
 
     if (!profile || *profile < '1' || *profile > '7')
@@ -159,33 +168,159 @@ static void set_product(struct gpu_pool *pool, const char *text)
     free(name);
 }
 
-bool pool_read(struct gpu_pool *pool, const struct node_spec *node, const struct resource *capacity,
-               struct error *why)
+/* What a device is, once it is known how many units it gives. */
+static void set_device(struct gpu_pool *pool, int64_t replicas, const char *profile, int64_t memory)
 {
-    const char *name = resource_name(capacity->id);
-    struct pool_labels labels;
+    pool->replicas = replicas;
+    pool->mig = profile != NULL;
+    pool->unit_worth = MAX(1, device_worth(profile, pool->product) / replicas);
+    pool->unit_memory = memory / replicas;
+}
 
-    read_labels(&labels, node, name);
-    *pool = (struct gpu_pool){
-        .resource = capacity->id,
-        .units = capacity->amount,
-        .strategy = strategy_of(&labels),
-        .mig = mig_profile(&labels) != NULL,
-    };
-    set_product(pool, labels.product ? labels.product : label(node, GPU_NVIDIA, "product"));
+/* Returns whether NVIDIA's labels agree with capacity. `memory` is used if they give none. */
+static bool read_by_discovery(struct gpu_pool *pool, const struct pool_labels *labels,
+                              int64_t memory)
+{
+    pool->strategy = strategy_of(labels);
 
-    int64_t replicas = agreed_replicas(&labels, pool->units, pool->strategy != GPU_UNSHARED);
+    int64_t replicas = agreed_replicas(labels, pool->units, pool->strategy != GPU_UNSHARED);
 
     /* Labels that say "shared" are believed as long as capacity leaves it possible, so that slices
      * of unknown size are not taken for exclusive GPUs. */
-    if (!replicas && !labels.renamed && pool->units <= labels.count)
+    if (!replicas && !labels->renamed && pool->units <= labels->count)
         pool->strategy = GPU_UNSHARED;
-    pool->replicas = MAX(replicas, 1);
-    pool->unit_worth = MAX(1, device_worth(mig_profile(&labels), pool->product) / pool->replicas);
-    if (replicas || (pool->strategy == GPU_UNSHARED && pool->units <= labels.count))
-        pool->unit_memory = labels.memory / pool->replicas;
-    pool->one_slice = pool->strategy == GPU_MPS ||
-                      (pool->strategy == GPU_TIME_SLICING &&
-                       text_equal(labels_get(&node->labels, GPU_ONE_SLICE_LABEL), "true"));
-    return replicas || text_equal(name, GPU_AMD) || explain(&labels, pool, why);
+    if (labels->memory || mig_profile(labels))
+        memory = labels->memory;
+    if (!replicas && (pool->strategy != GPU_UNSHARED || pool->units > labels->count))
+        memory = 0;
+    set_device(pool, MAX(replicas, 1), mig_profile(labels), memory);
+    return replicas > 0;
+}
+
+/* The units for each device on which capacity and the cloud's labels agree, or 0. */
+static int64_t cloud_replicas(const struct cloud_facts *cloud, int64_t units)
+{
+    if (cloud->strategy != GPU_UNSHARED && cloud->clients && units != cloud->count)
+        return units % cloud->clients ? 0 : cloud->clients;
+    if (cloud->count && units > cloud->count)
+        return units % cloud->count ? 0 : units / cloud->count;
+    return cloud->count || (cloud->tells_sharing && cloud->strategy == GPU_UNSHARED);
+}
+
+static bool cloud_says_shared(const struct cloud_facts *cloud, int64_t units)
+{
+    return cloud->count ? units > cloud->count : cloud->strategy != GPU_UNSHARED;
+}
+
+/* Returns whether the cloud's labels agree with capacity. If not, it sets only the strategy. */
+static bool read_by_cloud(struct gpu_pool *pool, const struct cloud_facts *cloud,
+                          const struct pool_labels *labels)
+{
+    int64_t replicas = cloud_replicas(cloud, pool->units);
+    const char *profile = cloud->profile ? cloud->profile : mig_profile(labels);
+    bool has_own_memory = labels->memory && (!cloud->profile || mig_profile(labels));
+
+    /* With more units than cards and no word on how, the least isolation is assumed. */
+    if (replicas > 1 || (!replicas && cloud_says_shared(cloud, pool->units))) {
+        bool is_mps = pool->strategy == GPU_MPS || cloud->strategy == GPU_MPS;
+
+        pool->strategy = is_mps ? GPU_MPS : GPU_TIME_SLICING;
+    }
+    if (replicas)
+        set_device(pool, replicas, profile, has_own_memory ? labels->memory : cloud->memory);
+    return replicas > 0;
+}
+
+/* GKE's device plugin refuses several slices, except under MPS on a node with one device. */
+static bool takes_one_slice(const struct gpu_pool *pool, const struct cloud_facts *cloud,
+                            const struct node_spec *node)
+{
+    if (pool->strategy == GPU_UNSHARED)
+        return false;
+    if (text_equal(labels_get(&node->labels, GPU_ONE_SLICE_LABEL), "true"))
+        return true;
+    if (cloud->strategy == GPU_MPS)
+        return pool->units > pool->replicas;
+    return pool->strategy == GPU_MPS || cloud->strategy == GPU_TIME_SLICING;
+}
+
+/* A cloud counts cards, so it can speak only for a pool that has them all. That it says nothing of
+ * sharing counts only where NVIDIA's labels say nothing either. */
+static bool cloud_may_speak(const struct gpu_pool *pool, const struct pool_labels *labels,
+                            const struct cloud_facts *cloud)
+{
+    if (labels->partial || text_starts_with(labels->prefix, GPU_MIG_PREFIX))
+        return false;
+    if (cloud->strategy != GPU_UNSHARED || cloud->profile)
+        return true;
+    if (pool->mig)
+        return false;
+    return cloud_says_shared(cloud, pool->units) ||
+           (!has_counts(labels) && pool->strategy == GPU_UNSHARED);
+}
+
+static bool explain_cloud(const struct gpu_pool *pool, struct error *why)
+{
+    return error_set(why,
+                     "the cloud's labels do not say how the capacity of %" PRId64 " %s divides "
+                     "among devices, so each unit counts as a whole device",
+                     pool->units, resource_name(pool->resource));
+}
+
+static bool read_gpus(struct gpu_pool *pool, const struct node_spec *node,
+                      const struct cloud_facts *cloud, struct error *why)
+{
+    struct pool_labels labels;
+
+    read_labels(&labels, node, resource_name(pool->resource));
+
+    const char *product = labels.product ? labels.product : label(node, GPU_NVIDIA, "product");
+
+    set_product(pool, product ? product : cloud->product);
+
+    bool agreed = read_by_discovery(pool, &labels, cloud->memory) ||
+                  (cloud_may_speak(pool, &labels, cloud) && read_by_cloud(pool, cloud, &labels));
+
+    pool->one_slice = takes_one_slice(pool, cloud, node);
+    if (agreed)
+        return true;
+    if (!has_counts(&labels) && pool->strategy != GPU_UNSHARED &&
+        cloud_says_shared(cloud, pool->units))
+        return explain_cloud(pool, why);
+    return gpu_kind_of(pool->resource)->family == FAMILY_AMD || explain(&labels, pool, why);
+}
+
+/* Cores are not shared, and the node's whole devices tell how many make one. */
+static bool read_cores(struct gpu_pool *pool, const struct node_spec *node,
+                       const struct cloud_facts *cloud, struct error *why)
+{
+    int64_t devices = 0;
+
+    for (const struct gpu_kind *kind = gpu_kinds; kind->name; kind++) {
+        if (kind->family == gpu_kind_of(pool->resource)->family && !kind->is_core)
+            devices = MAX(devices, advertised(node, kind->name, ""));
+    }
+    devices = devices ? devices : cloud->count;
+    if (!devices || pool->units % devices) {
+        return error_set(why, "nothing says how many %s make a device, so each counts as one",
+                         resource_name(pool->resource));
+    }
+    set_device(pool, pool->units / devices, NULL, cloud->memory);
+    return true;
+}
+
+bool pool_read(struct gpu_pool *pool, const struct node_spec *node, const struct resource *capacity,
+               struct error *why)
+{
+    const struct gpu_kind *kind = gpu_kind_of(capacity->id);
+    struct cloud_facts cloud;
+
+    cloud_read(&cloud, &node->labels, kind->family);
+    *pool = (struct gpu_pool){
+        .resource = capacity->id, .shown_as = capacity->id, .units = capacity->amount};
+    if (!kind->noun)
+        return read_gpus(pool, node, &cloud, why);
+    set_product(pool, cloud.product);
+    set_device(pool, 1, NULL, cloud.memory);
+    return !kind->is_core || read_cores(pool, node, &cloud, why);
 }

@@ -1,4 +1,4 @@
-/* pool.h - for model.c: reads NVIDIA's labels on one GPU resource of a node. */
+/* pool.h - for model.c: reads the labels on one GPU resource of a node. */
 #ifndef MUSTER_GPU_POOL_H
 #define MUSTER_GPU_POOL_H
 

@@ -182,22 +182,25 @@ void account_changed(struct account *account, bool fell)
         meter_wake(account->tree, *meter);
 }
 
-/* Whether the resource comes under the meter's limit on nvidia.com/gpu, for want of a limit of its
- * own. Otherwise asking for slices or MIG instances by name would get round that. */
-static bool is_pooled(const struct meter *meter, uint32_t id)
+/* The limit that the resource comes under for want of its own, or NULL. */
+static const struct resource *covering_limit(const struct meter *meter, uint32_t id)
 {
-    return id > RESOURCE_PHYSICAL_GPU && resource_name(id)[0] == 'n' &&
-           gpu_name_is_nvidia_alias(resource_name(id)) && !resources_find(meter->max, id) &&
-           !resources_find(meter->max, RESOURCE_PHYSICAL_GPU);
+    return id > RESOURCE_PHYSICAL_GPU ? gpu_covering_limit(meter->max, id) : NULL;
 }
 
 int64_t meter_count(const struct meter *meter, const struct resources *amounts, uint32_t resource)
 {
     quantity count = resources_get(amounts, resource);
 
-    for (size_t i = amounts->len;
-         resource == RESOURCE_GPU && i > 0 && amounts->items[i - 1].id > RESOURCE_PHYSICAL_GPU; i--)
-        count += is_pooled(meter, amounts->items[i - 1].id) ? amounts->items[i - 1].amount : 0;
+    if (!resource_is_gpu(resource))
+        return (int64_t)MIN(count, AMOUNT_MAX);
+    for (size_t i = amounts->len; i > 0 && amounts->items[i - 1].id > RESOURCE_PHYSICAL_GPU; i--) {
+        const struct resource *other = &amounts->items[i - 1];
+        const struct resource *limit = gpu_covering_limit(meter->max, other->id);
+
+        if (limit && limit->id == resource)
+            count += (quantity)other->amount * gpu_covered_weight(other->id, resource);
+    }
     return (int64_t)MIN(count, AMOUNT_MAX);
 }
 
@@ -212,15 +215,18 @@ int64_t meter_headroom(const struct meter *meter, uint32_t resource, bool with_r
     if (!meter->max)
         return INT64_MAX;
 
-    const struct resource *limit =
-        resources_find(meter->max, is_pooled(meter, resource) ? RESOURCE_GPU : resource);
+    const struct resource *limit = resources_find(meter->max, resource);
 
+    if (!limit)
+        limit = covering_limit(meter, resource);
     if (!limit)
         return INT64_MAX;
 
     quantity left = (quantity)limit->amount - meter_count(meter, &meter->used, limit->id) -
                     (with_reserved ? meter_count(meter, &meter->reserved, limit->id) : 0);
 
+    if (limit->id != resource && left > 0)
+        left /= gpu_covered_weight(resource, limit->id);
     return (int64_t)MAX(MIN(left, AMOUNT_MAX), -AMOUNT_MAX);
 }
 

@@ -31,19 +31,27 @@ double dominant_share(const struct queue_tree *tree, const struct resources *cos
     return share;
 }
 
-/* A guarantee of GPU units covers that part of the physical GPUs in use. */
+/* Guarantees of GPU units cover this part of the physical GPUs in use. */
+static double covered_by_units(const struct queue *queue, int64_t physical)
+{
+    double promised = 0;
+    double units = 0;
+
+    VEC_EACH (entry, &queue->settings.guaranteed) {
+        if (resource_is_gpu(entry->id)) {
+            promised += (double)entry->amount;
+            units += (double)resources_get(&queue->meter.used, entry->id);
+        }
+    }
+    return units > 0 ? (double)physical * promised / units : 0;
+}
+
 static double borrowed(const struct queue *queue, const struct resource *used)
 {
-    const struct resources *guaranteed = &queue->settings.guaranteed;
-    double covered = (double)resources_get(guaranteed, used->id);
+    double covered = (double)resources_get(&queue->settings.guaranteed, used->id);
 
-    if (used->id == RESOURCE_PHYSICAL_GPU && covered == 0) {
-        double units = (double)resources_get(&queue->meter.used, RESOURCE_GPU);
-
-        if (units > 0)
-            covered =
-                (double)used->amount * (double)resources_get(guaranteed, RESOURCE_GPU) / units;
-    }
+    if (used->id == RESOURCE_PHYSICAL_GPU && covered == 0)
+        covered = covered_by_units(queue, used->amount);
     return (double)used->amount - covered;
 }
 

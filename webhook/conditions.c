@@ -47,11 +47,14 @@ const char pod_is_not_exempt[] =
 /* As pod_uses_gpus() has it. `pod` is the path of a pod or a template, here and below. */
 static void write_uses_gpus(struct buffer *out, const char *pod)
 {
+    char *is_gpu = gpu_name_is_routed_cel();
+
     buffer_printf(out,
                   "(%s.?spec.?containers.orValue([]) + %s.?spec.?initContainers.orValue([]))"
                   ".exists(c, c.?resources.?limits.orValue({}).exists(r, (%s) && "
                   "string(c.resources.limits[r]) != '0'))",
-                  pod, pod, GPU_NAME_IS_ROUTED_CEL);
+                  pod, pod, is_gpu);
+    free(is_gpu);
 }
 
 static void write_has_label(struct buffer *out, const char *pod, const char *key)

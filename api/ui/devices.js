@@ -60,7 +60,7 @@ function cells(pool) {
 
 /** @param {Api.GpuPool} pool */
 export function gpuPool(pool) {
-  const unit = pool.slicesPerDevice > 1 ? "slice" : pool.mig ? "instance" : "GPU";
+  const unit = pool.unit ?? (pool.slicesPerDevice > 1 ? "slice" : pool.mig ? "instance" : "GPU");
   const summary = runsOf(pool).map((run) => `${run.title}: ${plural(run.size, unit)}`);
   const name = pool.mig || !pool.product ? pool.resource : pool.product;
   return h(

@@ -121,6 +121,7 @@ declare namespace Api {
   interface GpuPool {
     resource: string;
     product?: string;
+    unit?: string;
     mig: boolean;
     devices: number;
     slicesPerDevice: number;

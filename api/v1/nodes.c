@@ -9,14 +9,15 @@ struct share {
 };
 
 struct shares {
-    uint32_t resource;
+    const struct gpu_model *gpus;
+    const struct gpu_pool *pool;
     VEC(struct share) by_queue;
 };
 
 static void add_share(void *context, const struct seat_view *seat)
 {
     struct shares *shares = context;
-    int64_t units = resources_get(seat->request, shares->resource);
+    int64_t units = gpu_pool_taken(shares->gpus, shares->pool, seat->request);
 
     if (!units || seat->stage == SEAT_RESERVED)
         return;
@@ -37,9 +38,9 @@ static int compare_shares(const void *first, const void *second)
     return a->queue && b->queue ? strcmp(a->queue, b->queue) : !a->queue - !b->queue;
 }
 
-static void put_shares(struct writer *out, const struct node *node, uint32_t resource)
+static void put_shares(struct writer *out, const struct node *node, const struct gpu_pool *pool)
 {
-    struct shares shares = {.resource = resource};
+    struct shares shares = {.gpus = node->gpus, .pool = pool};
 
     sched_each_occupant(node, add_share, &shares);
     VEC_SORT(&shares.by_queue, compare_shares);
@@ -58,22 +59,21 @@ static void put_pool(struct writer *out, const struct node *node, const struct g
 {
     static const char *const sharings[] = {
         [GPU_UNSHARED] = "none", [GPU_TIME_SLICING] = "time-slicing", [GPU_MPS] = "mps"};
-    int64_t units = resources_get(&node->spec.allocatable, pool->resource);
-    int64_t used = node_used_of(node, pool->resource);
+    struct pool_use use = node_pool_use(node, pool);
 
     begin_map(out, NULL);
     put_text(out, "resource", resource_name(pool->resource));
     put_text(out, "product", pool->product);
+    put_text(out, "unit", gpu_kind_of(pool->resource)->noun);
     put_text(out, "sharing", sharings[pool->strategy]);
     put_flag(out, "mig", pool->mig);
     put_int(out, "devices", (pool->units + pool->replicas - 1) / pool->replicas);
     put_int(out, "slicesPerDevice", pool->replicas);
-    put_int(out, "units", units);
-    put_int(out, "used", used);
-    put_int(out, "reserved",
-            MIN(MAX(units - used, 0), resources_get(&node->reserved, pool->resource)));
+    put_int(out, "units", use.units);
+    put_int(out, "used", use.used);
+    put_int(out, "reserved", use.reserved);
     put_nonzero(out, "sliceMemory", pool->unit_memory);
-    put_shares(out, node, pool->resource);
+    put_shares(out, node, pool);
     end_map(out);
 }
 
@@ -83,14 +83,22 @@ static int64_t used_gpus(const struct node *node)
 
     if (node->gpus) {
         VEC_EACH (pool, &node->gpus->pools)
-            worth += node_used_of(node, pool->resource) * pool->unit_worth;
+            worth += node_pool_use(node, pool).used * pool->unit_worth;
     }
     return worth;
 }
 
 static int64_t all_gpus(const struct node *node)
 {
-    return node->gpus ? gpu_worth(node->gpus, &node->spec.allocatable) : 0;
+    int64_t worth = 0;
+
+    for (size_t i = 0; node->gpus && i < node->gpus->pools.len; i++) {
+        const struct gpu_pool *pool = &node->gpus->pools.items[i];
+
+        if (pool->shown_as == pool->resource)
+            worth += node_pool_use(node, pool).units * pool->unit_worth;
+    }
+    return worth;
 }
 
 static void put_node(struct writer *out, const struct node *node)
@@ -106,8 +114,10 @@ static void put_node(struct writer *out, const struct node *node)
     put_gpus(out, "usedGpus", used_gpus(node));
     begin_list(out, "pools");
     if (node->gpus) {
-        VEC_EACH (pool, &node->gpus->pools)
-            put_pool(out, node, pool);
+        VEC_EACH (pool, &node->gpus->pools) {
+            if (pool->shown_as == pool->resource)
+                put_pool(out, node, pool);
+        }
     }
     end_list(out);
     put_text(out, "warning", node->gpus ? node->gpus->warning : NULL);

@@ -77,21 +77,28 @@ void check_crds(struct doctor *doctor)
     }
 }
 
+static const char *labelling_advice(const struct gpu_model *gpus)
+{
+    VEC_EACH (pool, &gpus->pools) {
+        if (gpu_kind_of(pool->resource)->family == FAMILY_NVIDIA)
+            return "run NVIDIA's GPU feature discovery there, configured as the device plugin is";
+    }
+    return "check the node's device plugin and labels";
+}
+
 static void check_node(struct doctor *doctor, json_object *node, size_t *with_gpus, size_t *unclear)
 {
     struct node_spec spec = {0};
     const struct gpu_model *gpus = decode_node(node, &spec, NULL) ? gpu_model_get(&spec) : NULL;
+    const struct gpu_pool *nvidia = gpu_model_pool(gpus, RESOURCE_GPU);
     const char *warning = gpus ? gpus->warning : NULL;
 
     *with_gpus += gpus != NULL;
-    if (gpus && !warning && resources_get(&spec.allocatable, RESOURCE_GPU) > 0 &&
-        !labels_get(&spec.labels, "nvidia.com/gpu.product"))
-        warning = "it has no label nvidia.com/gpu.product, so each unit counts as a whole GPU";
+    if (!warning && nvidia && !nvidia->product)
+        warning = "it has no label nvidia.com/gpu.product, so no cap on a product covers it";
     if (warning && ++*unclear <= NODES_SHOWN)
-        doctor_report(
-            doctor, VERDICT_WARNING,
-            "run NVIDIA's GPU feature discovery there, configured as the device plugin is",
-            "node %s: %s", json_text_or_empty(node, "metadata.name"), warning);
+        doctor_report(doctor, VERDICT_WARNING, labelling_advice(gpus), "node %s: %s",
+                      json_text_or_empty(node, "metadata.name"), warning);
     gpu_model_release(gpus);
     node_spec_clear(&spec);
 }

@@ -24,11 +24,13 @@ def node(
     pods: int = 110,
     gpus: int = 0,
     slices: int = 1,
+    devices: dict[str, int] | None = None,
     labels: dict[str, str] | None = None,
     taints: list[Json] | None = None,
 ) -> Json:
-    """A node with `gpus` physical GPUs, each offered `slices` times."""
+    """A node with `gpus` physical GPUs, each offered `slices` times. `devices` get no labels."""
     room = {"cpu": str(cpu), "memory": memory, "pods": str(pods), "ephemeral-storage": "500Gi"}
+    room |= {resource: str(count) for resource, count in (devices or {}).items()}
     known = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux"}
     known["kubernetes.io/arch"] = "amd64"
     if gpus:

@@ -90,7 +90,7 @@ class Cluster:
             pytest.skip(f"{what} needs Kubernetes 1.{minor}")
 
     def add_node(self, name, **shape):
-        """`shape` is cpu, memory, pods, gpus, slices, labels and taints; see sandbox.nodes.node."""
+        """`shape` is cpu, gpus, slices, devices, labels and so on; see sandbox.nodes.node."""
         self._register([name], shape)
         return name
 

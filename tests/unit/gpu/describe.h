@@ -11,11 +11,12 @@
 static inline void describe_pool(struct buffer *out, const struct gpu_pool *pool)
 {
     int64_t devices = pool->units / pool->replicas;
+    const char *noun = gpu_kind_of(pool->resource)->noun ? "device" : "GPU";
 
     buffer_printf(out, "%" PRId64 " ", devices);
     if (pool->product)
         buffer_printf(out, "%s ", pool->product);
-    buffer_printf(out, "%s%s", pool->mig ? "MIG instance" : "GPU", text_plural(devices));
+    buffer_printf(out, "%s%s", pool->mig ? "MIG instance" : noun, text_plural(devices));
     if (pool->strategy != GPU_UNSHARED)
         buffer_puts(out, pool->strategy == GPU_MPS ? ", shared by MPS" : ", time-sliced");
     if (pool->replicas > 1)

@@ -343,10 +343,27 @@ static void test_a_share_counts_gpus_as_devices_and_other_devices_as_themselves(
     resources_clear(&cost);
 }
 
+static void test_what_a_guarantee_of_tpus_covers_is_not_borrowed(void **state)
+{
+    struct queue_tree tree = {0};
+    struct queue queue = {.settings.policy.weight = 1};
+
+    (void)state;
+    resources_set(&tree.capacity, RESOURCE_PHYSICAL_GPU, 16 * GPU_WHOLE);
+    resources_set(&queue.settings.guaranteed, resource_id("google.com/tpu"), 4);
+    resources_set(&queue.meter.used, resource_id("google.com/tpu"), 8);
+    resources_set(&queue.meter.used, RESOURCE_PHYSICAL_GPU, 8 * GPU_WHOLE);
+    assert_true(queue_share(&tree, &queue) == 0.25);
+    resources_clear(&tree.capacity);
+    resources_clear(&queue.settings.guaranteed);
+    resources_clear(&queue.meter.used);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_share_counts_gpus_as_devices_and_other_devices_as_themselves),
+        cmocka_unit_test(test_what_a_guarantee_of_tpus_covers_is_not_borrowed),
         WORLD_TEST(test_every_level_has_a_maximum),
         WORLD_TEST(test_jobs_and_users_are_limited),
         WORLD_TEST(test_physical_gpus_are_counted_where_the_pod_lands),

@@ -30,6 +30,7 @@ static const struct route_case {
     {"a shared GPU", DEFAULT, "", "'containers':" LIMIT("nvidia.com/gpu.shared", 1), false, true},
     {"another vendor's, in an init container", DEFAULT, "",
      "'initContainers':" LIMIT("amd.com/gpu", 1), false, true},
+    {"a TPU", DEFAULT, "", "'containers':" LIMIT("google.com/tpu", 4), false, true},
     {"0 GPUs", DEFAULT, "", "'containers':" LIMIT("nvidia.com/gpu", 0), false, false},
     {"another device", DEFAULT, "", "'containers':" LIMIT("rdma/hca", 1), false, false},
     {"a DaemonSet's pod", DEFAULT, "'ownerReferences':[{'kind':'DaemonSet'}]", GPU, false, true},
