@@ -109,8 +109,10 @@ void group_recall(const struct group *group, struct gang_spec *gang)
                                             .setbacks = record->gang.setbacks,
                                             .clock = record->gang.clock,
                                             .is_stopping = record->gang.is_stopping};
-    /* Bare pods that are not bound have lost nothing if they are admitted anew. */
-    gang->memory.admitted = gang->memory.queue && kind_is_job(group->kind);
+    /* Bare pods that are not bound lose nothing if they are admitted anew, unless others made way.
+     */
+    gang->memory.admitted =
+        gang->memory.queue && (kind_is_job(group->kind) || record->gang.setbacks.has_evicted);
     if (gang->memory.queue && group->record.gang.admitted && has_bound_a_pod(group))
         gang->memory.admitted = gang->memory.running = true;
     recall_from_pods(group, &gang->memory);

@@ -27,8 +27,13 @@ void sched_gang_stored(struct sched *sched, const char *uid, const struct gang_m
 {
     struct gang *gang = strmap_get(&sched->gangs, uid);
 
-    if (gang)
-        gang->charge.stored_at = memory->clock.counted_at;
+    if (!gang)
+        return;
+    gang->charge.stored_at = memory->clock.counted_at;
+    /* It was taken between an event and the run that prices it, and so still has pods that have
+     * ended. */
+    if (gang->links.repriced.list)
+        gang->charge.traced = memory->clock.held;
 }
 
 void sched_gang_lost_times(struct sched *sched, const char *uid)

@@ -73,7 +73,7 @@ void recall_past(struct sched *sched, struct gang *gang, const struct gang_spec 
 
     gang_setbacks_copy(&gang->setbacks, &memory->setbacks);
     gang->setbacks.count = count;
-    gang->setbacks.sent_back &= !memory->admitted;
+
     clock_restore(sched, gang, memory);
     sched->reserving.stamp =
         MAX(sched->reserving.stamp, MAX(memory->reservation.since, memory->loan_at));

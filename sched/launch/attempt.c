@@ -42,6 +42,7 @@ void attempt_count(struct sched *sched, struct gang *gang)
 static void open_attempt(struct sched *sched, struct gang *gang)
 {
     gang->phase = GANG_LAUNCHING;
+    gang->setbacks.sent_back = false;
     gang->attempt.recall = RECALL_DONE;
     role_sizes_clear(&gang->attempt.recalled_seats);
     gang->attempt.launch_began = 0;

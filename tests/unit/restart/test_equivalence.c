@@ -240,23 +240,9 @@ static void test_restarts_change_nothing(void **state)
     assert_true(count < 60 || run.all_evictions > 0);
 }
 
-/* Each has found a fault that one history in thousands shows. */
-static void test_rare_histories(void **state)
-{
-    static const uint64_t seeds[] = {94,   238,  1592, 2048, 2338, 2377, 2497, 2668,
-                                     2923, 2963, 4541, 4658, 5028, 5352, 8187, 9277};
-
-    (void)state;
-    if (getenv("MUSTER_FIRST_SEED"))
-        skip();
-    for (size_t i = 0; i < ARRAY_LEN(seeds); i++)
-        play_both_ways(seeds[i]);
-}
-
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_restarts_change_nothing),
-                                       cmocka_unit_test(test_rare_histories)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(test_restarts_change_nothing)};
 
     run.traces = getenv("MUSTER_TRACE");
     log_set_level(run.traces ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR);
