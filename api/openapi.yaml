@@ -658,7 +658,7 @@ components:
               time: *time
               event:
                 enum:
-                  [Created, Waiting, Admitted, Running, Suspended, Preempted, Shrunk, LaunchFailed,
+                  [Created, Waiting, Admitted, Running, Suspended, Preempted, Shrunk, Replanned, LaunchFailed,
                    MemberLost, Requeued, Restarted, Succeeded, Failed]
               reason: *text
               message: *text

@@ -27,6 +27,7 @@ static void node_destroy(struct cluster *cluster, struct node *node)
     node_spec_clear(&node->spec);
     resources_clear(&node->free);
     resources_clear(&node->reserved);
+    resources_clear(&node->overlap);
     VEC_CLEAR(&node->bookings);
     free(node);
 }
@@ -81,12 +82,48 @@ struct node *cluster_name_node(struct cluster *cluster, const char *name)
     return node;
 }
 
+static int64_t booked(const struct node *node, uint32_t id)
+{
+    int64_t amount = 0;
+
+    VEC_EACH (booking, &node->bookings)
+        amount += resources_get(&(*booking)->shape->request, id);
+    return amount;
+}
+
+/* What is free under each name is the less of its own remainder and its share of the common one. */
+static void settle_overlap(struct node *node, bool is_common)
+{
+    quantity most = 0;
+    quantity taken = 0;
+
+    VEC_EACH (name, &node->overlap) {
+        most = MAX(most, (quantity)resources_get(&node->spec.allocatable, name->id) * name->amount);
+        taken += (quantity)booked(node, name->id) * name->amount;
+    }
+    VEC_EACH (name, &node->overlap) {
+        int64_t own = resources_get(&node->spec.allocatable, name->id) - booked(node, name->id);
+        quantity left = most - taken;
+        quantity share = left < 0 ? -1 : left / name->amount;
+
+        resources_set(&node->free, name->id, is_common ? (int64_t)MIN(own, share) : own);
+    }
+}
+
+void cluster_set_overlap(struct node *node, const struct resources *weights)
+{
+    resources_copy(&node->overlap, weights);
+    settle_overlap(node, true);
+}
+
 static void replace_spec(struct cluster *cluster, struct node *node, struct node_spec *spec,
                          bool present)
 {
     static const struct node_rules no_rules;
 
     group_leave(cluster, node);
+    settle_overlap(node, false);
+    resources_clear(&node->overlap);
     resources_subtract(&node->free, &node->spec.allocatable);
     resources_subtract(&cluster->allocatable, &node->spec.allocatable);
     cluster->soft_taints += (size_t)(node_rules_count_soft_taints(&no_rules, spec) -
@@ -169,6 +206,8 @@ void cluster_book(struct cluster *cluster, struct booking *booking, struct node 
     booking->node = node;
     VEC_PUSH(&node->bookings, booking);
     resources_subtract(&node->free, &booking->shape->request);
+    if (node->overlap.len)
+        settle_overlap(node, true);
     if (booking->reservation)
         resources_add(&node->reserved, &booking->shape->request);
     if (booking->shape->anti_affinity.len)
@@ -193,6 +232,8 @@ void cluster_release(struct cluster *cluster, struct booking *booking)
     VEC_REMOVE(&node->bookings, place);
     booking->node = NULL;
     resources_add(&node->free, &booking->shape->request);
+    if (node->overlap.len)
+        settle_overlap(node, true);
     if (booking->reservation)
         resources_subtract(&node->reserved, &booking->shape->request);
     if (booking->shape->anti_affinity.len)

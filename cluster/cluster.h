@@ -22,6 +22,7 @@ struct node {
 
     struct resources free;     /* allocatable less every booking; negative when overcommitted */
     struct resources reserved; /* the part of the bookings that is only a reservation */
+    struct resources overlap;  /* see cluster_set_overlap(); empty on most nodes */
     VEC(struct booking *) bookings;
 
     struct node_group *group; /* up to date only after cluster_groups() */
@@ -93,6 +94,10 @@ struct node *cluster_name_node(struct cluster *cluster, const char *name);
 /* Takes the contents of `spec` and leaves it zeroed. `gpus` stays the caller's. */
 struct node *cluster_put_node(struct cluster *cluster, struct node_spec *spec,
                               const struct gpu_model *gpus);
+
+/* Says that the node offers the same things under these names, and how many of the smallest each
+ * unit is. Taking one then leaves less of all. It holds until the node is next put. */
+void cluster_set_overlap(struct node *node, const struct resources *weights);
 
 /* Makes the node absent. Its bookings stay. */
 void cluster_drop_node(struct cluster *cluster, struct node *node);

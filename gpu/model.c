@@ -36,6 +36,17 @@ int64_t gpu_pool_taken(const struct gpu_model *gpus, const struct gpu_pool *pool
     return (int64_t)MAX(MIN(taken, AMOUNT_MAX), -AMOUNT_MAX);
 }
 
+void gpu_list_overlap(const struct gpu_model *gpus, struct resources *weights)
+{
+    for (size_t i = 0; gpus && i < gpus->pools.len; i++) {
+        const struct gpu_pool *pool = &gpus->pools.items[i];
+
+        if (pool->overlaps)
+            resources_set(weights, pool->resource,
+                          MAX(gpu_model_pool(gpus, pool->shown_as)->replicas / pool->replicas, 1));
+    }
+}
+
 bool gpu_pool_is_sliced(const struct gpu_pool *pool)
 {
     return pool->strategy != GPU_UNSHARED || (pool->mig && pool->resource == RESOURCE_GPU);

@@ -63,6 +63,9 @@ const struct gpu_pool *gpu_model_pool(const struct gpu_model *gpus, uint32_t res
 int64_t gpu_pool_taken(const struct gpu_model *gpus, const struct gpu_pool *pool,
                        const struct resources *amounts);
 
+/* Fills `weights` for cluster_set_overlap(). Accepts NULL. */
+void gpu_list_overlap(const struct gpu_model *gpus, struct resources *weights);
+
 /* Whether a pod that asked for a unit of this pool gets less than it might think. A MIG instance
  * counts as a slice unless it goes by its own name. */
 bool gpu_pool_is_sliced(const struct gpu_pool *pool);

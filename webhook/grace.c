@@ -48,8 +48,10 @@ static struct range caps_of_all(const struct queue_config *config)
             config, spec->is_parent ? &spec->child_template.policy : &spec->settings.policy,
             grounds);
 
-        range = (struct range){MIN(range.least, cap), MAX(range.most, cap)};
+        range = (struct range){MIN(range.least, cap),
+                               cap == TIME_NEVER ? range.most : MAX(range.most, cap)};
     }
+    range.most = MAX(range.most, range.least);
     return range;
 }
 
@@ -65,7 +67,8 @@ static bool reads_parent_queue(const struct queue_config *config)
     return false;
 }
 
-/* Where the queue cannot be told, this is the longest of any, and an eviction shortens the rest. */
+/* Where the queue cannot be told, this is the longest of any that has one, and an eviction shortens
+ * the rest. */
 static void find_cap(const struct queue_config *config, const char *namespace,
                      const struct job_request *request, bool is_unsure, struct cap *cap)
 {

@@ -37,6 +37,7 @@ void sched_put_node(struct sched *sched, struct node_spec *spec)
 {
     struct node *node = cluster_name_node(sched->cluster, spec->name);
     const struct gpu_model *old_gpus = node->gpus;
+    struct resources overlap = {0};
 
     if (node->present && node_spec_equal(&node->spec, spec)) {
         node_spec_clear(spec);
@@ -44,6 +45,9 @@ void sched_put_node(struct sched *sched, struct node_spec *spec)
     }
     count_capacity(sched, node, -1);
     cluster_put_node(sched->cluster, spec, gpu_model_get(spec));
+    gpu_list_overlap(node->gpus, &overlap);
+    cluster_set_overlap(node, &overlap);
+    resources_clear(&overlap);
     count_capacity(sched, node, 1);
     note_change(sched, node, old_gpus);
 }

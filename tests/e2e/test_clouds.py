@@ -126,6 +126,18 @@ def test_neuron_devices_and_cores_are_one_stock(cluster, muster, admission, api)
     cluster.wait_pod("last-core", "Running")
 
 
+def test_a_neuron_node_is_not_given_out_under_both_names(cluster, muster):
+    cluster.add_node("trn", **TRAINIUM)
+    muster.start(queue_file(team={}))
+    devices = cluster.submit(tfjob("devices", queue="root.team", **asking(NEURON, 15)))
+    devices.wait("Running")
+    cluster.submit(tfjob("last-device", queue="root.team", **asking(CORE, 2))).wait("Running")
+    late = cluster.submit(tfjob("late", queue="root.team", **asking(CORE, 1)))
+    assert late.wait("Queued")["reason"] == "Shortage"
+    devices.finish()
+    late.wait("Running")
+
+
 @pytest.mark.parametrize(("capped", "cap", "other"), [(NEURON, 2, CORE), (CORE, 8, NEURON)])
 def test_neurons_other_name_is_no_way_round_a_cap(cluster, muster, capped, cap, other):
     cluster.add_node("trn", **TRAINIUM)
