@@ -9,8 +9,7 @@
 /* What vanished pods of an attempt that is over took to stop: Kubernetes' default grace period. */
 #define STOP_MS (30 * SECOND_MS)
 
-/* An array starts pods all the time, so its clock is stored only this often. */
-#define ARRAY_STORE_MS MINUTE_MS
+#define STORE_LATER_MS MINUTE_MS
 
 /* A stored clock is rounded to this. */
 #define STORED_PRECISION (GPU_WHOLE / 1000)
@@ -166,6 +165,13 @@ void clock_watch(struct sched *sched, struct gang *gang)
     }
 }
 
+void clock_store_later(struct sched *sched, struct gang *gang)
+{
+    if (!gang->charge.store_by)
+        gang->charge.store_by = sched->now + STORE_LATER_MS;
+    gang_wake_at(sched, gang, gang->charge.store_by);
+}
+
 /* Asks for the clock to be stored, unless a restart would work out what is held now. The caller
  * stores each attempt once it is under way, and again when it is over. */
 static void note_change(struct sched *sched, struct gang *gang, int64_t held)
@@ -177,9 +183,9 @@ static void note_change(struct sched *sched, struct gang *gang, int64_t held)
         charge->untraced += held < charge->clock.held && gang_stuck_pod(gang);
     } else if (held != charge->traced && !is_new && !gang->terms.is_array) {
         charge->untraced++;
-    } else if (held != charge->traced && !is_new && !charge->store_by) {
-        charge->store_by = sched->now + ARRAY_STORE_MS;
-        clock_watch(sched, gang);
+    } else if (held != charge->traced && !is_new) {
+        /* It starts pods all the time. */
+        clock_store_later(sched, gang);
     }
     charge->traced = held;
 }

@@ -7,6 +7,9 @@
 /* Starts from a stored clock. The pods' own times make up for the time since. */
 void clock_restore(struct sched *sched, struct gang *gang, const struct gang_memory *memory);
 
+/* Has the gang's memory stored within a minute, unless its attempt is over by then. */
+void clock_store_later(struct sched *sched, struct gang *gang);
+
 /* Asks for the clock to be stored if that was put off until now, or sets the gang's timer for it.
  */
 void clock_watch(struct sched *sched, struct gang *gang);

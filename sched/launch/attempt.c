@@ -125,7 +125,7 @@ void attempt_end(struct sched *sched, struct gang *gang, enum gang_phase phase, 
         gang->attempt.recall = RECALL_DONE;
     gang->setbacks.wasted_evictions = phase == GANG_WAITING ? gang->setbacks.wasted_evictions : 0;
     gang->charge.needs_placing |= phase == GANG_WAITING;
-    gang->setbacks.backoff = gang->setbacks.backoff_until = 0;
+    gang->setbacks.backoff = gang->setbacks.backoff_until = gang->charge.store_by = 0;
     roles_close(sched, gang, why);
     attempt_count(sched, gang);
     list_remove(&gang->links.short_handed);

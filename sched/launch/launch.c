@@ -257,6 +257,9 @@ static void begin_running(struct sched *sched, struct gang *gang)
         for (uint32_t i = 0; i < role->required; i++)
             role->members[i].has_joined = true;
     }
+    /* Until then only its pods show that it runs, and they may vanish. */
+    if (gang->launch == LAUNCH_GATED_LATER)
+        clock_store_later(sched, gang);
     attempt_count(sched, gang);
     gang_announce(sched, gang);
 }
