@@ -303,10 +303,11 @@ struct admission {
 };
 
 struct reserving {
-    struct list kept_out; /* the classes that a reservation stops */
-    uint64_t made;        /* reservations so far */
-    int64_t draft_at;     /* none is planned before this */
-    int64_t stamp;        /* the latest of the times that order them; no two are equal */
+    struct list kept_out;      /* the classes that a reservation stops */
+    uint64_t made;             /* reservations so far */
+    int64_t draft_at;          /* none is planned before this */
+    int64_t newcomers_look_at; /* until then, a new gang yields only to those ahead of it */
+    int64_t stamp;             /* the latest of the times that order them; no two are equal */
 };
 
 struct preemption {

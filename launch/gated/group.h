@@ -151,6 +151,7 @@ struct group {
     bool is_stopping;  /* and has been told to */
 
     enum gang_phase phase; /* as last acted on */
+    bool missed_launch;    /* it was admitted before this process began */
     uint32_t setbacks;     /* those that have been reported */
     enum reason reason;    /* that `said` explains */
     const char *said;      /* these are atoms */

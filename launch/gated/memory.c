@@ -41,6 +41,7 @@ void group_load_record(struct group *group)
     if (kind_is_job(group->kind)) {
         job_record_read(&group->record, group->object, NULL);
         group->saved_revision = group->record.revision;
+        group->missed_launch = group->record.gang.admitted;
         return;
     }
     GROUP_PODS_EACH (pod, group) {
@@ -153,7 +154,8 @@ void group_remember(struct group *group, const struct gang_status *status)
         return;
     }
     /* Only so can a pod that has vanished be told from one that has yet to come. */
-    is_news |= group->request.runs_once && record->gang.running && !was_running;
+    is_news |=
+        (group->request.runs_once || group->missed_launch) && record->gang.running && !was_running;
     if (is_news || admitted_at != record->gang.admitted_at ||
         record->paused != (status->phase == GANG_PAUSED) ||
         record->queued_at != (has_place ? group->queued_at : 0))

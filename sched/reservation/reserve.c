@@ -18,6 +18,10 @@
 /* A gang that has waited for longer shows that its queue has a backlog. */
 #define NEWCOMER_MS (5 * MINUTE_MS)
 
+/* A newcomer looks at every leaf. If that finds nothing in more than so many, the next ones do not
+ * look for a millisecond for each leaf. */
+#define FEW_LEAVES 50
+
 bool may_reserve(const struct sched *sched)
 {
     return sched->reservations.len < sched->options.most_reservations &&
@@ -142,6 +146,7 @@ struct scan {
     struct sched *sched;
     const struct gang *passer;
     bool is_newcomer; /* the passer is not overdue itself */
+    size_t leaves;    /* looked at */
     struct reservation *found;
     VEC(const struct gang_class *) infeasible; /* found so during a what-if question */
 };
@@ -301,6 +306,7 @@ static bool scan_other_leaf(void *context, struct queue *leaf)
     const struct rank rank = gang_rank(scan->passer);
     bool comes_last = gang_is_admitted(scan->passer);
 
+    scan->leaves++;
     if (leaf == own)
         return !comes_last && !scan->is_newcomer && !rank_is_below_queues(own, &rank);
     if (overdue_class(scan, leaf, false) &&
@@ -314,11 +320,14 @@ struct reservation *reservation_draft_ahead_of(struct sched *sched, const struct
 {
     struct scan scan = {.sched = sched, .passer = gang};
 
-    scan.is_newcomer = sched->now - gang->terms.queued_at < NEWCOMER_MS;
+    scan.is_newcomer = sched->now - gang->terms.queued_at < NEWCOMER_MS &&
+                       sched->now >= sched->reserving.newcomers_look_at;
     if (!may_reserve(sched))
         return NULL;
     order_update(sched->tree);
     order_visit(sched->tree->root, scan_other_leaf, &scan);
+    if (scan.is_newcomer && !scan.found && scan.leaves > FEW_LEAVES && gang->presence == GANG_KNOWN)
+        sched->reserving.newcomers_look_at = sched->now + (int64_t)scan.leaves;
     scan_leaf(&scan, gang_leaf(gang));
     VEC_CLEAR(&scan.infeasible);
     return scan.found;
