@@ -128,6 +128,8 @@ def _controller_manager(layout: Layout, settings: Settings) -> list[str]:
         f"--root-ca-file={layout.pki.certificate('ca')}",
         f"--service-account-private-key-file={layout.pki.key('service-accounts')}",
         f"--flex-volume-plugin-dir={layout.state / 'volume-plugins'}",
+        # The binder retries a write that met a conflict only this often; the default is 15 s.
+        "--pvclaimbinder-sync-period=1s",
         "--kube-api-qps=500",
         "--kube-api-burst=1000",
     ]

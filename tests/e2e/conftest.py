@@ -27,6 +27,7 @@ from harness.control_plane import control_plane  # noqa: E402
 from harness.fleet import Fleet, fleet_planes  # noqa: E402
 from harness.jitter import shaken_test  # noqa: E402
 from harness.muster import Muster  # noqa: E402
+from harness.provisioner import Provisioner  # noqa: E402
 from harness.proxy import Proxy  # noqa: E402
 from harness.watcher import Watcher  # noqa: E402
 from harness.workloads import Admission  # noqa: E402
@@ -87,6 +88,26 @@ def admission(cluster, muster):
     """`admission.start()` starts muster with its webhook and its admission policy."""
     with closing(Admission(cluster, muster)) as admission:
         yield admission
+
+
+@pytest.fixture
+def provisioner(cluster):
+    """Makes volumes for the classes whose provisioner is harness.storage.DRIVER."""
+    with closing(Provisioner(cluster.api)) as provisioner:
+        yield provisioner
+
+
+@pytest.fixture
+def first_try(cluster, watcher):
+    """Runs a job, and returns the node of each pod. Fails if any pod had to be made again."""
+
+    def first_try(manifest, members):
+        submitted = cluster.submit(manifest)
+        submitted.wait_pods(members)
+        assert len(watcher.pods_ever(submitted)) == members
+        return submitted.placement()
+
+    return first_try
 
 
 @pytest.fixture

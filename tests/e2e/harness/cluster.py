@@ -30,6 +30,7 @@ _PURGED = [
     "ResourceQuota",
     "LimitRange",
     "PersistentVolumeClaim",
+    "CSIStorageCapacity",
     "ConfigMap",
     "Secret",
     "Role",

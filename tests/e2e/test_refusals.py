@@ -1,0 +1,95 @@
+"""kube-scheduler refuses a planned node by a rule that muster cannot see: here, one in its profile.
+
+The launch deadline is far longer than any wait here, so a job that runs has not outwaited it.
+"""
+
+import pytest
+
+from harness import eventually, pod, stays, tfjob
+from harness.schedulers import profile, reconfigured
+from harness.watcher import planned_node
+from harness.workloads import batch_job, queues, wait_bound, wait_event, why
+
+REFUSAL = "didn't match scheduler-enforced node affinity"
+APPROVED = {"example.test/approved": "true"}
+# Each kind's manifest, and what `muster why` calls it.
+KINDS = {
+    "TFJob": (tfjob("j", gpus=1, queue="root.team"), "tfjob/j"),
+    "Job": (batch_job("j", gpus=1), "job/j"),
+    "Pod": (pod("j", gpus=1, labels={"muster/queue": "root.team"}), "pod/j"),
+}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def only_approved_nodes(shared_sandbox):
+    term = {"matchExpressions": [{"key": key, "operator": "Exists"} for key in APPROVED]}
+    added = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    picky = profile("muster", NodeAffinity={"addedAffinity": added})
+    with reconfigured(shared_sandbox, "kube-scheduler", profiles=[picky]):
+        yield
+
+
+@pytest.fixture
+def start(cluster, admission):
+    """Adds the node "refused", half full so that packing chooses it."""
+    cluster.add_node("refused", gpus=8)
+    cluster.run_pod(pod("resident", node="refused", gpus=4))
+    file = queues(team={})
+    file["partitions"][0]["nodesortpolicy"] = {"type": "binpacking"}
+    return lambda: admission.start(file, ["--launch-timeout=1h"])
+
+
+def tried(watcher):
+    """The node of each pod that muster has pinned, in order."""
+    pods = (item for kind, _, item in watcher.history() if kind == "Pod")
+    pins = ((p["metadata"]["uid"], planned_node(p)) for p in pods if is_member(p))
+    return [node for _, node in dict.fromkeys(pins) if node]
+
+
+def is_member(item):
+    return item["spec"]["schedulerName"] == "muster"
+
+
+def wait_reported(cluster):
+    """kube-scheduler's own FailedScheduling has the text too, and does not count."""
+
+    def reported():
+        events = cluster.list("Event", fields="reason!=FailedScheduling")
+        return [event for event in events if REFUSAL in event["message"]]
+
+    eventually(reported, "an event of muster's with the refusal")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_refused_pod_runs_on_another_node(cluster, watcher, start, kind):
+    cluster.add_node("approved", gpus=8, labels=APPROVED)
+    start()
+    cluster.create(KINDS[kind][0])
+    wait_bound(cluster, 2)
+    assert tried(watcher) == ["refused", "approved"]
+    wait_reported(cluster)
+
+
+def test_a_gang_with_one_refused_member_is_planned_again(cluster, watcher, start):
+    approved = [cluster.add_node(name, gpus=4, labels=APPROVED) for name in ("x", "y")]
+    cluster.run_pod(pod("second-resident", node="refused", gpus=1))
+    start()
+    gang = cluster.submit(tfjob("j", 2, gpus=3, queue="root.team"))
+    gang.wait("Running")
+    assert sorted(gang.placement().values()) == approved
+    assert tried(watcher).count("refused") == 1
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_with_no_other_node_it_waits_and_says_why(cluster, muster, watcher, start, kind):
+    manifest, reference = KINDS[kind]
+    start()
+    cluster.create(manifest)
+    wait_event(cluster, "Queued", REFUSAL, "j")
+    assert REFUSAL in why(cluster, muster, reference)
+    # Longer than the first pause after a failed launch, which is 5 s.
+    stays(lambda: tried(watcher) == ["refused"], seconds=6)
+
+    cluster.add_node("approved", gpus=8, labels=APPROVED)
+    wait_bound(cluster, 2)
+    assert tried(watcher) == ["refused", "approved"]
