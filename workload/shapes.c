@@ -100,10 +100,11 @@ static void entry_expired(void *context)
 }
 
 /* The API server accepts a pod that names a missing claim, but it would never be scheduled. */
-static bool claims_exist(const struct shape_entry *entry, json_object *pod, struct error *err)
+static bool claims_exist(const struct shape_entry *entry, json_object *pod,
+                         const struct pod_shape *shape, struct error *err)
 {
     const struct informer *templates = entry->cache->claim_templates;
-    const char *name = mirror_missing_claim(entry->cache->mirror, pod, entry->namespace);
+    const char *name = mirror_missing_claim(entry->cache->mirror, shape);
 
     if (name)
         return error_set(err, "the PersistentVolumeClaim %s does not exist", name);
@@ -132,13 +133,14 @@ static void learn(struct shape_entry *entry, json_object *pod, enum shape_state 
     if (passed && !shape) {
         state = SHAPE_INVALID;
         problem = err.text;
-    } else if (passed && !claims_exist(entry, pod, &err)) {
+    } else if (passed && !claims_exist(entry, pod, shape, &err)) {
         state = SHAPE_REFUSED;
         problem = err.text;
     }
     shape_release(result->shape);
     result->shape = shape;
     result->state = state;
+    result->is_transient = false;
     result->priority = class ? class->value : 0;
     result->never_preempts = class && class->never_preempts;
     atom_replace(&result->problem, problem);
@@ -178,6 +180,7 @@ static void take_refusal(struct shape_entry *entry, const struct kube_reply *rep
 
     json_object *probe = probe_of(entry);
     learn(entry, probe, over_quota ? SHAPE_GUESSED : state, cause_of(reply));
+    entry->result.is_transient = kube_reply_is_transient(reply);
     json_free(probe);
 }
 

@@ -174,6 +174,7 @@ static void show_queued(struct job *job, const struct gang_status *gang)
     /* The sentence of NotReady is the controller's own: it is cheap, and has no numbers to drift.
      */
     if (gang->reason == REASON_NONE || shape_uses_are_awaited(job_shapes(job)) ||
+        class_check_is_awaited(&job->class_check) ||
         (is_current && gang->reason != REASON_NOT_READY))
         return;
 
@@ -237,6 +238,7 @@ static void take_setback(struct job *job, const struct gang_status *gang)
         [SETBACK_PREEMPTED] = "Preempted",
         [SETBACK_REQUEUED] = "Requeued",
         [SETBACK_SHRUNK] = "Shrunk",
+        [SETBACK_REPLANNED] = "Replanned",
     };
     const struct job_spec *spec = &job->spec;
     struct job_run *run = job_run(job);
@@ -246,6 +248,8 @@ static void take_setback(struct job *job, const struct gang_status *gang)
     if (gang->setback == SETBACK_NONE || gang->setback == SETBACK_RESTARTED)
         return;
     job_event(job, true, reasons[gang->setback], "%s", text);
+    if (gang->setback == SETBACK_REPLANNED)
+        return;
     job_note_eviction(job, text, gang->setback == SETBACK_SHRUNK);
     if (gang->setback == SETBACK_SHRUNK)
         return;
