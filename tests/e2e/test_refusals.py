@@ -6,17 +6,20 @@ The launch deadline is far longer than any wait here, so a job that runs has not
 import pytest
 
 from harness import eventually, pod, stays, tfjob
+from harness.differential.referee import refusal
 from harness.schedulers import profile, reconfigured
 from harness.watcher import planned_node
-from harness.workloads import batch_job, queues, wait_bound, wait_event, why
+from harness.workloads import batch_job, jobs_shown, queues, wait_bound, wait_event, why
 
 REFUSAL = "didn't match scheduler-enforced node affinity"
+PROMISED_SECONDS = 5
 APPROVED = {"example.test/approved": "true"}
-# Each kind's manifest, and what `muster why` calls it.
+# Each kind's manifest, and its pins after the first plan. A lone pod has none, as muster's
+# extender leads it to its node.
 KINDS = {
-    "TFJob": (tfjob("j", gpus=1, queue="root.team"), "tfjob/j"),
-    "Job": (batch_job("j", gpus=1), "job/j"),
-    "Pod": (pod("j", gpus=1, labels={"muster/queue": "root.team"}), "pod/j"),
+    "tfjob": (tfjob("j", gpus=1, queue="root.team"), ["refused"]),
+    "job": (batch_job("j", gpus=1), ["refused"]),
+    "pod": (pod("j", gpus=1, labels={"muster/queue": "root.team"}), []),
 }
 
 
@@ -40,34 +43,38 @@ def start(cluster, admission):
 
 
 def tried(watcher):
-    """The node of each pod that muster has pinned, in order."""
+    """The node of each pod that muster has pinned or bound, in order."""
     pods = (item for kind, _, item in watcher.history() if kind == "Pod")
     pins = ((p["metadata"]["uid"], planned_node(p)) for p in pods if is_member(p))
     return [node for _, node in dict.fromkeys(pins) if node]
+
+
+def seconds_to_bind(watcher):
+    """From kube-scheduler's first refusal."""
+    pods = [item for kind, _, item in watcher.history() if kind == "Pod" and is_member(item)]
+    refused = next(p for p in pods if REFUSAL in refusal(p))
+    bound = next(p for p in pods if "nodeName" in p["spec"])
+    return watcher.arrival(bound) - watcher.arrival(refused)
+
+
+def is_waiting(muster):
+    return jobs_shown(muster)["j"]["state"] == "Waiting"
 
 
 def is_member(item):
     return item["spec"]["schedulerName"] == "muster"
 
 
-def wait_reported(cluster):
-    """kube-scheduler's own FailedScheduling has the text too, and does not count."""
-
-    def reported():
-        events = cluster.list("Event", fields="reason!=FailedScheduling")
-        return [event for event in events if REFUSAL in event["message"]]
-
-    eventually(reported, "an event of muster's with the refusal")
-
-
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_refused_pod_runs_on_another_node(cluster, watcher, start, kind):
+    manifest, first_pins = KINDS[kind]
     cluster.add_node("approved", gpus=8, labels=APPROVED)
     start()
-    cluster.create(KINDS[kind][0])
+    cluster.create(manifest)
     wait_bound(cluster, 2)
-    assert tried(watcher) == ["refused", "approved"]
-    wait_reported(cluster)
+    assert tried(watcher) == [*first_pins, "approved"]
+    assert " on refused: " in wait_event(cluster, "Replanned", REFUSAL, "j")["message"]
+    assert seconds_to_bind(watcher) < 2 * PROMISED_SECONDS
 
 
 def test_a_gang_with_one_refused_member_is_planned_again(cluster, watcher, start):
@@ -82,14 +89,14 @@ def test_a_gang_with_one_refused_member_is_planned_again(cluster, watcher, start
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_with_no_other_node_it_waits_and_says_why(cluster, muster, watcher, start, kind):
-    manifest, reference = KINDS[kind]
+    manifest, first_pins = KINDS[kind]
     start()
     cluster.create(manifest)
-    wait_event(cluster, "Queued", REFUSAL, "j")
-    assert REFUSAL in why(cluster, muster, reference)
+    eventually(lambda: REFUSAL in why(cluster, muster, f"{kind}/j") and is_waiting(muster))
     # Longer than the first pause after a failed launch, which is 5 s.
-    stays(lambda: tried(watcher) == ["refused"], seconds=6)
+    stays(lambda: tried(watcher) == first_pins and is_waiting(muster), seconds=6)
+    assert REFUSAL in why(cluster, muster, f"{kind}/j")
 
     cluster.add_node("approved", gpus=8, labels=APPROVED)
     wait_bound(cluster, 2)
-    assert tried(watcher) == ["refused", "approved"]
+    assert tried(watcher) == [*first_pins, "approved"]

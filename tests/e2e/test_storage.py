@@ -130,7 +130,7 @@ def test_attach_limits_count_pods_attachments_and_other_members(cluster, muster,
     scratch = mounting(ephemeral("scratch", "disk"))
     muster.start()
     assert Counter(first_try(tfjob("j", 4, spec=scratch), 4).values()) == {"a": 1, "b": 1, "c": 2}
-    cluster.submit(tfjob("one-more", spec=scratch)).wait("Queued", saying=DRIVER)
+    cluster.submit(tfjob("one-more", spec=scratch)).wait("Queued", saying="attach")
 
 
 @pytest.mark.usefixtures("local_disks")

@@ -98,6 +98,7 @@ class Case:
         self.usable = []  # the nodes that were not added as mere scenery
         self.objects = []
         self.residents = []
+        self.ended = []  # pods that come and go before the residents, and then take no room
         self.drivers = defaultdict(list)
         self.phases = {}  # by kind and name, what an object must reach before the job is tried
         self.slow_claims = []  # provisioned only once muster has made its plan
@@ -128,13 +129,13 @@ class Case:
     def labels(self, name):
         return self.nodes[name]["metadata"]["labels"]
 
-    def add(self, manifest, phase=None, namespace=NAMESPACE):
+    def add(self, manifest, phase=None):
         """Returns its name."""
         metadata = manifest["metadata"]
         merge(metadata, {"labels": {CASE_LABEL: self.name}})
-        if manifest["kind"] in ("Pod", "PersistentVolumeClaim", "CSIStorageCapacity"):
-            metadata["namespace"] = namespace
-        (self.residents if manifest["kind"] == "Pod" else self.objects).append(manifest)
+        if manifest["kind"] in ("PersistentVolumeClaim", "CSIStorageCapacity"):
+            metadata["namespace"] = NAMESPACE
+        self.objects.append(manifest)
         if phase:
             self.phases[manifest["kind"], metadata["name"]] = phase
         return metadata["name"]
@@ -143,18 +144,19 @@ class Case:
         """A pod that is already on the node `name`."""
         manifest = pod(self.unique("resident"), node=name, **options)
         manifest["spec"]["tolerations"] = [{"operator": "Exists"}]
+        manifest["metadata"]["namespace"] = namespace
         if ended:
             manifest["metadata"]["annotations"]["muster/sandbox-exit-code"] = "0"
-        self.add(manifest, "Succeeded" if ended else "Running", namespace)
+        (self.ended if ended else self.residents).append(manifest)
 
     def domains(self, target, bad, together=False):
         """Labels the nodes with a new key, such that no bad node shares a domain with a home.
-        Returns the key, the homes' domains and the bad ones. Any other node may join them."""
+        Returns the key, the homes' domains and the bad ones. Any other node joins one of them."""
         key = f"example.test/{self.unique('zone')}"
         good = self._group(key, target.homes, "good", 1 if together else 3)
         blocked = self._group(key, bad, "bad", 2)
         for name in self.usable:
-            self.labels(name).setdefault(key, self.pick(*good, *blocked, "other"))
+            self.labels(name).setdefault(key, self.pick(*(good | blocked or ["other"])))
         return key, good, blocked
 
     def _group(self, key, names, word, most):
@@ -199,4 +201,4 @@ class Case:
         return manifest
 
     def manifests(self):
-        return [*self.nodes.values(), *self.objects, *self.residents, self.job()]
+        return [*self.nodes.values(), *self.objects, *self.ended, *self.residents, self.job()]

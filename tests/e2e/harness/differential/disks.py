@@ -1,6 +1,6 @@
 """Features for VolumeRestrictions and NodeVolumeLimits."""
 
-from harness.differential.case import OTHER_NAMESPACE, Feature
+from harness.differential.case import OTHER_NAMESPACE, Feature, Kind
 from harness.differential.volumes import add_bound_claim, add_class, add_volume
 from harness.storage import DRIVER, attachment, claimed, ephemeral, node_driver
 
@@ -65,7 +65,7 @@ def inline_disks(case, target, bad):
     source = case.pick(*_DISKS)
     disk, same, different = _DISKS[source]
     reader = {"readOnly": True}
-    shares = target.size == target.homes.total() and source != "awsElasticBlockStore"
+    shares = case.kind is not Kind.OVERSIZED and source != "awsElasticBlockStore"
     shares = shares and case.chance(0.4)
     target.add(volumes=[{"name": "disk", source: disk | {"readOnly": shares}}])
     clashes = same if shares else same + [change | reader for change in same]

@@ -144,7 +144,7 @@ class Spread:
 
     def __init__(self, case, target, bad, floor):
         self.key, good, blocked = case.domains(target, bad)
-        self.domain_count = len(good) + len(blocked)
+        self.domain_count = max(1, len(good) + len(blocked))
         self.pods = Selection(case, target, _OWN_SCOPES[:1])
         self._case, self._target = case, target
         arriving = {d: sum(target.homes[n] for n in names) for d, names in good.items()}

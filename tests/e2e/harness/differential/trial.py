@@ -136,14 +136,21 @@ class Trial:
         claims = [each for each in objects if each["kind"] == "PersistentVolumeClaim"]
         self._create(each for each in objects if each["kind"] != "PersistentVolumeClaim")
         self._create(claims)
-        self._create(pod for case in cases for pod in case.residents)
-        phases = [each for case in cases for each in case.phases.items()]
+        self._run_pods([pod for case in cases for pod in case.ended], "Succeeded", "Failed")
+        self._run_pods([pod for case in cases for pod in case.residents], "Running")
+        self._wait_phases({key: [phase] for case in cases for key, phase in case.phases.items()})
 
+    def _run_pods(self, pods, *phases):
+        self._create(pods)
+        self._wait_phases({("Pod", pod["metadata"]["name"]): phases for pod in pods})
+
+    def _wait_phases(self, wanted):
         def late():
-            return [key for key, p in phases if self._seen(*key)["status"].get("phase") != p]
+            phases = {key: self._seen(*key)["status"].get("phase") for key in wanted}
+            return {key: phase for key, phase in phases.items() if phase not in wanted[key]}
 
         _patiently(lambda: not late())
-        assert not late()
+        assert not late(), f"these did not reach their phases: {late()}"
 
     def _let_watches_catch_up(self):
         """Watches keep their order, so whoever has seen the newest case has seen the others."""
