@@ -36,7 +36,7 @@ def _disagreement_on_one_pod(outcome):
     if outcome.waits and outcome.allowed:
         return "muster found no node, and kube-scheduler did"
     if not set(outcome.bound.values()) <= outcome.allowed:
-        return "muster chose a node that kube-scheduler allows only to a pinned pod"
+        return "muster chose a node that kube-scheduler had ruled out"
     return None
 
 
