@@ -59,10 +59,11 @@ struct pod {
     bool stranded; /* see sched_pod_is_stranded() */
     int64_t started_at;
     int64_t ended_at;
+    int64_t gone_by;
     char *unschedulable;
     bool refusal_is_current; /* that message has come since the pod got its planned node */
     int64_t refused_at;      /* 0 until a run has seen that */
-    bool is_pinned;
+    bool was_tried_early; /* kube-scheduler could see it before then, so a refusal may be older */
     enum pod_count counted_as; /* by ResourceQuotas, while it is live */
 
     /* Names of nodes, as atoms. */

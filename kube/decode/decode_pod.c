@@ -261,6 +261,7 @@ void decode_pod_state(json_object *pod, struct pod_spec *spec)
     spec->namespace = json_text_or_empty(pod, "metadata.namespace");
     spec->name = json_text_or_empty(pod, "metadata.name");
     spec->terminating = json_text(pod, "metadata.deletionTimestamp") != NULL;
+    spec->gone_by = timestamp_parse(json_text(pod, "metadata.deletionTimestamp"), 0);
     spec->node = text_or_null(pod, "spec.nodeName");
     spec->pinned = pod_pin(pod);
     if (text_equal(phase, "Succeeded"))

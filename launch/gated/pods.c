@@ -265,6 +265,7 @@ static void pod_update(struct group_pod *pod, json_object *object, const struct 
     pod->spec.irreplaceable = spec->irreplaceable;
     pod->spec.started_at = spec->started_at;
     pod->spec.ended_at = spec->ended_at;
+    pod->spec.gone_by = spec->gone_by;
     pod->spec.terminating = spec->terminating;
     pod->spec.awaits_volumes = spec->awaits_volumes;
     pod->spec.gated = pod_is_gated(object);

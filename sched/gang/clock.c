@@ -82,9 +82,11 @@ static void replay_pod(const struct sched *sched, const struct pod *pod, struct 
     int64_t held = gpus_of(sched, pod);
     int64_t claimed = MIN(held, replay->unclaimed);
     bool is_extra = held > claimed + STORED_PRECISION;
+    bool was_overdue = pod->gang->charge.gap == GAP_STOPPING && pod->gone_by &&
+                       pod->gone_by + STOP_MS < replay->from;
 
     /* One that the clock left out had been stranded, and its node has come back since. */
-    if (is_extra && pod->terminating && pod->started_at < replay->from)
+    if (pod->terminating && pod->started_at < replay->from && (is_extra || was_overdue))
         return;
     replay->gpu_ms += span(claimed, replay->from, MIN(start, replay->until)) +
                       span(held, start, end_of(sched, pod));
@@ -152,17 +154,19 @@ void clock_note_end(const struct sched *sched, const struct pod *pod)
         charge->traced -= gpus_of(sched, pod);
 }
 
+void clock_store_now(struct sched *sched, struct gang *gang)
+{
+    gang->charge.store_by = 0;
+    gang->charge.untraced++;
+    gang_announce(sched, gang);
+}
+
 void clock_watch(struct sched *sched, struct gang *gang)
 {
-    struct gang_charge *charge = &gang->charge;
-
-    if (charge->store_by > sched->now) {
-        gang_wake_at(sched, gang, charge->store_by);
-    } else if (charge->store_by) {
-        charge->store_by = 0;
-        charge->untraced++;
-        gang_announce(sched, gang);
-    }
+    if (gang->charge.store_by > sched->now)
+        gang_wake_at(sched, gang, gang->charge.store_by);
+    else if (gang->charge.store_by)
+        clock_store_now(sched, gang);
 }
 
 void clock_store_later(struct sched *sched, struct gang *gang)

@@ -7,7 +7,10 @@
 /* Starts from a stored clock. The pods' own times make up for the time since. */
 void clock_restore(struct sched *sched, struct gang *gang, const struct gang_memory *memory);
 
-/* Has the gang's memory stored within a minute, unless its attempt is over by then. */
+/* Makes the gang's stored memory outdated. */
+void clock_store_now(struct sched *sched, struct gang *gang);
+
+/* Has it stored within a minute, unless its attempt is over by then. */
 void clock_store_later(struct sched *sched, struct gang *gang);
 
 /* Asks for the clock to be stored if that was put off until now, or sets the gang's timer for it.

@@ -217,6 +217,7 @@ static void call_off_binding(struct sched *sched, struct pod *pod, const char *w
     pod->arrived = false;
     pod->bind_by = pod->refused_at = 0;
     pod->refusal_is_current = false;
+    pod->was_tried_early |= !pod->gated;
     if (pod->gang->launch != LAUNCH_OWN && pod->binding == BINDING_NONE)
         atom_replace(&pod->planned, NULL);
 }

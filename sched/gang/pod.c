@@ -86,6 +86,7 @@ static void update_facts(struct pod *pod, const struct pod_spec *spec)
     pod->irreplaceable |= spec->irreplaceable;
     pod->started_at = MAX(pod->started_at, spec->started_at);
     pod->ended_at = MAX(pod->ended_at, spec->ended_at);
+    pod->gone_by = MAX(pod->gone_by, spec->gone_by);
     atom_replace(&pod->nominated, spec->nominated);
     if (spec->node) {
         atom_replace(&pod->node, spec->node);
@@ -94,7 +95,7 @@ static void update_facts(struct pod *pod, const struct pod_spec *spec)
 
     if (spec->pinned && spec->gang && pod->binding == BINDING_NONE)
         atom_replace(&pod->planned, spec->pinned);
-    pod->is_pinned |= spec->pinned != NULL;
+    pod->was_tried_early |= !pod->planned && !pod->gated;
     if (text_equal(pod->unschedulable, spec->unschedulable))
         return;
     pod->refusal_is_current = pod->planned != NULL;
@@ -147,11 +148,8 @@ void sched_put_pod(struct sched *sched, const struct pod_spec *spec)
 /* The pod takes its times with it. */
 static void note_vanishing(struct sched *sched, const struct pod *pod)
 {
-    if (pod->gang && pod->started_at && gang_is_admitted(pod->gang)) {
-        pod->gang->charge.untraced++;
-
-        gang_announce(sched, pod->gang);
-    }
+    if (pod->gang && pod->started_at && gang_is_admitted(pod->gang))
+        clock_store_now(sched, pod->gang);
 }
 
 void sched_drop_ended_pod(struct sched *sched, const char *uid)

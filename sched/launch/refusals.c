@@ -53,7 +53,7 @@ static int64_t patience_for(const struct pod *pod)
         says(pod, "Insufficient") || says(pod, "Too many pods") || says(pod, "persistent volumes");
 
     return may_be_behind || says(pod, REFUSAL_NOT_ADMITTED) ||
-                   !(pod->is_pinned || says(pod, REFUSAL_NOT_PLANNED))
+                   (pod->was_tried_early && !says(pod, REFUSAL_NOT_PLANNED))
                ? LONG_PATIENCE_MS
                : PATIENCE_MS;
 }

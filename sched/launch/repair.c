@@ -3,6 +3,7 @@
 #include "sched/launch/repair.h"
 
 #include "queue/share.h"
+#include "sched/gang/clock.h"
 #include "sched/gang/gang.h"
 #include "sched/gang/member.h"
 #include "sched/gang/notices.h"
@@ -205,11 +206,17 @@ static struct headcount count_heads(const struct search *search, const struct ro
 /* Once a role has its minimum, it gives up the quota that it kept for lost members. */
 static void give_up_on_missed(struct search *search, struct role *role)
 {
+    bool any = false;
+
     MEMBERS_EACH (member, role) {
+        any |= member_state(member) == MEMBER_VACANT || member->fate == FATE_LOST;
         if (member_state(member) == MEMBER_VACANT)
             member_release(search->sched, member, NULL);
         member_unmark(member, FATE_LOST);
     }
+    /* Or a restart would give it the seat back, ahead of waiting gangs. */
+    if (any && search->gang->elastic && !search->gang->terms.is_array)
+        clock_store_now(search->sched, search->gang);
 }
 
 /* Members beyond the minimum have stood in for a lost one, and may since have gone. */
@@ -235,6 +242,23 @@ static bool lacks_minimum(const struct search *search, const struct role *role)
     struct headcount count = count_heads(search, role);
 
     return count.missed && count.present < role->required;
+}
+
+/* A gang that restarts keeps all its seats, and its minimum has first call on them. */
+static void take_surplus_seats(struct search *search, struct role *role)
+{
+    struct member *spare = role->members + role->count;
+
+    for (struct member *member = role->members; member < role->members + role->required; member++) {
+        if (!is_vacant(search, member) && !is_missed(search, member))
+            continue;
+        do
+            spare--;
+        while (!member_is_required(spare) && (spare->pod || !spare->seat.booking.node));
+        if (member_is_required(spare))
+            return;
+        member_pass_seat(search->sched, search->gang, spare, member);
+    }
 }
 
 static void watch_loss(struct sched *sched, struct gang *gang, const struct role *role)
@@ -281,6 +305,8 @@ void repair_gang(struct sched *sched, struct gang *gang)
         miss_again(&search, role);
         seat_where(&search, role, is_vacant, SIZE_MAX);
         seat_where(&search, role, is_missed, SIZE_MAX);
+        if (gang->phase == GANG_LAUNCHING && role->required < role->count)
+            take_surplus_seats(&search, role);
         if (lacks_minimum(&search, role))
             lacking = role;
         else
