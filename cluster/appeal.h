@@ -10,9 +10,7 @@ struct appeal;
 /* Whether the pod could like one node better than another. */
 static inline bool appeal_matters(const struct cluster *cluster, const struct pod_shape *shape)
 {
-    const struct preferences *liked = &shape->preferences;
-
-    return liked->nodes.len || liked->peers.len || liked->spread.len || cluster->soft_taints;
+    return shape_has_preferences(shape) || cluster->soft_taints;
 }
 
 /* Whether that depends on other pods. */

@@ -122,9 +122,11 @@ const struct pod_shape *shape_intern(struct pod_shape *draft)
     size_t room_len = key.len;
 
     write_neighbour_rules(&key, draft);
-    write_mounts(&key, draft);
-    write_preferences(&key, &draft->preferences);
     write_quota_facts(&key, draft);
+    if (draft->mounts.len || shape_has_preferences(draft)) {
+        write_mounts(&key, draft);
+        write_preferences(&key, &draft->preferences);
+    }
 
     struct interned *entry = strmap_get(&shapes, key.data);
 

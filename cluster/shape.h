@@ -99,6 +99,12 @@ void shape_release(const struct pod_shape *shape);
 /* Frees a draft that will not be interned. */
 void shape_draft_clear(struct pod_shape *draft);
 
+static inline bool shape_has_preferences(const struct pod_shape *shape)
+{
+    return shape->preferences.nodes.len || shape->preferences.peers.len ||
+           shape->preferences.spread.len;
+}
+
 /* True if other pods, beyond the room they take, decide where this one may go. */
 bool shape_minds_neighbours(const struct pod_shape *shape);
 
