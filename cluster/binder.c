@@ -43,15 +43,6 @@ static bool affinity_allows(const struct volume *volume, const struct node *node
     return !volume->has_affinity || node_choice_matches(volume->reach.items, &node->spec);
 }
 
-static bool is_picked(const struct binder *binder, const struct volume *volume)
-{
-    VEC_EACH (pick, &binder->picks) {
-        if (pick->volume == volume)
-            return true;
-    }
-    return false;
-}
-
 static bool is_large_and_alike(const struct search *search, const struct volume *volume)
 {
     const struct volume_terms *asked = &search->claim->terms;
@@ -86,7 +77,8 @@ static void weigh_volumes(struct search *search, const struct list *volumes)
         if ((!best || volume->terms.size < best->terms.size) &&
             is_large_and_alike(search, volume) && (volume->terms.access & access) == access &&
             selector_matches(&search->claim->volumes, &volume->labels) &&
-            affinity_allows(volume, search->node) && !is_picked(search->binder, volume))
+            affinity_allows(volume, search->node) &&
+            !strmap_get(&search->binder->taken, volume->name))
             search->pick.volume = volume;
     }
 }
@@ -201,6 +193,8 @@ static bool take_claim(struct binder *binder, const struct mount *mount, const s
     if ((claim->node || !find_volume(&search)) && !can_provision(&search))
         return false;
     VEC_PUSH(&binder->picks, search.pick);
+    if (search.pick.volume)
+        strmap_put(&binder->taken, search.pick.volume->name, binder);
     return true;
 }
 
@@ -239,13 +233,19 @@ const struct mount *binder_try(struct binder *binder, const struct pod_shape *sh
     size_t before = binder->picks.len;
     const struct mount *lacking = binder_take(binder, shape, node);
 
-    binder->picks.len = before;
+    while (binder->picks.len > before) {
+        const struct volume *volume = VEC_POP(&binder->picks).volume;
+
+        if (volume)
+            strmap_remove(&binder->taken, volume->name);
+    }
     return lacking;
 }
 
 void binder_clear(struct binder *binder)
 {
     VEC_CLEAR(&binder->picks);
+    strmap_clear(&binder->taken, NULL);
 }
 
 static void add_key(struct reach_keys *keys, const char *key)

@@ -20,6 +20,7 @@ struct binder {
     const struct storage *storage;
     bool hopes_for_reach; /* a new volume of an unknown provisioner is taken to reach every node */
     VEC(struct pick) picks;
+    struct strmap taken; /* the names of their volumes, as a set */
 };
 
 /* Whether the claim gets its volume only once a pod has a node. Accepts NULL. */

@@ -9,7 +9,7 @@ struct mounts {
     bool binds;        /* some claim waits for its first pod */
     bool is_exclusive; /* some claim is for one pod only */
     bool attaches;
-    bool lacks_rules; /* a claim has been bound since the shape was made */
+    bool has_reach; /* some bound volume does not reach every node */
     struct binder binder;
 
     /* What holds on every node. */
@@ -49,21 +49,20 @@ struct mounts *mounts_create(const struct cluster *cluster, const struct pod_sha
     const struct storage *storage = &cluster->storage;
     struct mounts view = {storage, shape, .attaches = attach_matters(storage, shape),
                           .binder.storage = storage};
-    size_t rules = 0;
 
     VEC_EACH (mount, &shape->mounts) {
         const struct volume *volume = storage_volume_of(storage, mount_claim(storage, mount));
 
-        rules += volume ? volume->reach.len : 0;
+        view.has_reach |= volume && volume->reach.len;
         view.binds |= claim_waits_for_pod(storage, mount_claim(storage, mount));
         view.is_exclusive |= is_for_one_pod(storage, mount);
         if (!is_foreseeable(storage, mount))
             refuse(&view, REFUSAL_CLAIM_UNBOUND, mount);
     }
-    view.lacks_rules = rules && rules != shape->rules.volumes.len;
+
     if (!view.binds && !view.is_exclusive)
-        return view.attaches || view.refusal || view.lacks_rules ? xmemdup(&view, sizeof(view))
-                                                                 : NULL;
+        return view.attaches || view.refusal || view.has_reach ? xmemdup(&view, sizeof(view))
+                                                               : NULL;
     LIST_EACH (booking, &cluster->mounters, struct booking, on_mounter)
         mounts_note(&view, booking);
     return xmemdup(&view, sizeof(view));
@@ -96,8 +95,7 @@ enum refusal mounts_check(struct mounts *mounts, const struct node *node, const 
         return mounts->refusal;
     }
 
-    if (mounts->lacks_rules &&
-        (*culprit = mounts_out_of_reach(mounts->storage, mounts->shape, node)))
+    if (mounts->has_reach && (*culprit = mounts_out_of_reach(mounts->storage, mounts->shape, node)))
         return REFUSAL_VOLUME;
 
     const struct mount *lacking =

@@ -7,7 +7,7 @@
 
 struct mounts;
 
-/* NULL if the pod's node rules say all that there is to say; the others accept that. */
+/* NULL if its mounts rule out no node; the others accept that. */
 struct mounts *mounts_create(const struct cluster *cluster, const struct pod_shape *shape);
 
 void mounts_note(struct mounts *mounts, const struct booking *booking);

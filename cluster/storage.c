@@ -181,7 +181,10 @@ void storage_put(struct storage *storage, enum storage_kind kind, const char *na
         destroyers[kind](old);
     }
     if (object) {
-        strmap_put(&storage->objects[kind], name, object);
+        name = strmap_put(&storage->objects[kind], name, object);
+        if (kind == STORAGE_VOLUME)
+            ((struct volume *)object)->name = name;
+
         file(place_of(storage, kind, object));
     }
     if (object && kind == STORAGE_NODE_DRIVERS)

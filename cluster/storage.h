@@ -36,6 +36,7 @@ struct claim {
 };
 
 struct volume {
+    const char *name; /* set by storage_put(), and borrowed from its map */
     struct volume_terms terms;
     struct labels labels;
     VEC(struct node_choice)

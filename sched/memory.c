@@ -50,8 +50,10 @@ void gang_setbacks_copy(struct gang_setbacks *to, const struct gang_setbacks *fr
     *to = *from;
     to->text = atom_get(from->text);
     to->avoided = (__typeof__(to->avoided)){0};
-    VEC_EACH (avoided, &from->avoided)
-        VEC_PUSH(&to->avoided, (struct avoided){atom_get(avoided->node), avoided->until});
+    VEC_EACH (avoided, &from->avoided) {
+        VEC_PUSH(&to->avoided, *avoided);
+        VEC_LAST(&to->avoided).node = atom_get(avoided->node);
+    }
 }
 
 void gang_setbacks_clear(struct gang_setbacks *setbacks)

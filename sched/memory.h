@@ -28,11 +28,15 @@ enum setback {
 /* As in metrics and in the record. NULL for SETBACK_NONE. */
 extern const char *const setback_names[SETBACK_COUNT];
 
+/* The second limit is for nodes that are barred. */
 #define AVOIDED_MAX 64
+#define BARRED_MAX 500
 
 struct avoided {
     const char *node;
-    int64_t until; /* 0 until the next run */
+    int64_t until;        /* 0 until the next run */
+    int64_t barred_until; /* after a refusal by kube-scheduler; else 0 */
+    uint32_t refusals;    /* in this process */
 };
 
 /* What has gone wrong, and what follows from it. It outlasts attempts. */
@@ -47,7 +51,7 @@ struct gang_setbacks {
     int64_t backoff;           /* to be served from the next run */
     int64_t backoff_until;     /* 0 if there is none */
     int64_t evict_by;          /* its preempted pods must be gone by then; 0 if it has none */
-    int64_t barred_until;      /* until then it may not use the avoided nodes at all; else 0 */
+
     VEC(struct avoided) avoided;
 };
 

@@ -47,6 +47,12 @@ enum binding {
     BINDING_UNSURE, /* it may or may not have been written */
 };
 
+enum refusal_news {
+    NEWS_NONE,
+    NEWS_MAYBE_OLD,
+    NEWS_FRESH,
+};
+
 struct pod {
     const char *uid;
     char *name;
@@ -61,8 +67,8 @@ struct pod {
     int64_t ended_at;
     int64_t gone_by;
     char *unschedulable;
-    bool refusal_is_current; /* that message has come since the pod got its planned node */
-    int64_t refused_at;      /* 0 until a run has seen that */
+    enum refusal_news refusal; /* whether that message is about its planned node */
+    int64_t refused_at;        /* 0 until a run has seen that */
     bool was_tried_early; /* kube-scheduler could see it before then, so a refusal may be older */
     enum pod_count counted_as; /* by ResourceQuotas, while it is live */
 

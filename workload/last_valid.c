@@ -9,9 +9,9 @@
 #include "workload/reapply.h"
 #include "workload/record.h"
 
-/* An object's annotations may have 256 KiB in all, and kubectl keeps a copy of the spec there too.
- */
-#define LAST_VALID_MAX (96 * 1024)
+/* An object's annotations may have 256 KiB in all. Those of the job are there already, kubectl
+ * keeps a copy of everything there, and quoting can double this one. */
+#define LAST_VALID_MAX (48 * 1024)
 
 const char *job_settings_text(json_object *job)
 {

@@ -58,7 +58,6 @@ static const struct field {
     FIELD("sentBack", FLAG, gang.setbacks.sent_back),
     FIELD("failedAttempts", COUNT, gang.setbacks.failures),
     FIELD("backoffUntil", TIME, gang.setbacks.backoff_until),
-    FIELD("barredUntil", TIME, gang.setbacks.barred_until),
     FIELD("evictBy", TIME, gang.setbacks.evict_by),
     FIELD("hasEvicted", FLAG, gang.setbacks.has_evicted),
     FIELD("wastedEvictions", COUNT, gang.setbacks.wasted_evictions),
@@ -129,9 +128,12 @@ static void read_source(struct job_record *record, json_object *source)
     JSON_EACH (each, json_array(source, "reservedNodes"))
         VEC_PUSH(&record->gang.reservation.nodes, atom_get(json_text_or_empty(each.value, "")));
     JSON_EACH_KEY (each, json_map(source, "avoid")) {
-        if (setbacks->avoided.len < AVOIDED_MAX)
+        if (setbacks->avoided.len < BARRED_MAX)
             VEC_PUSH(&setbacks->avoided,
-                     (struct avoided){atom_get(each.key), sane(each.value, MILLISECONDS_MAX)});
+                     (struct avoided){atom_get(each.key), sane(each.value, MILLISECONDS_MAX),
+                                      .barred_until =
+                                          sane(json_key(json_map(source, "barred"), each.key),
+                                               MILLISECONDS_MAX)});
     }
     for (int setback = 1; setbacks->text && setback < SETBACK_COUNT; setback++) {
         if (json_text_is(source, "setback", setback_names[setback]))
@@ -207,9 +209,13 @@ void job_record_write(const struct job_record *record, const char *uid, json_obj
         json_push_text(json_ensure_array(out, "counted"), *pod);
     VEC_EACH (node, &record->gang.reservation.nodes)
         json_push_text(json_ensure_array(out, "reservedNodes"), *node);
-    VEC_EACH (avoided, &setbacks->avoided)
+    VEC_EACH (avoided, &setbacks->avoided) {
         json_set_key(json_ensure_map(out, "avoid"), avoided->node,
                      json_object_new_int64(avoided->until));
+        if (avoided->barred_until)
+            json_set_key(json_ensure_map(out, "barred"), avoided->node,
+                         json_object_new_int64(avoided->barred_until));
+    }
     if (setbacks->last)
         json_set_text(out, "setback", setback_names[setbacks->last]);
     json_set_text(patch, "metadata.annotations." RECORD_KEY, json_dump(out, NULL));

@@ -74,6 +74,11 @@ void mirror_replay_pods(struct mirror *mirror);
 const struct pod_shape *mirror_shape(const struct mirror *mirror, json_object *pod,
                                      const char *namespace, struct error *err);
 
+/* The shape that a decoded pod has in common with others from its template: its own, without the
+ * names of its ephemeral claims. The caller releases it. */
+const struct pod_shape *mirror_shape_of_peers(const struct mirror *mirror, json_object *pod,
+                                              const struct pod_spec *spec);
+
 /* The name of a PersistentVolumeClaim that the shape needs and that does not exist, or NULL. */
 const char *mirror_missing_claim(const struct mirror *mirror, const struct pod_shape *shape);
 

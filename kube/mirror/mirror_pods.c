@@ -27,27 +27,45 @@ struct unconfirmed_pod {
     struct kube_calls calls;
 };
 
+enum detail {
+    ONLY_FOOTPRINT,
+    WITH_RULES,
+    WITH_REACH, /* of its bound volumes, so it must be made again as they change */
+};
+
 static const struct pod_shape *decode_shape(const struct mirror *mirror, json_object *pod,
                                             const char *namespace, const char *name,
-                                            bool with_rules, struct error *err)
+                                            enum detail detail, struct error *err)
 {
     struct pod_shape draft = {0};
 
     if (!decode_pod_footprint(pod, namespace, &draft, err) ||
-        (with_rules && !decode_pod_rules(pod, &draft, err))) {
+        (detail >= WITH_RULES && !decode_pod_rules(pod, &draft, err))) {
         shape_draft_clear(&draft);
         return NULL;
     }
     decode_pod_mounts(pod, namespace, name, &draft);
-    if (with_rules)
+    if (detail == WITH_REACH)
         mounts_add_rules(mirror_storage(mirror), &draft);
+
     return shape_intern(&draft);
 }
 
 const struct pod_shape *mirror_shape(const struct mirror *mirror, json_object *pod,
                                      const char *namespace, struct error *err)
 {
-    return decode_shape(mirror, pod, namespace, NULL, true, err);
+    return decode_shape(mirror, pod, namespace, NULL, WITH_REACH, err);
+}
+
+const struct pod_shape *mirror_shape_of_peers(const struct mirror *mirror, json_object *pod,
+                                              const struct pod_spec *spec)
+{
+    VEC_EACH (mount, &spec->shape->mounts) {
+        if (mount->template)
+            return decode_shape(mirror, pod, spec->namespace, NULL,
+                                spec->node ? ONLY_FOOTPRINT : WITH_RULES, NULL);
+    }
+    return shape_hold(spec->shape);
 }
 
 const char *mirror_missing_claim(const struct mirror *mirror, const struct pod_shape *shape)
@@ -97,8 +115,8 @@ bool mirror_decode_pod(const struct mirror *mirror, json_object *pod, struct dec
 
     /* Once a pod's node is settled its rules no longer matter, and without them more pods share a
      * shape. */
-    spec->shape =
-        decode_shape(mirror, pod, spec->namespace, spec->name, !spec->node && !spec->pinned, err);
+    spec->shape = decode_shape(mirror, pod, spec->namespace, spec->name,
+                               spec->node || spec->pinned ? ONLY_FOOTPRINT : WITH_RULES, err);
     if (spec->shape && (!spec->node || spec->terminating))
         read_claims(mirror, decoded);
     return spec->shape != NULL;

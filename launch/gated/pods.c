@@ -253,11 +253,16 @@ static void replace_shape(const struct pod_shape **slot, const struct pod_shape 
     *slot = shape;
 }
 
-static void pod_update(struct group_pod *pod, json_object *object, const struct pod_spec *spec)
+static void pod_update(const struct mirror *mirror, struct group_pod *pod, json_object *object,
+                       const struct pod_spec *spec)
 {
     replace_shape(&pod->spec.shape, spec->shape);
-    if (!pod->shape || (!spec->node && !pod->spec.pinned))
-        replace_shape(&pod->shape, spec->shape);
+    if (!pod->shape || (!spec->node && !pod->spec.pinned)) {
+        const struct pod_shape *old = pod->shape;
+
+        pod->shape = mirror_shape_of_peers(mirror, object, spec);
+        shape_release(old);
+    }
     labels_copy(&pod->labels, spec->labels);
     atom_replace(&pod->spec.node, spec->node);
     pod->spec.state = pod->stranded ? POD_FAILED : spec->state;
@@ -300,7 +305,7 @@ static void pod_changed(void *context, json_object *object)
 
         bool had_ended = pod->has_ended;
 
-        pod_update(pod, object, &decoded.spec);
+        pod_update(controller->link.mirror, pod, object, &decoded.spec);
         if (!had_ended)
             pod_note_fate(pod, object);
         pod->routed |= is_routed(controller, object);

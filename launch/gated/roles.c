@@ -63,20 +63,36 @@ struct group_role *role_declare(struct group *group, const char *name,
     return role;
 }
 
-/* Another name for the set: "main", then "main-2". A role that has emptied is used again. */
+/* Another name for the set: "main", then "main-2". A role that has emptied is used again. Pods that
+ * differ only in their claims still mean one domain by their topology. */
 static struct group_role *role_add_to_set(struct group *group, const struct group_pod *pod)
 {
-    struct group_role *role = NULL;
+    const char *emptied = NULL;
+    size_t number = 1;
 
-    for (int number = 1; !role; number++) {
-        char *name = number == 1 ? xstrdup(pod->set) : xasprintf("%s-%d", pod->set, number);
-        const struct group_role *taken = role_named(group, name);
-
-        if (!taken || (taken->count == 0 && taken->set == pod->set))
-            role = role_declare(group, name, pod->shape, pod->object);
-        free(name);
+    VEC_EACH (each, &group->roles) {
+        number += each->set == pod->set;
+        if (!emptied && each->count == 0 && each->set == pod->set)
+            emptied = each->name;
     }
+
+    char *name = emptied       ? xstrdup(emptied)
+                 : number == 1 ? xstrdup(pod->set)
+                               : xasprintf("%s-%zu", pod->set, number);
+
+    while (!emptied && role_named(group, name)) {
+        free(name);
+        name = xasprintf("%s-%zu", pod->set, ++number);
+    }
+
+    struct group_role *role = role_declare(group, name, pod->shape, pod->object);
+    struct wishes *wishes = &role->wishes;
+
+    free(name);
     atom_replace(&role->set, pod->set);
+    if (pod->shape->mounts.len && !wishes->topology_group &&
+        (wishes->required_topology || wishes->preferred_topology))
+        wishes->topology_group = atom_hold(pod->set);
     return role;
 }
 

@@ -4,7 +4,6 @@
 
 #include "queue/share.h"
 #include "sched/gang/roles.h"
-#include "sched/launch/refusals.h"
 
 static void add_up_need(struct ask *ask)
 {
@@ -27,10 +26,14 @@ void ask_init(struct ask *ask, const struct sched *sched, struct gang *gang)
     VEC_EACH (avoided, &gang->setbacks.avoided) {
         struct node *node = cluster_find_node(sched->cluster, avoided->node);
 
-        if (node && (!avoided->until || avoided->until > sched->now))
+        if (node && avoided->barred_until > sched->now) {
+            VEC_INSERT(&ask->avoid, 0, node);
+            ask->barred++;
+        } else if (node && (!avoided->until || avoided->until > sched->now)) {
             VEC_PUSH(&ask->avoid, node);
+        }
     }
-    ask->barred = gang_is_barred(sched, gang) ? ask->avoid.len : 0;
+
     VEC_EACH (name, &sched->suspects) {
         struct node *node = cluster_find_node(sched->cluster, *name);
 

@@ -213,7 +213,7 @@ void waiting_update(struct sched *sched, struct gang *gang)
         waiting_withdraw(sched, gang);
         set_reason(sched, gang, hindrance);
     } else if (!gang->wait.waiter.eqclass) {
-        gang->wait.solitary |= gang_is_barred(sched, gang);
+        gang->wait.solitary |= gang_is_barred_from(sched, gang, NULL);
         join_class(sched, gang);
     }
 }

@@ -29,6 +29,8 @@ void sched_gang_stored(struct sched *sched, const char *uid, const struct gang_m
     if (!gang)
         return;
     gang->charge.stored_at = memory->clock.counted_at;
+    if (memory->running)
+        gang->charge.store_by = 0;
     /* It was taken between an event and the run that prices it, and so still has pods that have
      * ended. */
     if (gang->links.repriced.list)

@@ -54,19 +54,32 @@ enum member_state member_state(const struct member *member)
                                                                          : MEMBER_OPEN;
 }
 
-void gang_avoid(struct gang *gang, const char *node)
+/* Forgets the oldest that is not barred, or at the second limit the oldest of all. */
+static void make_room_to_avoid(struct gang_setbacks *setbacks)
+{
+    size_t oldest = 0;
+
+    while (oldest < setbacks->avoided.len && setbacks->avoided.items[oldest].barred_until)
+        oldest++;
+    if (oldest == setbacks->avoided.len && oldest < BARRED_MAX)
+        return;
+    oldest %= setbacks->avoided.len;
+    atom_release(setbacks->avoided.items[oldest].node);
+    VEC_REMOVE(&setbacks->avoided, oldest);
+}
+
+struct avoided *gang_avoid(struct gang *gang, const char *node)
 {
     VEC_EACH (avoided, &gang->setbacks.avoided) {
         if (text_equal(avoided->node, node)) {
             avoided->until = 0;
-            return;
+            return avoided;
         }
     }
-    if (gang->setbacks.avoided.len == AVOIDED_MAX) {
-        atom_release(gang->setbacks.avoided.items[0].node);
-        VEC_REMOVE(&gang->setbacks.avoided, 0);
-    }
-    VEC_PUSH(&gang->setbacks.avoided, (struct avoided){atom_get(node), 0});
+    if (gang->setbacks.avoided.len >= AVOIDED_MAX)
+        make_room_to_avoid(&gang->setbacks);
+    VEC_PUSH(&gang->setbacks.avoided, (struct avoided){.node = atom_get(node)});
+    return &VEC_LAST(&gang->setbacks.avoided);
 }
 
 static void count_unseen(const struct seat *seat, int change)
@@ -216,7 +229,7 @@ static void call_off_binding(struct sched *sched, struct pod *pod, const char *w
         notify_refusal(sched, pod, why);
     pod->arrived = false;
     pod->bind_by = pod->refused_at = 0;
-    pod->refusal_is_current = false;
+    pod->refusal = NEWS_NONE;
     pod->was_tried_early |= !pod->gated;
     if (pod->gang->launch != LAUNCH_OWN && pod->binding == BINDING_NONE)
         atom_replace(&pod->planned, NULL);

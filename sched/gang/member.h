@@ -62,7 +62,7 @@ void pod_reseat(struct sched *sched, struct pod *pod);
 bool pod_is_wanted(const struct pod *pod);
 
 /* Keeps the gang off the node for a while, where it has a choice. */
-void gang_avoid(struct gang *gang, const char *node);
+struct avoided *gang_avoid(struct gang *gang, const char *node);
 
 /* The seat must be the member's own, and the other member must have none. */
 void member_pass_seat(struct sched *sched, struct gang *gang, struct member *from,

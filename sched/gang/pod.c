@@ -98,7 +98,7 @@ static void update_facts(struct pod *pod, const struct pod_spec *spec)
     pod->was_tried_early |= !pod->planned && !pod->gated;
     if (text_equal(pod->unschedulable, spec->unschedulable))
         return;
-    pod->refusal_is_current = pod->planned != NULL;
+    pod->refusal = pod->planned ? NEWS_FRESH : NEWS_NONE;
     free(pod->unschedulable);
     pod->unschedulable = xstrdup(spec->unschedulable);
 }

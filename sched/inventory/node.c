@@ -69,9 +69,8 @@ void sched_drop_node(struct sched *sched, const char *name)
 void sched_put_storage(struct sched *sched, enum storage_kind kind, const char *name, void *object)
 {
     storage_put(&sched->cluster->storage, kind, name, object);
-    waitlist_tick(&sched->tree->wakeups, &sched->moved);
+    note_freed(sched);
     sched->fit_epoch++;
-    sched->epoch++;
     if (kind != STORAGE_CLAIM)
         return;
     /* It may have been bound out of reach of a seat. */

@@ -75,7 +75,7 @@ static bool seat_is_broken(struct sched *sched, const struct role *role, const s
         return true;
     return !node->present || node_is_overcommitted(node, &seat->booking.shape->request, false) ||
            port_is_taken(seat) ||
-           mounts_out_of_reach(&sched->cluster->storage, seat->booking.shape, node);
+           (role->shape && mounts_out_of_reach(&sched->cluster->storage, role->shape, node));
 }
 
 /* Gives up the seats that can no longer be bound. A pin cannot be changed, so the pod goes too. */

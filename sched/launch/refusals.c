@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "cluster/binder.h"
 #include "sched/gang/member.h"
 #include "sched/gang/notices.h"
@@ -52,7 +53,7 @@ static int64_t patience_for(const struct pod *pod)
     bool may_be_behind =
         says(pod, "Insufficient") || says(pod, "Too many pods") || says(pod, "persistent volumes");
 
-    return may_be_behind || says(pod, REFUSAL_NOT_ADMITTED) ||
+    return may_be_behind || pod->refusal == NEWS_MAYBE_OLD || says(pod, REFUSAL_NOT_ADMITTED) ||
                    (pod->was_tried_early && !says(pod, REFUSAL_NOT_PLANNED))
                ? LONG_PATIENCE_MS
                : PATIENCE_MS;
@@ -61,8 +62,8 @@ static int64_t patience_for(const struct pod *pod)
 static bool is_refused(const struct sched *sched, const struct pod *pod)
 {
     return pod->member && member_working_pod(pod->member) == pod && !pod->node &&
-           pod->seat.booking.node && pod->refusal_is_current && pod->unschedulable &&
-           !pod->arrived && pod->binding == BINDING_NONE && !waits_its_turn(sched, pod);
+           pod->seat.booking.node && pod->refusal && pod->unschedulable && !pod->arrived &&
+           pod->binding == BINDING_NONE && !waits_its_turn(sched, pod);
 }
 
 /* What kube-scheduler goes on to say of preemption is left out. */
@@ -78,9 +79,17 @@ static void note_refusal(struct sched *sched, struct gang *gang, const struct po
         pod->unschedulable);
 
     attempt_note_setback(sched, gang, SETBACK_REPLANNED, why);
-    gang->setbacks.barred_until = sched->now + MIN(BAR_FIRST_MS << MIN(gang->setbacks.failures, 16),
-                                                   sched->options.avoid_time);
     free(why);
+}
+
+/* Members that are refused together count once. */
+static void bar(const struct sched *sched, struct avoided *node)
+{
+    if (node->barred_until > sched->now)
+        return;
+    node->barred_until =
+        sched->now + MIN(BAR_FIRST_MS << MIN(node->refusals, 16), sched->options.avoid_time);
+    node->refusals++;
 }
 
 void refusals_review(struct sched *sched, struct gang *gang)
@@ -101,18 +110,34 @@ void refusals_review(struct sched *sched, struct gang *gang)
         if (is_first)
             note_refusal(sched, gang, pod);
         is_first = false;
-        gang_avoid(gang, pod->planned);
+        bar(sched, gang_avoid(gang, pod->planned));
         pod_dismiss(sched, pod, "kube-scheduler has refused it there");
+        /* A pod that is not pinned lives on, and may be refused elsewhere in the same words. */
+        pod->refusal = NEWS_MAYBE_OLD;
     }
+}
+
+bool gang_is_barred_from(const struct sched *sched, const struct gang *gang, const char *node)
+{
+    VEC_EACH (avoided, &gang->setbacks.avoided) {
+        if (avoided->barred_until > sched->now && (!node || text_equal(avoided->node, node)))
+            return true;
+    }
+    return false;
 }
 
 bool refusals_watch_bar(struct sched *sched, struct gang *gang)
 {
-    if (gang_is_barred(sched, gang))
-        gang_wake_at(sched, gang, gang->setbacks.barred_until);
-    if (!gang->setbacks.barred_until || gang_is_barred(sched, gang))
-        return false;
-    gang->setbacks.barred_until = 0;
-    sched->fit_epoch++;
-    return true;
+    bool has_ended = false;
+
+    VEC_EACH (avoided, &gang->setbacks.avoided) {
+        if (avoided->barred_until > sched->now) {
+            gang_wake_at(sched, gang, avoided->barred_until);
+        } else if (avoided->barred_until) {
+            avoided->barred_until = 0;
+            has_ended = true;
+        }
+    }
+    sched->fit_epoch += has_ended;
+    return has_ended;
 }

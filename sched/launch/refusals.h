@@ -9,13 +9,10 @@
  */
 void refusals_review(struct sched *sched, struct gang *gang);
 
-/* While it is, the nodes that the gang avoids are closed to it, even if there are no others. */
-static inline bool gang_is_barred(const struct sched *sched, const struct gang *gang)
-{
-    return gang->setbacks.barred_until > sched->now;
-}
+/* Whether the node is closed to the gang, even if there is no other. NULL stands for any node. */
+bool gang_is_barred_from(const struct sched *sched, const struct gang *gang, const char *node);
 
-/* Sets the gang's timer for the end of its bar. Returns whether that has just come. */
+/* Sets the gang's timer for the end of its bars. Returns whether one has just ended. */
 bool refusals_watch_bar(struct sched *sched, struct gang *gang);
 
 #endif

@@ -2,6 +2,7 @@
  * replacement may use reserved room, and a surplus member may not. */
 #include "sched/launch/repair.h"
 
+#include "cluster/mounts.h"
 #include "queue/share.h"
 #include "sched/gang/clock.h"
 #include "sched/gang/gang.h"
@@ -174,13 +175,47 @@ static void move_members(struct search *search, struct role *role)
     seat_where(search, role, is_on_avoided_node, SIZE_MAX);
     search->ask.must_avoid = false;
     MEMBERS_EACH (member, role) {
-        if (gang_is_barred(search->sched, search->gang) && is_on_avoided_node(search, member))
+        if (member->fate == FATE_MOVING && member->seat.booking.node &&
+            gang_is_barred_from(search->sched, search->gang, member->seat.booking.node->spec.name))
             seat_vacate(search->sched, &member->seat);
         member_unmark(member, FATE_MOVING);
         if (member->seat.booking.node && member_working_pod(member))
             pod_link(search->sched, member->pod);
     }
     gang_announce(search->sched, search->gang);
+}
+
+/* An ephemeral claim of a class that binds at once gets its volume without regard to the plan. The
+ * member then follows it, if there is room. */
+static void follow_volumes(struct search *search, struct member *member)
+{
+    struct sched *sched = search->sched;
+    const struct storage *storage = &sched->cluster->storage;
+    struct pod *pod = member_working_pod(member);
+
+    if (!pod || pod->node || pod->binding != BINDING_NONE || !pod->seat.booking.node ||
+        !mounts_out_of_reach(storage, pod->shape, pod->seat.booking.node))
+        return;
+    begin(search);
+
+    size_t avoided = search->ask.avoid.len;
+
+    VEC_EACH (node, &sched->cluster->nodes) {
+        if (*node && mounts_out_of_reach(storage, pod->shape, *node))
+            VEC_PUSH(&search->ask.avoid, *node);
+    }
+    search->ask.must_avoid = true;
+    seat_lift(sched, &pod->seat, 1);
+
+    bool found = plan_members(search, &member, 1);
+
+    seat_lift(sched, &pod->seat, -1);
+    search->ask.must_avoid = false;
+    search->ask.avoid.len = avoided;
+    if (found) {
+        pod_dismiss(sched, pod, "its volume is out of reach there");
+        member_assign(sched, search->gang, member, search->plan.nodes.items[0]);
+    }
 }
 
 struct headcount {
@@ -276,7 +311,8 @@ static void watch_loss(struct sched *sched, struct gang *gang, const struct role
         gang_wake_at(sched, gang, deadline);
         return;
     }
-    bool was_refused = gang_is_barred(sched, gang) && gang->setbacks.last == SETBACK_REPLANNED;
+    bool was_refused =
+        gang_is_barred_from(sched, gang, NULL) && gang->setbacks.last == SETBACK_REPLANNED;
 
     if (was_refused)
         buffer_printf(&why, "%s No other node had room", gang->setbacks.text);
@@ -291,6 +327,21 @@ static void watch_loss(struct sched *sched, struct gang *gang, const struct role
     buffer_clear(&why);
 }
 
+/* A seat that kube-scheduler may refuse again does not yet end the wait for a replacement. */
+static bool retries_after_refusal(const struct gang *gang)
+{
+    if (!gang->attempt.lost_since || gang->setbacks.last != SETBACK_REPLANNED)
+        return false;
+    GANG_MEMBERS_EACH (member, gang) {
+        const struct pod *pod = member_working_pod(member);
+
+        if (member_is_required(member) && member_state(member) == MEMBER_SEATED &&
+            !(pod && pod->node))
+            return true;
+    }
+    return false;
+}
+
 void repair_gang(struct sched *sched, struct gang *gang)
 {
     struct search search = {.sched = sched, .gang = gang, .passes_reservations = true};
@@ -301,6 +352,8 @@ void repair_gang(struct sched *sched, struct gang *gang)
         return;
     VEC_EACH (role, &gang->roles) {
         role_gather_seats(sched, gang, role);
+        for (uint32_t i = 0; shape_has_unnamed_claims(role->shape) && i < role->count; i++)
+            follow_volumes(&search, &role->members[i]);
         move_members(&search, role);
         miss_again(&search, role);
         seat_where(&search, role, is_vacant, SIZE_MAX);
@@ -323,7 +376,7 @@ void repair_gang(struct sched *sched, struct gang *gang)
     }
     if (lacking)
         watch_loss(sched, gang, lacking);
-    else
+    else if (!retries_after_refusal(gang))
         gang->attempt.lost_since = 0;
 }
 

@@ -133,8 +133,12 @@ void sched_filter(struct sched *sched, const struct pod_spec *pod, const char *c
 
     const char *planned = planned_node(known, pod);
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         refusals[i] = !planned ? not_admitted : text_equal(nodes[i], planned) ? NULL : not_planned;
+        /* An earlier refusal stays on the pod while its volumes are provisioned. */
+        if (!refusals[i] && known && known->awaits_volumes)
+            known->refusal = NEWS_NONE;
+    }
 }
 
 void sched_prioritize(struct sched *sched, const struct pod_spec *pod, const char *const *nodes,

@@ -15,7 +15,7 @@
     "'abandoned':{'ps':'1'},'replacing':{'worker':'3-4'},'interruptions':22,"                     \
     "'interruptedAt':23,'forgivenRestarts':24,'forgivenUntil':25,'overuses':26,'refusals':27,"    \
     "'doom':'a drain','lastValid':'{}','revision':28,'paused':true,'closed':true,"                \
-    "'barredUntil':32,'array':true,'timedOut':true,'arrived':{'driver':29}}"
+    "'barred':{'n3.example':32},'array':true,'timedOut':true,'arrived':{'driver':29}}"
 
 static const struct trip_case {
     const char *name;
