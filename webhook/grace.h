@@ -3,25 +3,25 @@
 #ifndef MUSTER_WEBHOOK_GRACE_H
 #define MUSTER_WEBHOOK_GRACE_H
 
-#include "net/json.h"
+#include "webhook/review.h"
 
 struct kind;
 struct names;
-struct queue_config;
 
-/* All three accept a NULL config, which limits nothing. */
+/* Until the queues are known, none of the three limits anything. */
 
-/* For a routed pod that no job's controller is making. The pod must have its stamp. */
-void grace_cap_pod(const struct queue_config *config, const char *namespace, json_object *pod,
+/* For a routed pod that no queued job accounts for. The pod must have its stamp. */
+void grace_cap_pod(const struct review_policy *review, const char *namespace, json_object *pod,
                    struct names *warnings);
 
 /* For the gated templates of a job. `old` is the job before an update, or NULL. */
-void grace_cap_job(const struct queue_config *config, const char *namespace,
+void grace_cap_job(const struct review_policy *review, const char *namespace,
                    const struct kind *kind, json_object *job, json_object *old,
                    struct names *warnings);
 
-/* For a request to delete or to evict a pod, which may name a grace period of its own. */
-bool grace_guard_deletion(const struct queue_config *config, json_object *request,
+/* For a request to delete or to evict a pod, which may name a grace period of its own. It
+ * passes unless its `oldObject` is a pod that could be evicted. */
+bool grace_guard_deletion(const struct review_policy *review, json_object *request,
                           struct error *err);
 
 #endif

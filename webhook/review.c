@@ -218,15 +218,15 @@ static void cap_grace(const struct review_policy *policy, json_object *request, 
     json_object *template = json_map(object, "spec.template");
 
     if (kind_is_job(kind) && !(template && annotation_of(template, STAMP_USER_KEY))) {
-        grace_cap_job(policy->queues, namespace, kind, object, json_map(request, "oldObject"),
-                      warnings);
-    } else if (annotation_of(object, STANDALONE_KEY)) {
-        grace_cap_pod(policy->queues, namespace, object, warnings);
+        grace_cap_job(policy, namespace, kind, object, json_map(request, "oldObject"), warnings);
+    } else if (annotation_of(object, STANDALONE_KEY) ||
+               (kind == &pod_kind && annotation_of(object, STAMP_USER_KEY))) {
+        grace_cap_pod(policy, namespace, object, warnings);
     } else if (template && routing_is_asked_for(&policy->routing, template)) {
         json_object *pod = json_copy(template);
 
         routing_take(&policy->routing, pod);
-        grace_cap_pod(policy->queues, namespace, pod, warnings);
+        grace_cap_pod(policy, namespace, pod, warnings);
         json_free(pod);
     }
 }
@@ -316,7 +316,7 @@ json_object *review_validate(const struct review_policy *policy, json_object *re
     if (!json_text(request, "uid") || !json_map(request, is_deletion ? "oldObject" : "object"))
         return NULL;
     if (is_deletion || json_text_is(request, "subResource", "eviction"))
-        allowed = grace_guard_deletion(policy->queues, request, &err);
+        allowed = grace_guard_deletion(policy, request, &err);
     else if (kind && kind->recipe && scope_mode(policy->scope, kind) != KIND_OFF)
         allowed = check_job_change(kind, request, &err);
     else if (kind == &pod_kind)

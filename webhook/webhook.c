@@ -71,6 +71,78 @@ bool webhook_options_check(const struct webhook_options *options, const struct r
     return true;
 }
 
+/* Takes over `question`. */
+static void answer(struct webhook *webhook, struct http_exchange *exchange, reviewer *review,
+                   json_object *question, const struct error *err)
+{
+    struct review_policy policy = webhook->policy;
+
+    policy.queues = queue_source_config(webhook->setting.queues);
+
+    json_object *reply = review(&policy, question);
+
+    if (reply)
+        http_reply_json(exchange, 200, reply);
+    else
+        http_reply_error(exchange, 400, "this is not an AdmissionReview: %s", err->text);
+    json_free(question);
+}
+
+/* The review of an eviction, which lacks its pod. */
+struct lookup {
+    struct webhook *webhook;
+    struct http_exchange *exchange;
+    json_object *question;
+    struct kube_calls calls;
+};
+
+static void on_pod_found(void *context, struct kube_reply *reply)
+{
+    struct lookup *lookup = context;
+
+    json_set(lookup->question, "request.oldObject",
+             reply->ok ? json_hold(kube_reply_json(reply)) : NULL);
+    answer(lookup->webhook, lookup->exchange, review_validate, lookup->question,
+           &(struct error){"it has no object"});
+    free(lookup);
+}
+
+static void on_caller_gone(void *context)
+{
+    struct lookup *lookup = context;
+
+    kube_calls_cancel(&lookup->calls);
+    json_free(lookup->question);
+    free(lookup);
+}
+
+static bool is_plain_name(const char *text)
+{
+    return !text_is_empty(text) && *text != '.' && is_name_list(text);
+}
+
+/* Returns whether it has taken over the question. */
+static bool looks_up_pod(struct webhook *webhook, struct http_exchange *exchange,
+                         json_object *question)
+{
+    const char *namespace = json_text(question, "request.namespace");
+    const char *name = json_text(question, "request.name");
+
+    if (!json_text_is(question, "request.subResource", "eviction") || !is_plain_name(namespace) ||
+        !is_plain_name(name))
+        return false;
+
+    struct lookup *lookup = xcalloc(1, sizeof(*lookup));
+
+    *lookup = (struct lookup){.webhook = webhook, .exchange = exchange, .question = question};
+    http_hold(exchange, on_caller_gone, lookup);
+    kube_send(webhook->setting.client,
+              &(struct kube_request){
+                  .once = true, .done = on_pod_found, .context = lookup, .owner = &lookup->calls},
+              "/api/v1/namespaces/%s/pods/%s", namespace, name);
+    return true;
+}
+
 static void on_request(void *context, struct http_exchange *exchange)
 {
     struct webhook *webhook = context;
@@ -92,17 +164,9 @@ static void on_request(void *context, struct http_exchange *exchange)
     }
 
     json_object *question = json_parse(body, len, &err);
-    struct review_policy policy = webhook->policy;
 
-    policy.queues = queue_source_config(webhook->setting.queues);
-
-    json_object *reply = review(&policy, question);
-
-    if (reply)
-        http_reply_json(exchange, 200, reply);
-    else
-        http_reply_error(exchange, 400, "this is not an AdmissionReview: %s", err.text);
-    json_free(question);
+    if (review != review_validate || !looks_up_pod(webhook, exchange, question))
+        answer(webhook, exchange, review, question, &err);
 }
 
 static void note_problem(struct webhook *webhook, const char *cause)

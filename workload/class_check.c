@@ -17,7 +17,7 @@ static void answered(const struct shape_use *use, bool changed)
 {
     const struct class_check *check = use->owner;
 
-    if (changed)
+    if (changed || check->doubted_at)
         check->client->answered(check->owner);
 }
 
@@ -57,6 +57,21 @@ static void take_answer(struct class_check *check, const char *class,
     check->is_granted = is_granted;
 }
 
+/* While the job's own pods are refused too, a refusal says nothing of the class. */
+static bool speaks_of_class(struct class_check *check, const struct role_shape *answer,
+                            bool is_otherwise_ready)
+{
+    bool is_refusal = answer->state != SHAPE_KNOWN && answer->state != SHAPE_GUESSED;
+
+    if (is_refusal && !is_otherwise_ready)
+        check->doubted_at = answer->asked_at;
+    else if (is_refusal && answer->asked_at <= check->doubted_at)
+        shape_use_doubt(&check->use);
+    else
+        check->doubted_at = 0;
+    return !check->doubted_at;
+}
+
 bool class_check_ask(struct class_check *check, struct shape_cache *cache, const char *class,
                      struct error *why)
 {
@@ -71,7 +86,8 @@ bool class_check_ask(struct class_check *check, struct shape_cache *cache, const
 
     const struct role_shape *answer = shape_use_get(&check->use);
 
-    if (answer->state != SHAPE_ASKED && !answer->is_transient)
+    if (answer->state != SHAPE_ASKED && !answer->is_transient &&
+        speaks_of_class(check, answer, why != NULL))
         take_answer(check, class, answer);
     return text_equal(check->judged, class) ||
            error_set(why, "its PriorityClass %s is being checked with the API server%s%s", class,

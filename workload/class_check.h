@@ -23,9 +23,11 @@ struct class_check {
     char *probe;
     const char *judged; /* an atom: the class of the last answer, or NULL */
     bool is_granted;
+    int64_t doubted_at; /* when the latest refusal that did not count was asked for; else 0 */
 };
 
-/* Asks unless the answer is cached. False, with the cause, while `class` has had none. */
+/* Asks unless the answer is cached. False, with the cause, while `class` has had none. `why` is
+ * NULL if the job is not ready for another cause. */
 bool class_check_ask(struct class_check *check, struct shape_cache *cache, const char *class,
                      struct error *why);
 

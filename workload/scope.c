@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/atom.h"
 #include "base/duration.h"
 #include "base/error.h"
 #include "base/log.h"
@@ -36,7 +37,8 @@ struct mode_settings {
 
 struct space {
     struct labels labels;
-    bool asked; /* somebody relies on `managed` */
+    const char *parent_queue; /* an atom */
+    bool asked;               /* somebody relies on `managed` */
     bool managed;
 };
 
@@ -57,6 +59,7 @@ struct scope {
 
     struct strmap spaces; /* by name */
     struct strmap peers;  /* by the UID of a Deployment, its "namespace/name" */
+    bool has_guarantees;
     json_object *selector_json;
     struct selector selector;
 
@@ -203,18 +206,26 @@ static void space_destroy(void *value)
 {
     struct space *space = value;
 
-    if (space)
+    if (space) {
         labels_clear(&space->labels);
+        atom_release(space->parent_queue);
+    }
     free(space);
 }
 
 static void on_namespace(void *context, json_object *object)
 {
-    struct space *space = space_named(context, object_ref_of(object).name);
+    struct scope *scope = context;
+    struct space *space = space_named(scope, object_ref_of(object).name);
+    struct decoded_namespace decoded = {0};
+    struct error ignored;
 
-    labels_clear(&space->labels);
-    decode_labels(json_map(object, "metadata.labels"), &space->labels);
-    judge(context, space);
+    decode_namespace(object, &decoded, &ignored);
+    labels_copy(&space->labels, &decoded.labels);
+    atom_replace(&space->parent_queue, decoded.spec.parent_queue);
+    scope->has_guarantees |= decoded.guaranteed.len > 0;
+    decoded_namespace_clear(&decoded);
+    judge(scope, space);
 }
 
 static void on_namespace_deleted(void *context, const struct object_ref *ref)
@@ -428,6 +439,18 @@ enum kind_mode scope_mode(const struct scope *scope, const struct kind *kind)
     }
     return mode == KIND_MANAGED && (!kind->recipe || scope_observes(scope)) ? KIND_ADMIT_ONLY
                                                                             : mode;
+}
+
+const char *scope_parent_queue(const struct scope *scope, const char *namespace)
+{
+    const struct space *space = scope ? strmap_get(&scope->spaces, namespace) : NULL;
+
+    return space ? space->parent_queue : NULL;
+}
+
+bool scope_has_guarantees(const struct scope *scope)
+{
+    return scope && scope->has_guarantees;
 }
 
 bool scope_observes(const struct scope *scope)

@@ -53,6 +53,11 @@ bool scope_manages(struct scope *scope, const char *namespace);
 /* Only a kind that has a recipe is ever KIND_MANAGED. */
 enum kind_mode scope_mode(const struct scope *scope, const struct kind *kind);
 
+/* From the namespaces' annotations: one's parent queue or NULL, and whether any has had a
+ * guarantee. */
+const char *scope_parent_queue(const struct scope *scope, const char *namespace);
+bool scope_has_guarantees(const struct scope *scope);
+
 bool scope_observes(const struct scope *scope);
 
 /* The LabelSelector of the managed namespaces. Borrowed until the next loop turn. */

@@ -31,6 +31,8 @@ static json_object *build_stand_in(const struct group *group)
                                "spec.securityContext.seccompProfile.type", "RuntimeDefault");
     json_object *container = JSON_OF("name", "main", "image", "registry.k8s.io/pause:3.10");
 
+    /* The webhook leaves such a dry run alone, and so need not be up. */
+    json_set_text(pod, "spec.schedulerName", group->controller->routing.scheduler_name);
     json_set(pod, "metadata.labels", json_hold(json_map(like, "metadata.labels")));
     json_set(pod, "metadata.ownerReferences",
              json_hold(json_array(like, "metadata.ownerReferences")));

@@ -95,7 +95,7 @@ static void test_job(void **state)
     struct names warnings = {0};
     struct outline outline;
 
-    grace_cap_job(config, "ns", kind, job, old, &warnings);
+    grace_cap_job(&(struct review_policy){.queues = config}, "ns", kind, job, old, &warnings);
     assert_true(outline_read(&outline, kind, job, NULL));
     assert_int_equal(outline.sets.len, row->want[1] ? 2 : 1);
     for (size_t i = 0; i < outline.sets.len; i++)
@@ -132,7 +132,7 @@ static void test_pod(void **state)
         quoted_json("{'metadata':{%s},'spec':{" GATE "," GRACE(86400) "}}", row->metadata);
     struct names warnings = {0};
 
-    grace_cap_pod(config, "ns", pod, &warnings);
+    grace_cap_pod(&(struct review_policy){.queues = config}, "ns", pod, &warnings);
     assert_int_equal(pod_grace(pod), row->want * SECOND_MS);
     check_warning(&warnings, row->warning);
     json_free(pod);
