@@ -15,15 +15,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from sandbox import components
+from sandbox import components, devices
 from sandbox.api import NETWORK_ERRORS, Api, ApiError, Json
 from sandbox.components import COMPONENTS
 from sandbox.errors import SandboxError
 from sandbox.kubelet.clock import timestamp
 from sandbox.layout import DEPLOY, Layout, Settings
-from sandbox.nodes import kubelet_status
+from sandbox.nodes import DRA_GPUS, kubelet_status
 from sandbox.processes import Daemon, reserve_port
-from sandbox.programs import find_programs
+from sandbox.programs import find_programs, minor_version
 
 START_SECONDS = 180
 STOP_SECONDS = 20
@@ -53,6 +53,10 @@ def find_muster() -> Path:
         if path := shutil.which(candidate):
             return Path(path).resolve()
     raise SandboxError(f"cannot run {named or 'muster'}: build it with ./run build")
+
+
+def _dra_gpus(node: Json) -> int:
+    return int(node["metadata"].get("annotations", {}).get(DRA_GPUS, 0))
 
 
 class Sandbox:
@@ -150,8 +154,24 @@ class Sandbox:
         """Creates nodes that are already registered, which spares the kubelets a write each."""
         registered = kubelet_status(self.settings.ports["kubelets"], timestamp(time.time()))
         complete = [node | {"status": registered | node["status"]} for node in nodes]
+        if any(map(_dra_gpus, nodes)):
+            self._add_device_classes()
         with ThreadPoolExecutor(8) as pool:
-            list(pool.map(lambda node: self.api.post("/api/v1/nodes", node), complete))
+            list(pool.map(self._add_node, complete))
+
+    def _add_node(self, node: Json) -> None:
+        created = self.api.post("/api/v1/nodes", node)
+        if gpus := _dra_gpus(node):
+            for each in devices.nvidia_slices(created, gpus):
+                self.api.post(f"/apis/{devices.VERSION}/resourceslices", each)
+
+    def _add_device_classes(self) -> None:
+        if self.settings.minor < devices.FIRST_MINOR:
+            raise SandboxError(f"dra nodes need Kubernetes 1.{devices.FIRST_MINOR} or later")
+        path = f"/apis/{devices.VERSION}/deviceclasses"
+        for each in devices.nvidia_classes():
+            if not self.api.find(f"{path}/{each['metadata']['name']}"):
+                self.api.post(path, each)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -183,6 +203,7 @@ class Sandbox:
         numbers = [holder.getsockname()[1] for holder in self._reserved_ports]
         self.settings = Settings(
             programs={name: str(path) for name, path in programs.items()},
+            minor=minor_version(programs["kube-apiserver"]),
             ports=dict(zip(components.PORTS, numbers, strict=True)),
             without=list(options.without),
             muster_arguments=options.muster_arguments,

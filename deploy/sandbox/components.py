@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+from sandbox import devices
 from sandbox.errors import SandboxError
 from sandbox.layout import DEPLOY, PACKAGE, Layout, Settings
 
@@ -23,6 +24,18 @@ PORTS = (*COMPONENTS, "etcd-peer", "extender", "webhook")
 _NOT_FOR_STAND_INS = (
     ",-node-lifecycle-controller,-persistentvolume-attach-detach-controller,-ttl-controller"
 )
+
+# The parts of dynamic resource allocation that begin as alpha, and the release that brings each.
+_DRA_GATES = {
+    "DRAExtendedResource": 34,
+    "DRADeviceTaints": 34,
+    "DRAPartitionableDevices": 34,
+    "DRAConsumableCapacity": 34,
+    "DRADeviceTaintRules": 35,
+}
+_DRA_STABLE_MINOR = 38
+# DeviceTaintRules are in these, and many published manifests.
+_DRA_VERSIONS = ("v1alpha3", "v1beta1", "v1beta2")
 
 
 def command(name: str, layout: Layout, settings: Settings) -> list[str]:
@@ -70,6 +83,22 @@ def _serving(name: str, layout: Layout, settings: Settings) -> list[str]:
     ]
 
 
+def _has_early_dra(settings: Settings) -> bool:
+    return devices.FIRST_MINOR <= settings.minor < _DRA_STABLE_MINOR
+
+
+def _dra_gates(settings: Settings) -> list[str]:
+    gates = ",".join(
+        f"{gate}=true" for gate, since in _DRA_GATES.items() if since <= settings.minor
+    )
+    return [f"--feature-gates={gates}"] if _has_early_dra(settings) else []
+
+
+def _dra_versions(settings: Settings) -> list[str]:
+    versions = ",".join(f"resource.k8s.io/{version}=true" for version in _DRA_VERSIONS)
+    return [f"--runtime-config={versions}"] if _has_early_dra(settings) else []
+
+
 def _apiserver(layout: Layout, settings: Settings) -> list[str]:
     pki = layout.pki
     return [
@@ -93,6 +122,8 @@ def _apiserver(layout: Layout, settings: Settings) -> list[str]:
         f"--kubelet-client-certificate={pki.certificate('admin')}",
         f"--kubelet-client-key={pki.key('admin')}",
         "--allow-privileged",
+        *_dra_gates(settings),
+        *_dra_versions(settings),
         "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
         # It taints new nodes as not ready, and only the node lifecycle controller lifts that.
         *([] if settings.real_nodes else ["--disable-admission-plugins=TaintNodesByCondition"]),
@@ -122,6 +153,7 @@ def _controller_manager(layout: Layout, settings: Settings) -> list[str]:
     return [
         settings.programs["kube-controller-manager"],
         *_serving("kube-controller-manager", layout, settings),
+        *_dra_gates(settings),
         f"--kubeconfig={layout.kubeconfig}",
         "--leader-elect=false",
         f"--controllers=*{'' if settings.real_nodes else _NOT_FOR_STAND_INS}",
@@ -139,6 +171,7 @@ def _default_scheduler(layout: Layout, settings: Settings) -> list[str]:
     return [
         settings.programs["kube-scheduler"],
         *_serving("default-scheduler", layout, settings),
+        *_dra_gates(settings),
         f"--kubeconfig={layout.kubeconfig}",
         "--leader-elect=false",
     ]
@@ -172,6 +205,7 @@ def _muster_scheduler(layout: Layout, settings: Settings) -> list[str]:
     return [
         settings.programs["kube-scheduler"],
         *_serving("kube-scheduler", layout, settings),
+        *_dra_gates(settings),
         f"--config={_write_scheduler_config(layout, settings)}",
         # It is the only one, and after a kill would have to outwait its own Lease.
         "--leader-elect=false",

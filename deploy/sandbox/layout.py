@@ -18,6 +18,7 @@ class Settings:
     """All that is needed to start any component again."""
 
     programs: dict[str, str] = field(default_factory=dict)
+    minor: int = 0  # of Kubernetes' version
     ports: dict[str, int] = field(default_factory=dict)
     without: list[str] = field(default_factory=list)
     muster_arguments: list[str] = field(default_factory=list)

@@ -6,13 +6,18 @@ from sandbox.api import Json
 from sandbox.errors import SandboxError
 
 GPU = "nvidia.com/gpu"
+CLIQUE = "nvidia.com/gpu.clique"
+# On a node, how many GPUs Sandbox.add_nodes publishes for it.
+DRA_GPUS = "muster/sandbox-dra-gpus"
 DEFAULT_NODES = "cpu=2,gpu=2,sliced=2"
 MAX_NODES = 20000
+_ONE_CLIQUE = "5a4db0c5-0000-4000-8000-000000000000.0"
 
 _KINDS: dict[str, Json] = {
     "cpu": {"cpu": 16, "memory": "64Gi"},
     "gpu": {"cpu": 64, "memory": "512Gi", "gpus": 8},
     "sliced": {"cpu": 16, "memory": "64Gi", "gpus": 1, "slices": 8},
+    "dra": {"cpu": 64, "memory": "512Gi", "dra_gpus": 8},
 }
 
 
@@ -24,11 +29,13 @@ def node(
     pods: int = 110,
     gpus: int = 0,
     slices: int = 1,
+    dra_gpus: int = 0,
     devices: dict[str, int] | None = None,
     labels: dict[str, str] | None = None,
     taints: list[Json] | None = None,
 ) -> Json:
-    """A node with `gpus` physical GPUs, each offered `slices` times. `devices` get no labels."""
+    """A node with `gpus` physical GPUs, each offered `slices` times. `devices` get no labels.
+    `dra_gpus` are offered through a ResourceSlice, and not in the node's status."""
     room = {"cpu": str(cpu), "memory": memory, "pods": str(pods), "ephemeral-storage": "500Gi"}
     room |= {resource: str(count) for resource, count in (devices or {}).items()}
     known = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux"}
@@ -36,10 +43,12 @@ def node(
     if gpus:
         room[GPU] = str(gpus * slices)
         known |= _gpu_labels(gpus, slices)
+    known |= {CLIQUE: _ONE_CLIQUE} if dra_gpus else {}
+    annotations = {DRA_GPUS: str(dra_gpus)} if dra_gpus else {}
     return {
         "apiVersion": "v1",
         "kind": "Node",
-        "metadata": {"name": name, "labels": known | (labels or {})},
+        "metadata": {"name": name, "labels": known | (labels or {}), "annotations": annotations},
         "spec": {"taints": taints or []},
         "status": {"capacity": room, "allocatable": dict(room)},
     }

@@ -5,6 +5,7 @@ import hashlib
 import http.client
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -40,6 +41,13 @@ def find_programs() -> dict[str, Path]:
         # kubectl is supported only within one minor version of its server.
         found.pop("kubectl", None)
     return {name: found.get(name, fetched / name) for name in NAMES}
+
+
+def minor_version(apiserver: Path) -> int:
+    """34 for Kubernetes 1.34.3, or 0 if the program does not say."""
+    result = subprocess.run([apiserver, "--version"], capture_output=True, text=True, check=False)
+    match = re.search(r"v1\.([0-9]+)", result.stdout)
+    return int(match[1]) if match else 0
 
 
 def cached(name: str, fill: Callable[[Path], None]) -> Path:

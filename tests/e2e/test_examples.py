@@ -1,4 +1,5 @@
-"""Everything in deploy/examples works on a sandbox's default nodes."""
+"""Everything in deploy/examples works on a sandbox's default nodes. test_devices.py has the job
+that needs others."""
 
 from harness import EXAMPLES, run_muster
 from sandbox.nodes import DEFAULT_NODES, parse_nodes
@@ -9,7 +10,8 @@ def test_every_example_job_runs_in_the_example_queues(cluster, muster):
     assert run_muster("check", queues).returncode == 0
     cluster.sandbox.add_nodes(parse_nodes(DEFAULT_NODES))
     muster.start(queues.read_text())
-    jobs = [job for file in sorted(EXAMPLES.glob("*job*.yaml")) for job in cluster.apply(file)]
+    files = sorted(set(EXAMPLES.glob("*job*.yaml")) - set(EXAMPLES.glob("*-dra.yaml")))
+    jobs = [job for file in files for job in cluster.apply(file)]
     assert jobs
     for job in jobs:
         job.wait("Running")

@@ -7,8 +7,9 @@ import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from sandbox import devices
 from sandbox.api import STRATEGIC_PATCH, Api, ApiError, Informer, Json
-from sandbox.kubelet import admission
+from sandbox.kubelet import admission, claims
 from sandbox.kubelet.clock import timestamp
 from sandbox.kubelet.container import Container
 from sandbox.kubelet.node import Health, NodeLife, health_of, is_stopped
@@ -38,10 +39,11 @@ class _Entry:
 
 
 class Kubelets:
-    def __init__(self, api: Api, port: int, runtime: Runtime) -> None:
+    def __init__(self, api: Api, port: int, runtime: Runtime, serves_claims: bool) -> None:
         self._api = api
         self._port = port
         self._runtime = runtime
+        self._serves_claims = serves_claims
         self._lock = threading.Lock()
         self._nodes: dict[str, Json] = {}
         self._node_lives: dict[str, NodeLife] = {}
@@ -119,6 +121,8 @@ class Kubelets:
             return math.inf
         life = entry.life = entry.life or self._take_on(entry, node, now)
         shuts_down = annotation(node, "kubelet") == "shutdown"
+        if life.awaits_claims and life.phase not in ENDED:
+            life.awaits_claims = not claims.are_reserved(self._api, pod)
         due = life.advance(as_run_on(pod, node), now, node_shuts_down=shuts_down)
         if self._write_status(entry, pod, life.status(pod, now)) and life.phase in ENDED:
             self._finish_deletion(pod)
@@ -126,6 +130,7 @@ class Kubelets:
 
     def _take_on(self, entry: _Entry, node: Json, now: float) -> PodLife:
         life = PodLife(entry.pod, self._new_address(), self._runtime, now)
+        life.awaits_claims = self._serves_claims
         if not entry.requests and self._admit(entry, node):
             # The watch of nodes may be behind that of pods.
             fresh = self._api.find(f"/api/v1/nodes/{node['metadata']['name']}")
@@ -202,5 +207,5 @@ def run_kubelets(layout: Layout, settings: Settings) -> None:
     port = settings.ports["kubelets"]
     api = layout.api(settings.ports["kube-apiserver"])
     runtime = ProcessRuntime(api, layout, settings) if settings.real_pods else ScriptedRuntime()
-    kubelets = Kubelets(api, port, runtime)
+    kubelets = Kubelets(api, port, runtime, settings.minor >= devices.FIRST_MINOR)
     KubeletServer(port, layout.pki.server_tls(), kubelets.find_container).serve_forever()

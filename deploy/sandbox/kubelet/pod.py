@@ -22,6 +22,7 @@ class PodLife:
         restarts = {c["name"]: c["restartCount"] for c in status.get("containerStatuses", [])}
         init_policy = "Never" if policy == "Never" else "OnFailure"
         self.phase = "Pending"
+        self.awaits_claims = False
         self.init = [
             Container(c, c.get("restartPolicy", init_policy), 0)
             for c in spec.get("initContainers", [])
@@ -87,6 +88,8 @@ class PodLife:
         return due
 
     def _start_container(self, pod: Json, now: float, spec: Json, restarts: int) -> Run:
+        if self.awaits_claims:
+            raise NotReadyError("ContainerCreating")
         if reason := annotation(pod, "waiting"):
             pulling = f'Back-off pulling image "{spec["image"]}"'
             raise NotReadyError(reason, pulling if "Image" in reason else "")
