@@ -8,15 +8,16 @@ from urllib.parse import urlsplit
 import pytest
 
 from harness import GPU, ApiError, eventually, pod, tfjob
+from harness.devices import allocation, claim, claim_template, claiming
 from sandbox.api import NETWORK_ERRORS, Api, Informer
 
 
-def create_member(cluster, job, index, node):
+def create_member(cluster, job, index, node, gpus=1, claims=None):
     """Plays a faulty muster. None is running, so the pod stays unbound."""
     pin = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
     required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [pin]}}
-    spec = {"affinity": {"nodeAffinity": required}}
-    member = pod(f"{job.name}-{index}", scheduler="muster", gpus=1, spec=spec)
+    spec = {"affinity": {"nodeAffinity": required}} | (claims or {})
+    member = pod(f"{job.name}-{index}", scheduler="muster", gpus=gpus, spec=spec)
     owner = {"apiVersion": "kubeflow.org/v1", "kind": job.kind, "name": job.name, "uid": job.uid}
     member["metadata"]["ownerReferences"] = [owner | {"controller": True}]
     cluster.create(member)
@@ -63,6 +64,25 @@ def test_the_watcher_sees_a_binding_while_another_member_has_lost_its_room(clust
     assert watcher.violations() == [
         f"pod j-0 was bound though node-1 has too little {GPU} for its gang"
     ]
+
+
+def test_the_watcher_counts_claimed_and_class_served_gpus(cluster, watcher):
+    cluster.require(34, "dynamic resource allocation")
+    watcher.excuse()
+    cluster.add_node("a", dra_gpus=3)
+    for each in (claim_template("own"), claim("common"), claim("rival")):
+        cluster.create(each)
+    job = cluster.submit(tfjob("j", 4))
+    create_member(cluster, job, 0, "a", gpus=0, claims=claiming("own", shared=["common"]))
+    create_member(cluster, job, 1, "a", claims=claiming(shared=["common"]))
+    assert watcher.violations() == []
+    create_member(cluster, job, 2, "a")
+    assert watcher.violations() == ["pod j-2 was created though a has too little GPUs to claim"]
+    (holder,) = cluster.list("ResourceSlice", fields="spec.driver=gpu.nvidia.com")
+    for name in ("common", "rival"):
+        status = {"status": allocation(holder, ["gpu-0"])}
+        cluster.patch("ResourceClaim", name, status, subresource="status")
+    assert watcher.violations()[1:] == ["device gpu.nvidia.com/a/gpu-0 was allocated to two claims"]
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import pytest
 
 from harness import eventually, pod, stays
 from harness.conformance import KubeletCases
+from harness.devices import add_device_node, allocated, allocation, claim, claiming, gpus
 from sandbox.kubelet.node import HEARTBEAT_SECONDS
 from sandbox.nodes import GPU, node
 
@@ -157,3 +158,25 @@ def test_init_containers_and_sidecars_count_toward_a_pods_room(cluster):
     cluster.create(pod("large", node="a", cpu=1, spec={"initContainers": large}))
     assert "requested: 16001, used: 0" in cluster.wait_pod("large", "Failed")["status"]["message"]
     cluster.run_pod(pod("fits", node="a", cpu=10, spec={"initContainers": large[::-1]}))
+
+
+def test_a_pod_starts_only_once_its_claim_is_reserved_for_it(cluster):
+    cluster.require(34, "dynamic resource allocation")
+    holder = add_device_node(cluster, "b", gpus("b", 1))
+    cluster.create(claim("gpu"))
+    cluster.create(pod("p", node="b", spec=claiming(shared=["gpu"])))
+    eventually(lambda: "ContainerCreating" in str(cluster.get("Pod", "p")["status"]))
+    # Kubernetes reserves an allocated claim for a pod that is already bound.
+    status = {"status": allocation(holder, ["gpu-0"])}
+    cluster.patch("ResourceClaim", "gpu", status, subresource="status")
+    cluster.wait_pod("p", "Running")
+
+
+def test_a_dra_node_runs_plain_gpu_pods_and_takes_its_slices_with_it(cluster):
+    cluster.require(34, "dynamic resource allocation")
+    cluster.add_node("b", dra_gpus=2)
+    assert GPU not in cluster.get("Node", "b")["status"]["allocatable"]
+    cluster.run_pod(pod("p", gpus=2))
+    assert list(allocated(cluster).values()) == [["b/gpu-0", "b/gpu-1"]]
+    cluster.delete("Node", "b")
+    eventually(lambda: not cluster.list("ResourceSlice"))

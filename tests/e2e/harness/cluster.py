@@ -11,6 +11,7 @@ import pytest
 from harness.manifests import KINDS, script_annotations
 from harness.submitted import Job
 from harness.waiting import eventually
+from sandbox import devices
 from sandbox.api import MERGE_PATCH, ApiError
 from sandbox.nodes import node
 
@@ -37,6 +38,7 @@ _PURGED = [
     "RoleBinding",
     "Event",
 ]
+_DEVICE_KINDS = ("ResourceClaim", "ResourceClaimTemplate", "DeviceTaintRule", "ResourceSlice")
 # A job's failure is final only once its nodes have renewed their Leases, so in a cluster of up to
 # this many they do so every second.
 _MOST_QUICK_NODES = 20
@@ -90,8 +92,11 @@ class Cluster:
         if int(self.api.get("/version")["gitVersion"].split(".")[1]) < minor:
             pytest.skip(f"{what} needs Kubernetes 1.{minor}")
 
+    def serves_devices(self):
+        return self.sandbox.settings.minor >= devices.FIRST_MINOR
+
     def add_node(self, name, **shape):
-        """`shape` is cpu, gpus, slices, devices, labels and so on; see sandbox.nodes.node."""
+        """`shape` is cpu, gpus, slices, dra_gpus, labels and so on; see sandbox.nodes.node."""
         self._register([name], shape)
         return name
 
@@ -107,7 +112,7 @@ class Cluster:
         self._registered += len(nodes)
         if self._registered <= _MOST_QUICK_NODES:
             for each in nodes:
-                each["metadata"]["annotations"] = script_annotations(heartbeat_seconds=1)
+                each["metadata"]["annotations"] |= script_annotations(heartbeat_seconds=1)
         self.sandbox.add_nodes(nodes)
 
     def path(self, kind, name=None, namespace=None, version=None):
@@ -220,12 +225,21 @@ class Cluster:
             self._purge("Event", namespace)
         # A write that muster or a controller sent earlier may have landed since.
         self._purge("Pod", "*")
+        self._clean_devices()
+
+    def _clean_devices(self):
+        """Without a class nothing was allocated or published, and `_created` has the rest."""
+        if self.serves_devices() and self.list("DeviceClass"):
+            for kind in (*_DEVICE_KINDS, "DeviceClass"):
+                is_namespaced = kind.startswith("ResourceClaim")
+                for namespace in self.namespaces if is_namespaced else ["*"]:
+                    self._purge(kind, namespace)
 
     def _remember(self, item):
         namespace = item["metadata"].get("namespace")
         if item["kind"] == "Namespace":
             self.namespaces.append(item["metadata"]["name"])
-        elif namespace not in self.namespaces or item["kind"] == "ServiceAccount":
+        elif namespace not in self.namespaces or item["kind"] in ("ServiceAccount", *_DEVICE_KINDS):
             self._created.append(item)
         return item
 

@@ -1,17 +1,19 @@
 """Checks muster's promises from outside, with nothing but watches on the API server.
 
-It records every change to pods, nodes and jobs, and replays them in the order of their resource
-versions, which the sandbox's single etcd makes comparable across kinds.
+It records every change to pods, nodes, jobs and devices, and replays them in the order of their
+resource versions, which the sandbox's single etcd makes comparable across kinds.
 """
 
 import time
 from collections import Counter, defaultdict
 from functools import partial
 
+from harness import device_room
 from harness.manifests import KINDS
 from harness.submitted import owner_uid, true_condition
 from harness.waiting import eventually
 from sandbox.api import Informer
+from sandbox.nodes import GPU
 from sandbox.quantity import parse_amounts
 
 _KUBEFLOW = "/apis/kubeflow.org/v1"
@@ -28,10 +30,13 @@ class Watcher:
         paths = {kind: cluster.path(kind, namespace="*") for kind in ("Pod", "Node")}
         served = {r["kind"] for r in (self._api.find(_KUBEFLOW) or {}).get("resources", [])}
         paths |= {kind: cluster.path(kind, namespace="*") for kind in KINDS.keys() & served}
-        self._paths = list(paths.values())
-        self._informers = [
-            Informer(self._api, path, partial(self._record, kind)) for kind, path in paths.items()
-        ]
+        self._paths, self._informers = [], []
+        # Of these only the classes are watched, until there is one.
+        self._device_paths = {}
+        if cluster.serves_devices():
+            self._device_paths = {k: cluster.path(k, namespace="*") for k in device_room.KINDS}
+            paths["DeviceClass"] = self._device_paths.pop("DeviceClass")
+        self._watch(paths)
         eventually(lambda: all(informer.synced.is_set() for informer in self._informers))
 
     def excuse(self):
@@ -79,7 +84,15 @@ class Watcher:
         for informer in self._informers:
             informer.stop()
 
+    def _watch(self, paths):
+        for kind, path in paths.items():
+            self._informers.append(Informer(self._api, path, partial(self._record, kind)))
+            self._paths.append(path)
+
     def _record(self, kind, change, item):
+        if kind == "DeviceClass":
+            self._watch(self._device_paths)
+            self._device_paths = {}
         item["metadata"].pop("managedFields", None)
         self._arrivals[_version(item)] = time.monotonic()
         self._changes.append((kind, change, item))
@@ -106,6 +119,7 @@ class Replay:
         self.peak = Counter()
         self._withdrawn = withdrawn
         self._allocatable = {}
+        self._devices = device_room.DeviceRoom()
         self._jobs = {}
         self._deleted = set()
         self._launched = set()
@@ -119,6 +133,9 @@ class Replay:
             self._allocatable[item["metadata"]["name"]] = _amounts(room)
         elif kind == "Pod":
             self._apply_pod(change, item)
+        elif kind in device_room.KINDS:
+            for name in self._devices.apply(kind, change, item):
+                self.violations.append(f"device {name} was allocated to two claims")
         else:
             self._jobs[_uid(item)] = item
             if change == "DELETED":
@@ -172,8 +189,13 @@ class Replay:
                 self._broke(pod, f"was bound though {node} has too little {lacking} for its gang")
 
     def _lacking(self, node, counts):
-        used = sum((requests(p) for p in self._live_on[node].values() if counts(p)), Counter())
-        return ", ".join(used - self._allocatable.get(node, Counter()))
+        pods = [pod for pod in self._live_on[node].values() if counts(pod)]
+        used, room = sum(map(requests, pods), Counter()), self._allocatable.get(node, Counter())
+        served = {name for name in used if self._devices.serves(name) and not room[name]}
+        lacking = [name for name in used - room if name not in served]
+        if self._devices.lacks_gpus(node, pods, used[GPU] if GPU in served else 0):
+            lacking.append("GPUs to claim")
+        return ", ".join(lacking)
 
     def _broke(self, pod, how):
         self.violations.append(f"pod {pod['metadata']['name']} {how}")
