@@ -20,6 +20,12 @@ OTHER_NAMESPACE = "differential-other"
 CASE_LABEL = "example.test/case"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_NAMESPACED = (
+    "PersistentVolumeClaim",
+    "CSIStorageCapacity",
+    "ResourceClaim",
+    "ResourceClaimTemplate",
+)
 
 
 class Kind(Enum):
@@ -133,7 +139,7 @@ class Case:
         """Returns its name."""
         metadata = manifest["metadata"]
         merge(metadata, {"labels": {CASE_LABEL: self.name}})
-        if manifest["kind"] in ("PersistentVolumeClaim", "CSIStorageCapacity"):
+        if manifest["kind"] in _NAMESPACED:
             metadata["namespace"] = NAMESPACE
         self.objects.append(manifest)
         if phase:

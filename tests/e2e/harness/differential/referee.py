@@ -16,8 +16,8 @@ from harness.differential.case import CASE_LABEL, NAMESPACE
 from harness.schedulers import profile, reconfigured
 
 _DESTINATION = "example.test/destination"
-# The first answers about a pod with an ephemeral volume come before its claim does.
-_TOO_EARLY = re.compile(r"waiting for ephemeral volume|-scratch-\d+\W+not found")
+# The first answers about a pod with an ephemeral volume or a claim template come before its claim.
+_TOO_EARLY = re.compile(r"waiting for ephemeral volume|-scratch-\d+\W+not found|Claim not created")
 
 
 class _Extender(BaseHTTPRequestHandler):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from harness.differential import referee
 from harness.differential.case import CASE_LABEL, NAMESPACE, OTHER_NAMESPACE, Case, Kind
-from harness.differential.generate import canary
+from harness.differential.generate import canary, has_devices
 from harness.manifests import queue_file
 from harness.provisioner import Provisioner
 from harness.submitted import LABEL, true_condition
@@ -20,6 +20,11 @@ from sandbox.api import Informer
 _KINDS = (
     "TFJob",
     "Pod",
+    "ResourceClaim",
+    "ResourceClaimTemplate",
+    "DeviceTaintRule",
+    "ResourceSlice",
+    "DeviceClass",
     "PersistentVolumeClaim",
     "VolumeAttachment",
     "PersistentVolume",
@@ -125,6 +130,9 @@ class Trial:
         def create(manifest):
             path = self._cluster.path(manifest["kind"], None, manifest["metadata"].get("namespace"))
             self._cluster.api.post(path, manifest)
+            if manifest["kind"] == "ResourceClaim" and "status" in manifest:
+                status = f"{path}/{manifest['metadata']['name']}/status"
+                self._cluster.api.patch(status, {"status": manifest["status"]})
 
         list(self._pool.map(create, manifests))
 
@@ -132,7 +140,9 @@ class Trial:
         for claim in (claim for case in cases for claim in case.slow_claims):
             self._provisioner.hold(claim)
         self._cluster.sandbox.add_nodes([node for case in cases for node in case.nodes.values()])
-        objects = [each for case in cases for each in case.objects]
+        # Several cases may bring NVIDIA's classes.
+        named = {(o["kind"], o["metadata"]["name"]): o for case in cases for o in case.objects}
+        objects = named.values()
         claims = [each for each in objects if each["kind"] == "PersistentVolumeClaim"]
         self._create(each for each in objects if each["kind"] != "PersistentVolumeClaim")
         self._create(claims)
@@ -154,7 +164,8 @@ class Trial:
 
     def _let_watches_catch_up(self):
         """Watches keep their order, so whoever has seen the newest case has seen the others."""
-        last = canary(f"{self._cases[0].seed}-canary")
+        with_devices = any(has_devices(case.seed) for case in self._cases)
+        last = canary(f"{self._cases[0].seed}-canary", with_devices)
         self._set_up([last])
         self._create([*referee.witnesses(last), last.job()])
         names = [f"{last.name}-witness-0", f"{last.name}-worker-0"]
