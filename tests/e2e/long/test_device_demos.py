@@ -2,7 +2,7 @@
 
 Each driver's tests are skipped unless a variable names a checkout of it:
 
-    MUSTER_NVIDIA_DRA   kubernetes-sigs/dra-driver-nvidia-gpu, written against v0.4.0
+    MUSTER_NVIDIA_DRA   kubernetes-sigs/dra-driver-nvidia-gpu, written against commit 2240711
     MUSTER_EXAMPLE_DRA  kubernetes-sigs/dra-example-driver, written against commit 31914ce
 
 Manifests are applied unchanged, but for MENDED. Those in NOT_RUN cannot be.
@@ -27,6 +27,7 @@ TAINTS = "device-taints-tolerations/device-taint-"
 NOT_RUN = {
     "mig+mps/*": "written for resource.k8s.io/v1alpha2, which Kubernetes 1.31 removed",
     "selectors/*": "written for resource.k8s.io/v1alpha2, which Kubernetes 1.31 removed",
+    "v1beta1/gpu-test-vfiopci.yaml": "its template is v1alpha3, which Kubernetes 1.34 removed",
     "quickstart/mig-parted-config.yaml": "a file for nvidia-mig-parted, not a manifest",
     "podgroup-resourceclaimtemplate/*": "needs Kubernetes 1.36's PodGroups and their claims",
 }
@@ -133,7 +134,7 @@ def cpus(cluster):
 
 
 QUICKSTART = {"gpu-test4": a100_partitions, "gpu-test6": indexed_a100s, "imex-test1": imex_channels}
-QUICKSTART |= {"gpu-test-vfiopci": vfio, "gpu-test-mps": h100s}
+QUICKSTART |= {"gpu-test-mps": h100s}
 QUICKSTART |= {f"gpu-test{n}": h100s for n in (1, 2, 3, 5)}
 IMEX = ["channel-injection", "channel-injection-all"]
 IMEX += [f"nvbandwidth-test-{end}" for end in ("job", "job-1", "job-2", "no-compute-domain-job")]
@@ -145,6 +146,7 @@ NVIDIA = {
     },
     **{f"imex/{name}": h100s for name in IMEX},
     "quickstart/v1/gpu-test-vfio-config": vfio,
+    "quickstart/v1/gpu-test-vfiopci": vfio,
     "quickstart/gpu-test7": h100s,
     "quickstart/gpu-test8": h100s,
     "extended-resources/gpu-full": h100s,
