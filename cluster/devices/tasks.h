@@ -1,0 +1,19 @@
+/* tasks.h - for holder.c: plans the claims of one holder that are not allocated. */
+#ifndef MUSTER_CLUSTER_DEVICES_TASKS_H
+#define MUSTER_CLUSTER_DEVICES_TASKS_H
+
+#include "cluster/devices/holder.h"
+
+/* The holder must have nothing planned. Sets whether it floats, and whether it is unmet. */
+void holder_plan(struct device_store *store, struct holder *holder);
+
+/* Gives up what was planned, for the holder itself and for shared claims. */
+void holder_unplan(struct holder *holder);
+
+/* Whether a real allocation has taken something that it had planned. */
+bool holder_is_displaced(const struct holder *holder);
+
+/* How much of the offering a pod asks for as a plain resource. */
+int64_t plain_units(const struct pod_shape *shape, uint32_t resource);
+
+#endif
