@@ -42,8 +42,8 @@ function(muster_library name)
 endfunction()
 
 # A folder includes only those before it.
-foreach(folder base cluster gpu queue sched net config kube extender workload kinds launch webhook
-        fleet api sim cmd)
+foreach(folder base cel cluster gpu queue sched net config kube extender workload kinds launch
+        webhook fleet api sim cmd)
     add_subdirectory(${folder})
 endforeach()
 

@@ -1,1 +1,1 @@
-muster_library(cluster muster_base)
+muster_library(cluster muster_base muster_cel)
