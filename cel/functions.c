@@ -11,6 +11,7 @@
 #include "cel/versions.h"
 
 #define STEPS_PER_PATTERN 1000
+#define MAX_INCLUDES 32
 
 /* `variant` tells apart the functions that share a body. */
 struct call {
@@ -174,12 +175,14 @@ static struct value in_map(const struct call *c)
     return cel_bool(c->a->type == VALUE_STRING && cel_map_has(&c->b->map, c->a->text));
 }
 
-/* From Kubernetes 1.36. It treats a single value as a list of one. */
+/* From Kubernetes 1.36, which treats a single value as a list of one, and refuses long lists. */
 static struct value includes(const struct call *c)
 {
-    if (c->a->type == VALUE_LIST)
-        return search(c->run, c->b, c->a->list.items, c->a->list.count);
-    return search(c->run, c->a, c->b, 1);
+    if (c->a->type != VALUE_LIST)
+        return search(c->run, c->a, c->b, 1);
+    if (c->a->list.count > MAX_INCLUDES || c->b->type == VALUE_QUANTITY)
+        return cel_unknown("muster does not support includes() on this list", NULL);
+    return search(c->run, c->b, c->a->list.items, c->a->list.count);
 }
 
 static struct value count_characters(const struct call *c)
@@ -329,7 +332,6 @@ static const struct cel_function functions[] = {
     {"+", CALL_GLOBAL, {VALUE_LIST, VALUE_LIST}, join_lists, 0},
     {"-", CALL_GLOBAL, {VALUE_INT, VALUE_INT}, add_ints, -1},
     {"-", CALL_GLOBAL, {VALUE_INT}, negate, 0},
-    {"-", CALL_GLOBAL, {VALUE_BOOL}, logical_not, 0}, /* Kubernetes allows it on an attribute */
     {"*", CALL_GLOBAL, {VALUE_INT, VALUE_INT}, multiply, 0},
     {"/", CALL_GLOBAL, {VALUE_INT, VALUE_INT}, divide, '/'},
     {"%", CALL_GLOBAL, {VALUE_INT, VALUE_INT}, divide, '%'},

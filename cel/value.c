@@ -4,6 +4,8 @@
 #include "cel/quantities.h"
 #include "cel/versions.h"
 
+#define MAX_STEPS 20000
+#define MAX_BYTES (256 << 10)
 #define BYTES_PER_STEP 16
 
 struct value cel_abandon(struct cel_run *run, const char *cause)
@@ -16,7 +18,7 @@ struct value cel_abandon(struct cel_run *run, const char *cause)
 bool cel_spend(struct cel_run *run, size_t steps)
 {
     run->steps += steps;
-    if (run->steps > CEL_MAX_STEPS)
+    if (run->steps > MAX_STEPS)
         cel_abandon(run, "the expression takes too many steps");
     return !run->abandoned;
 }
@@ -32,7 +34,7 @@ size_t cel_measure(struct cel_run *run, const char *text)
 void *cel_allocate(struct cel_run *run, size_t size)
 {
     run->bytes += size;
-    if (run->bytes > CEL_MAX_KIB * 1024) {
+    if (run->bytes > MAX_BYTES) {
         cel_abandon(run, "the expression takes too much memory");
         return NULL;
     }

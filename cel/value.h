@@ -8,9 +8,6 @@
 #include "base/vec.h"
 #include "cel/cel.h"
 
-#define CEL_MAX_STEPS 20000
-#define CEL_MAX_KIB 256
-
 enum value_type {
     VALUE_NONE, /* what an empty optional holds */
     VALUE_ERROR,
