@@ -5,6 +5,7 @@
 #include <assert.h>
 
 #include "base/atom.h"
+#include "cluster/devices/holder.h"
 #include "cluster/fit.h"
 #include "cluster/groups.h"
 
@@ -19,6 +20,7 @@ struct cluster *cluster_create(void)
 static void node_destroy(struct cluster *cluster, struct node *node)
 {
     assert(!node->bookings.len);
+    stock_close(cluster, node);
     group_leave(cluster, node);
     list_remove(&node->stale);
     strmap_remove(&cluster->by_name, node->spec.name);
@@ -47,6 +49,7 @@ void cluster_destroy(struct cluster *cluster)
     }
     eligibility_trim(cluster, 0);
     storage_clear(&cluster->storage);
+    devices_clear(&cluster->devices);
     strmap_clear(&cluster->namespaces, labels_destroy);
     resources_clear(&cluster->allocatable);
     VEC_CLEAR(&cluster->nodes);
@@ -82,7 +85,7 @@ struct node *cluster_name_node(struct cluster *cluster, const char *name)
     return node;
 }
 
-static int64_t booked(const struct node *node, uint32_t id)
+int64_t node_booked(const struct node *node, uint32_t id)
 {
     int64_t amount = 0;
 
@@ -99,10 +102,11 @@ static void settle_overlap(struct node *node, bool is_common)
 
     VEC_EACH (name, &node->overlap) {
         most = MAX(most, (quantity)resources_get(&node->spec.allocatable, name->id) * name->amount);
-        taken += (quantity)booked(node, name->id) * name->amount;
+        taken += (quantity)node_booked(node, name->id) * name->amount;
     }
     VEC_EACH (name, &node->overlap) {
-        int64_t own = resources_get(&node->spec.allocatable, name->id) - booked(node, name->id);
+        int64_t own =
+            resources_get(&node->spec.allocatable, name->id) - node_booked(node, name->id);
         quantity left = most - taken;
         quantity share = left < 0 ? -1 : left / name->amount;
 
@@ -116,12 +120,26 @@ void cluster_set_overlap(struct node *node, const struct resources *weights)
     settle_overlap(node, true);
 }
 
+void cluster_close_stock(struct cluster *cluster, struct node *node)
+{
+    group_leave(cluster, node);
+    stock_close(cluster, node);
+}
+
+void cluster_open_stock(struct cluster *cluster, struct node *node)
+{
+    stock_open(cluster, node);
+    list_append(node->present ? &cluster->regroup : &cluster->absent, &node->stale);
+    eligibility_forget_node(cluster, node);
+    cluster->node_epoch++;
+}
+
 static void replace_spec(struct cluster *cluster, struct node *node, struct node_spec *spec,
                          bool present)
 {
     static const struct node_rules no_rules;
 
-    group_leave(cluster, node);
+    cluster_close_stock(cluster, node);
     settle_overlap(node, false);
     resources_clear(&node->overlap);
     resources_subtract(&node->free, &node->spec.allocatable);
@@ -136,9 +154,7 @@ static void replace_spec(struct cluster *cluster, struct node *node, struct node
 
     cluster->present += (size_t)present - (size_t)node->present;
     node->present = present;
-    list_append(present ? &cluster->regroup : &cluster->absent, &node->stale);
-    eligibility_forget_node(cluster, node);
-    cluster->node_epoch++;
+    cluster_open_stock(cluster, node);
 }
 
 struct node *cluster_put_node(struct cluster *cluster, struct node_spec *spec,
@@ -214,6 +230,10 @@ void cluster_book(struct cluster *cluster, struct booking *booking, struct node 
         add_repeller(cluster, booking);
     if (booking->shape->mounts.len)
         list_append(&cluster->mounters, &booking->on_mounter);
+    if (booking->shape->claims || node->stock.offerings.len) {
+        holder_create(cluster, booking);
+        stock_recount(cluster, node);
+    }
     if (node->present)
         list_append(&cluster->regroup, &node->stale);
 }
@@ -229,6 +249,8 @@ void cluster_release(struct cluster *cluster, struct booking *booking)
 
     while (node->bookings.items[place] != booking)
         place--;
+    if (booking->holder)
+        holder_destroy(cluster, booking->holder);
     VEC_REMOVE(&node->bookings, place);
     booking->node = NULL;
     resources_add(&node->free, &booking->shape->request);
@@ -240,6 +262,8 @@ void cluster_release(struct cluster *cluster, struct booking *booking)
         remove_repeller(cluster, booking);
     if (booking->on_mounter.list)
         list_remove(&booking->on_mounter);
+    if (node->stock.offerings.len)
+        stock_recount(cluster, node);
     if (node->present)
         list_append(&cluster->regroup, &node->stale);
 }

@@ -9,6 +9,7 @@
 #include "base/buffer.h"
 #include "base/list.h"
 #include "base/strmap.h"
+#include "cluster/devices/stock.h"
 #include "cluster/shape.h"
 
 struct gpu_model; /* opaque here: nodes with the same GPUs have the same pointer */
@@ -24,6 +25,7 @@ struct node {
     struct resources reserved; /* the part of the bookings that is only a reservation */
     struct resources overlap;  /* see cluster_set_overlap(); empty on most nodes */
     VEC(struct booking *) bookings;
+    struct device_stock stock;
 
     struct node_group *group; /* up to date only after cluster_groups() */
     struct link stale;        /* in `regroup` or `absent` */
@@ -49,6 +51,12 @@ struct booking {
     bool leaving;     /* a terminating pod, which spread does not count */
     bool reservation; /* room that a waiting gang expects, which may still be in use */
 
+    /* These matter only with devices; see devices/holder.h. */
+    bool is_allocating;    /* kube-scheduler has been let go ahead */
+    const char *pod;       /* its UID, borrowed; NULL while there is none */
+    int64_t seniority;     /* the highest of a shared claim's users pays for it */
+    struct holder *holder; /* NULL unless it is on a node and needs devices there */
+
     struct node *node; /* NULL while on none */
     struct link on_repeller;
     struct link on_mounter;
@@ -63,6 +71,7 @@ struct cluster {
     size_t soft_taints; /* PreferNoSchedule, on all nodes */
     struct storage storage;
     struct list mounters; /* the bookings that have mounts */
+    struct device_store devices;
 
     struct strmap by_name;
     struct strmap namespaces;  /* name to struct labels */
@@ -98,6 +107,13 @@ struct node *cluster_put_node(struct cluster *cluster, struct node_spec *spec,
 /* Says that the node offers the same things under these names, and how many of the smallest each
  * unit is. Taking one then leaves less of all. It holds until the node is next put. */
 void cluster_set_overlap(struct node *node, const struct resources *weights);
+
+/* To change what the node reaches in `devices`: close its stock, do that, and open it again. */
+void cluster_close_stock(struct cluster *cluster, struct node *node);
+void cluster_open_stock(struct cluster *cluster, struct node *node);
+
+/* The sum of its bookings' requests. */
+int64_t node_booked(const struct node *node, uint32_t id);
 
 /* Makes the node absent. Its bookings stay. */
 void cluster_drop_node(struct cluster *cluster, struct node *node);

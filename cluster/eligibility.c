@@ -1,8 +1,10 @@
 /* eligibility.c - remembers what node rules say about nodes. Thousands of gangs share a few sets
  * of rules, and nodes seldom change. */
+#include "cluster/devices/holder.h"
 #include "cluster/fit.h"
 
 struct eligibility {
+    const struct cluster *cluster;
     const struct pod_shape *shape;
     VEC(uint8_t) answers; /* by node index: the refusal plus 1, or 0 if not known */
 };
@@ -14,9 +16,20 @@ struct eligibility *eligibility_get(struct cluster *cluster, const struct pod_sh
     if (!eligibility) {
         eligibility = xcalloc(1, sizeof(*eligibility));
         eligibility->shape = shape_hold(shape);
+        eligibility->cluster = cluster;
         strmap_put(&cluster->eligibility, shape->rules_key, eligibility);
     }
     return eligibility;
+}
+
+static enum refusal work_out(const struct eligibility *eligibility, const struct node *node)
+{
+    const struct pod_shape *shape = eligibility->shape;
+    enum refusal refusal = node_rules_check(&shape->rules, &node->spec);
+
+    if (!refusal && shape->claims && claim_beyond_node(eligibility->cluster, shape, node))
+        return REFUSAL_NO_DEVICE;
+    return refusal;
 }
 
 enum refusal eligibility_check(struct eligibility *eligibility, const struct node *node)
@@ -29,7 +42,7 @@ enum refusal eligibility_check(struct eligibility *eligibility, const struct nod
     uint8_t *answer = &eligibility->answers.items[node->index];
 
     if (!*answer)
-        *answer = (uint8_t)(node_rules_check(&eligibility->shape->rules, &node->spec) + 1);
+        *answer = (uint8_t)(work_out(eligibility, node) + 1);
     return (enum refusal)(*answer - 1);
 }
 

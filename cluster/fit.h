@@ -10,7 +10,8 @@ struct eligibility;
 /* Borrowed until the next cluster_sweep(). */
 struct eligibility *eligibility_get(struct cluster *cluster, const struct pod_shape *shape);
 
-/* Presence and node_rules_check(), remembered: a repeat costs one array read. */
+/* Presence, node_rules_check() and claim_beyond_node(), remembered: a repeat costs one array read.
+ */
 enum refusal eligibility_check(struct eligibility *eligibility, const struct node *node);
 
 /* For cluster.c: forgets one node's answers, or all answers beyond the cache's size. */
@@ -34,8 +35,8 @@ void neighbours_note(struct neighbours *neighbours, const struct booking *bookin
 enum refusal neighbours_check(struct neighbours *neighbours, const struct node *node);
 /* What a refusal is about, where it has a name. */
 struct culprit {
-    const char *volume; /* borrowed from the shape; may be NULL */
-    int32_t port;       /* may be 0 */
+    const char *claim; /* of a volume or of devices; borrowed from the shape; may be NULL */
+    int32_t port;      /* may be 0 */
 };
 
 /* Of the latest check. */

@@ -263,7 +263,7 @@ enum refusal neighbours_check(struct neighbours *neighbours, const struct node *
     }
 
     /* Spread comes last, as it is the only one that more members can lift. */
-    enum refusal refusal = mounts_check(neighbours->mounts, node, &neighbours->culprit.volume);
+    enum refusal refusal = mounts_check(neighbours->mounts, node, &neighbours->culprit.claim);
 
     return refusal || keeps_spread(neighbours, node) ? refusal : REFUSAL_SPREAD;
 }

@@ -54,6 +54,8 @@ const char *refusal_phrase(enum refusal refusal)
         [REFUSAL_TAINT] = "with an untolerated taint",
         [REFUSAL_SELECTOR] = "outside its node selector or affinity",
         [REFUSAL_VOLUME] = "out of reach of its volumes",
+        [REFUSAL_NO_DEVICE] = "without the devices that it claims",
+        [REFUSAL_GPU_CLAIMS_ONLY] = "with GPUs that only a claim can have",
         [REFUSAL_GPU_SHARED] = "with shared GPUs, where it needs exclusive ones",
         [REFUSAL_GPU_UNSHARED] = "with unshared GPUs, where it asks for slices",
         [REFUSAL_GPU_MEMORY] = "with too little memory for each GPU unit",
@@ -71,21 +73,40 @@ const char *refusal_phrase(enum refusal refusal)
         [REFUSAL_NO_VOLUME] = "with no volume or capacity for its claim",
         [REFUSAL_DISK_IN_USE] = "where another pod has its disk",
         [REFUSAL_ATTACH_LIMIT] = "unable to attach another volume",
+        [REFUSAL_DEVICES_TAKEN] = "with no free devices for its claim",
 
     };
 
     return phrases[refusal];
 }
 
-static bool tolerates(const struct node_rules *rules, const struct taint *taint)
+bool tolerations_cover(const struct toleration *list, size_t count, const struct taint *taint)
 {
-    VEC_EACH (toleration, &rules->tolerations) {
+    for (size_t i = 0; i < count; i++) {
+        const struct toleration *toleration = &list[i];
+
         if ((toleration->effect == TAINT_ANY || toleration->effect == taint->effect) &&
             (!toleration->key || text_equal(toleration->key, taint->key)) &&
             (toleration->any_value || toleration->value == taint->value))
             return true;
     }
     return false;
+}
+
+void tolerations_write_key(struct buffer *out, const struct toleration *list, size_t count)
+{
+    key_add_number(out, (int64_t)count);
+    for (size_t i = 0; i < count; i++) {
+        key_add_text(out, list[i].key);
+        key_add_text(out, list[i].value);
+        key_add_number(out, list[i].any_value);
+        key_add_number(out, list[i].effect);
+    }
+}
+
+static bool tolerates(const struct node_rules *rules, const struct taint *taint)
+{
+    return tolerations_cover(rules->tolerations.items, rules->tolerations.len, taint);
 }
 
 const struct taint *node_rules_untolerated(const struct node_rules *rules,
@@ -182,13 +203,7 @@ void node_rules_write_key(struct buffer *out, const struct node_rules *rules)
     key_add_number(out, (int64_t)rules->volumes.len);
     VEC_EACH (volume, &rules->volumes)
         node_choice_write_key(out, volume);
-    key_add_number(out, (int64_t)rules->tolerations.len);
-    VEC_EACH (toleration, &rules->tolerations) {
-        key_add_text(out, toleration->key);
-        key_add_text(out, toleration->value);
-        key_add_number(out, toleration->any_value);
-        key_add_number(out, toleration->effect);
-    }
+    tolerations_write_key(out, rules->tolerations.items, rules->tolerations.len);
 }
 
 void node_rules_clear(struct node_rules *rules)

@@ -42,6 +42,9 @@ struct toleration {
     enum taint_effect effect;
 };
 
+bool tolerations_cover(const struct toleration *list, size_t count, const struct taint *taint);
+void tolerations_write_key(struct buffer *out, const struct toleration *list, size_t count);
+
 /* A term with no requirement at all matches no node. */
 struct node_term {
     struct selector labels;
@@ -71,12 +74,14 @@ enum refusal {
     REFUSAL_TAINT,
     REFUSAL_SELECTOR,
     REFUSAL_VOLUME,
-    REFUSAL_GPU_SHARED,    /* the pod needs whole GPUs */
-    REFUSAL_GPU_UNSHARED,  /* the pod asks for slices */
-    REFUSAL_GPU_MEMORY,    /* a unit has too little memory */
-    REFUSAL_GPU_ONE_SLICE, /* the node gives a container one slice at most */
-    REFUSAL_GPU_TOPOLOGY,  /* the kubelet's topology policy would refuse the pod */
-    REFUSAL_NO_DOMAIN,     /* the node lacks the label of a required topology */
+    REFUSAL_NO_DEVICE,       /* even if nothing were allocated */
+    REFUSAL_GPU_CLAIMS_ONLY, /* no DeviceClass serves the resource */
+    REFUSAL_GPU_SHARED,      /* the pod needs whole GPUs */
+    REFUSAL_GPU_UNSHARED,    /* the pod asks for slices */
+    REFUSAL_GPU_MEMORY,      /* a unit has too little memory */
+    REFUSAL_GPU_ONE_SLICE,   /* the node gives a container one slice at most */
+    REFUSAL_GPU_TOPOLOGY,    /* the kubelet's topology policy would refuse the pod */
+    REFUSAL_NO_DOMAIN,       /* the node lacks the label of a required topology */
     REFUSAL_TOO_SMALL,
     REFUSAL_FULL,
     REFUSAL_PORT,
@@ -88,6 +93,7 @@ enum refusal {
     REFUSAL_NO_VOLUME,
     REFUSAL_DISK_IN_USE,
     REFUSAL_ATTACH_LIMIT,
+    REFUSAL_DEVICES_TAKEN,
 
     REFUSAL_COUNT,
 };

@@ -114,6 +114,11 @@ const struct pod_shape *shape_intern(struct pod_shape *draft)
 {
     struct buffer key = {0};
 
+    if (draft->claims) {
+        pod_claims_set_key(draft->claims);
+        buffer_puts(&key, "claims");
+        key_add_pointer(&key, draft->claims->key);
+    }
     node_rules_write_key(&key, &draft->rules);
     size_t rules_len = key.len;
 
@@ -192,6 +197,7 @@ void shape_draft_clear(struct pod_shape *draft)
     atom_release(draft->namespace);
     resources_clear(&draft->request);
     resources_clear(&draft->limits);
+    pod_claims_destroy(draft->claims);
     node_rules_clear(&draft->rules);
     VEC_EACH (port, &draft->ports) {
         atom_release(port->address);

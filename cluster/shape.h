@@ -5,6 +5,7 @@
 #ifndef MUSTER_CLUSTER_SHAPE_H
 #define MUSTER_CLUSTER_SHAPE_H
 
+#include "cluster/devices/claim_spec.h"
 #include "cluster/node_spec.h"
 #include "cluster/storage.h"
 
@@ -65,13 +66,14 @@ struct preferences {
 struct pod_shape {
     /* Atoms set by shape_intern(). Each is equal exactly when what it covers is. */
     const char *key;       /* everything */
-    const char *rules_key; /* `rules` */
-    const char *room_key;  /* `rules`, `request` and `container_devices` */
+    const char *rules_key; /* `rules` and `claims` */
+    const char *room_key;  /* those, `request` and `container_devices` */
 
     const char *namespace;
     struct resources request;  /* effective, and with 1 of RESOURCE_PODS */
     struct resources limits;   /* effective; only a ResourceQuota reads it */
     int64_t container_devices; /* the most GPU units that any one container asks for */
+    struct pod_claims *claims; /* of devices; NULL if it has none */
 
     /* A bound pod needs only `ports`, `anti_affinity` and `mounts` of these. */
     struct node_rules rules;
@@ -113,5 +115,33 @@ int32_t shapes_clash_on_port(const struct pod_shape *a, const struct pod_shape *
 
 /* Whether each pod of this shape gets a claim of its own, which the shape does not name. */
 bool shape_has_unnamed_claims(const struct pod_shape *shape);
+
+static inline bool shapes_claim_alike(const struct pod_shape *a, const struct pod_shape *b)
+{
+    return a->claims && b->claims ? a->claims->key == b->claims->key : a->claims == b->claims;
+}
+
+/* Whether a pod of either could use room that is held for the other. */
+static inline bool shapes_take_same_room(const struct pod_shape *a, const struct pod_shape *b)
+{
+    return a == b || (resources_equal(&a->request, &b->request) && shapes_claim_alike(a, b));
+}
+
+/* How much of a resource the pod asks for by name, and not through a claim. */
+static inline int64_t shape_plain_units(const struct pod_shape *shape, uint32_t id)
+{
+    return resources_get(&shape->request, id) -
+           (shape->claims ? resources_get(&shape->claims->units, id) : 0);
+}
+
+/* The least that the pod's own claims are worth, beyond the GPUs in its request. */
+static inline int64_t shape_claims_worth(const struct pod_shape *shape)
+{
+    int64_t worth = 0;
+
+    for (size_t i = 0; shape->claims && i < shape->claims->list.len; i++)
+        worth += shape->claims->list.items[i].shared ? 0 : shape->claims->list.items[i].least_worth;
+    return worth;
+}
 
 #endif

@@ -211,6 +211,18 @@ void gpu_add_cost(struct resources *total, const struct booking *booking)
         add_amount(total, RESOURCE_PHYSICAL_GPU, shape->claims->most_worth - worth);
 }
 
+int64_t gpu_booking_worth(const struct booking *booking)
+{
+    struct resources cost = {0};
+
+    gpu_add_cost(&cost, booking);
+
+    int64_t worth = resources_get(&cost, RESOURCE_PHYSICAL_GPU);
+
+    resources_clear(&cost);
+    return worth;
+}
+
 bool gpu_cost_is_guessed(const struct booking *booking)
 {
     for (size_t i = 0; booking->holder && i < booking->holder->claims.len; i++) {

@@ -20,6 +20,9 @@ struct gpu_pool gpu_pool_of_offering(const struct offering *offering);
  * Of those that share a claim, the most senior pays. */
 void gpu_add_cost(struct resources *total, const struct booking *booking);
 
+/* Only the muster/gpu of that. */
+int64_t gpu_booking_worth(const struct booking *booking);
+
 /* Whether some device of the booking is in no slice, so that its price is a guess. */
 bool gpu_cost_is_guessed(const struct booking *booking);
 

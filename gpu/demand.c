@@ -79,6 +79,8 @@ static int64_t container_units(const struct demand *demand)
 
 static enum refusal pool_refusal(const struct demand *demand, const struct gpu_pool *pool)
 {
+    if (pool->claims_only && shape_plain_units(demand->shape, pool->resource) > 0)
+        return REFUSAL_GPU_CLAIMS_ONLY;
     if (demand->sharing == GPU_SHARING_EXCLUSIVE && gpu_pool_is_sliced(pool))
         return REFUSAL_GPU_SHARED;
     if (demand->sharing == GPU_SHARING_SHARED && !gpu_pool_is_sliced(pool))
@@ -183,6 +185,7 @@ static void read_request(struct demand *demand)
     demand->cpu = resources_get(request, RESOURCE_CPU);
     demand->memory = resources_get(request, RESOURCE_MEMORY);
     demand->units = gpus ? gpus->amount : 0;
+    demand->uses_gpus = gpus || (demand->shape->claims && demand->shape->claims->may_be_gpus);
     demand->resource = gpus ? gpus->id : RESOURCE_GPU;
 }
 

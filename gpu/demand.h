@@ -38,6 +38,7 @@ struct demand {
     int64_t memory;
     int64_t units;     /* of `resource`; 0 for a pod without GPUs */
     uint32_t resource; /* the first GPU resource that it asks for */
+    bool uses_gpus;    /* also by claims that give it no `units` */
 
     struct terms *terms;              /* by type */
     VEC(const struct terms *) grades; /* one type of each, cheapest first */

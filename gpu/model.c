@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/key.h"
 #include "base/strmap.h"
+#include "gpu/claimed.h"
 #include "gpu/pool.h"
 
 static struct strmap models;
@@ -176,15 +177,29 @@ static void mark_overlaps(struct gpu_model *model)
     }
 }
 
-static void read_model(struct gpu_model *model, const struct node_spec *node)
+static void add_offerings(struct gpu_model *model, const struct device_stock *stock)
+{
+    VEC_EACH (offering, &stock->offerings) {
+        size_t place = model->pools.len;
+
+        while (place && model->pools.items[place - 1].resource > offering->resource)
+            place--;
+        if (resource_is_gpu(offering->resource))
+            VEC_INSERT(&model->pools, place, gpu_pool_of_offering(offering));
+    }
+}
+
+static void read_model(struct gpu_model *model, const struct node_spec *node,
+                       const struct device_stock *stock)
 {
     VEC_EACH (entry, node->capacity.len ? &node->capacity : &node->allocatable) {
         struct error why;
 
-        if (entry->amount > 0 && resource_is_gpu(entry->id) &&
+        if (entry->amount > 0 && resource_is_gpu(entry->id) && !stock_offering(stock, entry->id) &&
             !pool_read(VEC_ADD(&model->pools), node, entry, &why))
             warn(model, &why);
     }
+    add_offerings(model, stock);
     mark_overlaps(model);
     if (model->pools.len && node->topology)
         read_layout(model, node->topology);
@@ -195,9 +210,10 @@ static void write_key(struct buffer *key, const struct gpu_model *model)
     VEC_EACH (pool, &model->pools) {
         key_add_text(key, resource_name(pool->resource));
         key_add_text(key, pool->product);
-        buffer_printf(key, "%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %d %d %d;", pool->units,
-                      pool->replicas, pool->unit_worth, pool->unit_memory, (int)pool->strategy,
-                      pool->mig, pool->one_slice);
+        buffer_printf(key, "%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %d %d %d%s;",
+                      pool->units, pool->replicas, pool->unit_worth, pool->unit_memory,
+                      (int)pool->strategy, pool->mig, pool->one_slice,
+                      pool->claims_only ? " claims" : "");
     }
     key_add_text(key, model->warning);
     layout_format(key, &model->layout);
@@ -223,12 +239,13 @@ static struct gpu_model *add_model(const struct gpu_model *draft, const char *ke
     return model;
 }
 
-const struct gpu_model *gpu_model_get(const struct node_spec *node)
+static const struct gpu_model *find_model(const struct node_spec *node,
+                                          const struct device_stock *stock)
 {
     struct gpu_model draft = {0};
     struct buffer key = {0};
 
-    read_model(&draft, node);
+    read_model(&draft, node, stock);
     if (!draft.pools.len)
         return NULL;
     write_key(&key, &draft);
@@ -241,6 +258,16 @@ const struct gpu_model *gpu_model_get(const struct node_spec *node)
         model = add_model(&draft, key.data);
     buffer_clear(&key);
     return gpu_model_hold(model);
+}
+
+const struct gpu_model *gpu_model_get(const struct node_spec *node)
+{
+    return find_model(node, &(struct device_stock){0});
+}
+
+const struct gpu_model *gpu_model_of(const struct node *node)
+{
+    return find_model(&node->spec, &node->stock);
 }
 
 const struct gpu_model *gpu_model_hold(const struct gpu_model *gpus)

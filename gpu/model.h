@@ -4,7 +4,7 @@
 #ifndef MUSTER_GPU_MODEL_H
 #define MUSTER_GPU_MODEL_H
 
-#include "cluster/node_spec.h"
+#include "cluster/cluster.h"
 #include "gpu/layout.h"
 #include "gpu/resource.h"
 
@@ -28,8 +28,9 @@ struct gpu_pool {
     int64_t units;    /* the capacity, healthy or not */
     int64_t replicas; /* units for each device; 1 if unshared, or if the labels cannot tell */
     enum gpu_strategy strategy;
-    bool mig;       /* a device is a MIG instance, not a whole GPU */
-    bool one_slice; /* a container that asks for more than one unit fails */
+    bool mig;         /* a device is a MIG instance, not a whole GPU */
+    bool one_slice;   /* a container that asks for more than one unit fails */
+    bool claims_only; /* they are DRA devices, and no class serves this name */
 
     int64_t unit_worth;  /* of GPU_WHOLE */
     int64_t unit_memory; /* a unit's even share in bytes; 0 if unknown */
@@ -51,6 +52,9 @@ struct gpu_model {
 
 /* NULL for a node without GPUs. Pair it with gpu_model_release(). */
 const struct gpu_model *gpu_model_get(const struct node_spec *node);
+
+/* The same with the GPUs that the node offers through DRA. */
+const struct gpu_model *gpu_model_of(const struct node *node);
 
 /* Both accept NULL. */
 const struct gpu_model *gpu_model_hold(const struct gpu_model *gpus);

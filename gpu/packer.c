@@ -149,7 +149,7 @@ uint64_t packer_rank(const struct packer *packer, const struct query *query,
         return RANK_NO_FIT;
 
     /* Pods without GPUs come to a GPU node one by one, each to where it strands the least. */
-    bool intrudes = room->type && !demand->units;
+    bool intrudes = room->type && !demand->uses_gpus;
     int64_t members =
         resources_copies(room->free, &demand->shape->request, intrudes ? 1 : query->bundle);
     uint64_t rank = (uint64_t)intrudes << SHIFT_LAST_RESORT;
@@ -171,7 +171,7 @@ uint64_t packer_rank(const struct packer *packer, const struct query *query,
 uint64_t rank_at_best(const struct query *query, int64_t units)
 {
     if (!query->demand->units)
-        return UINT64_C(1) << SHIFT_LAST_RESORT;
+        return query->demand->uses_gpus ? 0 : UINT64_C(1) << SHIFT_LAST_RESORT;
     return (uint64_t)(BUNDLE_MAX - MIN(units / query->demand->units, query->bundle))
            << SHIFT_LEFT_OVER;
 }

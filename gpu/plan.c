@@ -18,6 +18,7 @@ struct planner {
 void plan_clear(struct plan *plan)
 {
     VEC_CLEAR(&plan->nodes);
+    resources_clear(&plan->surcharge);
     *plan = (struct plan){0};
 }
 
@@ -144,6 +145,9 @@ bool planner_plan(struct planner *planner, const struct plan_request *request, s
     plan->resource = 0;
     if (trial->parts.len && !gang_place(&planner->topology, trial, &shortfall))
         plan->outcome = retry(planner, request, plan, &shortfall);
+    plan->surcharge.len = 0;
+    if (plan->outcome == PLAN_FOUND)
+        trial_add_surcharge(trial, &plan->surcharge);
     trial_end(trial);
     if (plan->outcome == PLAN_FOUND)
         return true;

@@ -56,6 +56,7 @@ struct plan {
     uint32_t placed;      /* members of `role` that had found a node */
     struct rebuff rebuff; /* of that role */
     uint32_t resource;
+    struct resources surcharge; /* if found: what its devices cost beyond the members' shapes */
 };
 
 void plan_clear(struct plan *plan);

@@ -141,7 +141,7 @@ static const char *mig_profile(const struct pool_labels *labels)
 }
 
 /* A profile starts with its share of the card's compute slices, of which most cards have 7. */
-static int64_t device_worth(const char *profile, const char *product)
+int64_t mig_worth(const char *profile, const char *product)
 {
     bool has_four =
         product && (text_ends_with(product, "A30") || strcasestr(product, "RTX-PRO-6000") ||
@@ -173,7 +173,7 @@ static void set_device(struct gpu_pool *pool, int64_t replicas, const char *prof
 {
     pool->replicas = replicas;
     pool->mig = profile != NULL;
-    pool->unit_worth = MAX(1, device_worth(profile, pool->product) / replicas);
+    pool->unit_worth = MAX(1, mig_worth(profile, pool->product) / replicas);
     pool->unit_memory = memory / replicas;
 }
 

@@ -9,4 +9,7 @@
 bool pool_read(struct gpu_pool *pool, const struct node_spec *node, const struct resource *capacity,
                struct error *why);
 
+/* Of a MIG profile such as "3g.40gb", or of a whole GPU for NULL. `product` may be NULL. */
+int64_t mig_worth(const char *profile, const char *product);
+
 #endif

@@ -20,6 +20,7 @@ const struct gpu_kind gpu_kinds[] = {
     {GPU_NEURON_DEVICE, FAMILY_NEURON, .noun = "Neuron device"},
     {GPU_NEURON_CORE, FAMILY_NEURON, .noun = "Neuron core", .is_core = true},
     {GPU_GAUDI, FAMILY_GAUDI, .noun = "Gaudi device"},
+    {GPU_CLAIMED, .family = FAMILY_OTHER},
     {0},
 };
 
@@ -44,6 +45,20 @@ const struct gpu_kind *gpu_kind_of(uint32_t id)
         VEC_PUSH(&known, kind);
     }
     return known.items[id];
+}
+
+uint32_t gpu_resource_of_driver(const char *driver)
+{
+    static const char *const twins[][2] = {
+        {"gpu.nvidia.com", GPU_NVIDIA}, {"gpu.amd.com", GPU_AMD},       {"tpu.google.com", GPU_TPU},
+        {"neuron.aws.com", GPU_NEURON}, {"gaudi.intel.com", GPU_GAUDI},
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(twins); i++) {
+        if (text_equal(driver, twins[i][0]))
+            return resource_id(twins[i][1]);
+    }
+    return text_starts_with(driver, "gpu.") ? resource_id(GPU_CLAIMED) : 0;
 }
 
 bool resource_is_physical_gpu(uint32_t id)

@@ -17,6 +17,8 @@
 #define GPU_NEURON "aws.amazon.com/neuron"
 #define GPU_NEURON_DEVICE GPU_NEURON "device" /* the same, until Neuron 2.20 */
 #define GPU_NEURON_CORE GPU_NEURON "core"
+#define GPU_CLAIMED "dra.muster/gpu" /* of a DRA driver whose device plugin muster does not know \
+                                      */
 #define GPU_PHYSICAL "muster/gpu"
 
 /* Followed by a MIG profile, and by a product. */
@@ -30,6 +32,7 @@ enum gpu_family {
     FAMILY_TPU = 1 << 2,
     FAMILY_NEURON = 1 << 3,
     FAMILY_GAUDI = 1 << 4,
+    FAMILY_OTHER = 1 << 5,
 };
 
 struct gpu_kind {
@@ -49,6 +52,9 @@ static inline bool resource_is_gpu(uint32_t id)
 {
     return id <= RESOURCE_PHYSICAL_GPU ? id == RESOURCE_GPU : gpu_kind_of(id) != NULL;
 }
+
+/* What a device plugin would call the devices of this DRA driver; 0 if they are not GPUs. */
+uint32_t gpu_resource_of_driver(const char *driver);
 
 /* True for muster/gpu and muster/gpu.<product>. */
 bool resource_is_physical_gpu(uint32_t id);

@@ -4,6 +4,7 @@
 
 #include "base/key.h"
 #include "cluster/appeal.h"
+#include "cluster/devices/holder.h"
 #include "cluster/fit.h"
 
 #define ALL_GRADES UINT64_MAX
@@ -220,11 +221,15 @@ static uint32_t accept_offer(struct search *search, const struct offer *offer, u
     struct node *node = search->cluster->nodes.items[offer->node];
     const struct terms *terms = trial_terms(search->trial, search->part, node);
     enum refusal refusal = REFUSAL_NONE;
+    const struct pod_shape *shape = search->part->role->shape;
+    bool needs_devices =
+        (shape->claims || node->stock.offerings.len) && shape_needs_devices(shape, node);
     uint32_t placed = 0;
 
     while (placed < MIN(most, rank_members(offer->rank)) &&
            !(refusal = neighbours_check(search->neighbours, node)) &&
-           trial_affords(search->trial, search->part, terms)) {
+           (needs_devices ? trial_has_devices(search->trial, search->part, node)
+                          : trial_affords(search->trial, search->part, terms))) {
         trial_put(search->trial, search->part, node);
         placed++;
         /* Every node is then weighed anew. */

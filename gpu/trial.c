@@ -1,6 +1,8 @@
 /* trial.c - puts members on the ledger and takes them off in reverse order, with the GPU quota that
  * they spend. */
 #include "gpu/trial.h"
+#include "cluster/devices/holder.h"
+#include "gpu/claimed.h"
 
 /* In a mark, above the count of the trial's members on the node. */
 #define MARK_AVOID (UINT32_C(1) << 31)
@@ -89,10 +91,10 @@ bool trial_avoids(const struct trial *trial, const struct node *node)
     return trial->marks.items[node->index] & MARK_AVOID;
 }
 
-bool trial_affords(struct trial *trial, const struct part *part, const struct terms *terms)
+static bool affords(struct trial *trial, const struct part *part, const struct resources *price)
 {
     VEC_EACH (left, &trial->gpu_quota) {
-        quantity cost = resources_get(&terms->cost, left->id);
+        quantity cost = resources_get(price, left->id);
 
         if (left->id == RESOURCE_PHYSICAL_GPU)
             cost += trial->reserve - cheapest(part);
@@ -104,10 +106,61 @@ bool trial_affords(struct trial *trial, const struct part *part, const struct te
     return true;
 }
 
+bool trial_affords(struct trial *trial, const struct part *part, const struct terms *terms)
+{
+    return affords(trial, part, &terms->cost);
+}
+
+struct appraisal {
+    struct trial *trial;
+    struct part *part;
+    bool is_good;
+};
+
+static void appraise(void *context, const struct booking *booking)
+{
+    struct appraisal *appraisal = context;
+    enum refusal refusal = gpu_claims_refusal(booking, &appraisal->part->role->wishes);
+    struct resources cost = {0};
+
+    if (refusal) {
+        appraisal->part->rebuff = (struct rebuff){.refusal = refusal};
+        return;
+    }
+    if (appraisal->trial->gpu_quota.len)
+        gpu_add_cost(&cost, booking);
+    appraisal->is_good = affords(appraisal->trial, appraisal->part, &cost);
+    resources_clear(&cost);
+}
+
+bool trial_has_devices(struct trial *trial, struct part *part, struct node *node)
+{
+    struct appraisal appraisal = {trial, part, false};
+    const char *lacking = NULL;
+
+    if (!holder_try(trial->packer->catalogue.cluster, part->role->shape, node, &lacking, appraise,
+                    &appraisal))
+        part->rebuff = (struct rebuff){REFUSAL_DEVICES_TAKEN, {.claim = lacking}};
+    return appraisal.is_good;
+}
+
+void trial_add_surcharge(const struct trial *trial, struct resources *total)
+{
+    VEC_EACH (step, &trial->steps) {
+        if (!step->booking.holder)
+            continue;
+        gpu_add_cost(total, &step->booking);
+        resources_subtract(total, &step->booking.shape->request);
+        resources_subtract(total, &step->terms->cost);
+    }
+}
+
 static void spend(struct trial *trial, const struct step *step, int64_t times)
 {
+    const struct resources *cost = step->spent.len ? &step->spent : &step->terms->cost;
+
     VEC_EACH (left, &trial->gpu_quota)
-        left->amount -= resources_get(&step->terms->cost, left->id) * times;
+        left->amount -= resources_get(cost, left->id) * times;
     trial->reserve -= (quantity)cheapest(step->part) * times;
 }
 
@@ -138,6 +191,8 @@ void trial_put(struct trial *trial, struct part *part, struct node *node)
     };
     cluster_book(trial->packer->catalogue.cluster, &step->booking, node);
     neighbours_note(trial->neighbours, &step->booking);
+    if (step->booking.holder && trial->gpu_quota.len)
+        gpu_add_cost(&step->spent, &step->booking);
     spend(trial, step, 1);
     if (!trial->marks.items[node->index]++)
         VEC_PUSH(&trial->touched, node);
@@ -156,6 +211,8 @@ void trial_undo(struct trial *trial, size_t keep)
             trial->touched.len--;
         cluster_release(trial->packer->catalogue.cluster, &step->booking);
         spend(trial, step, -1);
+        if (step->spent.items)
+            resources_clear(&step->spent);
         step->part->placed--;
     }
 }

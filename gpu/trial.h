@@ -23,6 +23,7 @@ struct step {
     struct booking booking;
     struct part *part;
     const struct terms *terms;
+    struct resources spent; /* only with devices; else it is the terms' cost */
 };
 
 /* Zero it, then set `packer` and `rankings`. It can be used for one request after another. */
@@ -80,6 +81,13 @@ bool trial_avoids(const struct trial *trial, const struct node *node);
 /* Whether the GPU quota allows one more member on these terms, and all the rest at their
  * cheapest. */
 bool trial_affords(struct trial *trial, const struct part *part, const struct terms *terms);
+
+/* For a member that needs devices on the node: whether it would get them, as it wishes and within
+ * the GPU quota. If the node is at fault, the part's rebuff says so. */
+bool trial_has_devices(struct trial *trial, struct part *part, struct node *node);
+
+/* Adds what the members cost beyond their requests and terms. */
+void trial_add_surcharge(const struct trial *trial, struct resources *total);
 
 /* May be NULL. It follows trial_put() for that part, and lasts until any other change. */
 struct neighbours *trial_neighbours(struct trial *trial, const struct part *part);

@@ -7,6 +7,7 @@
 #include "kube/watch/kind_watch.h"
 #include "launch/eviction.h"
 #include "launch/gated/controller.h"
+#include "launch/idle_claims.h"
 #include "workload/scope.h"
 
 #define START_CHECK_MS 10
@@ -89,6 +90,8 @@ struct launcher *launcher_create(const struct cluster_link *link, const struct j
         .is_loading = true,
     };
     launcher->shared.budgets = budget_watch_create(&launcher->shared.link);
+    if (!options->shadow && !scope_observes(link->scope))
+        launcher->idle_claims = idle_claims_create(&launcher->shared.link);
     launcher->own = job_controller_create(&launcher->shared, options);
     if (routing)
         launcher->gated = gated_controller_create(&launcher->shared, launcher->own, routing);
@@ -106,6 +109,7 @@ void launcher_destroy(struct launcher *launcher)
     if (!launcher)
         return;
     timer_stop(&launcher->start_timer);
+    idle_claims_destroy(launcher->idle_claims);
     gated_controller_destroy(launcher->gated);
     job_controller_destroy(launcher->own);
     kind_watch_destroy(launcher->shared.budgets);

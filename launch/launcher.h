@@ -15,7 +15,8 @@ struct routing;
 struct launcher {
     struct launch_shared shared;
     struct job_controller *own;
-    struct gated_controller *gated; /* NULL in a shadow */
+    struct gated_controller *gated;  /* NULL in a shadow */
+    struct idle_claims *idle_claims; /* NULL wherever muster only looks on */
 
     bool holds_driver;
     int64_t hold_until;

@@ -92,6 +92,12 @@ static void add_pods(struct quota_amounts *total, const struct pod_shape *shape,
 {
     resources_add_times(&total->requests, &shape->request, count);
     resources_add_times(&total->limits, &shape->limits, count);
+    if (!shape->claims)
+        return;
+    VEC_EACH (entry, &shape->claims->units)
+        resources_set(&total->requests, entry->id,
+                      resources_get(&total->requests, entry->id) - entry->amount * count);
+    resources_add_times(&total->objects, &shape->claims->objects, count);
 }
 
 bool resource_quotas_forbid_class(const struct resource_quotas *quotas,
@@ -177,7 +183,7 @@ static bool quota_allows(const struct resource_quotas *quotas, const struct quot
             add_pods(&asked, pods->roles[i].shape, pods->roles[i].count);
     }
     if (objects && !quota->scopes.len)
-        resources_copy(&asked.objects, objects);
+        resources_add_times(&asked.objects, objects, 1);
     count_taken(&taken, quotas, quota, view);
 
     bool allowed =

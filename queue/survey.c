@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "cluster/devices/holder.h"
 #include "cluster/fit.h"
 #include "cluster/mounts.h"
 
@@ -99,9 +100,15 @@ void survey_take(struct survey *survey, struct planner *planner, const struct cl
             refusal = count_room(survey, node, &shape->request);
         }
         if (refusal == REFUSAL_VOLUME && neighbours)
-            survey->culprits[refusal].volume = mounts_out_of_reach(&cluster->storage, shape, node);
+            survey->culprits[refusal].claim = mounts_out_of_reach(&cluster->storage, shape, node);
         if (!refusal && (refusal = neighbours_check(others, node)))
             survey->culprits[refusal] = neighbours_culprit(others);
+        if (refusal == REFUSAL_NO_DEVICE && neighbours)
+            survey->culprits[refusal].claim = claim_beyond_node(cluster, shape, node);
+        if (!refusal && neighbours &&
+            !holder_try((struct cluster *)cluster, shape, *each,
+                        &survey->culprits[REFUSAL_DEVICES_TAKEN].claim, NULL, NULL))
+            refusal = REFUSAL_DEVICES_TAKEN;
         survey->nodes[refusal]++;
     }
     VEC_EACH (supply, &survey->supplies)
@@ -200,8 +207,8 @@ void survey_describe(struct buffer *out, const struct survey *survey, int64_t wa
 void refusal_describe(struct buffer *out, enum refusal refusal, struct culprit culprit)
 {
     buffer_puts(out, refusal == REFUSAL_NONE ? "with room" : refusal_phrase(refusal));
-    if (culprit.volume)
-        buffer_printf(out, " (%s)", culprit.volume);
+    if (culprit.claim)
+        buffer_printf(out, " (%s)", culprit.claim);
     if (culprit.port)
         buffer_printf(out, " (%" PRId32 ")", culprit.port);
 }

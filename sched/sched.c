@@ -10,6 +10,7 @@
 #include "sched/gang/notices.h"
 #include "sched/gang/pod.h"
 #include "sched/gang/roles.h"
+#include "sched/inventory/devices.h"
 #include "sched/inventory/node.h"
 #include "sched/inventory/space.h"
 #include "sched/launch/attempt.h"
@@ -213,7 +214,7 @@ static void settle(struct sched *sched)
 {
     VEC(struct gang *) gangs = {0};
 
-    while (sched->lists.dirty.len) {
+    for (devices_settle(sched); sched->lists.dirty.len; devices_settle(sched)) {
         size_t planners = 0;
 
         gangs.len = 0;
@@ -228,6 +229,7 @@ static void settle(struct sched *sched)
             else
                 gangs.items[planners++] = *gang;
         }
+        devices_settle(sched);
         for (size_t i = 0; i < planners; i++)
             advance(sched, gangs.items[i]);
     }

@@ -48,6 +48,12 @@ void sched_put_node(struct sched *sched, struct node_spec *spec);
 /* As storage_put(). */
 void sched_put_storage(struct sched *sched, enum storage_kind kind, const char *name, void *object);
 
+/* Each takes over its object, and NULL deletes. A claim's name is "NAMESPACE/NAME". */
+void sched_put_slice(struct sched *sched, const char *name, struct slice *slice);
+void sched_put_device_class(struct sched *sched, const char *name, struct device_class *class);
+void sched_put_taint_rule(struct sched *sched, const char *name, struct taint_rule *rule);
+void sched_put_device_claim(struct sched *sched, const char *name, struct device_claim *claim);
+
 void sched_drop_node(struct sched *sched, const char *name);
 
 /* Gangs keep off a suspect node if they can. */

@@ -28,6 +28,13 @@ struct space {
     size_t holds;
 };
 
+/* How a seat's claims stood when that was last acted on. */
+enum device_state {
+    DEVICES_PLANNED,
+    DEVICES_ALLOCATED,
+    DEVICES_LACKING,
+};
+
 /* In use while `booking.shape` is set. With no node it is a vacancy, which keeps only quota. */
 struct seat {
     struct booking booking;
@@ -35,6 +42,7 @@ struct seat {
     struct account *account; /* NULL if no queue is charged */
     struct resources cost;
     bool of_pod; /* it lies in a struct pod */
+    enum device_state devices;
 
     /* A rehearsal lifts seats off the ledger, and always puts them back. */
     uint32_t lifts;
@@ -84,7 +92,9 @@ struct pod {
     uint32_t attempt;
     struct member *member; /* NULL unless it is that member's pod in the standing attempt */
     bool dismissed;        /* its member is to have another pod, or none */
-    bool awaits_volumes;
+    bool awaits_volumes;   /* or devices that its driver must attach first */
+    bool awaits_its_turn;  /* to be allocated devices */
+    bool has_grown_dearer; /* its devices cost more than those that were planned */
     bool gated;
 
     bool arrived; /* kube-scheduler has asked to bind it */
@@ -151,8 +161,9 @@ enum gpu_choice {
 
 /* What the gang's spec says, beside its roles. Kept by gang/gang.c. */
 struct gang_terms {
-    int32_t priority; /* these two are what admission/terms.c makes of the rest */
+    int32_t priority; /* these three are what admission/terms.c makes of the rest */
     enum gpu_choice gpus;
+    bool keeps_to_clique; /* it has an NVLink compute domain, and nodes say which they are in */
 
     int32_t asked_priority;
     int32_t pods_priority;

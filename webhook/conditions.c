@@ -33,6 +33,12 @@
 
 #define MAY_READ_NODES(who) who ".group('').resource('nodes').check('get').allowed()"
 
+/* The daemons of a compute domain claim a device, and jobs that are already admitted wait for them.
+ */
+#define IS_OF_DRA_DRIVER                                                                     \
+    "request.namespace in ['gpu-operator', 'nvidia-gpu-operator', 'nvidia-dra-driver-gpu', " \
+    "'dra-driver-nvidia-gpu'] && size(object.spec.?resourceClaims.orValue([])) > 0"
+
 /* A kubelet's mirror pod runs already. NVIDIA's GPU Operator proves a node with a pod that names
  * it. Anybody can make an account with its validator's name, but not give that a right to nodes
  * that the namespace's other accounts lack. */
@@ -42,7 +48,7 @@ const char pod_is_not_exempt[] =
     "request.userInfo.username == "
     "'system:serviceaccount:' + request.namespace + ':nvidia-operator-validator' "
     "&& " MAY_READ_NODES("authorizer") " && !" MAY_READ_NODES(
-        "authorizer.serviceAccount(request.namespace, 'default')") "))";
+        "authorizer.serviceAccount(request.namespace, 'default')") ")) && !(" IS_OF_DRA_DRIVER ")";
 
 /* As pod_uses_gpus() has it. `pod` is the path of a pod or a template, here and below. */
 static void write_uses_gpus(struct buffer *out, const char *pod)
@@ -50,10 +56,12 @@ static void write_uses_gpus(struct buffer *out, const char *pod)
     char *is_gpu = gpu_name_is_routed_cel();
 
     buffer_printf(out,
+                  "(size(%s.?spec.?resourceClaims.orValue([])) > 0 || "
                   "(%s.?spec.?containers.orValue([]) + %s.?spec.?initContainers.orValue([]))"
-                  ".exists(c, c.?resources.?limits.orValue({}).exists(r, (%s) && "
-                  "string(c.resources.limits[r]) != '0'))",
-                  pod, pod, is_gpu);
+                  ".exists(c, c.?resources.?limits.orValue({}).exists(r, (%s || "
+                  "r.startsWith('" CLASS_RESOURCE_PREFIX
+                  "')) && string(c.resources.limits[r]) != '0')))",
+                  pod, pod, pod, is_gpu);
     free(is_gpu);
 }
 

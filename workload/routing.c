@@ -39,7 +39,8 @@ static bool any_uses_gpus(json_object *containers)
 {
     JSON_EACH (container, containers) {
         JSON_EACH_KEY (each, json_map(container.value, "resources.limits")) {
-            if (!json_text_is(each.value, "", "0") && gpu_name_is_routed(each.key))
+            if (!json_text_is(each.value, "", "0") &&
+                (gpu_name_is_routed(each.key) || text_starts_with(each.key, CLASS_RESOURCE_PREFIX)))
                 return true;
         }
     }
@@ -48,7 +49,8 @@ static bool any_uses_gpus(json_object *containers)
 
 bool pod_uses_gpus(json_object *pod)
 {
-    return any_uses_gpus(json_array(pod, "spec.containers")) ||
+    return json_len(json_array(pod, "spec.resourceClaims")) > 0 ||
+           any_uses_gpus(json_array(pod, "spec.containers")) ||
            any_uses_gpus(json_array(pod, "spec.initContainers"));
 }
 

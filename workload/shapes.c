@@ -40,7 +40,6 @@ struct shape_cache {
     struct loop *loop;
     const struct mirror *mirror;
     struct informer *limit_ranges;
-    struct informer *claim_templates; /* for dynamic resource allocation */
     struct strmap entries;
     struct list wanted;
     struct list repeats;
@@ -99,25 +98,6 @@ static void entry_expired(void *context)
     }
 }
 
-/* The API server accepts a pod that names a missing claim, but it would never be scheduled. */
-static bool claims_exist(const struct shape_entry *entry, json_object *pod,
-                         const struct pod_shape *shape, struct error *err)
-{
-    const struct informer *templates = entry->cache->claim_templates;
-    const char *name = mirror_missing_claim(entry->cache->mirror, shape);
-
-    if (name)
-        return error_set(err, "the PersistentVolumeClaim %s does not exist", name);
-    if (!informer_is_synced(templates) || !informer_is_served(templates))
-        return true;
-    JSON_EACH (each, json_array(pod, "spec.resourceClaims")) {
-        name = json_text(each.value, "resourceClaimTemplateName");
-        if (name && !informer_uid(templates, entry->namespace, name))
-            return error_set(err, "the ResourceClaimTemplate %s does not exist", name);
-    }
-    return true;
-}
-
 /* Takes the shape and the priority from a probe or from the reply to one. */
 static void learn(struct shape_entry *entry, json_object *pod, enum shape_state state,
                   const char *problem)
@@ -133,7 +113,8 @@ static void learn(struct shape_entry *entry, json_object *pod, enum shape_state 
     if (passed && !shape) {
         state = SHAPE_INVALID;
         problem = err.text;
-    } else if (passed && !claims_exist(entry, pod, shape, &err)) {
+    } else if (passed && !mirror_has_claims(mirror, shape, &err)) {
+        /* The API server accepts such a pod, but it would never be scheduled. */
         state = SHAPE_REFUSED;
         problem = err.text;
     }
@@ -261,19 +242,22 @@ static void outdate(struct shape_entry *entry)
         list_append(&entry->cache->wanted, &entry->link);
 }
 
-/* Asks again for the entries of a namespace, or only for those that mount claims. */
+/* Asks again for the entries of a namespace or of all, or only for those with claims. */
 static void expire(struct shape_cache *cache, const char *namespace, bool only_claims)
 {
     STRMAP_EACH (each, &cache->entries) {
         struct shape_entry *entry = each.value;
 
-        if (text_equal(entry->namespace, namespace) && (entry->mounts_claims || !only_claims))
+        bool has_claims =
+            entry->mounts_claims || (entry->result.shape && entry->result.shape->claims);
+
+        if ((!namespace || text_equal(entry->namespace, namespace)) && (has_claims || !only_claims))
             outdate(entry);
     }
     send_wanted(cache);
 }
 
-static void volumes_changed(void *cache, const char *namespace)
+static void claims_changed(void *cache, const char *namespace)
 {
     expire(cache, namespace, true);
 }
@@ -296,7 +280,7 @@ struct shape_cache *shape_cache_create(struct kube_client *kube, struct mirror *
     cache->loop = kube_client_loop(kube);
     cache->mirror = mirror;
     mirror_listen(mirror,
-                  &(struct mirror_listener){.volumes_changed = volumes_changed, .context = cache});
+                  &(struct mirror_listener){.claims_changed = claims_changed, .context = cache});
     timer_init(&cache->repeat_timer, cache->loop, repeat_one, cache);
     cache->limit_ranges = informer_create(kube, &(struct informer_spec){
                                                     .path = "/api/v1/limitranges",
@@ -304,11 +288,6 @@ struct shape_cache *shape_cache_create(struct kube_client *kube, struct mirror *
                                                     .deleted = limit_range_deleted,
                                                     .context = cache,
                                                 });
-    cache->claim_templates =
-        informer_create(kube, &(struct informer_spec){
-                                  .path = "/apis/resource.k8s.io/v1/resourceclaimtemplates",
-                                  .optional = true,
-                              });
     return cache;
 }
 
@@ -318,7 +297,6 @@ void shape_cache_destroy(struct shape_cache *cache)
         return;
     kube_calls_cancel(&cache->calls);
     informer_destroy(cache->limit_ranges);
-    informer_destroy(cache->claim_templates);
     timer_stop(&cache->repeat_timer);
     strmap_clear(&cache->entries, entry_free);
     free(cache);

@@ -7,7 +7,7 @@
 struct search {
     const struct device_store *store;
     const struct node *node;
-    enum tally tally;
+    enum device_tally tally;
     const struct allocation_task *end;
     const struct allocation_task *furthest;
     int64_t steps_left; /* 0 also after an error, which ends the search */
@@ -44,7 +44,8 @@ static quantity round_up(const struct capacity_policy *policy, quantity asked)
         return -1;
     asked = MAX(asked, policy->min);
     if (policy->step > 0)
-        asked = policy->min + (asked - policy->min + policy->step - 1) / policy->step * policy->step;
+        asked =
+            policy->min + (asked - policy->min + policy->step - 1) / policy->step * policy->step;
     return policy->max && asked > policy->max ? -1 : asked;
 }
 
@@ -59,7 +60,7 @@ static quantity amount_taken(const struct capacity *capacity, const struct devic
 }
 
 static bool has_capacity(const struct device *device, const struct device_request *request,
-                         enum tally tally)
+                         enum device_tally tally)
 {
     size_t named = 0;
 
@@ -315,7 +316,7 @@ static bool begin_request(struct search *search, struct cursor at)
 }
 
 const struct allocation_task *allocate(const struct device_store *store, const struct node *node,
-                                       enum tally tally, const struct allocation_task *tasks,
+                                       enum device_tally tally, const struct allocation_task *tasks,
                                        size_t count)
 {
     struct search search = {store, node, tally, tasks + count, tasks, STEPS_MAX};

@@ -17,7 +17,7 @@ struct allocation_task {
 /* Meets every task and counts the grants on the tally, or changes nothing. Returns NULL, or else
  * the task at which the search got furthest. The search is bounded. */
 const struct allocation_task *allocate(const struct device_store *store, const struct node *node,
-                                       enum tally tally, const struct allocation_task *tasks,
+                                       enum device_tally tally, const struct allocation_task *tasks,
                                        size_t count);
 
 #endif

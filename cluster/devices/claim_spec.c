@@ -183,7 +183,7 @@ void pod_claims_destroy(struct pod_claims *claims)
     }
     VEC_CLEAR(&claims->list);
     resources_clear(&claims->units);
-    resources_clear(&claims->counted);
+    resources_clear(&claims->objects);
     ATOMS_RELEASE(claims->remark, claims->key);
     free(claims);
 }

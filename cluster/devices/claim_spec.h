@@ -98,7 +98,7 @@ struct pod_claim {
 struct pod_claims {
     VEC(struct pod_claim) list;
     struct resources units;   /* the part of the shape's request that stands for claimed GPUs */
-    struct resources counted; /* what ResourceQuotas count in place of the shape's request */
+    struct resources objects; /* what ResourceQuotas count of the pod's own claims */
     int64_t most_worth;       /* charged until the allocation is known, if a selector is unknown */
     bool may_be_gpus;
     const char *remark; /* a sentence on a class or a selector that is a problem, or NULL */

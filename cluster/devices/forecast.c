@@ -4,7 +4,7 @@
 #include "base/error.h"
 
 #define QUOTA_CLASS_SUFFIX ".deviceclass.resource.k8s.io/devices"
-#define QUOTA_CLAIMS "count/resourceclaims.resource.k8s.io"
+#define QUOTA_CLAIMS "resourceclaims.resource.k8s.io"
 
 struct forecast {
     const struct claim_spec *spec;
@@ -47,9 +47,10 @@ static void remark_on_selectors(struct forecast *forecast, const struct device *
                                        "allocates nothing: %s.",
                                        device->slice->driver, why.text));
         if (!has_failed && verdict == CEL_UNKNOWN)
-            remark(forecast, xasprintf("muster cannot evaluate a selector (%s), so it charges the "
-                                       "most that the claim could cost, and kube-scheduler decides.",
-                                       selector->problem ? selector->problem : why.text));
+            remark(forecast,
+                   xasprintf("muster cannot evaluate a selector (%s), so it charges the "
+                             "most that the claim could cost, and kube-scheduler decides.",
+                             selector->problem ? selector->problem : why.text));
     }
 }
 
@@ -60,7 +61,8 @@ static void note_device(struct outlook *outlook, const struct device_request *re
     bool is_whole = worth && device->is_offered && !device->allows_multiple;
     uint32_t resource = is_whole ? device->twin.resource : 0;
     int64_t count = MIN(MAX(request->count, 1), CLAIM_DEVICES_MAX);
-    int64_t most = request->count ? count : (int64_t)MIN(device->slice->devices.len, CLAIM_DEVICES_MAX);
+    int64_t most =
+        request->count ? count : (int64_t)MIN(device->slice->devices.len, CLAIM_DEVICES_MAX);
     int64_t least = count * (device->allows_multiple ? MIN(worth, 1) : worth);
 
     if (!outlook->has_devices)
@@ -197,7 +199,6 @@ void forecast_claims(struct forecasts *forecasts, const struct device_store *sto
     struct pod_claims *claims = draft->claims;
     bool is_unsure = false;
 
-    resources_copy(&claims->counted, &draft->request);
     VEC_EACH (claim, &claims->list) {
         if (!claim->spec)
             continue;
@@ -207,7 +208,7 @@ void forecast_claims(struct forecasts *forecasts, const struct device_store *sto
         /* Its first pod takes a shared claim's GPUs, so they are no part of any request. */
         if (!claim->shared) {
             resources_add(&claims->units, &forecast->units);
-            count_for_quotas(&claims->counted, store, claim->spec);
+            count_for_quotas(&claims->objects, store, claim->spec);
         }
         claim->least_worth = forecast->least_worth + (claim->shared ? forecast->units_worth : 0);
         claim->is_local = forecast->is_local;

@@ -2,6 +2,7 @@
  * is left short. */
 #include "cluster/devices/holder.h"
 
+#include "base/text.h"
 #include "cluster/devices/tasks.h"
 
 /* The order in which a node's holders get devices. */
@@ -48,7 +49,7 @@ static bool is_mixed(const struct node *node)
     return false;
 }
 
-static size_t place_of(const struct stock *stock, const struct holder *holder)
+static size_t place_of(const struct device_stock *stock, const struct holder *holder)
 {
     size_t place = stock->holders.len - 1;
 
@@ -57,7 +58,7 @@ static size_t place_of(const struct stock *stock, const struct holder *holder)
     return place;
 }
 
-static void move_to(struct stock *stock, struct holder *holder, size_t place)
+static void move_to(struct device_stock *stock, struct holder *holder, size_t place)
 {
     VEC_REMOVE(&stock->holders, place_of(stock, holder));
     VEC_INSERT(&stock->holders, place, holder);
@@ -66,7 +67,7 @@ static void move_to(struct stock *stock, struct holder *holder, size_t place)
 /* A holder that needs certain devices may find them if it chooses before those that take any. */
 static void plan_node(struct device_store *store, struct node *node)
 {
-    struct stock *stock = &node->stock;
+    struct device_stock *stock = &node->stock;
     size_t place = 0;
 
     plan_in_order(store, node);
@@ -126,7 +127,8 @@ static void plan_elsewhere(struct cluster *cluster, const struct list *list, siz
     VEC_CLEAR(&nodes);
 }
 
-/* After the claim's devices have gone on the tally. `node`, which may be NULL, has the local ones. */
+/* After the claim's devices have gone on the tally. `node`, which may be NULL, has the local ones.
+ */
 static void make_way_for(struct cluster *cluster, const struct device_claim *claim,
                          struct node *node)
 {
@@ -307,7 +309,7 @@ void holders_put_claim(struct cluster *cluster, const char *name, struct device_
         if ((*booking)->holder)
             holder_destroy(cluster, (*booking)->holder);
     }
-    store_put_claim(store, name, claim);
+    devices_put_claim(store, name, claim);
     if (claim && claim->is_counted)
         make_way_for(cluster, claim, claim_node(cluster, claim));
     VEC_EACH (booking, &bookings)

@@ -29,7 +29,7 @@ bool shape_needs_devices(const struct pod_shape *shape, const struct node *node)
 void holder_create(struct cluster *cluster, struct booking *booking);
 void holder_destroy(struct cluster *cluster, struct holder *holder);
 
-/* Replaces a claim as store_put_claim() does, and has its users follow. The pods that it newly
+/* Replaces a claim as devices_put_claim() does, and has its users follow. The pods that it newly
  * lists need holder_renew(). */
 void holders_put_claim(struct cluster *cluster, const char *name, struct device_claim *claim);
 void holder_renew(struct cluster *cluster, struct booking *booking);
@@ -42,7 +42,8 @@ bool holder_may_go_first(struct cluster *cluster, struct holder *holder);
 struct node *claim_node(const struct cluster *cluster, const struct device_claim *claim);
 
 /* Whether a new pod of this shape would get devices on the node and leave everybody else theirs.
- * If so, `visit` sees the booking that it would have; if not, `lacking` is set. Both may be NULL. */
+ * If so, `visit` sees the booking that it would have; if not, `lacking` is set. Both may be NULL.
+ */
 bool holder_try(struct cluster *cluster, const struct pod_shape *shape, struct node *node,
                 const char **lacking, void (*visit)(void *context, const struct booking *booking),
                 void *context);

@@ -127,7 +127,7 @@ struct matches slice_match(struct slice *slice, const struct device_selectors *o
     return matches;
 }
 
-void grant_count(const struct grant *grant, enum tally tally, int sign)
+void grant_count(const struct grant *grant, enum device_tally tally, int sign)
 {
     struct device *device = grant->device;
 
@@ -145,7 +145,7 @@ void grant_count(const struct grant *grant, enum tally tally, int sign)
     }
 }
 
-bool grant_is_overdrawn(const struct grant *grant, enum tally tally)
+bool grant_is_overdrawn(const struct grant *grant, enum device_tally tally)
 {
     const struct device *device = grant->device;
 
@@ -166,7 +166,7 @@ bool grant_is_overdrawn(const struct grant *grant, enum tally tally)
     return false;
 }
 
-bool device_is_free(const struct device *device, enum tally tally)
+bool device_is_free(const struct device *device, enum device_tally tally)
 {
     if (device->users[tally])
         return false;
@@ -179,7 +179,7 @@ bool device_is_free(const struct device *device, enum tally tally)
     return true;
 }
 
-void grants_undo(struct grants *grants, enum tally tally, size_t keep)
+void grants_undo(struct grants *grants, enum device_tally tally, size_t keep)
 {
     while (grants->len > keep) {
         const struct grant grant = VEC_POP(grants);

@@ -13,7 +13,7 @@ typedef unsigned __int128 device_mask;
 
 /* What is taken is counted twice over. The second tally is empty but for one question at a time,
  * about a node with nothing on it. */
-enum tally {
+enum device_tally {
     TALLY_LIVE,
     TALLY_EMPTY,
     TALLY_COUNT,
@@ -63,7 +63,7 @@ struct device_twin {
     int64_t worth;
     int64_t memory;
     uint32_t product; /* muster/gpu.<product>, or 0 */
-    bool is_partition;
+    bool is_mig;
 };
 
 struct device {
@@ -147,15 +147,15 @@ struct grants {
 };
 
 /* Counts the grant as taken (`sign` 1), or no longer (-1). */
-void grant_count(const struct grant *grant, enum tally tally, int sign);
+void grant_count(const struct grant *grant, enum device_tally tally, int sign);
 
 /* Whether more is taken of its device, or of a counter, than there is. */
-bool grant_is_overdrawn(const struct grant *grant, enum tally tally);
+bool grant_is_overdrawn(const struct grant *grant, enum device_tally tally);
 
 /* Whether one more user could have all of it. */
-bool device_is_free(const struct device *device, enum tally tally);
+bool device_is_free(const struct device *device, enum device_tally tally);
 
 /* Takes grants off the tally and out of the list, until `keep` are left. */
-void grants_undo(struct grants *grants, enum tally tally, size_t keep);
+void grants_undo(struct grants *grants, enum device_tally tally, size_t keep);
 
 #endif

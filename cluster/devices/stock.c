@@ -3,7 +3,7 @@
 #include "base/atom.h"
 #include "cluster/devices/holder.h"
 
-const struct offering *stock_offering(const struct stock *stock, uint32_t resource)
+const struct offering *stock_offering(const struct device_stock *stock, uint32_t resource)
 {
     VEC_EACH (offering, &stock->offerings) {
         if (offering->resource == resource)
@@ -12,7 +12,7 @@ const struct offering *stock_offering(const struct stock *stock, uint32_t resour
     return NULL;
 }
 
-void stock_add_offerings(const struct stock *stock, struct resources *total, int sign)
+void stock_add_offerings(const struct device_stock *stock, struct resources *total, int sign)
 {
     VEC_EACH (offering, &stock->offerings) {
         resources_set(total, offering->resource,
@@ -23,7 +23,7 @@ void stock_add_offerings(const struct stock *stock, struct resources *total, int
 
 void stock_close(struct cluster *cluster, struct node *node)
 {
-    struct stock *stock = &node->stock;
+    struct device_stock *stock = &node->stock;
 
     while (stock->holders.len)
         holder_destroy(cluster, VEC_LAST(&stock->holders));

@@ -20,7 +20,7 @@ struct offering {
 };
 
 /* A zeroed struct is closed. */
-struct stock {
+struct device_stock {
     struct slices slices; /* the current ones, in the allocator's order */
     VEC(struct offering) offerings;
     VEC(struct holder *) holders; /* in the order in which they are planned */
@@ -28,10 +28,10 @@ struct stock {
 };
 
 /* NULL if the node does not offer it. */
-const struct offering *stock_offering(const struct stock *stock, uint32_t resource);
+const struct offering *stock_offering(const struct device_stock *stock, uint32_t resource);
 
 /* Adds the offerings to `total` (`sign` 1), or subtracts them (-1). */
-void stock_add_offerings(const struct stock *stock, struct resources *total, int sign);
+void stock_add_offerings(const struct device_stock *stock, struct resources *total, int sign);
 
 /* Takes the node's bookings off its devices, and the offerings out of its resources. */
 void stock_close(struct cluster *cluster, struct node *node);

@@ -2,6 +2,8 @@
  * devices. */
 #include "cluster/devices/store.h"
 
+#include <stdio.h>
+
 #include "base/atom.h"
 #include "base/text.h"
 
@@ -88,7 +90,7 @@ static void pool_drop_if_unused(struct device_store *store, struct pool *pool)
     free(pool);
 }
 
-const struct pool *store_pool_of(const struct device_store *store, const struct slice *slice)
+const struct pool *devices_pool_of(const struct device_store *store, const struct slice *slice)
 {
     return slice ? strmap_get(&store->pools, pool_key(slice->driver, slice->pool_name).text) : NULL;
 }
@@ -188,7 +190,7 @@ static void change_pool(struct device_store *store, struct pool *pool, struct sl
     pool_drop_if_unused(store, pool);
 }
 
-void store_put_slice(struct device_store *store, const char *name, struct slice *slice)
+void devices_put_slice(struct device_store *store, const char *name, struct slice *slice)
 {
     struct slice *old = strmap_get(&store->slices, name);
 
@@ -204,14 +206,14 @@ void store_put_slice(struct device_store *store, const char *name, struct slice 
     change_pool(store, pool_get(store, slice->driver, slice->pool_name), NULL, slice);
 }
 
-void store_put_class(struct device_store *store, const char *name, struct device_class *class)
+void devices_put_class(struct device_store *store, const char *name, struct device_class *class)
 {
     device_class_destroy(strmap_remove(&store->classes, name));
     if (class)
         strmap_put(&store->classes, name, class);
 }
 
-void store_put_taint_rule(struct device_store *store, const char *name, struct taint_rule *rule)
+void devices_put_taint_rule(struct device_store *store, const char *name, struct taint_rule *rule)
 {
     taint_rule_destroy(strmap_remove(&store->taint_rules, name));
     if (rule)
@@ -272,7 +274,7 @@ static void remove_claim(struct device_store *store, struct device_claim *claim)
     }
 }
 
-void store_put_claim(struct device_store *store, const char *name, struct device_claim *claim)
+void devices_put_claim(struct device_store *store, const char *name, struct device_claim *claim)
 {
     struct device_claim *old = strmap_remove(&store->claims, name);
 
@@ -285,8 +287,8 @@ void store_put_claim(struct device_store *store, const char *name, struct device
     add_claim(store, claim);
 }
 
-const struct device_claim *store_claim_of_pod(const struct device_store *store, const char *uid,
-                                              const char *entry)
+const struct device_claim *devices_claim_of_pod(const struct device_store *store, const char *uid,
+                                                const char *entry)
 {
     const struct device_claims *list = strmap_get(&store->by_pod, uid);
 
@@ -297,12 +299,12 @@ const struct device_claim *store_claim_of_pod(const struct device_store *store, 
     return NULL;
 }
 
-void store_clear(struct device_store *store)
+void devices_clear(struct device_store *store)
 {
     STRMAP_EACH (each, &store->claims)
-        store_put_claim(store, each.key, NULL);
+        devices_put_claim(store, each.key, NULL);
     STRMAP_EACH (each, &store->slices)
-        store_put_slice(store, each.key, NULL);
+        devices_put_slice(store, each.key, NULL);
     VEC_CLEAR(&store->wide);
     strmap_clear(&store->classes, device_class_destroy);
     strmap_clear(&store->taint_rules, taint_rule_destroy);

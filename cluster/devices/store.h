@@ -9,7 +9,7 @@
 
 #include "base/list.h"
 #include "base/strmap.h"
-#include "cluster/devices/slice.h"
+#include "cluster/devices/pool.h"
 
 struct device_class {
     struct device_selectors selectors;
@@ -42,8 +42,8 @@ struct allocated_device {
 
 struct device_claim {
     const struct claim_spec *spec;
-    const char *entry; /* of the pod's list, if it was made from a template */
-    bool is_extended;  /* kube-scheduler made it for a pod's extended resources */
+    const char *entry;      /* of the pod's list, if it was made from a template */
+    bool is_extended;       /* kube-scheduler made it for a pod's extended resources */
     VEC(const char *) pods; /* UIDs: its owner, and those that it is reserved for */
     bool has_other_consumer;
 
@@ -57,20 +57,6 @@ struct device_claim {
     bool is_counted;      /* the grants are on the tally */
     struct holder *planner;
     VEC(struct holder *) users;
-};
-
-/* It lasts while it has slices, or claims with its devices. */
-struct pool {
-    const char *key;
-    VEC(struct slice *) slices; /* by name */
-    VEC(struct device_claim *) claims;
-    bool is_complete;
-};
-
-struct slices {
-    struct slice **items;
-    size_t len;
-    size_t cap;
 };
 
 struct device_claims {
@@ -98,24 +84,24 @@ struct device_store {
 
 /* The three take over the object, and NULL deletes. The stock of each node that reaches the old or
  * the new one must be closed meanwhile; for a class or a rule that is every node. */
-void store_put_slice(struct device_store *store, const char *name, struct slice *slice);
-void store_put_class(struct device_store *store, const char *name, struct device_class *class);
-void store_put_taint_rule(struct device_store *store, const char *name, struct taint_rule *rule);
+void devices_put_slice(struct device_store *store, const char *name, struct slice *slice);
+void devices_put_class(struct device_store *store, const char *name, struct device_class *class);
+void devices_put_taint_rule(struct device_store *store, const char *name, struct taint_rule *rule);
 
 /* Likewise. The old claim must have no users. */
-void store_put_claim(struct device_store *store, const char *name, struct device_claim *claim);
+void devices_put_claim(struct device_store *store, const char *name, struct device_claim *claim);
 
 /* NULL if the slice is NULL or its pool is unknown. */
-const struct pool *store_pool_of(const struct device_store *store, const struct slice *slice);
+const struct pool *devices_pool_of(const struct device_store *store, const struct slice *slice);
 
 /* Puts an allocated claim's devices on the tally or takes them off, after its users have changed.
  * Returns whether it did either. */
 bool claim_recount(struct device_claim *claim);
 
 /* The pod's own claim for an entry of its list, or NULL. */
-const struct device_claim *store_claim_of_pod(const struct device_store *store, const char *uid,
-                                              const char *entry);
+const struct device_claim *devices_claim_of_pod(const struct device_store *store, const char *uid,
+                                                const char *entry);
 
-void store_clear(struct device_store *store);
+void devices_clear(struct device_store *store);
 
 #endif

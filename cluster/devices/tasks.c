@@ -76,18 +76,12 @@ static void add_shared(struct tasks *tasks, struct device_claim *claim, const ch
     }
 }
 
-int64_t plain_units(const struct pod_shape *shape, uint32_t resource)
-{
-    return resources_get(&shape->request, resource) -
-           (shape->claims ? resources_get(&shape->claims->units, resource) : 0);
-}
-
 static void add_served(struct tasks *tasks, struct holder *holder)
 {
     size_t count = 0;
 
     VEC_EACH (offering, &holder->booking->node->stock.offerings) {
-        int64_t units = plain_units(holder->booking->shape, offering->resource);
+        int64_t units = shape_plain_units(holder->booking->shape, offering->resource);
 
         if (!offering->class || units <= 0 || count == SERVED_MAX)
             continue;

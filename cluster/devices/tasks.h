@@ -13,7 +13,4 @@ void holder_unplan(struct holder *holder);
 /* Whether a real allocation has taken something that it had planned. */
 bool holder_is_displaced(const struct holder *holder);
 
-/* How much of the offering a pod asks for as a plain resource. */
-int64_t plain_units(const struct pod_shape *shape, uint32_t resource);
-
 #endif

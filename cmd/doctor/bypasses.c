@@ -95,9 +95,6 @@ static void check_pod(struct doctor *doctor, struct strmap *reported, json_objec
         doctor_report_workload(
             doctor, reported, pod, ENFORCE_BASELINE,
             "is privileged or mounts the host's devices, and so may use every GPU of its node");
-    if (json_len(json_array(pod, "spec.resourceClaims")) > 0)
-        doctor_report_workload(doctor, reported, pod, "limit its device class with a ResourceQuota",
-                               "claims devices, which no queue is charged for");
 }
 
 void check_unasked_gpus(struct doctor *doctor)

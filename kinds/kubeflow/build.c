@@ -122,7 +122,7 @@ static void hide_gpus_from(json_object *containers)
  * for none. */
 static void hide_gpus(json_object *pod)
 {
-    if (pod_uses_gpus(pod) || json_len(json_array(pod, "spec.resourceClaims")) > 0)
+    if (pod_uses_gpus(pod))
         return;
     hide_gpus_from(json_array(pod, "spec.initContainers"));
     hide_gpus_from(json_array(pod, "spec.containers"));

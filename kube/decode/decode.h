@@ -39,6 +39,7 @@ bool decode_node_term(json_object *from, struct node_term *term, struct error *e
 bool decode_node_choice(json_object *from, struct node_choice *choice, struct error *err);
 
 enum taint_effect decode_taint_effect(json_object *taint_or_toleration);
+struct toleration decode_toleration(json_object *from);
 
 bool decode_node(json_object *node, struct node_spec *spec, struct error *err);
 bool decode_quota(json_object *quota, struct quota_spec *spec, struct error *err);

@@ -137,17 +137,14 @@ static bool decode_spread(json_object *pod, json_object *from, struct spread_rul
     return decode_peers(pod, from, &rule->pods, &rule->topology_key, err);
 }
 
-static void decode_tolerations(json_object *pod, struct node_rules *rules)
+struct toleration decode_toleration(json_object *from)
 {
-    JSON_EACH (each, json_at(pod, "spec.tolerations")) {
-        VEC_PUSH(&rules->tolerations,
-                 (struct toleration){
-                     .key = decode_atom(each.value, "key"),
-                     .value = decode_atom(each.value, "value"),
-                     .any_value = json_text_is(each.value, "operator", "Exists"),
-                     .effect = decode_taint_effect(each.value),
-                 });
-    }
+    return (struct toleration){
+        .key = decode_atom(from, "key"),
+        .value = decode_atom(from, "value"),
+        .any_value = json_text_is(from, "operator", "Exists"),
+        .effect = decode_taint_effect(from),
+    };
 }
 
 static bool decode_peer_preferences(json_object *pod, const char *path, int sign,
@@ -181,7 +178,8 @@ static bool decode_preferences(json_object *pod, struct preferences *preferences
 bool decode_pod_rules(json_object *pod, struct pod_shape *draft, struct error *err)
 {
     decode_label_matches(json_at(pod, "spec.nodeSelector"), &draft->rules.selector);
-    decode_tolerations(pod, &draft->rules);
+    JSON_EACH (each, json_at(pod, "spec.tolerations"))
+        VEC_PUSH(&draft->rules.tolerations, decode_toleration(each.value));
     if (!decode_node_choice(json_map(pod, NODE_AFFINITY), &draft->rules.affinity, err))
         return error_wrap(err, NODE_AFFINITY);
     JSON_EACH (each, json_at(pod, POD_AFFINITY)) {

@@ -58,35 +58,55 @@ static bool may_share_a_gpu(const struct gpu_notices *notices, const struct pod_
     return pool && gpu_pool_is_sliced(pool);
 }
 
+/* Warns on the pod and on its owner. */
+static void warn(const struct gpu_notices *notices, json_object *pod, const char *reason,
+                 const char *of_pod, const char *of_owner)
+{
+    json_object *owner = json_item(json_array(pod, "metadata.ownerReferences"), 0);
+    const struct object_ref ref = object_ref_of(pod);
+    const struct event event = {
+        json_text_or_empty(owner, "apiVersion"),
+        json_text_or_empty(owner, "kind"),
+        {ref.namespace, json_text_or_empty(owner, "name"), json_text_or_empty(owner, "uid"), NULL},
+        true,
+        reason,
+    };
+
+    recorder_emit(notices->link->recorder, &(struct event){"v1", "Pod", ref, true, reason}, "%s",
+                  of_pod);
+    if (owner)
+        recorder_emit(notices->link->recorder, &event, "%s", of_owner);
+}
+
+static char *describe_slices(const char *who, int64_t units)
+{
+    return xasprintf("%s gets %" PRId64 " slice%s of shared GPUs, %s; for "
+                     "whole GPUs, annotate the job with " GPU_SHARING_KEY ": exclusive",
+                     who, units, text_plural(units),
+                     units > 1 ? "which may all be one GPU"
+                               : "perhaps on the same GPU as its peers");
+}
+
 /* A pod is bound and pending only as it starts, and the recorder drops the repeats. */
 static void on_member(void *context, json_object *pod, const struct pod_spec *spec)
 {
     struct gpu_notices *notices = context;
+    const struct pod_claims *claims = spec->shape->claims;
 
-    if (!spec->node || !json_text_is(pod, "status.phase", "Pending") ||
-        !may_share_a_gpu(notices, spec))
+    if (!json_text_is(pod, "status.phase", "Pending"))
+        return;
+    if (claims && claims->remark && !spec->gated)
+        warn(notices, pod, "ClaimUnclear", claims->remark, claims->remark);
+    if (!spec->node || !may_share_a_gpu(notices, spec))
         return;
 
     int64_t units = gpu_request(&spec->shape->request)->amount;
-    json_object *owner = json_item(json_array(pod, "metadata.ownerReferences"), 0);
-    const struct event events[] = {
-        {"v1", "Pod", object_ref_of(pod), true, "GPUSlices"},
-        {json_text_or_empty(owner, "apiVersion"),
-         json_text_or_empty(owner, "kind"),
-         {spec->namespace, json_text_or_empty(owner, "name"), json_text_or_empty(owner, "uid"),
-          NULL},
-         true,
-         "GPUSlices"},
-    };
+    char *of_pod = describe_slices("The pod", units);
+    char *of_owner = describe_slices("A pod", units);
 
-    for (size_t i = 0; i < (owner ? 2U : 1U); i++) {
-        recorder_emit(notices->link->recorder, &events[i],
-                      "%s gets %" PRId64 " slice%s of shared GPUs, %s; for "
-                      "whole GPUs, annotate the job with " GPU_SHARING_KEY ": exclusive",
-                      i ? "A pod" : "The pod", units, text_plural(units),
-                      units > 1 ? "which may all be one GPU"
-                                : "perhaps on the same GPU as its peers");
-    }
+    warn(notices, pod, "GPUSlices", of_pod, of_owner);
+    free(of_pod);
+    free(of_owner);
 }
 
 struct gpu_notices *gpu_notices_create(const struct cluster_link *link)

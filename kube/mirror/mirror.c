@@ -151,6 +151,25 @@ static void check_for_outage(void *context)
     timer_after(&mirror->outage_check, OUTAGE_CHECK_MS);
 }
 
+static void watch(struct mirror *mirror, size_t index)
+{
+    struct informer_spec spec = {
+        .path = watched[index].path,
+        .parse = watched[index].parse,
+        .changed = watched[index].changed,
+        .deleted = watched[index].deleted,
+        .synced = on_synced,
+        .context = mirror,
+    };
+
+    mirror->informers[index] = informer_create(mirror->client, &spec);
+}
+
+void mirror_watch_pods(struct mirror *mirror)
+{
+    watch(mirror, WATCH_PODS);
+}
+
 struct mirror *mirror_create(struct kube_client *client, struct driver *driver)
 {
     struct mirror *mirror = xcalloc(1, sizeof(*mirror));
@@ -160,17 +179,10 @@ struct mirror *mirror_create(struct kube_client *client, struct driver *driver)
     driver_hold(driver);
     timer_init(&mirror->outage_check, kube_client_loop(client), check_for_outage, mirror);
     timer_after(&mirror->outage_check, OUTAGE_CHECK_MS);
+    mirror_watch_devices(mirror);
     for (size_t i = 0; i < WATCH_STORAGE; i++) {
-        struct informer_spec spec = {
-            .path = watched[i].path,
-            .parse = watched[i].parse,
-            .changed = watched[i].changed,
-            .deleted = watched[i].deleted,
-            .synced = on_synced,
-            .context = mirror,
-        };
-
-        mirror->informers[i] = informer_create(client, &spec);
+        if (i != WATCH_PODS)
+            watch(mirror, i);
     }
     mirror_watch_storage(mirror);
     return mirror;
@@ -189,6 +201,7 @@ void mirror_destroy(struct mirror *mirror)
         informer_destroy(mirror->informers[i]);
     timer_stop(&mirror->outage_check);
     mirror_clear_pods(mirror);
+    mirror_clear_devices(mirror);
 
     strmap_clear(&mirror->priorities, free);
     VEC_CLEAR(&mirror->listeners);
@@ -205,7 +218,7 @@ const char *mirror_problem(const struct mirror *mirror)
     const char *problem = NULL;
 
     for (size_t i = 0; !problem && i < WATCH_COUNT; i++)
-        problem = informer_problem(mirror->informers[i]);
+        problem = mirror->informers[i] ? informer_problem(mirror->informers[i]) : NULL;
     return problem;
 }
 

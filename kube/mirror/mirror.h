@@ -1,5 +1,6 @@
 /* mirror.h - watches all that placement depends on, and keeps the core told: nodes, pods,
- * namespaces, ResourceQuotas, volumes and PriorityClasses. Others share its one pod watch. */
+ * namespaces, ResourceQuotas, volumes, devices and PriorityClasses. Others share its one pod watch.
+ */
 #ifndef MUSTER_KUBE_MIRROR_MIRROR_H
 #define MUSTER_KUBE_MIRROR_MIRROR_H
 
@@ -43,8 +44,12 @@ struct mirror_listener {
     /* After the core has been told. `node` is NULL when it has been deleted. */
     void (*node_changed)(void *context, const char *name, json_object *node);
 
-    /* Only once synced: a claim there has come, gone or been bound, so shapes may differ now. */
-    void (*volumes_changed)(void *context, const char *namespace);
+    /* Only once synced: shapes with claims, of volumes or of devices, may differ now. A NULL
+     * namespace means all. */
+    void (*claims_changed)(void *context, const char *namespace);
+
+    /* After the core has been told. `claim` is NULL when it has been deleted. */
+    void (*device_claim_changed)(void *context, const struct object_ref *ref, json_object *claim);
 
     /* Only once synced: a PriorityClass has come or gone. */
     void (*priorities_changed)(void *context);
@@ -79,14 +84,15 @@ const struct pod_shape *mirror_shape(const struct mirror *mirror, json_object *p
 const struct pod_shape *mirror_shape_of_peers(const struct mirror *mirror, json_object *pod,
                                               const struct pod_spec *spec);
 
-/* The name of a PersistentVolumeClaim that the shape needs and that does not exist, or NULL. */
-const char *mirror_missing_claim(const struct mirror *mirror, const struct pod_shape *shape);
+/* The error names a claim or a template that the shape needs and that does not exist. */
+bool mirror_has_claims(const struct mirror *mirror, const struct pod_shape *shape,
+                       struct error *err);
 
 /* A pod as the core would be told of it. It borrows from the JSON, and must not move. */
 struct decoded_pod {
     struct pod_spec spec;
     struct labels labels;
-    bool has_claims; /* it is unbound or being deleted, and uses a PersistentVolumeClaim */
+    bool has_claims; /* it is unbound or being deleted, and has claims of any kind */
 };
 
 /* Call decoded_pod_clear() afterwards, whatever the result. */

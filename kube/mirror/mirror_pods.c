@@ -45,6 +45,7 @@ static const struct pod_shape *decode_shape(const struct mirror *mirror, json_ob
         return NULL;
     }
     decode_pod_mounts(pod, namespace, name, &draft);
+    mirror_add_claims(mirror, pod, json_text(pod, "metadata.uid"), &draft);
     if (detail == WITH_REACH)
         mounts_add_rules(mirror_storage(mirror), &draft);
 
@@ -68,22 +69,31 @@ const struct pod_shape *mirror_shape_of_peers(const struct mirror *mirror, json_
     return shape_hold(spec->shape);
 }
 
-const char *mirror_missing_claim(const struct mirror *mirror, const struct pod_shape *shape)
+bool mirror_has_claims(const struct mirror *mirror, const struct pod_shape *shape,
+                       struct error *err)
 {
     VEC_EACH (mount, &shape->mounts) {
         const struct claim *claim =
             storage_get(mirror_storage(mirror), STORAGE_CLAIM, mount->claim);
 
         if (mount->claim && !mount->template && !claim)
-            return mount->name;
+            return error_set(err, "the PersistentVolumeClaim %s does not exist", mount->name);
     }
-    return NULL;
+    for (size_t i = 0; shape->claims && i < shape->claims->list.len; i++) {
+        const struct pod_claim *claim = &shape->claims->list.items[i];
+
+        if (!claim->spec)
+            return error_set(err, "the ResourceClaim%s %s does not exist",
+                             claim->shared ? "" : "Template", claim->source);
+    }
+    return true;
 }
 
 static void read_claims(const struct mirror *mirror, struct decoded_pod *decoded)
 {
     struct pod_spec *spec = &decoded->spec;
 
+    decoded->has_claims = spec->shape->claims && !spec->node;
     VEC_EACH (mount, &spec->shape->mounts) {
         const struct claim *claim =
             storage_get(mirror_storage(mirror), STORAGE_CLAIM, mount->claim);
@@ -159,15 +169,40 @@ void mirror_put_pod(struct mirror *mirror, json_object *pod)
 
 void mirror_replay_pods(struct mirror *mirror)
 {
-    informer_replay(mirror->informers[WATCH_PODS]);
+    if (mirror->informers[WATCH_PODS])
+        informer_replay(mirror->informers[WATCH_PODS]);
+}
+
+/* Whoever makes roles from pods must hear of a shape that its devices have changed. */
+static void recheck(struct mirror *mirror, json_object *pod)
+{
+    put_pod(mirror, pod);
+    if (mirror->devices->forecasts.by_spec.entries || json_at(pod, "spec.resourceClaims"))
+        MIRROR_NOTIFY(mirror, pod_changed, pod);
 }
 
 void mirror_recheck_claims(struct mirror *mirror, const char *namespace)
 {
+    VEC(json_object *) pods = {0};
+
     STRMAP_EACH (each, &mirror->with_claims) {
         if (!namespace || text_equal(object_ref_of(each.value).namespace, namespace))
-            put_pod(mirror, each.value);
+            VEC_PUSH(&pods, json_hold(each.value));
     }
+    VEC_EACH (pod, &pods) {
+        recheck(mirror, *pod);
+        json_free(*pod);
+    }
+    VEC_CLEAR(&pods);
+}
+
+void mirror_recheck_pod(struct mirror *mirror, const char *uid)
+{
+    json_object *pod = json_hold(strmap_get(&mirror->with_claims, uid));
+
+    if (pod)
+        recheck(mirror, pod);
+    json_free(pod);
 }
 
 static void free_unconfirmed(void *value)

@@ -2,9 +2,13 @@
 #ifndef MUSTER_KUBE_MIRROR_MIRROR_STATE_H
 #define MUSTER_KUBE_MIRROR_MIRROR_STATE_H
 
+#include "cluster/devices/forecast.h"
 #include "cluster/storage.h"
 #include "kube/mirror/mirror.h"
 #include "net/loop.h"
+
+#define DEVICE_KINDS 4
+#define RULE_VERSIONS 3
 
 enum {
     WATCH_NODES,
@@ -12,13 +16,28 @@ enum {
     WATCH_NAMESPACES,
     WATCH_QUOTAS,
     WATCH_PRIORITIES,
-    WATCH_STORAGE, /* and on: one for each enum storage_kind */
-    WATCH_COUNT = WATCH_STORAGE + STORAGE_KINDS,
+    WATCH_STORAGE,                                 /* and on: one for each enum storage_kind */
+    WATCH_DEVICES = WATCH_STORAGE + STORAGE_KINDS, /* and on; claims are the first */
+    WATCH_COUNT = WATCH_DEVICES + DEVICE_KINDS,
 };
 
 struct storage_watch {
     struct mirror *mirror;
     enum storage_kind kind;
+};
+
+struct device_watch {
+    struct mirror *mirror;
+    size_t kind;
+};
+
+struct mirrored_devices {
+    struct device_watch watches[DEVICE_KINDS];
+    size_t synced_count;
+    struct informer *rules[RULE_VERSIONS]; /* NULL until there is a slice */
+    struct strmap templates;               /* "NAMESPACE/NAME" to a struct claim_spec */
+    struct forecasts forecasts;
+    struct timer review;
 };
 
 struct mirror {
@@ -30,6 +49,7 @@ struct mirror {
     struct timer outage_check;
     VEC(struct mirror_listener) listeners;
     struct storage_watch storage_watches[STORAGE_KINDS];
+    struct mirrored_devices *devices;
     struct strmap priorities; /* name to struct priority_class */
 
     struct strmap with_claims; /* UID to the JSON of an unbound pod that has claims */
@@ -52,6 +72,7 @@ void mirror_on_pod_deleted(void *context, const struct object_ref *ref);
 
 /* Tells the core again of the unbound pods with claims. A NULL namespace means all. */
 void mirror_recheck_claims(struct mirror *mirror, const char *namespace);
+void mirror_recheck_pod(struct mirror *mirror, const char *uid);
 
 void mirror_clear_pods(struct mirror *mirror);
 
@@ -60,5 +81,14 @@ void mirror_on_synced(struct mirror *mirror);
 
 void mirror_watch_storage(struct mirror *mirror);
 const struct storage *mirror_storage(const struct mirror *mirror);
+
+/* A pod's shape rests on its claims, so pods are listed once those are in. */
+void mirror_watch_devices(struct mirror *mirror);
+void mirror_watch_pods(struct mirror *mirror);
+void mirror_clear_devices(struct mirror *mirror);
+
+/* Adds the pod's ResourceClaims to a draft that has its request. `uid` may be NULL. */
+void mirror_add_claims(const struct mirror *mirror, json_object *pod, const char *uid,
+                       struct pod_shape *draft);
 
 #endif

@@ -36,7 +36,7 @@ static void put(const struct storage_watch *watch, const struct object_ref *ref,
     sched_put_storage(driver_change(mirror->driver), watch->kind, name, decoded);
     if (affected && mirror_is_synced(mirror)) {
         mirror_recheck_claims(mirror, affected);
-        MIRROR_NOTIFY(mirror, volumes_changed, affected);
+        MIRROR_NOTIFY(mirror, claims_changed, affected);
     }
 }
 

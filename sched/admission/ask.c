@@ -12,7 +12,8 @@ static void add_up_need(struct ask *ask)
     ask->need.len = 0;
     VEC_EACH (role, &ask->roles) {
         resources_add_times(&ask->need, &role->shape->request, role->count);
-        wants_gpus |= role->count && gpu_request(&role->shape->request);
+        wants_gpus |=
+            role->count && (gpu_request(&role->shape->request) || shape_claims_worth(role->shape));
     }
     if (wants_gpus)
         resources_set(&ask->need, RESOURCE_PHYSICAL_GPU, 1);
@@ -156,6 +157,29 @@ bool ask_plan(struct sched *sched, struct ask *ask, bool within_quota, struct pl
     return plan_best(sched, ask, &request, plan);
 }
 
+/* The planner keeps to the quota of physical GPUs, but only a plan tells which units claims take.
+ */
+static bool affords_devices(const struct sched *sched, const struct ask *ask,
+                            const struct plan *plan, struct obstacle *obstacle)
+{
+    struct resources cost = {0};
+
+    ask_cost(sched, ask, plan, &cost);
+    VEC_EACH (entry, &cost) {
+        if (!resource_is_gpu(entry->id) ||
+            (ask->kept && entry->amount <= resources_get(ask->kept, entry->id)))
+            entry->amount = 0;
+    }
+
+    bool affords =
+        account_allows(ask->gang->charge.account, &cost, false, true, &obstacle->overrun);
+
+    if (!affords)
+        obstacle->kind = OBSTACLE_DEVICE_QUOTA;
+    resources_clear(&cost);
+    return affords;
+}
+
 bool ask_fits(struct sched *sched, struct ask *ask, struct plan *plan, struct obstacle *obstacle)
 {
     struct obstacle ignored;
@@ -165,7 +189,35 @@ bool ask_fits(struct sched *sched, struct ask *ask, struct plan *plan, struct ob
     if (!ask->kept && !ask_has_quota(ask, true, obstacle))
         return false;
     obstacle->kind = OBSTACLE_PLAN;
-    return ask_plan(sched, ask, true, plan);
+    return ask_plan(sched, ask, true, plan) &&
+           (!plan->surcharge.len || affords_devices(sched, ask, plan, obstacle));
+}
+
+/* What the claims are sure to be worth. One that is shared counts once, unless it is paid for. */
+static void add_claims_worth(const struct sched *sched, const struct ask *ask,
+                             struct resources *cost)
+{
+    struct strmap seen = {0};
+    quantity worth = 0;
+
+    VEC_EACH (role, &ask->roles) {
+        if (!role->shape->claims || !role->count)
+            continue;
+        worth += (quantity)shape_claims_worth(role->shape) * role->count;
+        VEC_EACH (claim, &role->shape->claims->list) {
+            const struct device_claim *known =
+                strmap_get(&sched->cluster->devices.claims, claim->shared);
+
+            if (known && !known->users.len && !strmap_get(&seen, claim->shared)) {
+                strmap_put(&seen, claim->shared, cost);
+                worth += claim->least_worth;
+            }
+        }
+    }
+    strmap_clear(&seen, NULL);
+    if (worth)
+        resources_set(cost, RESOURCE_PHYSICAL_GPU,
+                      (int64_t)MIN(worth + resources_get(cost, RESOURCE_PHYSICAL_GPU), AMOUNT_MAX));
 }
 
 void ask_cost(const struct sched *sched, const struct ask *ask, const struct plan *plan,
@@ -182,6 +234,10 @@ void ask_cost(const struct sched *sched, const struct ask *ask, const struct pla
             gpu_add_worth(cost, plan ? plan->nodes.items[placed++]->gpus : gpus,
                           &role->shape->request);
     }
+    if (plan)
+        resources_add(cost, &plan->surcharge);
+    else
+        add_claims_worth(sched, ask, cost);
 }
 
 void ask_keep_to_gpus(const struct sched *sched, struct ask *ask, const struct gpu_model *gpus,

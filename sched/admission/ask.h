@@ -27,6 +27,8 @@ enum obstacle_kind {
     OBSTACLE_QUOTA,          /* see `overrun` */
     OBSTACLE_RESOURCE_QUOTA, /* see `excess` */
     OBSTACLE_PLAN,           /* see the plan */
+    OBSTACLE_DEVICE_QUOTA,   /* see `overrun`: the plan's claims take more than their shapes foresaw
+                              */
 };
 
 struct obstacle {

@@ -206,6 +206,17 @@ static void blame_gpu_quota(struct exam *exam)
         wait_for_tick(exam, quota_reason(overrun), &exam->sched->freed);
 }
 
+static void blame_device_quota(struct exam *exam)
+{
+    struct verdict *verdict = exam->verdict;
+    const struct obstacle obstacle = verdict->obstacle;
+    bool is_reserved = exam->kept && fits_past(exam, PASS_NONE, &verdict->plan, &verdict->obstacle);
+
+    verdict->obstacle = obstacle;
+    wait_for_tick(exam, is_reserved ? REASON_RESERVED : quota_reason(&obstacle.overrun),
+                  &exam->sched->freed);
+}
+
 static bool minds_neighbours(const struct exam *exam)
 {
     VEC_EACH (role, &exam->verdict->ask.roles) {
@@ -234,6 +245,11 @@ static void blame_plan(struct exam *exam)
         wait_for_tick(exam, REASON_CONSTRAINED, &exam->sched->moved);
         return;
     }
+    if (verdict->plan.outcome == PLAN_NO_ROOM &&
+        verdict->plan.rebuff.refusal == REFUSAL_DEVICES_TAKEN) {
+        wait_for_tick(exam, REASON_SHORTAGE, &exam->sched->freed);
+        return;
+    }
     verdict->together = verdict->plan.outcome == PLAN_NO_ROOM && verdict->ask.roles.len > 1;
     if (!verdict->together)
         wait_for_tick(exam, REASON_CONSTRAINED, &exam->sched->freed);
@@ -248,6 +264,10 @@ static void diagnose(struct exam *exam)
     bool over_quota =
         verdict->obstacle.kind == OBSTACLE_PLAN && verdict->plan.outcome == PLAN_OVER_QUOTA;
 
+    if (verdict->obstacle.kind == OBSTACLE_DEVICE_QUOTA) {
+        blame_device_quota(exam);
+        return;
+    }
     if (!over_quota && !each_role_has_room(exam))
         return;
     if (!exam->passed && exam->kept && !may_have_room(exam, true))

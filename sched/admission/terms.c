@@ -1,5 +1,6 @@
 #include "sched/admission/terms.h"
 
+#include "gpu/claimed.h"
 #include "sched/admission/waiting.h"
 #include "sched/gang/gang.h"
 #include "sched/gang/notices.h"
@@ -81,6 +82,26 @@ static bool runs_on_slices(const struct gang *gang)
     return false;
 }
 
+/* Nodes that no NVLink joins have no such label, and a compute domain works there too. */
+static bool has_cliques(struct sched *sched, const struct role *role)
+{
+    VEC_EACH (node, &sched->cluster->nodes) {
+        if (*node && labels_get(&(*node)->spec.labels, GPU_CLIQUE_LABEL) &&
+            node_rules_select(&role->shape->rules, &(*node)->spec))
+            return true;
+    }
+    return false;
+}
+
+static bool keeps_to_clique(struct sched *sched, const struct gang *gang)
+{
+    VEC_EACH (role, &gang->roles) {
+        if (role->shape && role->shape->claims && gpu_claims_compute_domain(role->shape))
+            return has_cliques(sched, role);
+    }
+    return false;
+}
+
 void terms_settle(struct sched *sched, struct gang *gang)
 {
     if (!gang->charge.account)
@@ -88,15 +109,18 @@ void terms_settle(struct sched *sched, struct gang *gang)
 
     int32_t priority = priority_of(gang);
     enum gpu_choice gpus = choose_gpus(sched, gang);
+    bool in_clique = keeps_to_clique(sched, gang);
 
     if (gpus == GPUS_WHOLE_ONLY && gang_is_admitted(gang) && runs_on_slices(gang))
         gpus = GPUS_SPREAD;
     if (gang->terms.priority_class)
         list_append(&gang->space->claimants, &gang->links.claimant);
-    if (priority != gang->terms.priority || gpus != gang->terms.gpus)
+    if (priority != gang->terms.priority || gpus != gang->terms.gpus ||
+        in_clique != gang->terms.keeps_to_clique)
         waiting_withdraw(sched, gang);
     if (priority != gang->terms.priority && gang->presence == GANG_KNOWN)
         gang_announce(sched, gang);
     gang->terms.priority = priority;
     gang->terms.gpus = gpus;
+    gang->terms.keeps_to_clique = in_clique;
 }

@@ -2,6 +2,7 @@
  * of that has been given back since. After any other change the clock is stored again. */
 #include "sched/gang/clock.h"
 
+#include "gpu/claimed.h"
 #include "gpu/model.h"
 #include "sched/gang/gang.h"
 #include "sched/gang/notices.h"
@@ -50,17 +51,15 @@ static double span(int64_t held, int64_t from, int64_t to)
     return gpu_clock_read(&(struct gpu_clock){0, from, held}, to);
 }
 
+/* A pod's claims go when it ends, and then only its shape tells what they were. */
 static int64_t gpus_of(const struct sched *sched, const struct pod *pod)
 {
     const struct node *node = cluster_find_node(sched->cluster, pod->node);
-    struct resources cost = {0};
 
-    gpu_add_worth(&cost, node ? node->gpus : NULL, &pod->shape->request);
-
-    int64_t held = resources_get(&cost, RESOURCE_PHYSICAL_GPU);
-
-    resources_clear(&cost);
-    return held;
+    if (pod->seat.booking.holder)
+        return gpu_booking_worth(&pod->seat.booking);
+    return gpu_worth(node ? node->gpus : NULL, &pod->shape->request) +
+           shape_claims_worth(pod->shape);
 }
 
 /* The time since the clock was stored, as it is gone through pod by pod. */

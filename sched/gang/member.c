@@ -141,6 +141,7 @@ static void seat_pod(struct sched *sched, struct member *member)
     if (pod->seat.booking.shape) {
         member_release(sched, member, heir);
         member_unmark(member, FATE_LOST);
+        seat_follow_price(sched, &pod->seat);
     }
 }
 
@@ -292,8 +293,7 @@ static const struct pod_shape *shape_taken_by(const struct pod *pod)
 {
     const struct pod_shape *planned = pod->member ? pod->member->role->shape : NULL;
 
-    if (planned && resources_equal(&planned->request, &pod->shape->request) &&
-        !shape_has_unnamed_claims(planned))
+    if (planned && shapes_take_same_room(planned, pod->shape) && !shape_has_unnamed_claims(planned))
         return planned;
     return pod->shape;
 }
@@ -324,7 +324,7 @@ static const struct seat *hand_back(struct sched *sched, struct pod *pod, const 
         return NULL;
     member->fate = FATE_LOST;
     if (!pod->gang->charge.account || !member->role->shape ||
-        !resources_equal(&member->role->shape->request, &old->booking.shape->request))
+        !shapes_take_same_room(member->role->shape, old->booking.shape))
         return NULL;
     take_seat(sched, pod->gang, member, old->booking.node);
     if (!old->booking.node->present && old->account)
@@ -351,7 +351,9 @@ static void give_seat(struct sched *sched, struct pod *pod, struct node *node,
                       const struct pod_shape *shape, struct account *account)
 {
     struct seat *seat = &pod->seat;
-    struct seat next = {.gang = pod->gang, .of_pod = true, .booking.leaving = pod->terminating};
+    struct seat next = {.gang = pod->gang,
+                        .of_pod = true,
+                        .booking = {.leaving = pod->terminating, .pod = pod->uid}};
     const struct seat *earlier = pod->member ? member_seat(pod->member) : seat;
 
     /* The new seat is taken first, so that only a real difference wakes anybody. */
@@ -359,9 +361,11 @@ static void give_seat(struct sched *sched, struct pod *pod, struct node *node,
 
     bool expected = seats_take_same_room(earlier, &next);
 
+    pod->has_grown_dearer |= !expected && earlier && earlier->booking.shape && next.booking.holder;
+
     seat_leave(sched, seat, &next);
     seat_move(sched, seat, &next);
-    if (!expected && (node_is_overcommitted(node, &shape->request, true) || shape->ports.len))
+    if (!expected && (booking_is_short(&seat->booking, true) || shape->ports.len))
         note_node_disturbed(sched, node);
     waitlist_tick(&sched->tree->wakeups, &sched->moved);
 }

@@ -123,8 +123,7 @@ static void price_member(const struct sched *sched, const struct ask *ask, struc
     MEMBERS_EACH (member, role) {
         const struct seat *seat = member_seat(member);
 
-        if (seat && seat->account &&
-            resources_equal(&seat->booking.shape->request, &role->shape->request)) {
+        if (seat && seat->account && shapes_take_same_room(seat->booking.shape, role->shape)) {
             resources_copy(cost, &seat->cost);
             return;
         }

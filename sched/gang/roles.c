@@ -4,6 +4,7 @@
 
 #include "base/atom.h"
 #include "base/text.h"
+#include "gpu/claimed.h"
 #include "sched/gang/member.h"
 #include "sched/gang/notices.h"
 
@@ -95,7 +96,7 @@ static void pass_on(struct sched *sched, struct gang *gang, struct member *from,
     if (to->pod)
         to->pod->member = to;
     if (seat->booking.shape && to->role->shape &&
-        resources_equal(&to->role->shape->request, &seat->booking.shape->request))
+        shapes_take_same_room(to->role->shape, seat->booking.shape))
         member_pass_seat(sched, gang, from, to);
 }
 
@@ -141,6 +142,28 @@ enum gpu_sharing role_sharing(const struct gang *gang, const struct role *role)
     return role->wishes.sharing ? role->wishes.sharing : defaults[gang_policy(gang)->gpu_sharing];
 }
 
+/* Claims can tie members together. The strings last as long as the process, or as the shape. */
+static void add_ties(const struct gang *gang, const struct role *role, struct wishes *wishes)
+{
+    static const char *host;
+    static const char *clique;
+
+    if (!host) {
+        host = atom_get("kubernetes.io/hostname");
+        clique = atom_get(GPU_CLIQUE_LABEL);
+    }
+    if (gang->terms.keeps_to_clique && !wishes->required_topology &&
+        gpu_claims_compute_domain(role->shape))
+        wishes->required_topology = wishes->topology_group = clique;
+    VEC_EACH (claim, &role->shape->claims->list) {
+        if (claim->shared && claim->is_local && (gang->roles.len > 1 || role->count > 1) &&
+            !wishes->required_topology) {
+            wishes->required_topology = host;
+            wishes->topology_group = claim->shared;
+        }
+    }
+}
+
 struct plan_role role_for_planner(const struct gang *gang, const struct role *role)
 {
     struct plan_role planned = {role->shape, &role->labels, role->wishes, role->required, NULL, 0};
@@ -148,5 +171,7 @@ struct plan_role role_for_planner(const struct gang *gang, const struct role *ro
     planned.wishes.sharing = role_sharing(gang, role);
     if (planned.wishes.sharing == GPU_SHARING_ANY && gang->terms.gpus == GPUS_WHOLE_ONLY)
         planned.wishes.sharing = GPU_SHARING_EXCLUSIVE;
+    if (role->shape && role->shape->claims)
+        add_ties(gang, role, &planned.wishes);
     return planned;
 }

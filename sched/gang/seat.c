@@ -4,6 +4,8 @@
 
 #include <assert.h>
 
+#include "cluster/devices/holder.h"
+#include "gpu/claimed.h"
 #include "sched/gang/notices.h"
 
 void note_freed(struct sched *sched)
@@ -37,17 +39,18 @@ void note_node_disturbed(struct sched *sched, const struct node *node)
     }
 }
 
-bool node_is_overcommitted(const struct node *node, const struct resources *request,
-                           bool with_reserved)
+bool booking_is_short(const struct booking *booking, bool with_reserved)
 {
-    VEC_EACH (entry, request) {
+    const struct node *node = booking->node;
+
+    VEC_EACH (entry, &booking->shape->request) {
         int64_t left = resources_get(&node->free, entry->id);
 
         if (entry->amount > 0 && left < 0 &&
             (with_reserved || left + resources_get(&node->reserved, entry->id) < 0))
             return true;
     }
-    return false;
+    return booking_lacks_devices(booking);
 }
 
 static void count_cost(struct sched *sched, const struct seat *seat, int sign)
@@ -62,12 +65,27 @@ static void count_cost(struct sched *sched, const struct seat *seat, int sign)
 
 static void charge(struct sched *sched, struct seat *seat)
 {
-    const struct resources *request = &seat->booking.shape->request;
+    const struct booking *booking = &seat->booking;
 
-    resources_copy(&seat->cost, request);
-    gpu_add_worth(&seat->cost, seat->booking.node->gpus, request);
+    if (booking->holder) {
+        seat->cost.len = 0;
+        gpu_add_cost(&seat->cost, booking);
+    } else {
+        resources_copy(&seat->cost, &booking->shape->request);
+        gpu_add_worth(&seat->cost, booking->node->gpus, &booking->shape->request);
+    }
     count_cost(sched, seat, 1);
     account_changed(seat->account, false);
+}
+
+/* The gang that was admitted first, which is the same after a restart. */
+static int64_t seniority_of(const struct seat *seat, const struct account *account)
+{
+    if (!account)
+        return 0;
+    return seat->gang && seat->gang->attempt.admitted_at
+               ? INT64_MAX - seat->gang->attempt.admitted_at
+               : 1;
 }
 
 void seat_take(struct sched *sched, struct seat *seat, struct node *node,
@@ -76,6 +94,7 @@ void seat_take(struct sched *sched, struct seat *seat, struct node *node,
     assert(!seat->booking.shape);
     seat->booking.shape = shape_hold(shape);
     seat->booking.labels = labels;
+    seat->booking.seniority = seniority_of(seat, account);
     cluster_book(sched->cluster, &seat->booking, node);
     rooms_lose(&sched->rooms);
     seat->account = account_hold(account);
@@ -99,7 +118,7 @@ void seat_take_quota(struct sched *sched, struct seat *seat, const struct pod_sh
 bool seats_take_same_room(const struct seat *a, const struct seat *b)
 {
     return a && b && a->booking.node && a->booking.node == b->booking.node &&
-           resources_equal(&a->booking.shape->request, &b->booking.shape->request);
+           shapes_take_same_room(a->booking.shape, b->booking.shape);
 }
 
 void seat_move(struct sched *sched, struct seat *to, struct seat *from)
@@ -147,11 +166,27 @@ void seat_leave(struct sched *sched, struct seat *seat, const struct seat *heir)
 
 void seat_reprice(struct sched *sched, struct seat *seat)
 {
-    if (!seat->account)
+    /* A driver that restarts takes its slices away for a while. */
+    if (!seat->account || gpu_cost_is_guessed(&seat->booking))
         return;
     count_cost(sched, seat, -1);
     charge(sched, seat);
     note_quota_freed(sched, seat->account);
+}
+
+void seat_follow_price(struct sched *sched, struct seat *seat)
+{
+    struct resources cost = {0};
+
+    if (!seat->account || !seat->booking.holder || !seat->booking.node->present)
+        return;
+    gpu_add_cost(&cost, &seat->booking);
+    if (!resources_equal(&cost, &seat->cost)) {
+        if (seat->of_pod && resources_first_short(&seat->cost, &cost))
+            CONTAINER_OF(seat, struct pod, seat)->has_grown_dearer = true;
+        seat_reprice(sched, seat);
+    }
+    resources_clear(&cost);
 }
 
 void seat_set_cost(struct sched *sched, struct seat *seat, const struct resources *cost)

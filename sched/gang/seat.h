@@ -29,6 +29,9 @@ void seat_vacate(struct sched *sched, struct seat *seat);
 /* Works out the cost again, after the GPUs of the seat's node have changed. */
 void seat_reprice(struct sched *sched, struct seat *seat);
 
+/* The same after its devices have changed, if that makes a difference. */
+void seat_follow_price(struct sched *sched, struct seat *seat);
+
 /* For a seat on a deleted node, whose GPUs can no longer be priced. */
 void seat_set_cost(struct sched *sched, struct seat *seat, const struct resources *cost);
 
@@ -38,9 +41,8 @@ void seat_lift(struct sched *sched, struct seat *seat, int sign);
 /* The same for everything that a gang has. */
 void gang_lift(struct sched *sched, struct gang *gang, int sign);
 
-/* Whether the node has less than nothing left of something that the request asks for. */
-bool node_is_overcommitted(const struct node *node, const struct resources *request,
-                           bool with_reserved);
+/* Whether its node has less than nothing left of something that it asks for, or no devices. */
+bool booking_is_short(const struct booking *booking, bool with_reserved);
 
 /* Wakes whoever waits for anything at all to come back. */
 void note_freed(struct sched *sched);

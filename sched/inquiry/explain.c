@@ -302,6 +302,16 @@ static enum reason explain_queued(struct buffer *out, struct sched *sched, struc
     return reason ? reason : gang->wait.reason;
 }
 
+static void put_remark(struct buffer *out, const struct gang *gang)
+{
+    VEC_EACH (role, &gang->roles) {
+        if (role->shape && role->shape->claims && role->shape->claims->remark) {
+            buffer_printf(out, " %s", role->shape->claims->remark);
+            return;
+        }
+    }
+}
+
 enum reason sched_explain(struct sched *sched, const char *uid, struct buffer *out)
 {
     struct gang *gang = strmap_get(&sched->gangs, uid);
@@ -315,6 +325,7 @@ enum reason sched_explain(struct sched *sched, const char *uid, struct buffer *o
         explain_hindrance(out, gang, reason);
     else
         reason = explain_queued(out, sched, gang);
+    put_remark(out, gang);
     if (gang->setbacks.wasted_evictions >= WASTED_EVICTIONS_MAX)
         buffer_printf(out, " It evicts no more jobs, since %d of its launches failed after it had.",
                       WASTED_EVICTIONS_MAX);

@@ -4,6 +4,7 @@
 
 #include "base/bitset.h"
 #include "base/text.h"
+#include "gpu/claimed.h"
 #include "sched/gang/roles.h"
 #include "sched/gang/submission.h"
 
@@ -79,7 +80,7 @@ static int64_t dearest_worth(const struct sched *sched, const struct gang *gang,
     int64_t of_usable = 0;
 
     if (!units)
-        return 0;
+        return shape_claims_worth(role->shape);
     VEC_EACH (node, &samples->nodes) {
         if (!gpu_model_pool((*node)->gpus, units->id))
             continue;
@@ -217,7 +218,7 @@ static struct seat_view view_seat(const struct seat *seat, const struct gang *ga
         .request = seat->booking.shape ? &seat->booking.shape->request : &no_resources,
     };
 
-    view.gpus = node ? gpu_worth(node->gpus, view.request) : 0;
+    view.gpus = node ? gpu_booking_worth(&seat->booking) : 0;
     return view;
 }
 

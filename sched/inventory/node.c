@@ -4,6 +4,7 @@
 
 #include "base/atom.h"
 #include "base/text.h"
+#include "gpu/claimed.h"
 #include "sched/gang/notices.h"
 #include "sched/gang/seat.h"
 
@@ -33,23 +34,52 @@ static void note_change(struct sched *sched, struct node *node, const struct gpu
     sched->epoch++;
 }
 
-void sched_put_node(struct sched *sched, struct node_spec *spec)
+static bool is_unchanged(const struct node *node, struct node_spec *spec)
 {
-    struct node *node = cluster_name_node(sched->cluster, spec->name);
-    const struct gpu_model *old_gpus = node->gpus;
+    stock_add_offerings(&node->stock, &spec->allocatable, 1);
+
+    bool equal = node->present && node_spec_equal(&node->spec, spec);
+
+    stock_add_offerings(&node->stock, &spec->allocatable, -1);
+    return equal;
+}
+
+static void read_gpus(struct sched *sched, struct node *node, const struct gpu_model *old_gpus)
+{
     struct resources overlap = {0};
 
-    if (node->present && node_spec_equal(&node->spec, spec)) {
-        node_spec_clear(spec);
-        return;
-    }
-    count_capacity(sched, node, -1);
-    cluster_put_node(sched->cluster, spec, gpu_model_get(spec));
+    node->gpus = gpu_model_of(node);
     gpu_list_overlap(node->gpus, &overlap);
     cluster_set_overlap(node, &overlap);
     resources_clear(&overlap);
     count_capacity(sched, node, 1);
     note_change(sched, node, old_gpus);
+}
+
+void sched_put_node(struct sched *sched, struct node_spec *spec)
+{
+    struct node *node = cluster_name_node(sched->cluster, spec->name);
+    const struct gpu_model *old_gpus = node->gpus;
+
+    if (is_unchanged(node, spec)) {
+        node_spec_clear(spec);
+        return;
+    }
+    count_capacity(sched, node, -1);
+    cluster_put_node(sched->cluster, spec, NULL);
+    read_gpus(sched, node, old_gpus);
+}
+
+void node_close_stock(struct sched *sched, struct node *node)
+{
+    count_capacity(sched, node, -1);
+    cluster_close_stock(sched->cluster, node);
+}
+
+void node_open_stock(struct sched *sched, struct node *node)
+{
+    cluster_open_stock(sched->cluster, node);
+    read_gpus(sched, node, node->gpus);
 }
 
 void sched_drop_node(struct sched *sched, const char *name)
@@ -145,12 +175,30 @@ static void review_slices(struct sched *sched)
     }
 }
 
+/* Whether a gang can be kept to a clique depends on the nodes' labels. */
+static void review_cliques(struct sched *sched)
+{
+    if (!sched->cluster->devices.slices.entries)
+        return;
+    STRMAP_EACH (each, &sched->gangs) {
+        struct gang *gang = each.value;
+
+        for (size_t i = 0; gang->phase == GANG_WAITING && i < gang->roles.len; i++) {
+            const struct pod_shape *shape = gang->roles.items[i].shape;
+
+            if (shape && gpu_claims_compute_domain(shape))
+                gang_touch(sched, gang);
+        }
+    }
+}
+
 void nodes_settle(struct sched *sched)
 {
     if (sched->seen.node_epoch == sched->cluster->node_epoch)
         return;
     sched->seen.node_epoch = sched->cluster->node_epoch;
     order_invalidate(sched->tree);
+    review_cliques(sched);
     if (sched->seen.gpus_changed) {
         offer_slices(sched);
         review_slices(sched);

@@ -4,6 +4,10 @@
 
 #include "sched/state.h"
 
+/* As their namesakes in cluster.h. */
+void node_close_stock(struct sched *sched, struct node *node);
+void node_open_stock(struct sched *sched, struct node *node);
+
 /* Does the work that is needed once after any number of changes to nodes. */
 void nodes_settle(struct sched *sched);
 

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "cluster/devices/holder.h"
 #include "cluster/fit.h"
 #include "cluster/mounts.h"
 #include "sched/gang/clock.h"
@@ -33,15 +34,17 @@ static struct pod *unbound_pod(const struct member *member)
     return pod && !pod->node && pod->seat.booking.node ? pod : NULL;
 }
 
-/* A pod can be larger than its dry run was, as when a webhook has changed since. */
+/* A pod can be larger than its dry run was, as when a webhook or a claim's template has changed
+ * since. */
 static bool has_outgrown_plan(const struct gang *gang, const struct pod *pod)
 {
     const struct pod_shape *planned = pod->member->role->shape;
     const struct seat *seat = &pod->seat;
 
-    if (!planned || !resources_first_short(&planned->request, &pod->shape->request))
+    if (!pod->has_grown_dearer &&
+        (!planned || !resources_first_short(&planned->request, &pod->shape->request)))
         return false;
-    if (node_is_overcommitted(seat->booking.node, &pod->shape->request, false))
+    if (booking_is_short(&seat->booking, false))
         return true;
     VEC_EACH (entry, &seat->cost) {
         const struct meter *meter = account_tightest(gang->charge.account, entry->id);
@@ -73,8 +76,7 @@ static bool seat_is_broken(struct sched *sched, const struct role *role, const s
 
     if (role->shape && eligibility_check(eligibility_get(sched->cluster, role->shape), node))
         return true;
-    return !node->present || node_is_overcommitted(node, &seat->booking.shape->request, false) ||
-           port_is_taken(seat) ||
+    return !node->present || booking_is_short(&seat->booking, false) || port_is_taken(seat) ||
            (role->shape && mounts_out_of_reach(&sched->cluster->storage, role->shape, node));
 }
 
@@ -99,7 +101,9 @@ static bool may_bind(const struct gang *gang, const struct member *member)
 {
     const struct pod *pod = unbound_pod(member);
 
-    return pod && pod->arrived && !has_outgrown_plan(gang, pod);
+    /* What its devices cost is known only once the watch has shown their allocation. */
+    return pod && pod->arrived && !booking_floats(&pod->seat.booking) &&
+           !has_outgrown_plan(gang, pod);
 }
 
 /* A bound member shows that binding began, even if it did before a restart. */

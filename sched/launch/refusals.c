@@ -38,7 +38,7 @@ static bool waits_its_turn(const struct sched *sched, const struct pod *pod)
 {
     const struct gang *gang = pod->gang;
 
-    if (pod->nominated || says(pod, "persistentvolumeclaim"))
+    if (pod->nominated || says(pod, "persistentvolumeclaim") || says(pod, REFUSAL_NOT_ITS_TURN))
         return true;
     if (gang->pods.len == 1)
         return false;
@@ -48,10 +48,18 @@ static bool waits_its_turn(const struct sched *sched, const struct pod *pod)
             (says(pod, "pod affinity rules") || says(pod, "topology spread")));
 }
 
+/* If so, kube-scheduler's word on its devices is news, and not a sign of an old view. */
+static bool is_unsure(const struct pod_shape *shape)
+{
+    return shape->claims && shape->claims->most_worth;
+}
+
 static int64_t patience_for(const struct pod *pod)
 {
     bool may_be_behind =
-        says(pod, "Insufficient") || says(pod, "Too many pods") || says(pod, "persistent volumes");
+        says(pod, "Insufficient") || says(pod, "Too many pods") ||
+        (says(pod, "claim") && pod->seat.booking.holder && !is_unsure(pod->shape)) ||
+        says(pod, "persistent volumes");
 
     return may_be_behind || pod->refusal == NEWS_MAYBE_OLD || says(pod, REFUSAL_NOT_ADMITTED) ||
                    (pod->was_tried_early && !says(pod, REFUSAL_NOT_PLANNED))

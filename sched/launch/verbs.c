@@ -4,6 +4,7 @@
 
 #include "base/atom.h"
 #include "base/text.h"
+#include "cluster/devices/holder.h"
 #include "cluster/fit.h"
 #include "sched/gang/member.h"
 #include "sched/gang/notices.h"
@@ -15,6 +16,7 @@
 static const char held[] = "muster holds this room for a gang";
 static const char not_planned[] = REFUSAL_NOT_PLANNED;
 static const char not_admitted[] = REFUSAL_NOT_ADMITTED;
+static const char not_its_turn[] = REFUSAL_NOT_ITS_TURN;
 
 struct turned_away {
     char *namespace;
@@ -62,12 +64,15 @@ void wake_turned_away(struct sched *sched)
 }
 
 /* kube-scheduler has checked the pods that it can see, so this is about those that it cannot. */
-static bool is_held(const struct node *node, const struct pod_shape *shape,
+static bool is_held(struct cluster *cluster, struct node *node, const struct pod_shape *shape,
                     struct neighbours *neighbours)
 {
     if (!node || !node->present)
         return false;
     if (resources_first_short(&node->free, &shape->request))
+        return true;
+    if (node->stock.holders.len && cluster->devices.floating.len &&
+        !holder_try(cluster, shape, node, NULL, NULL, NULL))
         return true;
 
     enum refusal refusal = neighbours_check(neighbours, node);
@@ -88,7 +93,8 @@ static size_t filter_foreign(struct sched *sched, struct pod *known, const struc
     struct neighbours *neighbours = neighbours_create(sched->cluster, shape, labels);
 
     for (size_t i = 0; i < count; i++) {
-        bool refuse = is_held(cluster_find_node(sched->cluster, nodes[i]), shape, neighbours);
+        bool refuse =
+            is_held(sched->cluster, cluster_find_node(sched->cluster, nodes[i]), shape, neighbours);
 
         refusals[i] = refuse ? held : NULL;
         refused += refuse;
@@ -120,6 +126,16 @@ static const char *planned_node(const struct pod *known, const struct pod_spec *
     return may_be_bound(known) ? known->planned : NULL;
 }
 
+/* kube-scheduler takes the first devices that will do, which another member may need. */
+static bool may_allocate(struct sched *sched, struct pod *pod)
+{
+    struct booking *booking = &pod->seat.booking;
+
+    pod->awaits_its_turn =
+        booking_floats(booking) && !holder_may_go_first(sched->cluster, booking->holder);
+    return !pod->awaits_its_turn;
+}
+
 void sched_filter(struct sched *sched, const struct pod_spec *pod, const char *const *nodes,
                   size_t count, const char **refusals)
 {
@@ -135,6 +151,8 @@ void sched_filter(struct sched *sched, const struct pod_spec *pod, const char *c
 
     for (size_t i = 0; i < count; i++) {
         refusals[i] = !planned ? not_admitted : text_equal(nodes[i], planned) ? NULL : not_planned;
+        if (!refusals[i] && known && !may_allocate(sched, known))
+            refusals[i] = not_its_turn;
         /* An earlier refusal stays on the pod while its volumes are provisioned. */
         if (!refusals[i] && known && known->awaits_volumes)
             known->refusal = NEWS_NONE;

@@ -8,6 +8,7 @@
 /* What the extender says of a node, and kube-scheduler repeats on the pod. */
 #define REFUSAL_NOT_PLANNED "muster has planned this pod for another node"
 #define REFUSAL_NOT_ADMITTED "muster has not admitted this pod's gang"
+#define REFUSAL_NOT_ITS_TURN "muster lets another pod choose its devices first"
 
 /* Wakes those that fit on a node that has gained room. */
 void wake_turned_away(struct sched *sched);

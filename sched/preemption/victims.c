@@ -181,7 +181,7 @@ static bool seat_is_in_the_way(const struct seat *seat, const struct reservation
         const struct pod_shape *shape = other->booking.shape;
 
         if (other->gang == reserved->gang && other->booking.reservation &&
-            (node_is_overcommitted(node, &shape->request, true) ||
+            (booking_is_short(&other->booking, true) ||
              shapes_clash_on_port(shape, seat->booking.shape)))
             return true;
     }

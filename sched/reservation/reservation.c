@@ -208,7 +208,7 @@ bool reservation_is_ripe(const struct reservation *reservation)
     for (size_t i = 0; i < reservation->seat_count; i++) {
         const struct booking *booking = &reservation->seats[i].booking;
 
-        if (node_is_overcommitted(booking->node, &booking->shape->request, true))
+        if (booking_is_short(booking, true))
             return false;
     }
     return true;

@@ -383,7 +383,7 @@ static bool move_into_free_room(struct sched *sched, struct reservation *reserva
 
         one.count = 1;
         for (uint32_t i = 0; i < role->required; i++) {
-            if (!node_is_overcommitted(seats[i].booking.node, &role->shape->request, true))
+            if (!booking_is_short(&seats[i].booking, true))
                 continue;
             if (!move_seat(sched, &seats[i], &one))
                 break;

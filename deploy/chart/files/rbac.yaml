@@ -26,6 +26,21 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [get, list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources:
+      - deviceclasses
+      - devicetaintrules
+      - resourceclaims
+      - resourceclaimtemplates
+      - resourceslices
+    verbs: [list, watch]
+  # To free the devices of an abandoned launch. Kubernetes 1.36 asks for the second right too.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims/status, resourceclaims/binding]
+    verbs: [patch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [get]
   # To quarantine a node on which jobs fail.
   - apiGroups: [""]
     resources: [nodes]
@@ -37,9 +52,6 @@ rules:
   # What a job's shapes and priority depend on.
   - apiGroups: [""]
     resources: [limitranges]
-    verbs: [list, watch]
-  - apiGroups: [resource.k8s.io]
-    resources: [resourceclaimtemplates]
     verbs: [list, watch]
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloadpriorityclasses]

@@ -214,7 +214,7 @@ static void assert_rebuffed(const struct rebuff *rebuff, const char *want)
     char *words = xstrndup(want, (size_t)(name - want) - 1);
 
     assert_non_null(strstr(refusal_phrase(rebuff->refusal), words));
-    assert_string_equal(rebuff->culprit.volume, name);
+    assert_string_equal(rebuff->culprit.claim, name);
     free(words);
 }
 

@@ -20,6 +20,9 @@ rules:
       - persistentvolumes
       - persistentvolumeclaims
     verbs: [get, list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csistoragecapacities, csidrivers, csinodes, volumeattachments]
+    verbs: [list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
@@ -27,7 +30,12 @@ rules:
     resources: [priorityclasses]
     verbs: [list, watch]
   - apiGroups: [resource.k8s.io]
-    resources: [resourceclaimtemplates]
+    resources:
+      - deviceclasses
+      - devicetaintrules
+      - resourceclaims
+      - resourceclaimtemplates
+      - resourceslices
     verbs: [list, watch]
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloadpriorityclasses]
