@@ -195,7 +195,7 @@ def test_a_role_that_takes_any_gpu_leaves_another_the_one_it_needs(cluster, must
         eventually(lambda: not cluster.list("ResourceClaim"))
 
 
-def test_claimed_gpus_are_shown_explained_and_taken_back(cluster, muster, api):
+def test_claimed_gpus_are_shown_and_taken_back(cluster, muster, api):
     cluster.add_node("a", dra_gpus=2)
     owed = {"resources": {"guaranteed": {GPU: 2}}, "properties": {"preemption.delay": "0s"}}
     muster.start(queue_file(owner=owed, other={}))
@@ -208,14 +208,22 @@ def test_claimed_gpus_are_shown_explained_and_taken_back(cluster, muster, api):
     assert "H100" in listed
     assert "root.other=2" in listed
 
-    late = cluster.submit(tfjob("late", queue="root.other", spec=ONE_GPU))
-    late.wait("Queued")
-    assert "one-gpu" in why(cluster, muster, "tfjob/late")
-    late.delete()
-
     cluster.submit(tfjob("owner", 2, queue="root.owner", spec=ONE_GPU)).wait_pods(2)
     borrower.wait("Queued")
     assert [name.split("-")[0] for name in allocated(cluster)] == ["owner", "owner"]
+
+
+@pytest.mark.parametrize(
+    "where", [(), f"{ATTRIBUTES}.brand == 'Other'"], ids=["taken", "unmatched"]
+)
+def test_why_names_the_claim_that_lacks_devices(cluster, muster, where):
+    cluster.add_node("a", dra_gpus=1)
+    cluster.create(claim_template("wanted", request(where=where)))
+    if not where:
+        cluster.run_pod(pod("holder", spec=ONE_GPU))
+    muster.start()
+    cluster.submit(tfjob("j", spec=claiming("wanted"))).wait("Queued")
+    assert "wanted" in why(cluster, muster, "tfjob/j")
 
 
 def test_gpu_memory_picks_the_node(cluster, muster, first_try):
