@@ -38,13 +38,25 @@ void node_used(const struct node *node, struct resources *used)
     resources_subtract(used, &node->reserved);
 }
 
+/* Free room will not do where names overlap, since each of them then shows what all have taken. */
+static int64_t pool_booked(const struct node *node, const struct gpu_pool *pool)
+{
+    int64_t booked = 0;
+
+    if (!pool->overlaps)
+        return resources_get(&node->spec.allocatable, pool->resource) -
+               resources_get(&node->free, pool->resource);
+    VEC_EACH (booking, &node->bookings)
+        booked += gpu_pool_taken(node->gpus, pool, &(*booking)->shape->request);
+    return booked;
+}
+
 struct pool_use node_pool_use(const struct node *node, const struct gpu_pool *pool)
 {
     int64_t reserved = gpu_pool_taken(node->gpus, pool, &node->reserved);
     struct pool_use use = {
         .units = resources_get(&node->spec.allocatable, pool->resource),
-        .used = gpu_pool_taken(node->gpus, pool, &node->spec.allocatable) -
-                gpu_pool_taken(node->gpus, pool, &node->free) - reserved,
+        .used = pool_booked(node, pool) - reserved,
     };
 
     use.unused = MAX(use.units - use.used, 0);

@@ -1,4 +1,4 @@
-add_executable(core-bench main.c churn.c launch.c reclaim.c series.c workload.c)
+add_executable(core-bench main.c churn.c claims.c launch.c reclaim.c series.c workload.c)
 target_link_libraries(core-bench PRIVATE muster_cmd)
 if(TARGET PkgConfig::JEMALLOC)
     target_link_libraries(core-bench PRIVATE PkgConfig::JEMALLOC)

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/duration.h"
+#include "perf/core/claims.h"
 #include "perf/core/workload.h"
 #include "sched/view.h"
 
@@ -29,6 +30,7 @@ struct churn {
     size_t placed;
     double seconds;
     uint64_t digest;
+    struct forecasts forecasts;
 };
 
 /* Returns how many GPU units the nodes have. */
@@ -43,10 +45,16 @@ static int64_t add_nodes(struct churn *churn)
     };
     int64_t units = 0;
 
-    for (size_t i = 0; i < churn->size.nodes; i++) {
-        size_t kind = random_below(&churn->random, ARRAY_LEN(kinds));
+    if (churn->size.kind == NODES_CLAIMED)
+        bench_add_device_class(churn->sched);
 
-        bench_add_node(churn->sched, i, kinds[kind].size, kinds[kind].slices);
+    for (size_t i = 0; i < churn->size.nodes; i++) {
+        size_t kind = churn->size.kind ? 0 : random_below(&churn->random, ARRAY_LEN(kinds));
+
+        if (churn->size.kind == NODES_CLAIMED)
+            bench_add_claimed_node(churn->sched, i, kinds[kind].size);
+        else
+            bench_add_node(churn->sched, i, kinds[kind].size, kinds[kind].slices);
         units += kinds[kind].size.gpus * kinds[kind].slices;
     }
     return units;
@@ -91,7 +99,11 @@ static void submit(struct churn *churn)
     (void)snprintf(namespace, sizeof(namespace), "q%zu", queue);
     (void)snprintf(path, sizeof(path), "root.p%zu.q%zu", queue / LEAVES_PER_PARENT, queue);
 
-    struct role_spec role = {.name = "Worker", .shape = bench_shape(namespace, size)};
+    struct role_spec role = {
+        .name = "Worker",
+        .shape = churn->size.kind == NODES_CLAIMED
+                     ? bench_claiming_shape(churn->sched, &churn->forecasts, namespace, size)
+                     : bench_shape(namespace, size)};
 
     role.count = role.required = PICK(&churn->random, counts);
     sched_put_gang(churn->sched, &(struct gang_spec){.uid = job->uid,
@@ -205,6 +217,7 @@ struct churn_cost churn_measure(struct churn_size size, uint64_t seed)
     cost.digest = churn.digest;
     cost.bytes = heap_in_use();
     sched_destroy(churn.sched);
+    forecasts_clear(&churn.forecasts);
     cost.bytes -= heap_in_use();
     VEC_EACH (job, &churn.jobs)
         free(*job);

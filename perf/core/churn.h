@@ -7,11 +7,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum churn_nodes {
+    NODES_MIXED,
+    NODES_PLAIN,   /* all have 8 GPUs */
+    NODES_CLAIMED, /* the same, as DRA devices */
+};
+
 struct churn_size {
     size_t nodes;
     size_t queues;
     size_t waiting;
     bool reclaims; /* queues below their guarantees evict */
+    enum churn_nodes kind;
 };
 
 /* Microseconds of CPU for each pod placed. They cover every run, so failed tries, reservations and

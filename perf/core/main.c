@@ -18,11 +18,13 @@ static const struct setting {
     struct churn_size size;
     const char *grows; /* what the first setting has ten times as much of, or NULL */
 } settings[] = {
-    {"largest", {5000, 1000, 100000, false}, NULL},
-    {"few-nodes", {500, 1000, 100000, false}, "nodes"},
-    {"few-queues", {5000, 100, 100000, false}, "queues"},
-    {"few-waiting", {5000, 1000, 10000, false}, "waiting"},
-    {"preempting", {5000, 1000, 100000, true}, NULL},
+    {"largest", {5000, 1000, 100000, false, NODES_MIXED}, NULL},
+    {"few-nodes", {500, 1000, 100000, false, NODES_MIXED}, "nodes"},
+    {"few-queues", {5000, 100, 100000, false, NODES_MIXED}, "queues"},
+    {"few-waiting", {5000, 1000, 10000, false, NODES_MIXED}, "waiting"},
+    {"preempting", {5000, 1000, 100000, true, NODES_MIXED}, NULL},
+    {"plain", {5000, 1000, 10000, false, NODES_PLAIN}, NULL},
+    {"dra", {5000, 1000, 10000, false, NODES_CLAIMED}, NULL},
 };
 
 struct figures {
@@ -93,7 +95,7 @@ static void report_growth(json_object *report, const struct figures *figures)
     }
 }
 
-/* `only` is a setting's name, or NULL for all. */
+/* `only` is a setting's name, or NULL for all those with mixed nodes. */
 static void report_admission(json_object *report, const char *only, size_t runs)
 {
     struct figures figures[ARRAY_LEN(settings)] = {0};
@@ -102,7 +104,7 @@ static void report_admission(json_object *report, const char *only, size_t runs)
            "Waiting", "Filling, us per pod", "Churning, us per pod", "GPUs in use, %", "Heap, MiB",
            "Decisions");
     for (size_t i = 0; i < ARRAY_LEN(settings); i++) {
-        if (only && !text_equal(only, settings[i].name))
+        if (only ? !text_equal(only, settings[i].name) : settings[i].size.kind != NODES_MIXED)
             continue;
         measure_churn(&figures[i], settings[i].size, runs);
         report_churn(report, &settings[i], &figures[i]);
@@ -167,7 +169,7 @@ int main(int argc, char **argv)
         {"runs", "COUNT", "How many seeds each median is of.", .number = &runs},
         {"only", "NAME",
          "Measure one of largest, few-nodes, few-queues, few-waiting, preempting, reclaim and "
-         "launch.",
+         "launch. Two more run only by name: dra, and plain with the same GPUs as resources.",
          .text = &only},
         {"json", "FILE", "Also write the figures to this file.", .text = &path},
         {0},

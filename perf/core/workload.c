@@ -74,11 +74,18 @@ void bench_add_node(struct sched *sched, size_t number, struct pod_size size, in
     free(name);
 }
 
-const struct pod_shape *bench_shape(const char *namespace, struct pod_size size)
+struct pod_shape bench_draft(const char *namespace, struct pod_size size)
 {
     struct pod_shape draft = {.namespace = atom_get(namespace), .container_devices = size.gpus};
 
     set_size(&draft.request, size, 1);
+    return draft;
+}
+
+const struct pod_shape *bench_shape(const char *namespace, struct pod_size size)
+{
+    struct pod_shape draft = bench_draft(namespace, size);
+
     return shape_intern(&draft);
 }
 

@@ -22,6 +22,8 @@ void bench_set_queues(struct sched *sched, const char *children, bool preemption
 /* `slices` is 1 for unshared GPUs. */
 void bench_add_node(struct sched *sched, size_t number, struct pod_size size, int slices);
 
+struct pod_shape bench_draft(const char *namespace, struct pod_size size);
+
 /* Pair it with shape_release(). */
 const struct pod_shape *bench_shape(const char *namespace, struct pod_size size);
 
