@@ -43,6 +43,9 @@ struct node_group {
     const char *key;
 };
 
+/* A trial placement has seniority 0, and a booking that a queue pays for has more. */
+#define SENIORITY_UNCHARGED (-1)
+
 /* Room that a pod has, or that is held for one. The owner keeps the booking in place, and the shape
  * and labels alive and unchanged, while it is on a node. */
 struct booking {

@@ -248,3 +248,12 @@ bool shape_has_unnamed_claims(const struct pod_shape *shape)
     }
     return false;
 }
+
+bool shape_shares_claims(const struct pod_shape *shape)
+{
+    for (size_t i = 0; shape->claims && i < shape->claims->list.len; i++) {
+        if (shape->claims->list.items[i].shared)
+            return true;
+    }
+    return false;
+}

@@ -116,6 +116,9 @@ int32_t shapes_clash_on_port(const struct pod_shape *a, const struct pod_shape *
 /* Whether each pod of this shape gets a claim of its own, which the shape does not name. */
 bool shape_has_unnamed_claims(const struct pod_shape *shape);
 
+/* Whether it names a ResourceClaim, which other pods may use too. */
+bool shape_shares_claims(const struct pod_shape *shape);
+
 static inline bool shapes_claim_alike(const struct pod_shape *a, const struct pod_shape *b)
 {
     return a->claims && b->claims ? a->claims->key == b->claims->key : a->claims == b->claims;

@@ -147,15 +147,25 @@ static void add_grants(struct resources *total, const struct grants *grants)
     }
 }
 
+static int64_t seniority_of(const struct holder *user)
+{
+    return user->booking->reservation ? SENIORITY_UNCHARGED : user->booking->seniority;
+}
+
 static const struct holder *payer_of(const struct device_claim *claim)
 {
     const struct holder *payer = claim->users.items[0];
 
     VEC_EACH (user, &claim->users) {
-        if ((*user)->booking->seniority > payer->booking->seniority)
+        if (seniority_of(*user) > seniority_of(payer))
             payer = *user;
     }
     return payer;
+}
+
+bool gpu_claim_is_paid(const struct device_claim *claim)
+{
+    return claim->users.len && seniority_of(payer_of(claim)) > 0;
 }
 
 /* The request, without the GPUs that the holder's devices stand for. */

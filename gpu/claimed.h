@@ -23,6 +23,9 @@ void gpu_add_cost(struct resources *total, const struct booking *booking);
 /* Only the muster/gpu of that. */
 int64_t gpu_booking_worth(const struct booking *booking);
 
+/* Whether a queue is charged for it. */
+bool gpu_claim_is_paid(const struct device_claim *claim);
+
 /* Whether some device of the booking is in no slice, so that its price is a guess. */
 bool gpu_cost_is_guessed(const struct booking *booking);
 

@@ -64,6 +64,18 @@ static void move_to(struct device_stock *stock, struct holder *holder, size_t pl
     VEC_INSERT(&stock->holders, place, holder);
 }
 
+static uint32_t count_unmet(const struct node *node, bool of_reservations)
+{
+    uint32_t count = 0;
+
+    for (size_t i = 0; node->stock.unmet && i < node->stock.holders.len; i++) {
+        const struct holder *holder = node->stock.holders.items[i];
+
+        count += holder->unmet.list && holder->booking->reservation == of_reservations;
+    }
+    return count;
+}
+
 /* A holder that needs certain devices may find them if it chooses before those that take any. */
 static void plan_node(struct device_store *store, struct node *node)
 {
@@ -71,19 +83,22 @@ static void plan_node(struct device_store *store, struct node *node)
     size_t place = 0;
 
     plan_in_order(store, node);
-
-    uint32_t unmet = stock->unmet;
-
-    if (!unmet || !is_mixed(node))
+    if (!stock->unmet || !is_mixed(node))
         return;
-    while (!stock->holders.items[place]->unmet.list)
+
+    /* Reservations choose last, so they count only when all the others have their devices. */
+    bool of_reservations = !count_unmet(node, false);
+    uint32_t unmet = count_unmet(node, of_reservations);
+
+    while (!stock->holders.items[place]->unmet.list ||
+           stock->holders.items[place]->booking->reservation != of_reservations)
         place++;
 
     struct holder *picky = stock->holders.items[place];
 
     move_to(stock, picky, 0);
     plan_in_order(store, node);
-    if (stock->unmet >= unmet) {
+    if (count_unmet(node, of_reservations) >= unmet) {
         move_to(stock, picky, place);
         plan_in_order(store, node);
     }
@@ -319,18 +334,6 @@ void holders_put_claim(struct cluster *cluster, const char *name, struct device_
     if (store->wide.len)
         plan_elsewhere(cluster, &store->unmet, offsetof(struct holder, unmet));
     VEC_CLEAR(&bookings);
-}
-
-static uint32_t count_unmet(const struct node *node, bool of_reservations)
-{
-    uint32_t count = 0;
-
-    for (size_t i = 0; node->stock.unmet && i < node->stock.holders.len; i++) {
-        const struct holder *holder = node->stock.holders.items[i];
-
-        count += holder->unmet.list && holder->booking->reservation == of_reservations;
-    }
-    return count;
 }
 
 bool holder_may_go_first(struct cluster *cluster, struct holder *holder)

@@ -2,6 +2,7 @@
  * depends on the node, so the planner is told how much GPU quota is left. */
 #include "sched/admission/ask.h"
 
+#include "gpu/claimed.h"
 #include "queue/share.h"
 #include "sched/gang/roles.h"
 
@@ -208,7 +209,7 @@ static void add_claims_worth(const struct sched *sched, const struct ask *ask,
             const struct device_claim *known =
                 strmap_get(&sched->cluster->devices.claims, claim->shared);
 
-            if (known && !known->users.len && !strmap_get(&seen, claim->shared)) {
+            if (known && !gpu_claim_is_paid(known) && !strmap_get(&seen, claim->shared)) {
                 strmap_put(&seen, claim->shared, cost);
                 worth += claim->least_worth;
             }

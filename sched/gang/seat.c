@@ -39,7 +39,7 @@ void note_node_disturbed(struct sched *sched, const struct node *node)
     }
 }
 
-bool booking_is_short(const struct booking *booking, bool with_reserved)
+bool booking_is_overcommitted(const struct booking *booking, bool with_reserved)
 {
     const struct node *node = booking->node;
 
@@ -47,10 +47,16 @@ bool booking_is_short(const struct booking *booking, bool with_reserved)
         int64_t left = resources_get(&node->free, entry->id);
 
         if (entry->amount > 0 && left < 0 &&
+            !(booking->holder && stock_offering(&node->stock, entry->id)) &&
             (with_reserved || left + resources_get(&node->reserved, entry->id) < 0))
             return true;
     }
-    return booking_lacks_devices(booking);
+    return false;
+}
+
+bool booking_is_short(const struct booking *booking, bool with_reserved)
+{
+    return booking_lacks_devices(booking) || booking_is_overcommitted(booking, with_reserved);
 }
 
 static void count_cost(struct sched *sched, const struct seat *seat, int sign)
@@ -82,7 +88,7 @@ static void charge(struct sched *sched, struct seat *seat)
 static int64_t seniority_of(const struct seat *seat, const struct account *account)
 {
     if (!account)
-        return 0;
+        return SENIORITY_UNCHARGED;
     return seat->gang && seat->gang->attempt.admitted_at
                ? INT64_MAX - seat->gang->attempt.admitted_at
                : 1;
@@ -100,6 +106,9 @@ void seat_take(struct sched *sched, struct seat *seat, struct node *node,
     seat->account = account_hold(account);
     if (account)
         charge(sched, seat);
+    /* Others may now share a claim without paying for it. */
+    if (shape->claims && !seat->of_pod && shape_shares_claims(shape))
+        note_freed(sched);
     sched->epoch++;
 }
 

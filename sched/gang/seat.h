@@ -41,7 +41,11 @@ void seat_lift(struct sched *sched, struct seat *seat, int sign);
 /* The same for everything that a gang has. */
 void gang_lift(struct sched *sched, struct gang *gang, int sign);
 
-/* Whether its node has less than nothing left of something that it asks for, or no devices. */
+/* Whether its node has less than nothing left of something that it asks for. Its holder speaks for
+ * its devices. */
+bool booking_is_overcommitted(const struct booking *booking, bool with_reserved);
+
+/* That, or it lacks devices. */
 bool booking_is_short(const struct booking *booking, bool with_reserved);
 
 /* Wakes whoever waits for anything at all to come back. */

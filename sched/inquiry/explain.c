@@ -102,6 +102,15 @@ static void put_request(struct buffer *out, const struct resources *request)
     resources_clear(&shown);
 }
 
+static void put_claims(struct buffer *out, const struct pod_claims *claims)
+{
+    if (!claims)
+        return;
+    buffer_printf(out, " with the claim%s", text_plural((int64_t)claims->list.len));
+    VEC_EACH (claim, &claims->list)
+        buffer_printf(out, "%s %s", claim == claims->list.items ? "" : ",", claim->source);
+}
+
 static void put_need(struct buffer *out, const struct verdict *verdict)
 {
     const struct role *role = &verdict->ask.gang->roles.items[verdict->role];
@@ -110,6 +119,7 @@ static void put_need(struct buffer *out, const struct verdict *verdict)
                   verdict->wanted > role->required ? "and the roles like it need" : "needs",
                   verdict->wanted, text_plural(verdict->wanted));
     put_request(out, &role->shape->request);
+    put_claims(out, role->shape->claims);
 }
 
 static void explain_plan(struct buffer *out, const struct verdict *verdict,

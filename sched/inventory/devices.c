@@ -120,23 +120,40 @@ static void tie_to_pods(struct sched *sched, const struct device_claim *claim)
     }
 }
 
+/* Either may be NULL. */
+static bool have_same_devices(const struct device_claim *a, const struct device_claim *b)
+{
+    if (!a || !b || a->results.len != b->results.len || !a->pods.len != !b->pods.len ||
+        a->has_other_consumer != b->has_other_consumer)
+        return false;
+    for (size_t i = 0; i < a->results.len; i++) {
+        if (a->results.items[i].name != b->results.items[i].name ||
+            a->results.items[i].pool != b->results.items[i].pool)
+            return false;
+    }
+    return true;
+}
+
 void sched_put_device_claim(struct sched *sched, const char *name, struct device_claim *claim)
 {
     struct cluster *cluster = sched->cluster;
     const struct device_claim *old = strmap_get(&cluster->devices.claims, name);
-    const struct node *freed = old && old->is_counted ? claim_node(cluster, old) : NULL;
-    bool was_allocated = old && old->is_allocated;
-    bool is_allocated = claim && claim->is_allocated;
+    const struct node *node = claim_node(cluster, old);
+    bool is_news = !have_same_devices(old, claim);
+
+    /* A pod's own claim comes and goes with its seat, which wakes whoever waits for that. */
+    bool is_of_a_pod = (!old || old->entry) && (!claim || claim->entry);
 
     holders_put_claim(cluster, name, claim);
-    if (is_allocated)
+    if (claim && claim->is_allocated)
         tie_to_pods(sched, claim);
-    if (freed && !(claim && claim->is_counted))
-        note_room_freed(sched, freed);
-    /* A shared claim that is new, or no longer tied to a node, may let a gang fit. */
-    if (was_allocated ? !is_allocated : claim && !claim->pods.len)
-        note_freed(sched);
+    if (!is_news)
+        return;
     rooms_lose(&sched->rooms);
+    if (node)
+        note_room_freed(sched, node);
+    else if (!is_of_a_pod)
+        note_freed(sched);
 }
 
 static void wake_deferred(struct sched *sched, const struct node *node)

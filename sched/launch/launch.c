@@ -76,20 +76,38 @@ static bool seat_is_broken(struct sched *sched, const struct role *role, const s
 
     if (role->shape && eligibility_check(eligibility_get(sched->cluster, role->shape), node))
         return true;
-    return !node->present || booking_is_short(&seat->booking, false) || port_is_taken(seat) ||
+    return !node->present || booking_is_overcommitted(&seat->booking, false) ||
+           port_is_taken(seat) ||
            (role->shape && mounts_out_of_reach(&sched->cluster->storage, role->shape, node));
+}
+
+/* Once there is a pod, kube-scheduler has the last word on its devices. They are sought for one
+ * member after another, so a new plan may fall short as well, and the next then waits a moment. */
+static bool has_lost_devices(struct sched *sched, struct gang *gang, const struct seat *seat,
+                             bool may_replan)
+{
+    if (!booking_lacks_devices(&seat->booking))
+        return false;
+    gang->attempt.devices_lost_in = sched->runs;
+    if (!may_replan)
+        gang_wake_at(sched, gang, sched->now + SECOND_MS);
+    return may_replan;
 }
 
 /* Gives up the seats that can no longer be bound. A pin cannot be changed, so the pod goes too. */
 static void check_plan(struct sched *sched, struct gang *gang)
 {
+    bool may_replan = gang->attempt.devices_lost_in != sched->runs;
+
     GANG_MEMBERS_EACH (member, gang) {
         struct pod *pod = unbound_pod(member);
 
         if (pod && pod->binding == BINDING_NONE && !has_outgrown_plan(gang, pod) &&
             seat_is_broken(sched, member->role, &pod->seat))
             pod_dismiss(sched, pod, "its node can no longer take it");
-        if (member->seat.booking.node && seat_is_broken(sched, member->role, &member->seat)) {
+        if (member->seat.booking.node &&
+            (seat_is_broken(sched, member->role, &member->seat) ||
+             has_lost_devices(sched, gang, &member->seat, may_replan))) {
             seat_vacate(sched, &member->seat);
             member_unmark(member, FATE_MOVING);
             gang_announce(sched, gang);

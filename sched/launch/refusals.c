@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cluster/binder.h"
+#include "cluster/devices/holder.h"
 #include "sched/gang/member.h"
 #include "sched/gang/notices.h"
 #include "sched/launch/attempt.h"
@@ -48,18 +49,20 @@ static bool waits_its_turn(const struct sched *sched, const struct pod *pod)
             (says(pod, "pod affinity rules") || says(pod, "topology spread")));
 }
 
-/* If so, kube-scheduler's word on its devices is news, and not a sign of an old view. */
-static bool is_unsure(const struct pod_shape *shape)
+/* Whether muster is sure of the pod's devices. Their last claim may still be being freed. */
+static bool expects_devices(const struct pod *pod)
 {
-    return shape->claims && shape->claims->most_worth;
+    const struct pod_claims *claims = pod->shape->claims;
+
+    return pod->seat.booking.holder && !booking_lacks_devices(&pod->seat.booking) &&
+           !(claims && claims->most_worth);
 }
 
 static int64_t patience_for(const struct pod *pod)
 {
-    bool may_be_behind =
-        says(pod, "Insufficient") || says(pod, "Too many pods") ||
-        (says(pod, "claim") && pod->seat.booking.holder && !is_unsure(pod->shape)) ||
-        says(pod, "persistent volumes");
+    bool may_be_behind = says(pod, "Insufficient") || says(pod, "Too many pods") ||
+                         (says(pod, "claim") && expects_devices(pod)) ||
+                         says(pod, "persistent volumes");
 
     return may_be_behind || pod->refusal == NEWS_MAYBE_OLD || says(pod, REFUSAL_NOT_ADMITTED) ||
                    (pod->was_tried_early && !says(pod, REFUSAL_NOT_PLANNED))
