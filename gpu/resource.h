@@ -15,10 +15,9 @@
 #define GPU_TPU "google.com/tpu"
 #define GPU_GAUDI "habana.ai/gaudi"
 #define GPU_NEURON "aws.amazon.com/neuron"
-#define GPU_NEURON_DEVICE GPU_NEURON "device" /* the same, until Neuron 2.20 */
-#define GPU_NEURON_CORE GPU_NEURON "core"
-#define GPU_CLAIMED "dra.muster/gpu" /* of a DRA driver whose device plugin muster does not know \
-                                      */
+#define GPU_NEURON_DEVICE "aws.amazon.com/neurondevice" /* the same, until Neuron 2.20 */
+#define GPU_NEURON_CORE "aws.amazon.com/neuroncore"
+#define GPU_CLAIMED "dra.muster/gpu" /* of any other DRA driver */
 #define GPU_PHYSICAL "muster/gpu"
 
 /* Followed by a MIG profile, and by a product. */

@@ -159,6 +159,17 @@ static bool is_expected(const struct job *job, int role, int32_t index)
            !member_set_has(&record->replacing, name, index);
 }
 
+/* Whether the status counts more members as running or done than have left a trace. */
+static bool has_lost_a_surplus_pod(const struct job *job, int role)
+{
+    const struct role_counts *counts = &job->status.counts[role];
+    int32_t unexplained = counts->active + counts->succeeded;
+
+    JOB_PODS_EACH (pod, job)
+        unexplained -= pod->role == role && pod->attempt == job->record.gang.attempt;
+    return unexplained > 0;
+}
+
 /* A missing member was interrupted, unless the status counts enough successes for all that are. */
 static void recall_role(struct job *job, int role)
 {
@@ -195,7 +206,7 @@ static void recall_role(struct job *job, int role)
     VEC_EACH (index, &missing_surplus) {
         if (successes >= (int32_t)(missing.len + missing_surplus.len))
             mark_deleted_success(job, add_gone_pod(job, role, *index));
-        else if (job->request.runs_once)
+        else if (job->request.runs_once || (is_counted && has_lost_a_surplus_pod(job, role)))
             add_gone_pod(job, role, *index)->interruption = INTERRUPTION_DELETED;
     }
     VEC_CLEAR(&missing_surplus);

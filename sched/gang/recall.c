@@ -155,6 +155,9 @@ static void mark_lost(const struct gang *gang, struct role *role)
     }
 }
 
+/* A gang whose end was not yet stored is restored too, and takes a moment to give its room back. */
+#define RESTORED_PATIENCE_MS (2 * SECOND_MS)
+
 /* The attempt may have ended just before the restart, and its quota gone to another gang. */
 static void vacate_role(struct sched *sched, struct ask *ask, struct role *role)
 {
@@ -182,6 +185,8 @@ void recall_vacancies(struct sched *sched, struct gang *gang)
     if (!gang_has_shapes(gang))
         return;
     gang->attempt.recall = RECALL_DONE;
+    if (gang->phase == GANG_LAUNCHING)
+        gang->attempt.patient_until = sched->now + RESTORED_PATIENCE_MS;
     ask_init(&ask, sched, gang);
     VEC_EACH (role, &gang->roles)
         vacate_role(sched, &ask, role);

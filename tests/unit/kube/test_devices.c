@@ -9,11 +9,9 @@
 #define ROOTED(name, root) GPU_WITH(name, ",'root':{'int':" #root "}", "")
 #define THREE_ROOTED ON("a") DEVICES(ROOTED("0", 0) "," ROOTED("1", 1) "," ROOTED("2", 1))
 #define CONSTRAINT(kind) ",'constraints':[{'" kind "Attribute':'" NVIDIA "/root'}]"
-#define CARVED                                                                                   \
-    ON("a")                                                                                      \
-    COUNTERS("s")                                                                                \
-        DEVICES(GPU_WITH("0", "", DRAWS("s", 7)) "," MIG("x", "3g.40gb", DRAWS("s", 3)) "," MIG( \
-            "y", "3g.40gb", DRAWS("s", 3)) "," MIG("z", "3g.40gb", DRAWS("s", 3)))
+#define PART(name) "," MIG(name, "3g.40gb", DRAWS("s", 3))
+#define PARTS GPU_WITH("0", "", DRAWS("s", 7)) PART("x") PART("y") PART("z")
+#define CARVED ON("a") COUNTERS("s") DEVICES(PARTS)
 #define SHAREABLE                                                                           \
     ON("a")                                                                                 \
     DEVICES(GPU_WITH("0", "",                                                               \
