@@ -7,7 +7,17 @@ import { currentRoute, href, hrefWith, jobPath, replaceQuery } from "./route.js"
 
 const TONES = {
   good: ["Running", "Ready", "Starts"],
-  wait: ["Waiting", "Cordoned", "Held", "Draining", "Reserved", "Preempted", "Requeued", "Shrunk", "Replanned"],
+  wait: [
+    "Waiting",
+    "Cordoned",
+    "Held",
+    "Draining",
+    "Reserved",
+    "Preempted",
+    "Requeued",
+    "Shrunk",
+    "Replanned",
+  ],
   busy: ["Launching", "Admitted", "Planned", "Pending", "Arrived", "Bound", "Restarted"],
   bad: [
     "Failed",

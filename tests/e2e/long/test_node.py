@@ -193,6 +193,32 @@ def test_a_kubelets_refusal_costs_no_retry(cluster, watcher):
     refused.wait("Succeeded", seconds=PATIENCE_SECONDS)
 
 
+def test_a_borrower_that_ignores_its_signal_is_gone_by_the_deadline(cluster, installed):
+    wait(installed.serving)
+    queues = yaml.safe_load((EXAMPLES / "queues.yaml").read_text())
+    root = queues["partitions"][0]["queues"][0]
+    root["properties"] = {"preemption.max-grace": "5s", "preemption.delay": "1s"}
+    installed.edit_queues(queues)
+    stubborn = on_gpus(gpus=2, terminationGracePeriodSeconds=3600, restartPolicy="Never")
+    stubborn["command"] = runs(on_term=None)["command"]
+    manifest = batch_job("borrower", 2, queue="root.research")
+    manifest["spec"]["template"] = role(**stubborn)["template"]
+
+    def grace_of_a_dry_run():
+        command = ("create", "--dry-run=server", "-oyaml", "-f-")
+        made = yaml.safe_load(cluster.kubectl(*command, stdin=yaml.safe_dump(manifest)))
+        return made["spec"]["template"]["spec"]["terminationGracePeriodSeconds"]
+
+    wait(lambda: grace_of_a_dry_run() == 5)
+    cluster.submit(manifest)
+    wait(lambda: len(cluster.list("Pod", fields="status.phase=Running")) == 2)
+    borrowers = cluster.list("Pod")
+    assert [pod["spec"]["terminationGracePeriodSeconds"] for pod in borrowers] == [5, 5]
+
+    start(cluster, "owner", 4)
+    assert set(uids(borrowers).values()).isdisjoint(uids(cluster.list("Pod")).values())
+
+
 def test_metrics_are_scraped_as_the_service_monitor_says(cluster, installed):
     monitor = Helm(NAMESPACE).render(serviceMonitor={"enabled": True})["ServiceMonitor", "muster"]
     trust = monitor["spec"]["endpoints"][0]["tlsConfig"]
