@@ -230,7 +230,7 @@ void cluster_book(struct cluster *cluster, struct booking *booking, struct node 
         add_repeller(cluster, booking);
     if (booking->shape->mounts.len)
         list_append(&cluster->mounters, &booking->on_mounter);
-    if (booking->shape->claims || node->stock.offerings.len) {
+    if (booking->shape->claims || node->stock.offerings.len || cluster->devices.by_pod.entries) {
         holder_create(cluster, booking);
         stock_recount(cluster, node);
     }

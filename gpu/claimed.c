@@ -168,27 +168,43 @@ bool gpu_claim_is_paid(const struct device_claim *claim)
     return claim->users.len && seniority_of(payer_of(claim)) > 0;
 }
 
+/* Whether a device plugin, or a device that is no GPU to muster, is behind a plain request. */
+static bool is_priced_by_name(const struct node *node, uint32_t resource)
+{
+    const struct offering *offering = stock_offering(&node->stock, resource);
+
+    if (offering)
+        return !offering->class || !offering->devices.items[0]->twin.resource;
+    return resources_get(&node->spec.allocatable, resource) > 0;
+}
+
+static bool has_extended_claim(const struct holder *holder)
+{
+    VEC_EACH (claim, &holder->claims) {
+        if ((*claim)->is_extended)
+            return true;
+    }
+    return false;
+}
+
 /* The request, without the GPUs that the holder's devices stand for. */
 static void add_plain_cost(struct resources *total, const struct booking *booking)
 {
-    const struct pod_claims *claims = booking->shape->claims;
+    const struct node *node = booking->node;
+    bool is_met = !booking_lacks_devices(booking);
     struct resources plain = {0};
 
-    resources_copy(&plain, &booking->shape->request);
-    if (!booking_lacks_devices(booking)) {
-        if (claims)
-            resources_subtract(&plain, &claims->units);
-        VEC_EACH (offering, &booking->node->stock.offerings) {
-            if (offering->class && resource_is_gpu(offering->resource) &&
-                offering->devices.items[0]->twin.resource)
-                resources_set(&plain, offering->resource, 0);
-        }
+    VEC_EACH (entry, &booking->shape->request) {
+        int64_t amount = is_met ? shape_plain_units(booking->shape, entry->id) : entry->amount;
+        bool is_served =
+            is_met && resource_is_gpu(entry->id) && !is_priced_by_name(node, entry->id) &&
+            (stock_offering(&node->stock, entry->id) || has_extended_claim(booking->holder));
+
+        if (amount > 0 && !is_served)
+            resources_set(&plain, entry->id, amount);
     }
-    VEC_EACH (entry, &plain) {
-        if (entry->amount > 0)
-            add_amount(total, entry->id, entry->amount);
-    }
-    gpu_add_worth(total, booking->node->gpus, &plain);
+    resources_add_times(total, &plain, 1);
+    gpu_add_worth(total, node->gpus, &plain);
     resources_clear(&plain);
 }
 

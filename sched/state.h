@@ -47,6 +47,7 @@ struct seat {
     /* A rehearsal lifts seats off the ledger, and always puts them back. */
     uint32_t lifts;
     struct node *lifted_from;
+    struct resources borne; /* charged meanwhile beyond `cost`, for a claim whose payer is lifted */
 };
 
 enum binding {
@@ -94,6 +95,7 @@ struct pod {
     bool dismissed;        /* its member is to have another pod, or none */
     bool awaits_volumes;   /* or devices that its driver must attach first */
     bool awaits_its_turn;  /* to be allocated devices */
+    int64_t turn_by;       /* when it stops waiting for that; 0 until set */
     bool has_grown_dearer; /* its devices cost more than those that were planned */
     bool gated;
 
@@ -320,6 +322,7 @@ struct admission {
     size_t waiting;     /* gangs in all of them */
     bool reasons_stale; /* something has happened that may change why a gang waits */
     int64_t refresh_at;
+    int64_t last_sharer_at; /* when a gang that names a ResourceClaim was last admitted */
 };
 
 struct reserving {

@@ -242,34 +242,48 @@ static void outdate(struct shape_entry *entry)
         list_append(&entry->cache->wanted, &entry->link);
 }
 
-/* Asks again for the entries of a namespace or of all, or only for those with claims. */
-static void expire(struct shape_cache *cache, const char *namespace, bool only_claims)
+/* With no `source`, any claim counts. */
+static bool has_claim(const struct shape_entry *entry, const char *source)
 {
+    const struct pod_claims *claims = entry->result.shape ? entry->result.shape->claims : NULL;
+
+    for (size_t i = 0; claims && i < claims->list.len; i++) {
+        if (!source || text_equal(claims->list.items[i].source, source))
+            return true;
+    }
+    return !source && entry->mounts_claims;
+}
+
+static void claims_changed(void *context, const char *namespace, const char *source)
+{
+    struct shape_cache *cache = context;
+
     STRMAP_EACH (each, &cache->entries) {
         struct shape_entry *entry = each.value;
 
-        bool has_claims =
-            entry->mounts_claims || (entry->result.shape && entry->result.shape->claims);
-
-        if ((!namespace || text_equal(entry->namespace, namespace)) && (has_claims || !only_claims))
+        if ((!namespace || text_equal(entry->namespace, namespace)) && has_claim(entry, source))
             outdate(entry);
     }
     send_wanted(cache);
 }
 
-static void claims_changed(void *cache, const char *namespace)
+static void expire(struct shape_cache *cache, const char *namespace)
 {
-    expire(cache, namespace, true);
+    STRMAP_EACH (each, &cache->entries) {
+        if (text_equal(((struct shape_entry *)each.value)->namespace, namespace))
+            outdate(each.value);
+    }
+    send_wanted(cache);
 }
 
 static void limit_range_changed(void *cache, json_object *object)
 {
-    expire(cache, object_ref_of(object).namespace, false);
+    expire(cache, object_ref_of(object).namespace);
 }
 
 static void limit_range_deleted(void *cache, const struct object_ref *ref)
 {
-    expire(cache, ref->namespace, false);
+    expire(cache, ref->namespace);
 }
 
 struct shape_cache *shape_cache_create(struct kube_client *kube, struct mirror *mirror)

@@ -66,6 +66,20 @@ static void put_victims(struct writer *out, const struct what_if *result)
     end_list(out);
 }
 
+/* Of the claims that it names and that are not yet in `counted`. */
+static double shared_worth(const struct pod_claims *claims, struct strmap *counted)
+{
+    double worth = 0;
+
+    VEC_EACH (claim, &claims->list) {
+        if (claim->shared && !strmap_get(counted, claim->shared)) {
+            strmap_put(counted, claim->shared, counted);
+            worth += (double)claim->least_worth;
+        }
+    }
+    return worth;
+}
+
 /* Members that have no placement count a unit as a whole GPU. */
 static void put_size(struct writer *out, const struct cluster *cluster,
                      const struct gang_spec *gang, const struct what_if *result)
@@ -73,6 +87,7 @@ static void put_size(struct writer *out, const struct cluster *cluster,
     int64_t members = 0;
     double gpus = 0;
     size_t placed = 0;
+    struct strmap shared = {0};
 
     for (size_t i = 0; i < gang->role_count; i++) {
         const struct role_spec *role = &gang->roles[i];
@@ -84,9 +99,13 @@ static void put_size(struct writer *out, const struct cluster *cluster,
                     ? cluster_find_node(cluster, result->placements.items[placed].node)
                     : NULL;
 
-            gpus += (double)gpu_worth(node ? node->gpus : NULL, &role->shape->request);
+            gpus += (double)(gpu_worth(node ? node->gpus : NULL, &role->shape->request) +
+                             shape_claims_worth(role->shape));
         }
+        if (role->shape && role->shape->claims)
+            gpus += shared_worth(role->shape->claims, &shared);
     }
+    strmap_clear(&shared, NULL);
     put_int(out, "members", members);
     put_number(out, "gpus", gpus / (double)GPU_WHOLE);
 }

@@ -8,6 +8,7 @@
 static struct strmap selectors_by_text;
 static struct strmap specs;
 static uint64_t last_serial;
+static VEC(size_t) free_slots;
 
 void device_selectors_add(struct device_selectors *selectors, const char *text)
 {
@@ -16,6 +17,7 @@ void device_selectors_add(struct device_selectors *selectors, const char *text)
 
     if (!selector) {
         selector = xcalloc(1, sizeof(*selector));
+        selector->slot = free_slots.len ? VEC_POP(&free_slots) : strmap_len(&selectors_by_text);
         selector->text = strmap_put(&selectors_by_text, text, selector);
         selector->program = cel_compile(text, &why);
         selector->problem = selector->program ? NULL : xstrdup(why.text);
@@ -33,6 +35,7 @@ void device_selectors_clear(struct device_selectors *selectors)
         if (--selector->holds)
             continue;
         strmap_remove(&selectors_by_text, selector->text);
+        VEC_PUSH(&free_slots, selector->slot);
         cel_destroy(selector->program);
         free(selector->problem);
         free(selector);

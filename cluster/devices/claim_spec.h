@@ -19,6 +19,7 @@ struct device_selector {
     struct cel_program *program; /* NULL if it is beyond muster */
     char *problem;               /* then why */
     uint64_t serial;             /* never reused */
+    size_t slot;                 /* small and dense, for caches; reused after the last release */
     size_t holds;
 };
 

@@ -2,6 +2,7 @@
  * is left short. */
 #include "cluster/devices/holder.h"
 
+#include "base/bitset.h"
 #include "base/text.h"
 #include "cluster/devices/tasks.h"
 
@@ -127,19 +128,19 @@ struct node *claim_node(const struct cluster *cluster, const struct device_claim
 /* Plans again the nodes of those holders in the list that are unmet or displaced. */
 static void plan_elsewhere(struct cluster *cluster, const struct list *list, size_t link_offset)
 {
-    VEC(struct node *) nodes = {0};
+    struct bitset nodes = {0};
 
     for (const struct link *link = list->first; link; link = link->next) {
         const struct holder *holder = list_item(link, link_offset);
 
         if (holder->unmet.list || holder_is_displaced(holder))
-            VEC_PUSH(&nodes, holder->booking->node);
+            bitset_add(&nodes, holder->booking->node->index);
     }
-    VEC_EACH (node, &nodes) {
-        plan_node(&cluster->devices, *node);
-        stock_recount(cluster, *node);
+    BITSET_EACH (index, &nodes) {
+        plan_node(&cluster->devices, cluster->nodes.items[index]);
+        stock_recount(cluster, cluster->nodes.items[index]);
     }
-    VEC_CLEAR(&nodes);
+    bitset_clear(&nodes);
 }
 
 /* After the claim's devices have gone on the tally. `node`, which may be NULL, has the local ones.
@@ -223,7 +224,9 @@ void holder_create(struct cluster *cluster, struct booking *booking)
 {
     struct node *node = booking->node;
 
-    if (!shape_needs_devices(booking->shape, node))
+    /* A class may have served the pod through a slice that is gone for now. */
+    if (!shape_needs_devices(booking->shape, node) &&
+        !strmap_get(&cluster->devices.by_pod, booking->pod))
         return;
 
     struct holder *holder = xcalloc(1, sizeof(*holder));
@@ -243,7 +246,6 @@ void holder_create(struct cluster *cluster, struct booking *booking)
 static bool leave(struct device_store *store, struct holder *holder, struct device_claim *claim)
 {
     size_t place = claim->users.len - 1;
-    bool frees = has_wide_device(&claim->grants) || claim->planner == holder;
 
     while (claim->users.items[place] != holder)
         place--;
@@ -254,7 +256,7 @@ static bool leave(struct device_store *store, struct holder *holder, struct devi
     }
     claim_recount(claim);
     note_users_changed(store, claim);
-    return frees;
+    return claim->users.len ? claim->planner == holder : has_wide_device(&claim->grants);
 }
 
 void holder_destroy(struct cluster *cluster, struct holder *holder)
@@ -298,6 +300,21 @@ static bool names_claim(const struct holder *holder, const char *name)
     return false;
 }
 
+struct bookings {
+    struct booking **items;
+    size_t len;
+    size_t cap;
+};
+
+static void list_waiting_for(const struct device_store *store, const char *name,
+                             struct bookings *bookings)
+{
+    LIST_EACH (holder, &store->unmet, struct holder, unmet) {
+        if (names_claim(holder, name))
+            VEC_PUSH(bookings, holder->booking);
+    }
+}
+
 static void follow_claim(struct cluster *cluster, struct node *node)
 {
     if (!node)
@@ -312,14 +329,13 @@ void holders_put_claim(struct cluster *cluster, const char *name, struct device_
     struct device_store *store = &cluster->devices;
     const struct device_claim *old = strmap_get(&store->claims, name);
     struct node *old_node = claim_node(cluster, old);
-    VEC(struct booking *) bookings = {0};
+    bool frees_wide = old && old->is_counted && has_wide_device(&old->grants);
+    struct bookings bookings = {0};
 
     for (size_t i = 0; old && i < old->users.len; i++)
         VEC_PUSH(&bookings, old->users.items[i]->booking);
-    LIST_EACH (holder, &store->unmet, struct holder, unmet) {
-        if (names_claim(holder, name))
-            VEC_PUSH(&bookings, holder->booking);
-    }
+    if (!(claim && claim->entry) && !(old && old->entry))
+        list_waiting_for(store, name, &bookings);
     VEC_EACH (booking, &bookings) {
         if ((*booking)->holder)
             holder_destroy(cluster, (*booking)->holder);
@@ -331,7 +347,7 @@ void holders_put_claim(struct cluster *cluster, const char *name, struct device_
         holder_renew(cluster, *booking);
     follow_claim(cluster, old_node);
     follow_claim(cluster, claim_node(cluster, claim));
-    if (store->wide.len)
+    if (frees_wide)
         plan_elsewhere(cluster, &store->unmet, offsetof(struct holder, unmet));
     VEC_CLEAR(&bookings);
 }
@@ -355,6 +371,21 @@ bool holder_may_go_first(struct cluster *cluster, struct holder *holder)
     return booking->is_allocating;
 }
 
+/* Whatever comes free that a reservation could use is for it, while it still lacks devices. */
+static bool takes_from_a_reservation(const struct device_store *store, const struct holder *holder)
+{
+    const struct device_stock *stock = &holder->booking->node->stock;
+
+    for (size_t i = 0; stock->unmet && i < stock->holders.len; i++) {
+        struct holder *other = stock->holders.items[i];
+
+        if (other->booking->reservation && other->unmet.list &&
+            holder_competes(store, holder, other))
+            return true;
+    }
+    return false;
+}
+
 bool holder_try(struct cluster *cluster, const struct pod_shape *shape, struct node *node,
                 const char **lacking, void (*visit)(void *context, const struct booking *booking),
                 void *context)
@@ -366,9 +397,8 @@ bool holder_try(struct cluster *cluster, const struct pod_shape *shape, struct n
 
     struct holder *holder = booking.holder;
 
-    /* Whatever comes free is for a reservation that still lacks devices. */
     bool fits = !holder || (!holder->unmet.list && count_unmet(node, false) <= unmet &&
-                            !(holder->floating.list && count_unmet(node, true)));
+                            !takes_from_a_reservation(&cluster->devices, holder));
 
     if (fits && visit)
         visit(context, &booking);

@@ -12,7 +12,6 @@ struct holder {
     struct booking *booking;
     struct device_claims claims; /* those that are allocated, and those that the pod names */
     struct grants planned;       /* for the pod's own claims that are not allocated */
-    bool is_served;              /* a class stands in for some resource of its request */
     const char *lacking;         /* while unmet: the source of a claim, borrowed from the shape */
 
     /* In the store's lists. `changed` is for whoever prices the booking, to take it off. */

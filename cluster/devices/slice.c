@@ -2,8 +2,8 @@
 
 #include "base/atom.h"
 
-/* Selectors whose answers a slice keeps. */
-#define REMEMBERED_MAX 64
+/* Selectors whose answers a slice keeps. Any more share their places. */
+#define REMEMBERED_MAX 256
 
 static void reach_clear(struct reach *reach)
 {
@@ -50,12 +50,26 @@ void slice_destroy(struct slice *slice)
     free(slice);
 }
 
+static bool reach_has(const struct reach *reach, const struct node_spec *node)
+{
+    return reach->node ? reach->node == node->name : node_choice_matches(&reach->choice, node);
+}
+
 bool device_reaches(const struct device *device, const struct node_spec *node)
 {
-    const struct reach *reach =
-        device->slice->selects_by_device ? &device->reach : &device->slice->reach;
+    return reach_has(device->slice->selects_by_device ? &device->reach : &device->slice->reach,
+                     node);
+}
 
-    return reach->node ? reach->node == node->name : node_choice_matches(&reach->choice, node);
+bool slice_reaches(const struct slice *slice, const struct node_spec *node)
+{
+    if (!slice->selects_by_device)
+        return reach_has(&slice->reach, node);
+    VEC_EACH (device, &slice->devices) {
+        if (reach_has(&device->reach, node))
+            return true;
+    }
+    return false;
 }
 
 const struct fact *device_attribute(const struct device *device, const char *domain,
@@ -83,11 +97,12 @@ static struct matches match_one(struct slice *slice, const struct device_selecto
 {
     struct matches matches = {0};
     device_mask bit = 1;
+    size_t place = selector->slot % REMEMBERED_MAX;
 
-    VEC_EACH (known, &slice->remembered) {
-        if (known->selector == selector->serial)
-            return known->matches;
-    }
+    while (slice->remembered.len <= place)
+        VEC_PUSH(&slice->remembered, (struct remembered_matches){0});
+    if (slice->remembered.items[place].selector == selector->serial)
+        return slice->remembered.items[place].matches;
     VEC_EACH (device, &slice->devices) {
         enum cel_verdict verdict = device_test(device, selector, NULL);
 
@@ -96,9 +111,7 @@ static struct matches match_one(struct slice *slice, const struct device_selecto
         matches.unsure |= verdict == CEL_UNKNOWN ? bit : 0;
         bit <<= 1;
     }
-    if (slice->remembered.len == REMEMBERED_MAX)
-        VEC_REMOVE(&slice->remembered, 0);
-    VEC_PUSH(&slice->remembered, (struct remembered_matches){selector->serial, matches});
+    slice->remembered.items[place] = (struct remembered_matches){selector->serial, matches};
     return matches;
 }
 

@@ -116,6 +116,9 @@ void slice_destroy(struct slice *slice);
 
 bool device_reaches(const struct device *device, const struct node_spec *node);
 
+/* Whether any of its devices could. */
+bool slice_reaches(const struct slice *slice, const struct node_spec *node);
+
 static inline bool device_is_in(device_mask mask, const struct device *device)
 {
     return mask >> (device - device->slice->devices.items) & 1;

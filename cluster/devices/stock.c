@@ -39,19 +39,10 @@ void stock_close(struct cluster *cluster, struct node *node)
     VEC_CLEAR(&stock->holders);
 }
 
-static bool reaches_any(const struct slice *slice, const struct node *node)
-{
-    VEC_EACH (device, &slice->devices) {
-        if (device_reaches(device, &node->spec))
-            return true;
-    }
-    return false;
-}
-
 static void add_slices(struct node *node, const struct slices *slices)
 {
     for (size_t i = 0; slices && i < slices->len; i++) {
-        if (slices->items[i]->is_current && reaches_any(slices->items[i], node))
+        if (slices->items[i]->is_current && slice_reaches(slices->items[i], &node->spec))
             VEC_PUSH(&node->stock.slices, slices->items[i]);
     }
 }
@@ -100,15 +91,14 @@ static void offer_class(struct node *node, const char *name, const struct device
 
     VEC_EACH (slice, &node->stock.slices) {
         device_mask chosen = slice_match(*slice, &class->selectors, &none).chosen;
-        struct offering *offering = chosen ? offering_get(node, class->serves) : NULL;
 
-        if (!offering)
-            continue;
-        atom_replace(&offering->class, name);
         VEC_EACH (device, &(*slice)->devices) {
-            bool is_there = device->is_offered && device->twin.resource == class->serves;
+            bool is_served = device_is_in(chosen, device) && device_reaches(device, &node->spec);
+            struct offering *offering = is_served ? offering_get(node, class->serves) : NULL;
 
-            if (!is_there && device_is_in(chosen, device) && device_reaches(device, &node->spec))
+            if (offering && !offering->class)
+                offering->class = atom_get(name);
+            if (offering && !(device->is_offered && device->twin.resource == class->serves))
                 VEC_PUSH(&offering->devices, device);
         }
     }

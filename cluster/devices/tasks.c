@@ -85,7 +85,6 @@ static void add_served(struct tasks *tasks, struct holder *holder)
 
         if (!offering->class || units <= 0 || count == SERVED_MAX)
             continue;
-        holder->is_served = true;
         if (has_allocated(holder, NULL))
             return;
         tasks->served[count] = (struct device_request){.class = offering->class, .count = units};
@@ -175,6 +174,38 @@ bool holder_is_displaced(const struct holder *holder)
     return any_overdrawn(&holder->planned);
 }
 
+/* Partitions of one GPU compete without being the same device, so the whole slice counts. */
+static bool could_mean(const struct device_store *store, const struct tasks *tasks,
+                       const struct grants *grants)
+{
+    for (size_t i = 0; i < tasks->len; i++) {
+        VEC_EACH (request, &tasks->list[i].spec->requests) {
+            const struct device_class *class = strmap_get(&store->classes, request->class);
+
+            VEC_EACH (grant, grants) {
+                if (class &&
+                    slice_match(grant->device->slice, &class->selectors, &request->selectors)
+                        .chosen)
+                    return true;
+            }
+        }
+    }
+    return false;
+}
+
+bool holder_competes(const struct device_store *store, const struct holder *holder,
+                     struct holder *other)
+{
+    struct tasks tasks;
+
+    list_tasks(&tasks, store, other);
+    VEC_EACH (claim, &holder->claims) {
+        if ((*claim)->planner == holder && could_mean(store, &tasks, &(*claim)->grants))
+            return true;
+    }
+    return could_mean(store, &tasks, &holder->planned);
+}
+
 const char *claim_beyond_node(const struct cluster *cluster, const struct pod_shape *shape,
                               const struct node *node)
 {
@@ -183,11 +214,12 @@ const char *claim_beyond_node(const struct cluster *cluster, const struct pod_sh
 
     tasks_init(&tasks);
     VEC_EACH (claim, &shape->claims->list) {
-        bool is_repeat = false;
+        const struct device_claim *known = strmap_get(&cluster->devices.claims, claim->shared);
+        bool is_met = known && known->is_allocated; /* even by a device that is now tainted */
 
         for (const struct pod_claim *other = shape->claims->list.items; other < claim; other++)
-            is_repeat |= claim->shared && other->shared == claim->shared;
-        if (!is_repeat)
+            is_met |= claim->shared && other->shared == claim->shared;
+        if (!is_met)
             add_task(&tasks, claim->spec, &grants, claim->source);
     }
     if (tasks.lacking)

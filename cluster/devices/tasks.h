@@ -13,4 +13,8 @@ void holder_unplan(struct holder *holder);
 /* Whether a real allocation has taken something that it had planned. */
 bool holder_is_displaced(const struct holder *holder);
 
+/* Whether `other` has a claim to plan that could mean a device that `holder` has planned. */
+bool holder_competes(const struct device_store *store, const struct holder *holder,
+                     struct holder *other);
+
 #endif

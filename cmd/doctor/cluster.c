@@ -103,22 +103,39 @@ static void check_node(struct doctor *doctor, json_object *node, size_t *with_gp
     node_spec_clear(&spec);
 }
 
+static size_t count_claimed_gpus(struct doctor *doctor)
+{
+    json_object *slices = doctor_list(doctor, "/apis/resource.k8s.io/v1/resourceslices");
+    size_t count = 0;
+
+    JSON_EACH (each, slices) {
+        if (gpu_resource_of_driver(json_text_or_empty(each.value, "spec.driver")))
+            count += json_len(json_array(each.value, "spec.devices"));
+    }
+    json_free(slices);
+    return count;
+}
+
 void check_gpus(struct doctor *doctor)
 {
     json_object *nodes = doctor_list(doctor, "/api/v1/nodes");
+    size_t claimed = nodes ? count_claimed_gpus(doctor) : 0;
     size_t with_gpus = 0;
     size_t unclear = 0;
 
     JSON_EACH (each, nodes)
         check_node(doctor, each.value, &with_gpus, &unclear);
+    if (claimed)
+        doctor_report(doctor, VERDICT_OK, NULL, "GPUs and partitions that can be claimed: %zu",
+                      claimed);
     if (!nodes)
         doctor_give_up(doctor);
-    else if (with_gpus == 0)
+    else if (with_gpus + claimed == 0)
         doctor_report(doctor, VERDICT_WARNING, "if there are any, install their device plugin",
                       "no node offers GPUs");
     else if (unclear > NODES_SHOWN)
         doctor_report(doctor, VERDICT_WARNING, NULL, "and %zu more nodes", unclear - NODES_SHOWN);
-    else if (unclear == 0)
+    else if (unclear == 0 && with_gpus)
         doctor_report(doctor, VERDICT_OK, NULL, "nodes with labelled GPUs: %zu", with_gpus);
     json_free(nodes);
 }

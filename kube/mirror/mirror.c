@@ -117,7 +117,7 @@ void mirror_on_synced(struct mirror *mirror)
 
     if (++mirror->synced_count < WATCH_COUNT)
         return;
-    mirror_recheck_claims(mirror, NULL);
+    mirror_recheck_claims(mirror, NULL, NULL);
     MIRROR_NOTIFY(mirror, synced);
     driver_release(mirror->driver);
 }

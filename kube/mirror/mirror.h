@@ -45,8 +45,8 @@ struct mirror_listener {
     void (*node_changed)(void *context, const char *name, json_object *node);
 
     /* Only once synced: shapes with claims, of volumes or of devices, may differ now. A NULL
-     * namespace means all. */
-    void (*claims_changed)(void *context, const char *namespace);
+     * namespace means all. With a `source`, only those that name that ResourceClaim or template. */
+    void (*claims_changed)(void *context, const char *namespace, const char *source);
 
     /* After the core has been told. `claim` is NULL when it has been deleted. */
     void (*device_claim_changed)(void *context, const struct object_ref *ref, json_object *claim);

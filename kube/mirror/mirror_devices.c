@@ -27,12 +27,16 @@ static const struct device_store *store_of(const struct mirror *mirror)
     return &sched_cluster(driver_sched(mirror->driver))->devices;
 }
 
-static void reshape(struct mirror *mirror, const char *namespace)
+/* For the shapes that name a claim or a template, or with NULL for all. */
+static void reshape(struct mirror *mirror, const struct object_ref *source)
 {
+    const char *namespace = source ? source->namespace : NULL;
+    const char *name = source ? source->name : NULL;
+
     if (!mirror_is_synced(mirror))
         return;
-    mirror_recheck_claims(mirror, namespace);
-    MIRROR_NOTIFY(mirror, claims_changed, namespace);
+    mirror_recheck_claims(mirror, namespace, name);
+    MIRROR_NOTIFY(mirror, claims_changed, namespace, name);
 }
 
 static void review(void *context)
@@ -100,7 +104,7 @@ static void put_template(struct mirror *mirror, const struct object_ref *ref, js
     if (spec)
         strmap_put(templates, key.text, (void *)spec);
     if (spec != old)
-        reshape(mirror, ref->namespace);
+        reshape(mirror, ref);
     claim_spec_release(old);
 }
 
@@ -118,7 +122,7 @@ static void put_claim(struct mirror *mirror, const struct object_ref *ref, json_
     if (comes_or_goes && owner)
         mirror_recheck_pod(mirror, owner);
     if (comes_or_goes && may_be_named)
-        reshape(mirror, ref->namespace);
+        reshape(mirror, ref);
     atom_release(owner);
     MIRROR_NOTIFY(mirror, device_claim_changed, ref, object);
 }

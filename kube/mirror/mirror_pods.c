@@ -181,12 +181,21 @@ static void recheck(struct mirror *mirror, json_object *pod)
         MIRROR_NOTIFY(mirror, pod_changed, pod);
 }
 
-void mirror_recheck_claims(struct mirror *mirror, const char *namespace)
+static bool names_source(json_object *pod, const char *source)
+{
+    json_object *claims = json_array(pod, "spec.resourceClaims");
+
+    return json_find(claims, "resourceClaimName", source) ||
+           json_find(claims, "resourceClaimTemplateName", source);
+}
+
+void mirror_recheck_claims(struct mirror *mirror, const char *namespace, const char *source)
 {
     VEC(json_object *) pods = {0};
 
     STRMAP_EACH (each, &mirror->with_claims) {
-        if (!namespace || text_equal(object_ref_of(each.value).namespace, namespace))
+        if ((!namespace || text_equal(object_ref_of(each.value).namespace, namespace)) &&
+            (!source || names_source(each.value, source)))
             VEC_PUSH(&pods, json_hold(each.value));
     }
     VEC_EACH (pod, &pods) {

@@ -70,8 +70,8 @@ struct mirror {
 void mirror_on_pod(void *context, json_object *pod);
 void mirror_on_pod_deleted(void *context, const struct object_ref *ref);
 
-/* Tells the core again of the unbound pods with claims. A NULL namespace means all. */
-void mirror_recheck_claims(struct mirror *mirror, const char *namespace);
+/* Tells the core again of the unbound pods with claims. See `claims_changed` in mirror.h. */
+void mirror_recheck_claims(struct mirror *mirror, const char *namespace, const char *source);
 void mirror_recheck_pod(struct mirror *mirror, const char *uid);
 
 void mirror_clear_pods(struct mirror *mirror);

@@ -35,8 +35,8 @@ static void put(const struct storage_watch *watch, const struct object_ref *ref,
         affected = ref->namespace;
     sched_put_storage(driver_change(mirror->driver), watch->kind, name, decoded);
     if (affected && mirror_is_synced(mirror)) {
-        mirror_recheck_claims(mirror, affected);
-        MIRROR_NOTIFY(mirror, claims_changed, affected);
+        mirror_recheck_claims(mirror, affected, NULL);
+        MIRROR_NOTIFY(mirror, claims_changed, affected, NULL);
     }
 }
 

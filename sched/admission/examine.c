@@ -4,6 +4,7 @@
 
 #include "cluster/fit.h"
 #include "sched/admission/needs.h"
+#include "sched/gang/roles.h"
 #include "sched/reservation/reserve.h"
 
 struct exam {
@@ -182,15 +183,6 @@ static bool fits(struct exam *exam)
     return verdict->backfill;
 }
 
-static bool shares_claims(const struct gang *gang)
-{
-    VEC_EACH (role, &gang->roles) {
-        if (shape_shares_claims(role->shape))
-            return true;
-    }
-    return false;
-}
-
 static void blame_gpu_quota(struct exam *exam)
 {
     struct verdict *verdict = exam->verdict;
@@ -207,7 +199,7 @@ static void blame_gpu_quota(struct exam *exam)
     resources_clear(&cost);
 
     /* If even the cheapest units cost too much, only quota can help. */
-    if (resource == RESOURCE_PHYSICAL_GPU && !shares_claims(exam->gang) &&
+    if (resource == RESOURCE_PHYSICAL_GPU && !gang_shares_claims(exam->gang) &&
         overrun->asked > meter_headroom(overrun->meter, resource, false))
         wait_for(exam, quota_reason(overrun), meter_waitlist(overrun->meter, resource, false),
                  overrun->asked);

@@ -138,11 +138,15 @@ static void seat_pod(struct sched *sched, struct member *member)
     const struct seat *heir = pod->seat.booking.shape ? NULL : &pod->seat;
 
     pod_reseat(sched, pod);
-    if (pod->seat.booking.shape) {
-        member_release(sched, member, heir);
-        member_unmark(member, FATE_LOST);
-        seat_follow_price(sched, &pod->seat);
-    }
+    if (!pod->seat.booking.shape)
+        return;
+
+    bool had_devices = member->seat.booking.holder != NULL;
+
+    member_release(sched, member, heir);
+    member_unmark(member, FATE_LOST);
+    if (had_devices)
+        seat_choose_devices_again(sched, &pod->seat);
 }
 
 void member_assign(struct sched *sched, struct gang *gang, struct member *member, struct node *node)
@@ -229,7 +233,8 @@ static void call_off_binding(struct sched *sched, struct pod *pod, const char *w
     if (pod->arrived && !pod->node && pod->binding != BINDING_SENT && why)
         notify_refusal(sched, pod, why);
     pod->arrived = false;
-    pod->bind_by = pod->refused_at = 0;
+    pod->bind_by = pod->refused_at = pod->turn_by = 0;
+    pod->awaits_its_turn = false;
     pod->refusal = NEWS_NONE;
     pod->was_tried_early |= !pod->gated;
     if (pod->gang->launch != LAUNCH_OWN && pod->binding == BINDING_NONE)

@@ -175,3 +175,12 @@ struct plan_role role_for_planner(const struct gang *gang, const struct role *ro
         add_ties(gang, role, &planned.wishes);
     return planned;
 }
+
+bool gang_shares_claims(const struct gang *gang)
+{
+    VEC_EACH (role, &gang->roles) {
+        if (shape_shares_claims(role->shape))
+            return true;
+    }
+    return false;
+}

@@ -25,4 +25,7 @@ struct plan_role role_for_planner(const struct gang *gang, const struct role *ro
 /* What it asks for, or else its queue's default. */
 enum gpu_sharing role_sharing(const struct gang *gang, const struct role *role);
 
+/* Whether a role names a ResourceClaim. The gang must have its shapes. */
+bool gang_shares_claims(const struct gang *gang);
+
 #endif

@@ -59,6 +59,14 @@ bool booking_is_short(const struct booking *booking, bool with_reserved)
     return booking_lacks_devices(booking) || booking_is_overcommitted(booking, with_reserved);
 }
 
+static void stop_bearing(struct seat *seat)
+{
+    if (!seat->borne.items)
+        return;
+    account_charge(seat->account, &seat->borne, -1);
+    resources_clear(&seat->borne);
+}
+
 static void count_cost(struct sched *sched, const struct seat *seat, int sign)
 {
     account_charge(seat->account, &seat->cost, sign);
@@ -145,6 +153,8 @@ void seat_vacate(struct sched *sched, struct seat *seat)
 {
     struct node *node = seat->booking.node;
 
+    stop_bearing(seat);
+
     cluster_release(sched->cluster, &seat->booking);
     if (node) {
         note_room_freed(sched, node);
@@ -157,6 +167,7 @@ void seat_leave(struct sched *sched, struct seat *seat, const struct seat *heir)
     if (!seat->booking.shape)
         return;
     assert(!seat->lifts);
+    stop_bearing(seat);
     if (seats_take_same_room(heir, seat))
         cluster_release(sched->cluster, &seat->booking);
     else
@@ -187,6 +198,7 @@ void seat_follow_price(struct sched *sched, struct seat *seat)
 {
     struct resources cost = {0};
 
+    stop_bearing(seat);
     if (!seat->account || !seat->booking.holder || !seat->booking.node->present)
         return;
     gpu_add_cost(&cost, &seat->booking);
@@ -198,11 +210,38 @@ void seat_follow_price(struct sched *sched, struct seat *seat)
     resources_clear(&cost);
 }
 
+void seat_choose_devices_again(struct sched *sched, struct seat *seat)
+{
+    if (booking_floats(&seat->booking))
+        holder_renew(sched->cluster, &seat->booking);
+    seat_follow_price(sched, seat);
+}
+
 void seat_set_cost(struct sched *sched, struct seat *seat, const struct resources *cost)
 {
     count_cost(sched, seat, -1);
     resources_copy(&seat->cost, cost);
     count_cost(sched, seat, 1);
+}
+
+/* A shared claim stays charged while any of its users does, so a rehearsal has the next one pay. */
+static void rehearse_payers(const struct sched *sched, const struct pod_claims *claims)
+{
+    VEC_EACH (named, &claims->list) {
+        const struct device_claim *claim =
+            strmap_get(&sched->cluster->devices.claims, named->shared);
+
+        for (size_t i = 0; claim && i < claim->users.len; i++) {
+            struct seat *user = CONTAINER_OF(claim->users.items[i]->booking, struct seat, booking);
+
+            if (!user->account || gpu_cost_is_guessed(&user->booking))
+                continue;
+            stop_bearing(user);
+            gpu_add_cost(&user->borne, &user->booking);
+            resources_subtract(&user->borne, &user->cost);
+            account_charge(user->account, &user->borne, 1);
+        }
+    }
 }
 
 void seat_lift(struct sched *sched, struct seat *seat, int sign)
@@ -220,6 +259,10 @@ void seat_lift(struct sched *sched, struct seat *seat, int sign)
     }
     if (seat->account)
         account_charge(seat->account, &seat->cost, -sign);
+    if (seat->account && seat->booking.shape->claims) {
+        stop_bearing(seat);
+        rehearse_payers(sched, seat->booking.shape->claims);
+    }
 }
 
 void gang_lift(struct sched *sched, struct gang *gang, int sign)

@@ -32,6 +32,9 @@ void seat_reprice(struct sched *sched, struct seat *seat);
 /* The same after its devices have changed, if that makes a difference. */
 void seat_follow_price(struct sched *sched, struct seat *seat);
 
+/* For a seat that was taken while the one that it replaces still held their devices. */
+void seat_choose_devices_again(struct sched *sched, struct seat *seat);
+
 /* For a seat on a deleted node, whose GPUs can no longer be priced. */
 void seat_set_cost(struct sched *sched, struct seat *seat, const struct resources *cost);
 

@@ -14,16 +14,6 @@ struct closed_nodes {
     size_t cap;
 };
 
-static void close_all(struct sched *sched, struct closed_nodes *closed)
-{
-    VEC_EACH (node, &sched->cluster->nodes) {
-        if (*node) {
-            node_close_stock(sched, *node);
-            VEC_PUSH(closed, *node);
-        }
-    }
-}
-
 static void open_again(struct sched *sched, struct closed_nodes *closed)
 {
     VEC_EACH (node, closed)
@@ -43,12 +33,33 @@ static void list_with_pool(const struct device_store *store, struct slice *slice
         VEC_PUSH(list, pool->slices.items[i]);
 }
 
+static bool any_reaches(const struct slices *slices, const struct node *node)
+{
+    VEC_EACH (slice, slices) {
+        if (slice_reaches(*slice, &node->spec))
+            return true;
+    }
+    return false;
+}
+
+/* With no `slices`, all of them. */
+static void close_among_all(struct sched *sched, const struct slices *slices,
+                            struct closed_nodes *closed)
+{
+    VEC_EACH (node, &sched->cluster->nodes) {
+        if (*node && (!slices || any_reaches(slices, *node))) {
+            node_close_stock(sched, *node);
+            VEC_PUSH(closed, *node);
+        }
+    }
+}
+
 static void close_reached(struct sched *sched, const struct slices *slices,
                           struct closed_nodes *closed)
 {
     VEC_EACH (slice, slices) {
         if (!(*slice)->reach.node) {
-            close_all(sched, closed);
+            close_among_all(sched, slices, closed);
             return;
         }
     }
@@ -84,7 +95,7 @@ void sched_put_device_class(struct sched *sched, const char *name, struct device
 {
     struct closed_nodes closed = {0};
 
-    close_all(sched, &closed);
+    close_among_all(sched, NULL, &closed);
     devices_put_class(&sched->cluster->devices, name, class);
     open_again(sched, &closed);
 }
@@ -93,7 +104,7 @@ void sched_put_taint_rule(struct sched *sched, const char *name, struct taint_ru
 {
     struct closed_nodes closed = {0};
 
-    close_all(sched, &closed);
+    close_among_all(sched, NULL, &closed);
     devices_put_taint_rule(&sched->cluster->devices, name, rule);
     open_again(sched, &closed);
 }
@@ -162,7 +173,6 @@ static void wake_deferred(struct sched *sched, const struct node *node)
         struct pod *pod = seat->of_pod ? CONTAINER_OF(seat, struct pod, seat) : NULL;
 
         if (pod && pod->awaits_its_turn) {
-            pod->awaits_its_turn = false;
             notify_wake(sched, pod->uid, pod->space->name, pod->name);
         }
     }

@@ -78,6 +78,10 @@ void attempt_begin(struct sched *sched, struct gang *gang, const struct plan *pl
     open_attempt(sched, gang);
     gang->attempt.number++;
     gang->attempt.admitted_at = sched->now;
+    /* The first to be admitted pays for a shared claim, so no two may seem to be. */
+    if (gang_shares_claims(gang))
+        gang->attempt.admitted_at = sched->admission.last_sharer_at =
+            MAX(sched->now, sched->admission.last_sharer_at + 1);
     VEC_EACH (role, &gang->roles) {
         for (uint32_t i = 0; i < role->required; i++)
             member_assign(sched, gang, &role->members[i], plan->nodes.items[placed++]);

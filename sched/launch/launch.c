@@ -18,6 +18,7 @@
 #include "sched/launch/repair.h"
 
 #define BIND_RETRY_DELAY 500
+#define TURN_PATIENCE_MS (10 * SECOND_MS)
 
 static bool is_bound(const struct member *member)
 {
@@ -34,6 +35,18 @@ static struct pod *unbound_pod(const struct member *member)
     return pod && !pod->node && pod->seat.booking.node ? pod : NULL;
 }
 
+static bool passes_a_maximum(const struct gang *gang, const struct seat *seat, bool of_gpus)
+{
+    VEC_EACH (entry, &seat->cost) {
+        const struct meter *meter = account_tightest(gang->charge.account, entry->id);
+
+        if (entry->amount > 0 && meter && meter_headroom(meter, entry->id, false) < 0 &&
+            (!of_gpus || resource_is_gpu(entry->id) || resource_is_physical_gpu(entry->id)))
+            return true;
+    }
+    return false;
+}
+
 /* A pod can be larger than its dry run was, as when a webhook or a claim's template has changed
  * since. */
 static bool has_outgrown_plan(const struct gang *gang, const struct pod *pod)
@@ -41,18 +54,12 @@ static bool has_outgrown_plan(const struct gang *gang, const struct pod *pod)
     const struct pod_shape *planned = pod->member->role->shape;
     const struct seat *seat = &pod->seat;
 
-    if (!pod->has_grown_dearer &&
-        (!planned || !resources_first_short(&planned->request, &pod->shape->request)))
-        return false;
-    if (booking_is_short(&seat->booking, false))
-        return true;
-    VEC_EACH (entry, &seat->cost) {
-        const struct meter *meter = account_tightest(gang->charge.account, entry->id);
-
-        if (entry->amount > 0 && meter && meter_headroom(meter, entry->id, false) < 0)
-            return true;
-    }
-    return false;
+    if (planned && resources_first_short(&planned->request, &pod->shape->request))
+        return booking_is_short(&seat->booking, false) || passes_a_maximum(gang, seat, false);
+    /* A replacement has its quota already, even under a maximum that has been lowered. */
+    return seat->booking.holder && !booking_floats(&seat->booking) &&
+           (pod->has_grown_dearer || !pod->member->has_joined) &&
+           passes_a_maximum(gang, seat, true);
 }
 
 static bool port_is_taken(const struct seat *seat)
@@ -73,8 +80,15 @@ static bool port_is_taken(const struct seat *seat)
 static bool seat_is_broken(struct sched *sched, const struct role *role, const struct seat *seat)
 {
     const struct node *node = seat->booking.node;
+    enum refusal refusal =
+        role->shape ? eligibility_check(eligibility_get(sched->cluster, role->shape), node)
+                    : REFUSAL_NONE;
 
-    if (role->shape && eligibility_check(eligibility_get(sched->cluster, role->shape), node))
+    /* Devices that are allocated stay the pod's, whatever becomes of their slice or its template.
+     */
+    if (refusal == REFUSAL_NO_DEVICE && seat->of_pod && !booking_floats(&seat->booking))
+        return false;
+    if (refusal)
         return true;
     return !node->present || booking_is_overcommitted(&seat->booking, false) ||
            port_is_taken(seat) ||
@@ -94,6 +108,20 @@ static bool has_lost_devices(struct sched *sched, struct gang *gang, const struc
     return may_replan;
 }
 
+/* The pod that is to choose its devices first may never come. */
+static void watch_turn(struct sched *sched, struct gang *gang, struct pod *pod)
+{
+    if (!pod->turn_by)
+        pod->turn_by = sched->now + TURN_PATIENCE_MS;
+    if (sched->now < pod->turn_by) {
+        gang_wake_at(sched, gang, pod->turn_by);
+        return;
+    }
+    pod->awaits_its_turn = false;
+    pod->seat.booking.is_allocating = true;
+    notify_wake(sched, pod->uid, pod->space->name, pod->name);
+}
+
 /* Gives up the seats that can no longer be bound. A pin cannot be changed, so the pod goes too. */
 static void check_plan(struct sched *sched, struct gang *gang)
 {
@@ -102,6 +130,8 @@ static void check_plan(struct sched *sched, struct gang *gang)
     GANG_MEMBERS_EACH (member, gang) {
         struct pod *pod = unbound_pod(member);
 
+        if (pod && pod->awaits_its_turn)
+            watch_turn(sched, gang, pod);
         if (pod && pod->binding == BINDING_NONE && !has_outgrown_plan(gang, pod) &&
             seat_is_broken(sched, member->role, &pod->seat))
             pod_dismiss(sched, pod, "its node can no longer take it");

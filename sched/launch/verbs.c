@@ -131,8 +131,10 @@ static bool may_allocate(struct sched *sched, struct pod *pod)
 {
     struct booking *booking = &pod->seat.booking;
 
-    pod->awaits_its_turn =
-        booking_floats(booking) && !holder_may_go_first(sched->cluster, booking->holder);
+    pod->awaits_its_turn = pod->gang && booking_floats(booking) &&
+                           !holder_may_go_first(sched->cluster, booking->holder);
+    if (pod->awaits_its_turn)
+        gang_touch(sched, pod->gang);
     return !pod->awaits_its_turn;
 }
 

@@ -202,13 +202,13 @@ static void put_pod(struct rig *rig, const char *gang, const struct pod_shape *s
     sched_put_pod(rig->sched, pod);
 }
 
-static void allocate(struct rig *rig, const char *pod, const char *device)
+static void allocate(struct rig *rig, const char *pod, const char *device, const char *annotation)
 {
     char *more = xasprintf(
-        ",'metadata':{'annotations':{'resource.kubernetes.io/pod-claim-name':'entry'},"
+        ",'metadata':{'annotations':{'resource.kubernetes.io/%s':'entry'},"
         "'ownerReferences':[{'kind':'Pod','uid':'%s','controller':true}]},'status':{'allocation':"
         "{'devices':{'results':[{'driver':'" NVIDIA "','pool':'s','device':'%s'}]}}}",
-        pod, device);
+        annotation, pod, device);
 
     rig_put_claim(rig, pod, ONE_GPU, more);
     free(more);
@@ -251,7 +251,7 @@ static void test_a_pod_that_needs_the_first_gpu_chooses_first(void **state)
     assert_non_null(refusal);
     sched_filter(rig.sched, &picky, &picky.pinned, 1, &refusal);
     assert_null(refusal);
-    allocate(&rig, "picky", "0");
+    allocate(&rig, "picky", "0", "pod-claim-name");
     assert_true(takes_action(&rig, ACTION_WAKE_POD, "any"));
     sched_filter(rig.sched, &any, &any.pinned, 1, &refusal);
     assert_null(refusal);
@@ -289,10 +289,76 @@ static void test_binding(void **state)
     put_pod(&rig, "j", shape, &pod);
     assert_int_equal(sched_bind_request(rig.sched, "j", "a", &why), BIND_WAIT);
     assert_false(takes_action(&rig, ACTION_BIND, "j"));
-    allocate(&rig, "j", row->device);
+    allocate(&rig, "j", row->device, "pod-claim-name");
     assert_int_equal(takes_action(&rig, ACTION_BIND, "j"), row->binds);
     assert_int_equal(resources_get(rig_used(&rig), RESOURCE_PHYSICAL_GPU),
                      GPU_WHOLE / 7 * row->sevenths);
+    shape_release(shape);
+    rig_close(&rig);
+}
+
+static void test_a_class_that_serves_no_device_of_a_node(void **state)
+{
+    struct rig rig;
+
+    (void)state;
+    rig_open(&rig, "");
+    rig_put_slice(&rig, "s",
+                  "'driver':'" NVIDIA "','perDeviceNodeSelection':true," DEVICES(GPU_WITH(
+                      "0", "", ",'nodeName':'a'") "," MIG("1", "1g.5gb", ",'nodeName':'b'")));
+
+    const struct cluster *cluster = sched_cluster(rig.sched);
+
+    assert_int_equal(resources_get(&cluster_find_node(cluster, "a")->free, RESOURCE_GPU), 1);
+    assert_null(cluster_find_node(cluster, "b")->gpus);
+    rig_close(&rig);
+}
+
+static void test_a_pod_gets_the_devices_that_were_held_for_it(void **state)
+{
+    struct pod_spec pod;
+    struct rig rig;
+
+    (void)state;
+    rig_open(&rig, "");
+    rig_put_slice(&rig, "s", ON("a") DEVICES(MIG("x", "1g.5gb", "") "," MIG("y", "7g.40gb", "")));
+
+    const struct pod_shape *shape = rig_shape(&rig, REQUESTS(WANTS("mig", "")), NULL);
+
+    rig_put_gang(&rig, "j", shape, 1);
+    rig_run(&rig);
+    put_pod(&rig, "j", shape, &pod);
+    rig_run(&rig);
+    assert_int_equal(resources_get(rig_used(&rig), RESOURCE_PHYSICAL_GPU), GPU_WHOLE / 7);
+    shape_release(shape);
+    rig_close(&rig);
+}
+
+static void test_a_served_gpu_keeps_its_price_while_its_driver_restarts(void **state)
+{
+    struct resources before = {0};
+    struct pod_spec pod;
+    struct rig rig;
+
+    (void)state;
+    rig_open(&rig, "");
+    rig_put_slice(&rig, "s", TWO_GPUS("a"));
+
+    const struct pod_shape *shape = rig_shape(&rig, NULL, NULL);
+
+    rig_put_gang(&rig, "j", shape, 1);
+    rig_run(&rig);
+    put_pod(&rig, "j", shape, &pod);
+    allocate(&rig, "j", "1", "extended-resource-claim");
+    pod.node = "a";
+    sched_put_pod(rig.sched, &pod);
+    rig_run(&rig);
+    resources_copy(&before, rig_used(&rig));
+    assert_int_equal(resources_get(&before, resource_id("muster/gpu.NVIDIA-H1")), GPU_WHOLE);
+    rig_put_slice(&rig, "s", NULL);
+    rig_run(&rig);
+    assert_true(resources_equal(rig_used(&rig), &before));
+    resources_clear(&before);
     shape_release(shape);
     rig_close(&rig);
 }
@@ -301,6 +367,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_pod_that_needs_the_first_gpu_chooses_first),
+        cmocka_unit_test(test_a_class_that_serves_no_device_of_a_node),
+        cmocka_unit_test(test_a_pod_gets_the_devices_that_were_held_for_it),
+        cmocka_unit_test(test_a_served_gpu_keeps_its_price_while_its_driver_restarts),
     };
 
     return RUN_TABLE(test_admission, cases) + RUN_TABLE(test_binding, bindings) +
