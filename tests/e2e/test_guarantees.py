@@ -181,6 +181,16 @@ def test_a_submitter_cannot_ask_for_longer_while_deleting(cluster, admission):
     ada.api.delete(path, gracePeriodSeconds=90)
 
 
+def test_a_pod_that_is_not_musters_may_be_evicted_slowly(cluster, admission):
+    cluster.add_node("node")
+    admission.start(queue_file(owner=owed(1), team=lender("90s")))
+    cluster.run_pod(pod("web"))
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "web"}}
+    slowly = eviction | {"deleteOptions": {"gracePeriodSeconds": 3600}}
+    answer = Tenant(cluster, "ada").api.post(f"{cluster.path('Pod', 'web')}/eviction", slowly)
+    assert answer["status"] == "Success"
+
+
 def test_a_pod_that_nobody_could_evict_keeps_its_grace_period(cluster, muster):
     cluster.add_node("node", gpus=1)
     muster.start(queue_file(team={}))

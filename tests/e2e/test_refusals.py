@@ -77,6 +77,15 @@ def test_a_refused_pod_runs_on_another_node(cluster, watcher, start, kind):
     assert seconds_to_bind(watcher) < 2 * PROMISED_SECONDS
 
 
+def test_a_lone_pod_gets_past_two_nodes_that_refuse_it_alike(cluster, start):
+    cluster.add_node("refused-too", gpus=8)
+    cluster.run_pod(pod("second-resident", node="refused-too", gpus=3))
+    cluster.add_node("approved", gpus=8, labels=APPROVED)
+    start()
+    cluster.create(KINDS["pod"][0])
+    assert cluster.wait_pod("j", "Running")["spec"]["nodeName"] == "approved"
+
+
 def test_a_gang_with_one_refused_member_is_planned_again(cluster, watcher, start):
     approved = [cluster.add_node(name, gpus=4, labels=APPROVED) for name in ("x", "y")]
     cluster.run_pod(pod("second-resident", node="refused", gpus=1))

@@ -154,3 +154,15 @@ def test_a_job_on_the_host_network_names_the_port_it_lacks(cluster, muster):
     on_host = {"hostNetwork": True}
     roles = {"Master": role(spec=on_host), "Worker": role(2, spec=on_host)}
     cluster.submit(job("PyTorchJob", "j", roles)).wait("Queued", saying="23456")
+
+
+def test_a_member_follows_an_ephemeral_claim_that_binds_at_once(cluster, muster):
+    cluster.add_node("a", gpus=1)
+    cluster.add_node("b", gpus=8)
+    cluster.create(storage_class("eager", immediate=True))
+    for name in ("first", "second"):
+        add_volume(cluster, name, "eager", at={HOST: ["b"]})
+    muster.start()
+    submitted = cluster.submit(tfjob("j", gpus=1, spec=mounting(ephemeral("scratch", "eager"))))
+    submitted.wait("Running")
+    assert list(submitted.placement().values()) == ["b"]
