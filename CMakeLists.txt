@@ -19,6 +19,7 @@ set(CMAKE_C_FLAGS_RELEASE "-O2")
 
 add_compile_definitions(_GNU_SOURCE MUSTER_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+add_compile_options(-fno-plt)
 include_directories(${PROJECT_SOURCE_DIR})
 if(MUSTER_WERROR)
     add_compile_options(-Werror)

@@ -29,7 +29,12 @@ void *xcalloc(size_t count, size_t size)
 
 void *xreallocarray(void *items, size_t count, size_t size)
 {
-    return checked(reallocarray(items, MAX(count, 1), MAX(size, 1)));
+    size_t bytes = 0;
+
+    if (__builtin_mul_overflow(MAX(count, 1), MAX(size, 1), &bytes))
+        out_of_memory();
+    /* jemalloc's realloc() has no quick path for a first allocation. */
+    return checked(items ? realloc(items, bytes) : malloc(bytes));
 }
 
 void *xmemdup(const void *bytes, size_t size)

@@ -5,7 +5,7 @@
 #define DIGITS_MAX 11
 
 /* With printf() here the core runs nearly twice the instructions. */
-void key_add_number(struct buffer *key, int64_t number)
+void key_add_digits(struct buffer *key, int64_t number)
 {
     char *end = buffer_room(key, DIGITS_MAX + 1);
 
@@ -23,11 +23,17 @@ void key_add_pointer(struct buffer *key, const void *pointer)
 
 void key_add_text(struct buffer *key, const char *text)
 {
-    size_t len = text ? strlen(text) : 0;
+    if (!text) {
+        memcpy(buffer_room(key, 1), ",", 2);
+        key->len++;
+        return;
+    }
 
-    key_add_number(key, text ? (int64_t)len + 1 : 0);
-    if (len)
-        buffer_append(key, text, len);
+    size_t len = strlen(text);
+
+    key_add_digits(key, (int64_t)len + 1);
+    memcpy(buffer_room(key, len), text, len + 1);
+    key->len += len;
 }
 
 void key_add_resources(struct buffer *key, const struct resources *set)

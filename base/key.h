@@ -6,7 +6,21 @@
 #include "base/buffer.h"
 #include "base/resources.h"
 
-void key_add_number(struct buffer *key, int64_t number);
+/* For key_add_number(). */
+void key_add_digits(struct buffer *key, int64_t number);
+
+/* Most numbers are small, and get one byte that is no digit. A call for each would add 3% to the
+ * core's instructions. */
+static inline void key_add_number(struct buffer *key, int64_t number)
+{
+    if ((uint64_t)number >= ' ') {
+        key_add_digits(key, number);
+        return;
+    }
+    memcpy(buffer_room(key, 1), (char[]){(char)(number + 1), '\0'}, 2);
+    key->len++;
+}
+
 void key_add_pointer(struct buffer *key, const void *pointer);
 
 /* NULL differs from "". */

@@ -72,6 +72,9 @@ static void write_preferences(struct buffer *out, const struct preferences *pref
 
 static void write_neighbour_rules(struct buffer *out, const struct pod_shape *shape)
 {
+    key_add_number(out, shape_minds_neighbours(shape));
+    if (!shape_minds_neighbours(shape))
+        return;
     key_add_number(out, (int64_t)shape->ports.len);
     VEC_EACH (port, &shape->ports) {
         key_add_text(out, port->address);
@@ -112,7 +115,9 @@ static struct interned *add_shape(struct pod_shape *draft, struct buffer *key, s
 
 const struct pod_shape *shape_intern(struct pod_shape *draft)
 {
-    struct buffer key = {0};
+    static struct buffer key;
+
+    buffer_truncate(&key, 0);
 
     if (draft->claims) {
         pod_claims_set_key(draft->claims);
@@ -139,7 +144,7 @@ const struct pod_shape *shape_intern(struct pod_shape *draft)
         shape_draft_clear(draft);
     else
         entry = add_shape(draft, &key, rules_len, room_len);
-    buffer_clear(&key);
+
     return shape_hold(&entry->shape);
 }
 

@@ -27,6 +27,10 @@ struct terms {
     int64_t aligned_units;       /* those that the kubelet aligns together */
     int64_t worth;               /* the muster/gpu in `cost` */
     struct resources cost;
+
+    /* As far as they have been counted: how many such pods the type's empty nodes hold. */
+    int64_t capacity;
+    size_t nodes_counted;
 };
 
 struct demand {

@@ -226,19 +226,25 @@ int64_t planner_count_unplaced(struct planner *planner, const struct plan_role *
 }
 
 /* Stops counting at `enough`. */
-static int64_t capacity_of(const struct screen *screen, const struct node_type *type,
-                           int64_t enough)
+static int64_t capacity_of(const struct screen *screen, size_t index, int64_t enough)
 {
-    int64_t copies = 0;
+    const struct node_type *type = &screen->catalogue->types.items[index];
+    const struct wishes *wishes = &screen->role->wishes;
+    struct terms uncounted = {0};
 
-    for (size_t i = 0; i < type->nodes.len && copies < enough; i++) {
-        const struct node *node = type->nodes.items[i];
+    /* A demand does not depend on topology, so it can keep only the count without one. */
+    struct terms *count = wishes->required_topology || wishes->slice_topology
+                              ? &uncounted
+                              : &screen->demand->terms[index];
+
+    while (count->nodes_counted < type->nodes.len && count->capacity < enough) {
+        const struct node *node = type->nodes.items[count->nodes_counted++];
 
         if (!screen_refusal(screen, node))
-            copies +=
-                resources_copies(&node->spec.allocatable, &screen->role->shape->request, enough);
+            count->capacity += resources_copies(&node->spec.allocatable,
+                                                &screen->role->shape->request, UINT32_MAX);
     }
-    return MIN(copies, enough);
+    return MIN(count->capacity, enough);
 }
 
 int64_t planner_capacity(struct planner *planner, const struct plan_role *role,
@@ -258,7 +264,7 @@ int64_t planner_capacity(struct planner *planner, const struct plan_role *role,
 
             copies = price ? MIN(copies, limit->amount / price) : copies;
         }
-        copies = capacity_of(&screen, &screen.catalogue->types.items[i], copies);
+        copies = capacity_of(&screen, i, copies);
         VEC_EACH (limit, &left)
             limit->amount -= copies * resources_get(&terms->cost, limit->id);
         total += copies;

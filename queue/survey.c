@@ -56,10 +56,12 @@ static enum refusal count_room(struct survey *survey, const struct node *node,
 {
     int64_t ever = resources_copies(&node->spec.allocatable, request, COPIES_MAX);
 
-    VEC_EACH (supply, &survey->supplies)
-        supply->largest = MAX(supply->largest, resources_get(&node->spec.allocatable, supply->id));
-    if (!ever)
+    if (!ever) {
+        VEC_EACH (supply, &survey->supplies)
+            supply->largest =
+                MAX(supply->largest, resources_get(&node->spec.allocatable, supply->id));
         return REFUSAL_TOO_SMALL;
+    }
 
     int64_t now = node_copies(node, request, false);
 

@@ -24,7 +24,7 @@ struct supply {
     int64_t asked;
     int64_t free;      /* on all usable nodes together */
     int64_t most_free; /* on one of them */
-    int64_t largest;   /* allocatable of one node that the role's rules allow */
+    int64_t largest;   /* allocatable of one node that is allowed but too small */
     size_t short_on;   /* how many usable nodes have too little */
 };
 

@@ -208,6 +208,16 @@ static int compare_turns(const void *a, const void *b)
     return order ? order : gang_compare_ages(first, second);
 }
 
+/* As new gangs are. */
+static bool are_in_turn(struct gang *const *gangs, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        if (compare_turns((const void *)&gangs[i - 1], (const void *)&gangs[i]) > 0)
+            return false;
+    }
+    return true;
+}
+
 /* Everything is charged before anything is planned, which matters after a restart. A gang that only
  * joins a class plans nothing, so it need not wait for the others. */
 static void settle(struct sched *sched)
@@ -220,7 +230,8 @@ static void settle(struct sched *sched)
         gangs.len = 0;
         LIST_EACH (gang, &sched->lists.dirty, struct gang, links.dirty)
             VEC_PUSH(&gangs, gang);
-        VEC_SORT(&gangs, compare_turns);
+        if (!are_in_turn(gangs.items, gangs.len))
+            VEC_SORT(&gangs, compare_turns);
         VEC_EACH (gang, &gangs) {
             account_for(sched, *gang);
             if ((*gang)->phase == GANG_WAITING && !(*gang)->wait.reservation &&

@@ -61,8 +61,10 @@ static enum gpu_choice choose_gpus(struct sched *sched, const struct gang *gang)
     if (!sched->seen.has_slices || gang->terms.is_array || !gang_has_shapes(gang))
         return GPUS_WHOLE_FIRST;
     VEC_EACH (role, &gang->roles) {
-        members += undecided_units(gang, role) ? role->count : 0;
-        units += undecided_units(gang, role) * role->required;
+        int64_t each = undecided_units(gang, role);
+
+        members += each ? role->count : 0;
+        units += each * role->required;
     }
     if (members < 2)
         return GPUS_WHOLE_FIRST;
