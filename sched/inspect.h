@@ -94,6 +94,7 @@ struct seat_view {
     const char *node;
     const struct resources *request; /* never NULL */
     int64_t gpus;                    /* the physical GPUs that it has now */
+    const struct holder *holder;     /* of its claimed devices; may be NULL */
 };
 
 typedef void seat_visitor(void *context, const struct seat_view *seat);

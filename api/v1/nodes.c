@@ -2,6 +2,8 @@
 #include "api/census.h"
 #include "api/rows.h"
 #include "api/v1/v1.h"
+#include "base/bitset.h"
+#include "cluster/devices/holder.h"
 
 struct share {
     const char *queue;
@@ -12,14 +14,39 @@ struct shares {
     const struct gpu_model *gpus;
     const struct gpu_pool *pool;
     VEC(struct share) by_queue;
+    const struct offering *offering; /* NULL unless the pool is of DRA devices */
+    struct bitset counted;           /* of those */
 };
+
+/* A device that several pods have parts of goes to the first. */
+static int64_t take_devices(struct shares *shares, const struct holder *holder)
+{
+    int64_t count = 0;
+
+    for (size_t i = 0; i < shares->offering->devices.len; i++) {
+        const struct device *device = shares->offering->devices.items[i];
+
+        if (!bitset_has(&shares->counted, i) && !device_is_free(device, TALLY_LIVE) &&
+            holder_occupies(holder, device)) {
+            bitset_add(&shares->counted, i);
+            count++;
+        }
+    }
+    return count;
+}
 
 static void add_share(void *context, const struct seat_view *seat)
 {
     struct shares *shares = context;
-    int64_t units = gpu_pool_taken(shares->gpus, shares->pool, seat->request);
 
-    if (!units || seat->stage == SEAT_RESERVED)
+    if (seat->stage == SEAT_RESERVED)
+        return;
+
+    int64_t units = shares->offering && seat->holder
+                        ? take_devices(shares, seat->holder)
+                        : gpu_pool_taken(shares->gpus, shares->pool, seat->request);
+
+    if (!units)
         return;
     VEC_EACH (share, &shares->by_queue) {
         if (share->queue == seat->queue) {
@@ -40,7 +67,8 @@ static int compare_shares(const void *first, const void *second)
 
 static void put_shares(struct writer *out, const struct node *node, const struct gpu_pool *pool)
 {
-    struct shares shares = {.gpus = node->gpus, .pool = pool};
+    struct shares shares = {
+        .gpus = node->gpus, .pool = pool, .offering = stock_offering(&node->stock, pool->resource)};
 
     sched_each_occupant(node, add_share, &shares);
     VEC_SORT(&shares.by_queue, compare_shares);
@@ -53,6 +81,7 @@ static void put_shares(struct writer *out, const struct node *node, const struct
     }
     end_list(out);
     VEC_CLEAR(&shares.by_queue);
+    bitset_clear(&shares.counted);
 }
 
 static void put_pool(struct writer *out, const struct node *node, const struct gpu_pool *pool)

@@ -408,3 +408,21 @@ bool holder_try(struct cluster *cluster, const struct pod_shape *shape, struct n
         holder_destroy(cluster, holder);
     return fits;
 }
+
+static bool any_overlaps(const struct grants *grants, const struct device *device)
+{
+    VEC_EACH (grant, grants) {
+        if (grant->device && !grant->is_admin && devices_overlap(grant->device, device))
+            return true;
+    }
+    return false;
+}
+
+bool holder_occupies(const struct holder *holder, const struct device *device)
+{
+    VEC_EACH (claim, &holder->claims) {
+        if (any_overlaps(&(*claim)->grants, device))
+            return true;
+    }
+    return any_overlaps(&holder->planned, device);
+}

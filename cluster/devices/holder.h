@@ -51,6 +51,9 @@ bool holder_try(struct cluster *cluster, const struct pod_shape *shape, struct n
 const char *claim_beyond_node(const struct cluster *cluster, const struct pod_shape *shape,
                               const struct node *node);
 
+/* Whether it has the device, a share of it or one of its partitions. */
+bool holder_occupies(const struct holder *holder, const struct device *device);
+
 static inline bool booking_floats(const struct booking *booking)
 {
     return booking->holder && booking->holder->floating.list;

@@ -72,6 +72,17 @@ bool slice_reaches(const struct slice *slice, const struct node_spec *node)
     return false;
 }
 
+bool devices_overlap(const struct device *a, const struct device *b)
+{
+    VEC_EACH (first, &a->consumes) {
+        VEC_EACH (second, &b->consumes) {
+            if (first->counter && first->counter == second->counter)
+                return true;
+        }
+    }
+    return a == b;
+}
+
 const struct fact *device_attribute(const struct device *device, const char *domain,
                                     const char *name)
 {

@@ -124,6 +124,9 @@ static inline bool device_is_in(device_mask mask, const struct device *device)
     return mask >> (device - device->slice->devices.items) & 1;
 }
 
+/* Whether they are one device, or draw on one counter. */
+bool devices_overlap(const struct device *a, const struct device *b);
+
 /* NULL if it has none. The names are atoms. */
 const struct fact *device_attribute(const struct device *device, const char *domain,
                                     const char *name);

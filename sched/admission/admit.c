@@ -5,7 +5,7 @@
 #include "sched/admission/examine.h"
 #include "sched/admission/waiting.h"
 #include "sched/launch/attempt.h"
-#include "sched/launch/repair.h"
+#include "sched/launch/growth.h"
 #include "sched/reservation/blocking.h"
 #include "sched/reservation/reserve.h"
 

@@ -92,9 +92,27 @@ bool ask_has_quota(const struct ask *ask, bool with_reserved, struct obstacle *o
                                  ask->new_job ? &gang->terms.objects : NULL, &obstacle->excess);
 }
 
-static void set_gpu_quota(struct ask *ask)
+/* Which units a claim takes may depend on the node, so the planner must know their limits too. */
+static void add_unit_quota(const struct sched *sched, struct ask *ask)
+{
+    bool has_claims = false;
+
+    VEC_EACH (role, &ask->roles)
+        has_claims |= role->shape->claims != NULL;
+    for (size_t i = 0; has_claims && i < sched->tree->capacity.len; i++) {
+        uint32_t id = sched->tree->capacity.items[i].id;
+        const struct meter *meter =
+            resource_is_gpu(id) ? account_tightest(ask->gang->charge.account, id) : NULL;
+
+        if (meter)
+            resources_set(&ask->gpu_quota, id, MAX(meter_headroom(meter, id, true), 0));
+    }
+}
+
+static void set_gpu_quota(const struct sched *sched, struct ask *ask)
 {
     account_gpu_quota(ask->gang->charge.account, &ask->gpu_quota);
+    add_unit_quota(sched, ask);
     VEC_EACH (limit, &ask->ceiling) {
         const struct resource *allowed = resources_find(&ask->gpu_quota, limit->id);
 
@@ -147,7 +165,7 @@ bool ask_plan(struct sched *sched, struct ask *ask, bool within_quota, struct pl
     };
 
     if (within_quota) {
-        set_gpu_quota(ask);
+        set_gpu_quota(sched, ask);
         request.gpu_quota = ask->gpu_quota.len ? &ask->gpu_quota : NULL;
     }
     if (plan_best(sched, ask, &request, plan))
@@ -158,7 +176,7 @@ bool ask_plan(struct sched *sched, struct ask *ask, bool within_quota, struct pl
     return plan_best(sched, ask, &request, plan);
 }
 
-/* The planner keeps to the quota of physical GPUs, but only a plan tells which units claims take.
+/* A limit may cover units of other names, and only a plan tells which of those claims take.
  */
 static bool affords_devices(const struct sched *sched, const struct ask *ask,
                             const struct plan *plan, struct obstacle *obstacle)

@@ -216,6 +216,7 @@ static struct seat_view view_seat(const struct seat *seat, const struct gang *ga
         .namespace = gang && gang->space ? gang->space->name : NULL,
         .node = node ? node->spec.name : NULL,
         .request = seat->booking.shape ? &seat->booking.shape->request : &no_resources,
+        .holder = seat->booking.holder,
     };
 
     view.gpus = node ? gpu_booking_worth(&seat->booking) : 0;

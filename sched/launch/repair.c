@@ -1,9 +1,7 @@
-/* repair.c - plans missing members a role at a time, in batches that halve until they fit. A
- * replacement may use reserved room, and a surplus member may not. */
+/* repair.c - a replacement may use reserved room. */
 #include "sched/launch/repair.h"
 
 #include "cluster/mounts.h"
-#include "queue/share.h"
 #include "sched/gang/clock.h"
 #include "sched/gang/gang.h"
 #include "sched/gang/member.h"
@@ -11,146 +9,15 @@
 #include "sched/gang/seat.h"
 #include "sched/launch/attempt.h"
 #include "sched/launch/refusals.h"
-#include "sched/reservation/reserve.h"
+#include "sched/launch/seating.h"
 
-/* One gang's search for nodes, a role at a time. */
-struct search {
-    struct sched *sched;
-    struct gang *gang;
-    struct ask ask;
-    struct plan plan;
-    bool passes_reservations;
-    VEC(struct member *) members; /* those to place now, all of one role */
-    VEC(struct node *) seated;    /* a run for each role */
-};
-
-static void search_clear(struct search *search)
-{
-    ask_clear(&search->ask);
-    plan_clear(&search->plan);
-    VEC_CLEAR(&search->members);
-    VEC_CLEAR(&search->seated);
-}
-
-/* Tells the planner where the members are now, so that newcomers match them. */
-static void list_seated(struct search *search)
-{
-    struct gang *gang = search->gang;
-    size_t start = 0;
-
-    search->seated.len = 0;
-    for (size_t i = 0; i < gang->roles.len; i++) {
-        size_t before = search->seated.len;
-
-        MEMBERS_EACH (member, &gang->roles.items[i]) {
-            const struct seat *seat = member_seat(member);
-
-            if (seat && seat->booking.node && seat->booking.node->present &&
-                member->fate != FATE_LEAVING)
-                VEC_PUSH(&search->seated, seat->booking.node);
-        }
-        search->ask.roles.items[i].seated_count = search->seated.len - before;
-    }
-    VEC_EACH (role, &search->ask.roles) {
-        role->seated = role->seated_count ? search->seated.items + start : NULL;
-        start += role->seated_count;
-    }
-}
-
-static void begin(struct search *search)
-{
-    if (!search->ask.gang)
-        ask_init(&search->ask, search->sched, search->gang);
-}
-
-static bool fits(struct search *search)
-{
-    struct sched *sched = search->sched;
-
-    if (ask_fits(sched, &search->ask, &search->plan, NULL))
-        return true;
-    if (!search->passes_reservations || !sched->reservations.len)
-        return false;
-    reservations_lift(sched, NULL, PASS_NONE, 1);
-
-    bool found = ask_fits(sched, &search->ask, &search->plan, NULL);
-
-    reservations_lift(sched, NULL, PASS_NONE, -1);
-    return found;
-}
-
-/* Whether these members, who all have a seat of their own or all have none, fit together. */
-static bool plan_members(struct search *search, struct member *const *members, size_t count)
-{
-    struct resources kept = {0};
-
-    begin(search);
-    ask_for_members(&search->ask, (size_t)(members[0]->role - search->gang->roles.items),
-                    (uint32_t)count);
-    for (size_t i = 0; i < count; i++) {
-        resources_add(&kept, &members[i]->seat.cost);
-        seat_lift(search->sched, &members[i]->seat, 1);
-    }
-    search->ask.kept = members[0]->seat.booking.shape ? &kept : NULL;
-    list_seated(search);
-
-    uint32_t ignored;
-    bool found =
-        fits(search) && !ask_encroaches(search->sched, &search->ask, &search->plan, &ignored);
-
-    for (size_t i = 0; i < count; i++)
-        seat_lift(search->sched, &members[i]->seat, -1);
-    search->ask.kept = NULL;
-    resources_clear(&kept);
-    return found;
-}
-
-/* Seats as many of `search->members` as fit, in ever smaller batches. Returns how many. */
-static size_t seat_members(struct search *search)
-{
-    size_t seated = 0;
-    size_t batch = search->members.len;
-
-    while (batch) {
-        struct member **members = search->members.items + seated;
-
-        if (!plan_members(search, members, batch)) {
-            batch /= 2;
-            continue;
-        }
-        for (size_t i = 0; i < batch; i++)
-            member_assign(search->sched, search->gang, members[i], search->plan.nodes.items[i]);
-        seated += batch;
-        batch = MIN(batch, search->members.len - seated);
-    }
-    search->members.len = 0;
-    return seated;
-}
-
-static size_t seat_where(struct search *search, struct role *role,
-                         bool (*wanted)(const struct search *search, const struct member *member),
-                         size_t most)
-{
-    MEMBERS_EACH (member, role) {
-        if (search->members.len < most && wanted(search, member))
-            VEC_PUSH(&search->members, member);
-    }
-    return seat_members(search);
-}
-
-static bool is_vacant(const struct search *search, const struct member *member)
+static bool is_vacant(const struct seating *search, const struct member *member)
 {
     (void)search;
     return member_state(member) == MEMBER_VACANT;
 }
 
-static bool is_missed(const struct search *search, const struct member *member)
-{
-    return member_state(member) == MEMBER_OPEN && member_is_required(member) &&
-           (member->fate == FATE_LOST || search->gang->phase == GANG_LAUNCHING);
-}
-
-static bool is_on_avoided_node(const struct search *search, const struct member *member)
+static bool is_on_avoided_node(const struct seating *search, const struct member *member)
 {
     if (member->fate != FATE_MOVING)
         return false;
@@ -162,7 +29,7 @@ static bool is_on_avoided_node(const struct search *search, const struct member 
 }
 
 /* Members that have failed try other nodes, and stay if none has room, unless they are barred. */
-static void move_members(struct search *search, struct role *role)
+static void move_members(struct seating *search, struct role *role)
 {
     bool any = false;
 
@@ -170,9 +37,9 @@ static void move_members(struct search *search, struct role *role)
         any |= member->fate == FATE_MOVING;
     if (!any)
         return;
-    begin(search);
+    seating_begin(search);
     search->ask.must_avoid = true;
-    seat_where(search, role, is_on_avoided_node, SIZE_MAX);
+    seating_seat_where(search, role, is_on_avoided_node, SIZE_MAX);
     search->ask.must_avoid = false;
     MEMBERS_EACH (member, role) {
         if (member->fate == FATE_MOVING && member->seat.booking.node &&
@@ -187,7 +54,7 @@ static void move_members(struct search *search, struct role *role)
 
 /* An ephemeral claim of a class that binds at once gets its volume without regard to the plan. The
  * member then follows it, if there is room. */
-static void follow_volumes(struct search *search, struct member *member)
+static void follow_volumes(struct seating *search, struct member *member)
 {
     struct sched *sched = search->sched;
     const struct storage *storage = &sched->cluster->storage;
@@ -196,7 +63,7 @@ static void follow_volumes(struct search *search, struct member *member)
     if (!pod || pod->node || pod->binding != BINDING_NONE || !pod->seat.booking.node ||
         !mounts_out_of_reach(storage, pod->shape, pod->seat.booking.node))
         return;
-    begin(search);
+    seating_begin(search);
 
     size_t avoided = search->ask.avoid.len;
 
@@ -207,7 +74,7 @@ static void follow_volumes(struct search *search, struct member *member)
     search->ask.must_avoid = true;
     seat_lift(sched, &pod->seat, 1);
 
-    bool found = plan_members(search, &member, 1);
+    bool found = seating_plan(search, &member, 1);
 
     seat_lift(sched, &pod->seat, -1);
     search->ask.must_avoid = false;
@@ -224,7 +91,7 @@ struct headcount {
     uint32_t open;
 };
 
-static struct headcount count_heads(const struct search *search, const struct role *role)
+static struct headcount count_heads(const struct seating *search, const struct role *role)
 {
     struct headcount count = {0};
 
@@ -232,14 +99,14 @@ static struct headcount count_heads(const struct search *search, const struct ro
         enum member_state state = member_state(member);
 
         count.present += state == MEMBER_SEATED || state == MEMBER_DONE;
-        count.missed += state == MEMBER_VACANT || is_missed(search, member);
+        count.missed += state == MEMBER_VACANT || seating_misses(search, member);
         count.open += state == MEMBER_OPEN;
     }
     return count;
 }
 
 /* Once a role has its minimum, it gives up the quota that it kept for lost members. */
-static void give_up_on_missed(struct search *search, struct role *role)
+static void give_up_on_missed(struct seating *search, struct role *role)
 {
     bool any = false;
 
@@ -255,7 +122,7 @@ static void give_up_on_missed(struct search *search, struct role *role)
 }
 
 /* Members beyond the minimum have stood in for a lost one, and may since have gone. */
-static void miss_again(const struct search *search, struct role *role)
+static void miss_again(const struct seating *search, struct role *role)
 {
     if (count_heads(search, role).present >= role->required)
         return;
@@ -267,10 +134,10 @@ static void miss_again(const struct search *search, struct role *role)
     }
 }
 
-static bool lacks_minimum(const struct search *search, const struct role *role)
+static bool lacks_minimum(const struct seating *search, const struct role *role)
 {
     for (uint32_t i = 0; search->gang->phase == GANG_LAUNCHING && i < role->required; i++) {
-        if (is_vacant(search, &role->members[i]) || is_missed(search, &role->members[i]))
+        if (is_vacant(search, &role->members[i]) || seating_misses(search, &role->members[i]))
             return true;
     }
 
@@ -280,12 +147,12 @@ static bool lacks_minimum(const struct search *search, const struct role *role)
 }
 
 /* A gang that restarts keeps all its seats, and its minimum has first call on them. */
-static void take_surplus_seats(struct search *search, struct role *role)
+static void take_surplus_seats(struct seating *search, struct role *role)
 {
     struct member *spare = role->members + role->count;
 
     for (struct member *member = role->members; member < role->members + role->required; member++) {
-        if (!is_vacant(search, member) && !is_missed(search, member))
+        if (!is_vacant(search, member) && !seating_misses(search, member))
             continue;
         do
             spare--;
@@ -346,7 +213,7 @@ static bool retries_after_refusal(const struct gang *gang)
 
 void repair_gang(struct sched *sched, struct gang *gang)
 {
-    struct search search = {.sched = sched, .gang = gang, .passes_reservations = true};
+    struct seating search = {.sched = sched, .gang = gang, .passes_reservations = true};
     const struct role *lacking = NULL;
     bool short_handed = false;
 
@@ -358,8 +225,8 @@ void repair_gang(struct sched *sched, struct gang *gang)
             follow_volumes(&search, &role->members[i]);
         move_members(&search, role);
         miss_again(&search, role);
-        seat_where(&search, role, is_vacant, SIZE_MAX);
-        seat_where(&search, role, is_missed, SIZE_MAX);
+        seating_seat_where(&search, role, is_vacant, SIZE_MAX);
+        seating_seat_where(&search, role, seating_misses, SIZE_MAX);
         if (gang->phase == GANG_LAUNCHING && role->required < role->count)
             take_surplus_seats(&search, role);
         if (lacks_minimum(&search, role))
@@ -368,7 +235,7 @@ void repair_gang(struct sched *sched, struct gang *gang)
             give_up_on_missed(&search, role);
         short_handed |= lacking || count_heads(&search, role).open;
     }
-    search_clear(&search);
+    seating_clear(&search);
 
     if (short_handed) {
         list_append(&sched->lists.short_handed, &gang->links.short_handed);
@@ -380,196 +247,4 @@ void repair_gang(struct sched *sched, struct gang *gang)
         watch_loss(sched, gang, lacking);
     else if (!retries_after_refusal(gang))
         gang->attempt.lost_since = 0;
-}
-
-static bool may_join(const struct search *search, const struct member *member)
-{
-    return member_state(member) == MEMBER_OPEN && !is_missed(search, member);
-}
-
-static bool takes_turns(const struct gang *gang)
-{
-    return gang_policy(gang)->sort == QUEUE_SORT_FAIR;
-}
-
-static struct member *first_to_join(const struct search *search, const struct role *role)
-{
-    MEMBERS_EACH (member, role) {
-        if (may_join(search, member))
-            return member;
-    }
-    return NULL;
-}
-
-/* While queues compete, a role grows in about this many steps, with the shares compared between. */
-#define GROWTH_STEPS 64
-
-/* The gangs that may yet grow, by priority and then age. */
-struct growth {
-    struct sched *sched;
-    VEC(struct gang *) gangs;
-    const struct queue *rival; /* the leaf of a waiting gang that is next; may be NULL */
-    bool contested;            /* they are of several leaves */
-    bool reserved;             /* a waiting gang has reserved what one of them would have taken */
-};
-
-static size_t step_size(const struct growth *growth, const struct gang *gang,
-                        const struct role *role)
-{
-    if (takes_turns(gang))
-        return 1;
-    bool has_rival = growth->rival && growth->rival != gang_leaf(gang);
-
-    return growth->contested || has_rival ? 1 + role->count / GROWTH_STEPS : SIZE_MAX;
-}
-
-static bool grow_gang(struct growth *growth, struct gang *gang)
-{
-    struct search search = {.sched = growth->sched, .gang = gang};
-    bool grew = false;
-
-    VEC_EACH (role, &gang->roles) {
-        struct member *member = first_to_join(&search, role);
-
-        if (!member || !plan_members(&search, &member, 1))
-            continue;
-        growth->reserved = reserve_ahead_of(growth->sched, gang);
-        if (growth->reserved)
-            break;
-        grew |= seat_where(&search, role, may_join, step_size(growth, gang, role)) > 0;
-    }
-    search_clear(&search);
-    return grew;
-}
-
-/* The place in the list of the gang whose turn it is. */
-static size_t next_to_grow(struct growth *growth)
-{
-    struct queue_job best = {0};
-    size_t place = 0;
-
-    growth->contested = false;
-    for (size_t i = 0; i < growth->gangs.len; i++) {
-        const struct gang *gang = growth->gangs.items[i];
-        const struct queue_job job = {gang_leaf(gang), gang->terms.priority, NULL};
-
-        if (job.leaf == best.leaf)
-            continue;
-        growth->contested = i > 0;
-        if (i == 0 || queue_job_comes_first(growth->sched->tree, &job, &best)) {
-            best = job;
-            place = i;
-        }
-    }
-    return place;
-}
-
-/* Returns whether a gang grew. One that cannot leaves the list. */
-static bool take_turn(struct growth *growth)
-{
-    size_t place = next_to_grow(growth);
-    struct gang *gang = growth->gangs.items[place];
-    bool grew = grow_gang(growth, gang);
-
-    if (grew)
-        gang_touch(growth->sched, gang);
-    if (!grew || takes_turns(gang))
-        VEC_REMOVE(&growth->gangs, place);
-    if (grew && takes_turns(gang))
-        VEC_PUSH(&growth->gangs, gang);
-    return grew;
-}
-
-static int compare_growers(const void *a, const void *b)
-{
-    const struct gang *first = *(struct gang *const *)a;
-    const struct gang *second = *(struct gang *const *)b;
-
-    if (first->terms.priority != second->terms.priority)
-        return COMPARE(second->terms.priority, first->terms.priority);
-    return gang_compare_ages(first, second);
-}
-
-/* Whether any one more member would fit, which costs less to ask than whose turn it is. */
-static bool could_grow(struct sched *sched, struct gang *gang)
-{
-    struct search search = {.sched = sched, .gang = gang};
-    bool found = false;
-
-    if (gang->attempt.clearing || gang->attempt.lost_since || !gang_has_shapes(gang) ||
-        gang_policy(gang)->hold)
-        return false;
-    VEC_EACH (role, &gang->roles) {
-        struct member *member = first_to_join(&search, role);
-
-        found = found || (member && plan_members(&search, &member, 1));
-    }
-    search_clear(&search);
-    return found;
-}
-
-static void drop_those_that_cannot(struct growth *growth)
-{
-    size_t kept = 0;
-
-    VEC_EACH (gang, &growth->gangs) {
-        if (could_grow(growth->sched, *gang))
-            growth->gangs.items[kept++] = *gang;
-    }
-    growth->gangs.len = kept;
-}
-
-bool grow_gangs(struct sched *sched)
-{
-    struct growth growth = {.sched = sched};
-    bool changed = false;
-
-    if (sched->seen.grown_at == sched->freed.level)
-        return false;
-    LIST_EACH (gang, &sched->lists.short_handed, struct gang, links.short_handed)
-        VEC_PUSH(&growth.gangs, gang);
-    drop_those_that_cannot(&growth);
-    VEC_SORT(&growth.gangs, compare_growers);
-    while (growth.gangs.len && !growth.reserved) {
-        if (take_turn(&growth))
-            changed = true;
-        else
-            drop_those_that_cannot(&growth);
-    }
-    VEC_CLEAR(&growth.gangs);
-    changed |= growth.reserved;
-    if (!changed)
-        sched->seen.grown_at = sched->freed.level;
-    return changed;
-}
-
-static bool is_ahead(const struct sched *sched, const struct gang *array, const struct gang *other)
-{
-    const struct queue_job own = {gang_leaf(array), array->terms.priority, NULL};
-    const struct queue_job others = {gang_leaf(other), other->terms.priority, NULL};
-    const struct rank rank = gang_rank(array);
-
-    if (own.leaf != others.leaf)
-        return queue_job_comes_first(sched->tree, &own, &others);
-    return !takes_turns(array) && rank_is_ahead(own.leaf, &rank, &other->wait.waiter.rank);
-}
-
-bool grow_arrays_ahead_of(struct sched *sched, const struct gang *other)
-{
-    struct growth growth = {.sched = sched};
-    bool grew = false;
-
-    if (other->wait.reservation || sched->seen.grown_at == sched->freed.level)
-        return false;
-    LIST_EACH (gang, &sched->lists.short_handed, struct gang, links.short_handed) {
-        if (gang->terms.is_array && is_ahead(sched, gang, other))
-            VEC_PUSH(&growth.gangs, gang);
-    }
-    drop_those_that_cannot(&growth);
-    VEC_SORT(&growth.gangs, compare_growers);
-    growth.rival = gang_leaf(other);
-    if (growth.gangs.len)
-        grew = take_turn(&growth);
-    VEC_CLEAR(&growth.gangs);
-    return grew || growth.reserved;
 }

@@ -1,5 +1,4 @@
-/* repair.h - finds nodes for the members of admitted gangs that have none: replacements before any
- * waiting gang, and members beyond the minimum after all of them. */
+/* repair.h - finds nodes for the members of admitted gangs that have lost theirs. */
 #ifndef MUSTER_SCHED_LAUNCH_REPAIR_H
 #define MUSTER_SCHED_LAUNCH_REPAIR_H
 
@@ -8,13 +7,5 @@
 /* Replaces the members that have lost their nodes, ahead of every waiting gang. Ends the attempt
  * if a required one fits nowhere in time. */
 void repair_gang(struct sched *sched, struct gang *gang);
-
-/* Lets members beyond the minimum take what waiting gangs have left. Returns whether anything has
- * changed. */
-bool grow_gangs(struct sched *sched);
-
-/* Gives a turn to an array that comes before this waiting gang, as a gang of its age and queue
- * would. Returns whether that changed anything. */
-bool grow_arrays_ahead_of(struct sched *sched, const struct gang *other);
 
 #endif

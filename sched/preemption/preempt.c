@@ -2,6 +2,7 @@
  * guarantee or priority, and a queue that is above its maximum. Searches are rationed. */
 #include "sched/preemption/preempt.h"
 
+#include "gpu/claimed.h"
 #include "queue/share.h"
 #include "sched/admission/needs.h"
 #include "sched/gang/gang.h"
@@ -293,6 +294,20 @@ static const struct resource *overdue_limit(struct sched *sched, struct queue *q
     return limit;
 }
 
+/* A partition whose slice has gone is priced as a whole GPU, which is no ground to evict. */
+static bool has_guessed_price(const struct sched *sched, const struct queue *queue)
+{
+    LIST_EACH (gang, &sched->lists.occupants, struct gang, links.occupant) {
+        if (!gang->charge.counted || !queue_contains(queue, gang_leaf(gang)))
+            continue;
+        LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
+            if (gpu_cost_is_guessed(&pod->seat.booking))
+                return true;
+        }
+    }
+    return false;
+}
+
 static bool enforce_maximums(struct sched *sched)
 {
     if (!sched->tree->config->quota_preemption_enabled)
@@ -300,7 +315,8 @@ static bool enforce_maximums(struct sched *sched)
     STRMAP_EACH (each, &sched->tree->by_path) {
         const struct resource *limit = overdue_limit(sched, each.value);
 
-        if (limit && evict_easiest(sched, each.value, limit->id))
+        if (limit && !has_guessed_price(sched, each.value) &&
+            evict_easiest(sched, each.value, limit->id))
             return true;
     }
     return false;
