@@ -118,6 +118,8 @@ def test_each_kind_of_claim_costs_what_its_twin_does_also_after_a_restart(cluste
     for name, (*_, cost) in cases.items():
         counted = {key: n for key, n in before[name].items() if name != "other" or key in cost}
         assert counted == pytest.approx(cost, abs=0.001), name
+    shares = api.get("nodes/whole")["pools"][0]["shares"]
+    assert shares == [{"queue": "root.common", "units": 1}, {"queue": "root.whole", "units": 1}]
     muster.restart()
     assert {name: gpus_used(api, name) for name in cases} == before
 
