@@ -1,5 +1,6 @@
 """A kill -9 of muster changes no job's outcome, place in line, queue or bill."""
 
+import json
 import time
 from contextlib import ExitStack
 from itertools import pairwise
@@ -271,6 +272,11 @@ def test_a_job_whose_pods_were_being_stopped_is_queued_again(cluster, muster, ap
     wait_members(victim, 2, without=before.values())
 
 
+def is_past_its_last_write(submitted):
+    state = submitted.get()["metadata"].get("annotations", {}).get("muster/state")
+    return state and int(time.time()) * 1000 > json.loads(state)["countedAt"]
+
+
 def test_a_job_that_runs_straight_through_has_its_record_written_little(cluster, daemon, kind):
     cluster.add_node("node", gpus=3)
     daemon.start(queue_file(team={}))
@@ -280,8 +286,11 @@ def test_a_job_that_runs_straight_through_has_its_record_written_little(cluster,
         stack.callback(informer.stop)
         eventually(informer.synced.is_set)
         straight = cluster.submit(manifest_of(kind, "a", 3, gpus=1))
+        members = sorted(wait_members(straight, 3))
+        # Pods' times are whole seconds, so an end within the second of a write needs another.
+        eventually(lambda: is_past_its_last_write(straight))
         # Members end one by one, and a TFJob's worker 0, which decides, last.
-        for name in sorted(wait_members(straight, 3))[1:]:
+        for name in members[1:]:
             cluster.script_pod(name, exit_code=0)
             cluster.wait_pod(name, "Succeeded")
         complete(straight)
@@ -291,4 +300,4 @@ def test_a_job_that_runs_straight_through_has_its_record_written_little(cluster,
     own = [item["metadata"] for item in seen if item["metadata"]["uid"] == straight.uid]
     states = [None, *(each.get("annotations", {}).get("muster/state") for each in own)]
     changes = [new for old, new in pairwise(states) if new != old]
-    assert len(changes) <= {"TFJob": 2, "Job": 3}[kind], changes
+    assert len(changes) <= {"TFJob": 2, "Job": 3}[kind], "\n".join(changes)
