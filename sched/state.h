@@ -338,6 +338,7 @@ struct preemption {
     size_t searches_left; /* for victims, until the next review */
     uint64_t reviewed_in; /* the `epoch` of the last review */
     int64_t reviewed_at;
+    int64_t not_before; /* a restored gang may be about to give its room back by itself */
     int64_t review_at;
 };
 

@@ -178,6 +178,15 @@ static void vacate_role(struct sched *sched, struct ask *ask, struct role *role)
     resources_clear(&cost);
 }
 
+static bool is_on_a_silent_node(const struct gang *gang)
+{
+    LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
+        if (pod->seat.booking.node && pod->seat.booking.node->spec.silent)
+            return true;
+    }
+    return false;
+}
+
 void recall_vacancies(struct sched *sched, struct gang *gang)
 {
     struct ask ask;
@@ -187,6 +196,8 @@ void recall_vacancies(struct sched *sched, struct gang *gang)
     gang->attempt.recall = RECALL_DONE;
     if (gang->phase == GANG_LAUNCHING)
         gang->attempt.patient_until = sched->now + RESTORED_PATIENCE_MS;
+    if (is_on_a_silent_node(gang))
+        sched->preemption.not_before = sched->now + RESTORED_PATIENCE_MS;
     ask_init(&ask, sched, gang);
     VEC_EACH (role, &gang->roles)
         vacate_role(sched, &ask, role);

@@ -364,6 +364,7 @@ bool preempt_review(struct sched *sched)
     }
     if (sched->preemption.reviewed_in != sched->epoch)
         review_at(sched, next_review(sched));
+    sched->preemption.review_at = MAX(sched->preemption.review_at, sched->preemption.not_before);
     if (sched->now < sched->preemption.review_at)
         return false;
     if (sched->now >= sched->preemption.reviewed_at + REVIEW_INTERVAL) {
