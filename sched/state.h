@@ -228,7 +228,6 @@ struct gang_attempt {
     int64_t lost_since;   /* 0 unless a required member has no node */
     int64_t backfilled;   /* `reserving.stamp` when it took reserved room, or 0 if it took none */
     uint64_t devices_lost_in; /* the latest of the `runs` in which a seat had none */
-    int64_t patient_until;    /* restored in mid-launch, it waits so long for room that it lacks */
 };
 
 /* Its place while it waits. Kept by admission/ and reservation/. */

@@ -194,8 +194,7 @@ void recall_vacancies(struct sched *sched, struct gang *gang)
     if (!gang_has_shapes(gang))
         return;
     gang->attempt.recall = RECALL_DONE;
-    if (gang->phase == GANG_LAUNCHING && gang->pods.len)
-        gang->attempt.patient_until = sched->now + RESTORED_PATIENCE_MS;
+
     if (is_on_a_silent_node(gang))
         sched->preemption.not_before = sched->now + RESTORED_PATIENCE_MS;
     ask_init(&ask, sched, gang);

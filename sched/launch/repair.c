@@ -172,11 +172,9 @@ static void watch_loss(struct sched *sched, struct gang *gang, const struct role
         gang_announce(sched, gang);
     }
 
-    int64_t deadline = gang->phase == GANG_RUNNING
-                           ? gang->attempt.lost_since + sched->options.replace_timeout
-                           : gang->attempt.patient_until;
+    int64_t deadline = gang->attempt.lost_since + sched->options.replace_timeout;
 
-    if (sched->now < deadline) {
+    if (gang->phase == GANG_RUNNING && sched->now < deadline) {
         gang_wake_at(sched, gang, deadline);
         return;
     }
