@@ -79,6 +79,12 @@ struct sched *driver_change(struct driver *driver)
     return driver->sched;
 }
 
+void driver_requeue_stored(struct driver *driver, const char *uid)
+{
+    if (sched_requeue_stored(driver->sched, uid))
+        driver_change(driver);
+}
+
 void driver_wait_for_tasks(struct driver *driver)
 {
     task_cancel(&driver->pass);

@@ -28,6 +28,9 @@ struct sched *driver_sched(const struct driver *driver);
 /* The core, for events: a pass follows at the end of this turn. */
 struct sched *driver_change(struct driver *driver);
 
+/* As sched_requeue_stored(), with a pass if one is due. */
+void driver_requeue_stored(struct driver *driver, const char *uid);
+
 /* That pass follows the tasks that are scheduled now, which have more of the same news to tell. */
 void driver_wait_for_tasks(struct driver *driver);
 

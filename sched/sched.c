@@ -183,6 +183,7 @@ static void advance(struct sched *sched, struct gang *gang)
     VEC_EACH (avoided, &gang->setbacks.avoided)
         avoided->until = avoided->until ? avoided->until : sched->now + sched->options.avoid_time;
 
+    attempt_watch_storing(sched, gang);
     if (gang->presence != GANG_KNOWN) {
         if (!gang->pods.len)
             gang_destroy(sched, gang);
@@ -308,6 +309,13 @@ static void plan_refresh(struct sched *sched)
     sched->admission.reasons_stale = false;
 }
 
+/* Returns whether anything has changed. */
+static bool give_out_room(struct sched *sched)
+{
+    return !sched->lists.unstored.len &&
+           (admit_next(sched) || grow_gangs(sched) || preempt_review(sched));
+}
+
 void sched_run(struct sched *sched, int64_t now)
 {
     sched->now = MAX(sched->now, now);
@@ -320,8 +328,7 @@ void sched_run(struct sched *sched, int64_t now)
 
     do {
         settle(sched);
-    } while (offer_room_to_lost_members(sched) || admit_next(sched) || grow_gangs(sched) ||
-             preempt_review(sched));
+    } while (offer_room_to_lost_members(sched) || give_out_room(sched));
 
     launch_bind_arrivals(sched);
     clocks_advance(sched);
@@ -335,8 +342,10 @@ void sched_run(struct sched *sched, int64_t now)
 int64_t sched_deadline(const struct sched *sched)
 {
     const struct heap_handle *first = heap_first(&sched->lists.timers);
-    int64_t deadline = MIN(MIN(sched->admission.refresh_at, sched->preemption.review_at),
-                           blocking_next_turn(sched));
+    int64_t deadline = sched->admission.refresh_at;
+
+    if (!sched->lists.unstored.len)
+        deadline = MIN(deadline, MIN(sched->preemption.review_at, blocking_next_turn(sched)));
 
     return first ? MIN(deadline, CONTAINER_OF(first, struct gang, links.timer)->links.wake_at)
                  : deadline;

@@ -217,6 +217,11 @@ void sched_gang_memory(const struct sched *sched, const char *uid, struct gang_m
 /* That memory is being stored. It gives the scheduler nothing to decide. */
 void sched_gang_stored(struct sched *sched, const char *uid, const struct gang_memory *memory);
 
+/* The gang's stored memory now says that it waits. Until then a restart would give it back the room
+ * that it has just lost, so for a moment nobody else is given any. Returns whether that held others
+ * up, in which case a run is due. */
+bool sched_requeue_stored(struct sched *sched, const char *uid);
+
 /* Of a gang that has just been put with its memory: pods have since succeeded, perhaps long ago,
  * and been deleted. They are charged only up to when it was stored. */
 void sched_gang_lost_times(struct sched *sched, const char *uid);

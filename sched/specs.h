@@ -68,6 +68,7 @@ struct gang_spec {
 
     enum gang_intent intent;
     bool winds_down;       /* once it has finished, its controller stops the pods that are left */
+    bool stores_requeues;  /* its controller calls sched_requeue_stored() */
     const char *not_ready; /* if set, the gang keeps its place and waits, with this sentence */
     struct gang_memory memory; /* read until the scheduler first counts the gang as admitted */
 };

@@ -78,6 +78,7 @@ struct pod {
     char *unschedulable;
     enum refusal_news refusal; /* whether that message is about its planned node */
     int64_t refused_at;        /* 0 until a run has seen that */
+    int64_t remind_at;         /* when kube-scheduler is next told to try it; 0 until set */
     bool was_tried_early; /* kube-scheduler could see it before then, so a refusal may be older */
     enum pod_count counted_as; /* by ResourceQuotas, while it is live */
 
@@ -180,6 +181,7 @@ struct gang_terms {
     bool never_borrows;
     bool runs_once;
     bool winds_down;
+    bool stores_requeues;
     struct resources objects;
 };
 
@@ -226,6 +228,7 @@ struct gang_attempt {
     int64_t admitted_at;
     int64_t launch_began; /* 0 until the next run */
     int64_t lost_since;   /* 0 unless a required member has no node */
+    int64_t stored_by;    /* while it is unstored: when others stop waiting for that */
     int64_t backfilled;   /* `reserving.stamp` when it took reserved room, or 0 if it took none */
     uint64_t devices_lost_in; /* the latest of the `runs` in which a seat had none */
 };
@@ -252,6 +255,7 @@ struct gang_links {
     struct link timed;
     struct link repriced;
     struct link claimant;
+    struct link unstored;
     struct waitlist_entry tier;
     uint64_t sampled_in; /* the latest of the `samples` that took it */
     int64_t wake_at;
@@ -311,7 +315,8 @@ struct gang_lists {
     struct list timed;        /* admitted, with a declared end */
     struct list binding;      /* may have members to bind */
     struct list repriced;     /* whose cost has changed since their clocks were set */
-    struct waitlist tiers;    /* admitted, by how readily they are evicted; it wakes nobody */
+    struct list unstored;  /* sent back to their queues, though their records do not say so yet */
+    struct waitlist tiers; /* admitted, by how readily they are evicted; it wakes nobody */
     struct heap timers;
 };
 

@@ -32,12 +32,20 @@ static void retry_later(struct group *group, const char *what, const struct kube
     timer_await(&group->timer, group->retry_at);
 }
 
+static void report_stored_requeue(const struct group *group)
+{
+    if (group->uid && !group->record.gang.admitted &&
+        group->saved_revision == group->record.revision)
+        driver_requeue_stored(group->controller->link.driver, group->uid);
+}
+
 static void on_patched(void *context, struct kube_reply *reply)
 {
     struct group *group = context;
 
     if (reply->ok)
         group->saved_revision = group->sent_revision;
+    report_stored_requeue(group);
     if (kind_is_job(group->kind) && group->saved_revision != group->record.revision)
         group_wake(group);
     /* After a conflict or a deletion, the watch brings the news. */
@@ -361,6 +369,7 @@ void group_act(struct group *group)
         pod->was_member |= status_is_admitted(&status) && pod->spec.index != NO_INDEX;
     if (group_is_known(group))
         group_remember(group, &status);
+    report_stored_requeue(group);
     if (scope_observes(group->controller->link.scope) ||
         !timer_await(&group->timer, group->retry_at))
         return;

@@ -351,6 +351,8 @@ void job_reconcile(struct job *job)
         step(job, &gang);
     }
     job_remember(job);
+    if (!job->record.gang.admitted && job_record_is_saved(job))
+        driver_requeue_stored(job->controller->link.driver, job->uid);
     job_save_due(job);
     job_batches_report(job);
 }

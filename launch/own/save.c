@@ -140,7 +140,8 @@ static void send_record(struct job *job)
 {
     json_object *patch = JSON_OF("metadata.uid", job->uid);
     bool holds_up_pods = job->record_is_urgent &&
-                         (strmap_len(&job->pods) > 0 || job->record.gang.reservation.is_firm);
+                         (strmap_len(&job->pods) > 0 || job->record.gang.reservation.is_firm ||
+                          job->record.gang.setbacks.sent_back);
 
     add_record(job, patch);
     if (job->handshake)

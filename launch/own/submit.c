@@ -175,6 +175,7 @@ void job_describe(struct job *job, struct job_gang *gang, struct error *why)
     gang->spec.owner = &job->owner;
     gang->spec.queued_at = job->queued_at;
     gang->spec.winds_down = job->spec.text && job->spec.policy.clean != CLEAN_NONE;
+    gang->spec.stores_requeues = !job->controller->options.shadow;
     gang->spec.not_ready = ready ? NULL : why->text;
     gang->spec.memory = job->record.gang;
     if (!job->record.gang.admitted && gang->spec.intent != GANG_FINISH)

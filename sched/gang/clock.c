@@ -56,6 +56,8 @@ static int64_t gpus_of(const struct sched *sched, const struct pod *pod)
 {
     const struct node *node = cluster_find_node(sched->cluster, pod->node);
 
+    if (gpu_cost_is_guessed(&pod->seat.booking) && pod->seat.account)
+        return resources_get(&pod->seat.cost, RESOURCE_PHYSICAL_GPU);
     if (pod->seat.booking.holder)
         return gpu_booking_worth(&pod->seat.booking);
     return gpu_worth(node ? node->gpus : NULL, &pod->shape->request) +

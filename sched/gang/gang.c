@@ -42,6 +42,7 @@ void gang_destroy(struct sched *sched, struct gang *gang)
     list_remove(&gang->links.timed);
     list_remove(&gang->links.repriced);
     list_remove(&gang->links.claimant);
+    list_remove(&gang->links.unstored);
     atom_release(gang->terms.priority_class);
     waitlist_leave(&gang->links.tier);
     account_release(gang->charge.account);
@@ -164,6 +165,7 @@ static void update_spec(struct sched *sched, struct gang *gang, const struct gan
 
     gang->terms.runs_once = spec->runs_once;
     gang->terms.winds_down = spec->winds_down;
+    gang->terms.stores_requeues = spec->stores_requeues;
     if (!terms)
         set_terms(gang, spec);
     if (!roles)

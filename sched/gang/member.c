@@ -233,7 +233,7 @@ static void call_off_binding(struct sched *sched, struct pod *pod, const char *w
     if (pod->arrived && !pod->node && pod->binding != BINDING_SENT && why)
         notify_refusal(sched, pod, why);
     pod->arrived = false;
-    pod->bind_by = pod->refused_at = pod->turn_by = 0;
+    pod->bind_by = pod->refused_at = pod->remind_at = pod->turn_by = 0;
     pod->awaits_its_turn = false;
     pod->refusal = NEWS_NONE;
     pod->was_tried_early |= !pod->gated;

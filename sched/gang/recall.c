@@ -1,11 +1,13 @@
 #include "sched/gang/recall.h"
 
 #include "base/atom.h"
+#include "gpu/claimed.h"
 #include "sched/admission/ask.h"
 #include "sched/admission/waiting.h"
 #include "sched/gang/clock.h"
 #include "sched/gang/gang.h"
 #include "sched/gang/member.h"
+#include "sched/gang/seat.h"
 #include "sched/launch/attempt.h"
 #include "sched/reservation/restore.h"
 
@@ -178,6 +180,34 @@ static void vacate_role(struct sched *sched, struct ask *ask, struct role *role)
     resources_clear(&cost);
 }
 
+/* Devices that no slice shows are taken for whole GPUs, but the record knows what the gang held. */
+static void recall_prices(struct sched *sched, struct gang *gang)
+{
+    int64_t guessed = 0;
+
+    LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
+        if (gpu_cost_is_guessed(&pod->seat.booking))
+            guessed += resources_get(&pod->seat.cost, RESOURCE_PHYSICAL_GPU);
+    }
+
+    int64_t known = resources_get(&gang->charge.used, RESOURCE_PHYSICAL_GPU) - guessed;
+    int64_t recorded = gang->charge.clock.held - known;
+    struct resources cost = {0};
+
+    if (recorded <= 0 || recorded >= guessed)
+        return;
+    LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
+        if (!pod->seat.account || !gpu_cost_is_guessed(&pod->seat.booking))
+            continue;
+        resources_copy(&cost, &pod->seat.cost);
+        resources_set(
+            &cost, RESOURCE_PHYSICAL_GPU,
+            (int64_t)((quantity)resources_get(&cost, RESOURCE_PHYSICAL_GPU) * recorded / guessed));
+        seat_set_cost(sched, &pod->seat, &cost);
+    }
+    resources_clear(&cost);
+}
+
 static bool is_on_a_silent_node(const struct gang *gang)
 {
     LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
@@ -195,6 +225,7 @@ void recall_vacancies(struct sched *sched, struct gang *gang)
         return;
     gang->attempt.recall = RECALL_DONE;
 
+    recall_prices(sched, gang);
     if (is_on_a_silent_node(gang))
         sched->preemption.not_before = sched->now + RESTORED_PATIENCE_MS;
     ask_init(&ask, sched, gang);

@@ -11,6 +11,9 @@
 /* After running for this long, a gang's earlier failures no longer lengthen its back-off. */
 #define FORGIVEN_AFTER (6 * HOUR_MS)
 
+/* A record that cannot be written must not stop the cluster. */
+#define STORE_PATIENCE_MS (2 * SECOND_MS)
+
 static void count_objects(struct sched *sched, struct gang *gang)
 {
     const struct resources *unseen =
@@ -163,13 +166,41 @@ static int64_t next_backoff(const struct sched *sched, struct gang *gang)
 void attempt_fail(struct sched *sched, struct gang *gang, enum setback setback, const char *why)
 {
     bool own_fault = setback == SETBACK_LAUNCH_FAILED || setback == SETBACK_REQUEUED;
+    struct resources held = {0};
 
     gang->setbacks.wasted_evictions += own_fault && gang->setbacks.has_evicted;
     attempt_note_setback(sched, gang, setback, why);
+    resources_copy(&held, &gang->charge.used);
     attempt_end(sched, gang, GANG_WAITING, "its gang has gone back to the queue");
     gang->setbacks.sent_back = true;
     if (own_fault)
         gang->setbacks.backoff = next_backoff(sched, gang);
+    /* Bound pods keep their room, and are deleted only once the record is stored. */
+    if (gang->terms.stores_requeues && !resources_equal(&held, &gang->charge.used)) {
+        gang->attempt.stored_by = sched->now + STORE_PATIENCE_MS;
+        list_append(&sched->lists.unstored, &gang->links.unstored);
+    }
+    resources_clear(&held);
+}
+
+void attempt_watch_storing(struct sched *sched, struct gang *gang)
+{
+    if (!gang->links.unstored.list)
+        return;
+    if (gang->presence == GANG_KNOWN && sched->now < gang->attempt.stored_by)
+        gang_wake_at(sched, gang, gang->attempt.stored_by);
+    else
+        list_remove(&gang->links.unstored);
+}
+
+bool sched_requeue_stored(struct sched *sched, const char *uid)
+{
+    struct gang *gang = sched->lists.unstored.len ? strmap_get(&sched->gangs, uid) : NULL;
+
+    if (!gang || !gang->links.unstored.list)
+        return false;
+    list_remove(&gang->links.unstored);
+    return true;
 }
 
 static struct gang *admitted_gang(struct sched *sched, const char *uid, const char *const *avoid,

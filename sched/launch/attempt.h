@@ -17,6 +17,9 @@ void attempt_end(struct sched *sched, struct gang *gang, enum gang_phase phase, 
 /* Sends the gang back to its queue, with a back-off unless the fault was not its own. */
 void attempt_fail(struct sched *sched, struct gang *gang, enum setback setback, const char *why);
 
+/* Others wait for the record of a gang that was sent back, but not for long. */
+void attempt_watch_storing(struct sched *sched, struct gang *gang);
+
 /* Records a setback that does not end the attempt. */
 void attempt_note_setback(struct sched *sched, struct gang *gang, enum setback setback,
                           const char *why);

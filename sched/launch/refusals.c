@@ -17,6 +17,8 @@
 /* Longer than its default back-off, for a refusal that may be older than the plan or its cache. */
 #define LONG_PATIENCE_MS (12 * SECOND_MS)
 
+#define REMIND_MS (4 * SECOND_MS)
+
 #define BAR_FIRST_MS (30 * SECOND_MS)
 
 static bool says(const struct pod *pod, const char *words)
@@ -39,7 +41,8 @@ static bool waits_its_turn(const struct sched *sched, const struct pod *pod)
 {
     const struct gang *gang = pod->gang;
 
-    if (pod->nominated || says(pod, "persistentvolumeclaim") || says(pod, REFUSAL_NOT_ITS_TURN))
+    if (pod->nominated || says(pod, "persistentvolumeclaim") || says(pod, REFUSAL_NOT_ITS_TURN) ||
+        says(pod, "in the process of being allocated"))
         return true;
     if (gang->pods.len == 1)
         return false;
@@ -103,11 +106,30 @@ static void bar(const struct sched *sched, struct avoided *node)
     node->refusals++;
 }
 
+/* kube-scheduler can miss the change to a claim that a pod was waiting for, and would then leave
+ * the pod for minutes. A change to the pod makes it try again. */
+static void remind(struct sched *sched, struct gang *gang, struct pod *pod)
+{
+    if (!pod->seat.booking.holder || pod->node || pod->arrived || pod->gated || pod->dismissed ||
+        pod->awaits_its_turn || pod->awaits_volumes) {
+        pod->remind_at = 0;
+        return;
+    }
+    if (pod->remind_at <= sched->now) {
+        if (pod->remind_at)
+            notify_wake(sched, pod->uid, pod->space->name, pod->name);
+        pod->remind_at =
+            sched->now + REMIND_MS + sched->options.launch_per_member * (int64_t)gang->pods.len;
+    }
+    gang_wake_at(sched, gang, pod->remind_at);
+}
+
 void refusals_review(struct sched *sched, struct gang *gang)
 {
     bool is_first = true;
 
     LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
+        remind(sched, gang, pod);
         if (!is_refused(sched, pod)) {
             pod->refused_at = 0;
             continue;

@@ -355,6 +355,7 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
     group->is_stopping = is_suspended(group);
     gang->is_array = group->record.is_array;
     gang->pods_come_later = group->stops_itself && !scope_observes(group->controller->link.scope);
+    gang->stores_requeues = gang->pods_come_later;
     if (job->outline.end || json_at(group->object, "metadata.deletionTimestamp"))
         gang->intent = GANG_FINISH;
     else if (is_suspended(group) && !is_held(group))

@@ -135,9 +135,7 @@ class Replay:
             self._apply_pod(change, item)
         elif kind in device_room.KINDS:
             for name in self._devices.apply(kind, change, item):
-                # A differential case's canary is placed by kube-scheduler alone.
-                if "-canary-" not in name:
-                    self.violations.append(f"device {name} was allocated to two claims")
+                self.violations.append(f"device {name} was allocated to two claims")
         else:
             self._jobs[_uid(item)] = item
             if change == "DELETED":

@@ -1,5 +1,6 @@
 /* DRA, from Kubernetes' objects to admission and cost. */
 #include "base/buffer.h"
+#include "base/duration.h"
 #include "sched/view.h"
 #include "tests/unit/check.h"
 #include "tests/unit/kube/device_rig.h"
@@ -268,6 +269,36 @@ static void test_a_pod_that_needs_the_first_gpu_chooses_first(void **state)
     rig_close(&rig);
 }
 
+static void test_a_pod_that_kube_scheduler_has_forgotten_is_tried_again(void **state)
+{
+    const char *why = NULL;
+    struct pod_spec pod;
+    struct rig rig;
+
+    (void)state;
+    rig_open(&rig, "");
+    rig_put_slice(&rig, "s", TWO_GPUS("a"));
+
+    const struct pod_shape *shape = rig_shape(&rig, ONE_GPU, NULL);
+
+    rig_put_gang(&rig, "j", shape, 1);
+    rig_run(&rig);
+    put_pod(&rig, "j", shape, &pod);
+    pod.unschedulable = "resource claim ns/c is in the process of being allocated";
+    sched_put_pod(rig.sched, &pod);
+    assert_false(takes_action(&rig, ACTION_WAKE_POD, "j"));
+    for (int i = 0; i < 4; i++) {
+        rig.now += 5 * SECOND_MS;
+        assert_true(takes_action(&rig, ACTION_WAKE_POD, "j"));
+    }
+    assert_int_equal(sched_bind_request(rig.sched, "j", "a", &why), BIND_WAIT);
+    rig.now += 5 * SECOND_MS;
+    assert_false(takes_action(&rig, ACTION_WAKE_POD, "j"));
+    assert_true(sched_pod_wanted(rig.sched, "j"));
+    shape_release(shape);
+    rig_close(&rig);
+}
+
 static const struct binding_case {
     const char *name;
     const char *device; /* the plan had x */
@@ -371,10 +402,43 @@ static void test_a_served_gpu_keeps_its_price_while_its_driver_restarts(void **s
     rig_close(&rig);
 }
 
+static void test_a_partition_keeps_its_recorded_price_if_no_slice_shows_it(void **state)
+{
+    struct rig rig;
+
+    (void)state;
+    rig_open(&rig, "");
+
+    const struct pod_shape *shape = rig_shape(&rig, REQUESTS(WANTS("mig", "")), NULL);
+    const struct role_spec role = {.name = "w", .count = 1, .required = 1, .shape = shape};
+    const struct gang_memory memory = {
+        .attempt = 1, .admitted = true, .running = true, .clock = {0, rig.now, GPU_WHOLE / 7}};
+
+    allocate(&rig, "j", "x", "pod-claim-name");
+    sched_put_gang(rig.sched, &(struct gang_spec){.uid = "j",
+                                                  .namespace = "ns",
+                                                  .name = "j",
+                                                  .queue = "root.q",
+                                                  .roles = &role,
+                                                  .role_count = 1,
+                                                  .memory = memory});
+    sched_put_pod(rig.sched, &(struct pod_spec){"j", "ns", "j", shape, .gang = "j", .role = "w",
+                                                .attempt = 1, .node = "a"});
+    rig_run(&rig);
+    assert_int_equal(resources_get(rig_used(&rig), RESOURCE_PHYSICAL_GPU), GPU_WHOLE / 7);
+    rig_put_slice(&rig, "s", ON("a") DEVICES(MIG("x", "2g.10gb", "")));
+    rig_run(&rig);
+    assert_int_equal(resources_get(rig_used(&rig), RESOURCE_PHYSICAL_GPU), GPU_WHOLE / 7 * 2);
+    shape_release(shape);
+    rig_close(&rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_pod_that_needs_the_first_gpu_chooses_first),
+        cmocka_unit_test(test_a_pod_that_kube_scheduler_has_forgotten_is_tried_again),
+        cmocka_unit_test(test_a_partition_keeps_its_recorded_price_if_no_slice_shows_it),
         cmocka_unit_test(test_a_class_that_serves_no_device_of_a_node),
         cmocka_unit_test(test_a_pod_gets_the_devices_that_were_held_for_it),
         cmocka_unit_test(test_a_served_gpu_keeps_its_price_while_its_driver_restarts),
