@@ -48,6 +48,7 @@ struct job {
     bool never_borrows;
     bool is_array;
     bool pods_wait;
+    bool stores_requeues;
     bool binds_fail; /* the API server refuses its bindings */
 
     enum gang_intent intent;
