@@ -56,6 +56,7 @@ struct what_if {
     struct buffer why;
     VEC(struct placement_view) placements; /* of its minimum, unless it waits */
     VEC(struct victim_view) victims;
+    int64_t gpus; /* what the placements would cost, in physical GPUs */
 };
 
 /* What would become of this gang if it were submitted now. Its UID and memory are ignored. */

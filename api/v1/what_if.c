@@ -80,34 +80,27 @@ static double shared_worth(const struct pod_claims *claims, struct strmap *count
     return worth;
 }
 
-/* Members that have no placement count a unit as a whole GPU. */
-static void put_size(struct writer *out, const struct cluster *cluster,
-                     const struct gang_spec *gang, const struct what_if *result)
+/* Without a placement, a unit counts as a whole GPU and a claim as the least that it could cost. */
+static void put_size(struct writer *out, const struct gang_spec *gang, const struct what_if *result)
 {
     int64_t members = 0;
     double gpus = 0;
-    size_t placed = 0;
     struct strmap shared = {0};
 
-    for (size_t i = 0; i < gang->role_count; i++) {
-        const struct role_spec *role = &gang->roles[i];
-
+    for (const struct role_spec *role = gang->roles; role < gang->roles + gang->role_count;
+         role++) {
         members += role->count;
-        for (uint32_t member = 0; role->shape && member < role->required; member++, placed++) {
-            const struct node *node =
-                placed < result->placements.len
-                    ? cluster_find_node(cluster, result->placements.items[placed].node)
-                    : NULL;
-
-            gpus += (double)(gpu_worth(node ? node->gpus : NULL, &role->shape->request) +
-                             shape_claims_worth(role->shape));
-        }
-        if (role->shape && role->shape->claims)
+        if (!role->shape)
+            continue;
+        gpus += (double)role->required *
+                (double)(gpu_worth(NULL, &role->shape->request) + shape_claims_worth(role->shape));
+        if (role->shape->claims)
             gpus += shared_worth(role->shape->claims, &shared);
     }
     strmap_clear(&shared, NULL);
     put_int(out, "members", members);
-    put_number(out, "gpus", gpus / (double)GPU_WHOLE);
+    put_number(out, "gpus",
+               (result->placements.len ? (double)result->gpus : gpus) / (double)GPU_WHOLE);
 }
 
 static void put_message(struct writer *out, const struct what_if *result)
@@ -141,7 +134,7 @@ static int try_proposal(struct call *call)
     put_text(out, "outlook", outlooks[result.outlook]);
     put_text(out, "reason", result.reason ? reason_name(result.reason) : NULL);
     put_message(out, &result);
-    put_size(out, sched_cluster(call->api->sched), gang, &result);
+    put_size(out, gang, &result);
     put_placements(out, &result);
     put_victims(out, &result);
     end_map(out);

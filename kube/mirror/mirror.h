@@ -92,7 +92,7 @@ bool mirror_has_claims(const struct mirror *mirror, const struct pod_shape *shap
 struct decoded_pod {
     struct pod_spec spec;
     struct labels labels;
-    bool has_claims; /* it is unbound or being deleted, and has claims of any kind */
+    bool has_claims; /* on devices while unbound, or on volumes while unbound or being deleted */
 };
 
 /* Call decoded_pod_clear() afterwards, whatever the result. */

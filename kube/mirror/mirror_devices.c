@@ -137,47 +137,18 @@ static const struct device_kind {
     {RESOURCE_API "v1/resourceslices", put_slice},
 };
 
-static void on_changed(void *context, json_object *object)
+static void put(const struct plain_watch *watch, const struct object_ref *ref, json_object *object)
 {
-    const struct device_watch *watch = context;
-    const struct object_ref ref = object_ref_of(object);
-
-    kinds[watch->kind].put(watch->mirror, &ref, object);
-}
-
-static void on_deleted(void *context, const struct object_ref *ref)
-{
-    const struct device_watch *watch = context;
-
-    kinds[watch->kind].put(watch->mirror, ref, NULL);
-}
-
-static void on_synced(void *context)
-{
-    struct mirror *mirror = ((struct device_watch *)context)->mirror;
-
-    if (++mirror->devices->synced_count == DEVICE_KINDS)
-        mirror_watch_pods(mirror);
-    mirror_on_synced(mirror);
+    kinds[watch->slot - WATCH_DEVICES].put(watch->mirror, ref, object);
 }
 
 void mirror_watch_devices(struct mirror *mirror)
 {
     mirror->devices = xcalloc(1, sizeof(*mirror->devices));
     timer_init(&mirror->devices->review, kube_client_loop(mirror->client), review, mirror);
-    for (size_t kind = 0; kind < DEVICE_KINDS; kind++) {
-        const struct informer_spec spec = {
-            .path = kinds[kind].path,
-            .optional = true,
-            .changed = on_changed,
-            .deleted = on_deleted,
-            .synced = on_synced,
-            .context = &mirror->devices->watches[kind],
-        };
-
-        mirror->devices->watches[kind] = (struct device_watch){mirror, kind};
-        mirror->informers[WATCH_DEVICES + kind] = informer_create(mirror->client, &spec);
-    }
+    for (size_t kind = 0; kind < DEVICE_KINDS; kind++)
+        mirror_watch_plain((struct plain_watch){mirror, WATCH_DEVICES + kind, put},
+                           (struct informer_spec){.path = kinds[kind].path, .optional = true});
 }
 
 static void release_spec(void *spec)

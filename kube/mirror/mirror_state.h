@@ -1,4 +1,4 @@
-/* mirror_state.h - what mirror.c and mirror_pods.c share. Private to them. */
+/* mirror_state.h - what the files of this folder share. Private to them. */
 #ifndef MUSTER_KUBE_MIRROR_MIRROR_STATE_H
 #define MUSTER_KUBE_MIRROR_MIRROR_STATE_H
 
@@ -21,18 +21,15 @@ enum {
     WATCH_COUNT = WATCH_DEVICES + DEVICE_KINDS,
 };
 
-struct storage_watch {
+/* A watch whose objects go to one function, which gets NULL for a deleted one. */
+struct plain_watch {
     struct mirror *mirror;
-    enum storage_kind kind;
-};
-
-struct device_watch {
-    struct mirror *mirror;
-    size_t kind;
+    size_t slot; /* among the WATCH_ values */
+    void (*put)(const struct plain_watch *watch, const struct object_ref *ref, json_object *object);
 };
 
 struct mirrored_devices {
-    struct device_watch watches[DEVICE_KINDS];
+
     size_t synced_count;
     struct informer *rules[RULE_VERSIONS]; /* NULL until there is a slice */
     struct strmap templates;               /* "NAMESPACE/NAME" to a struct claim_spec */
@@ -48,7 +45,7 @@ struct mirror {
     size_t synced_count;
     struct timer outage_check;
     VEC(struct mirror_listener) listeners;
-    struct storage_watch storage_watches[STORAGE_KINDS];
+    struct plain_watch plain_watches[WATCH_COUNT];
     struct mirrored_devices *devices;
     struct strmap priorities; /* name to struct priority_class */
 
@@ -78,6 +75,9 @@ void mirror_clear_pods(struct mirror *mirror);
 
 /* Call it as each informer has its first list. */
 void mirror_on_synced(struct mirror *mirror);
+
+/* `spec` needs only its path, and whether the kind is optional. */
+void mirror_watch_plain(struct plain_watch watch, struct informer_spec spec);
 
 void mirror_watch_storage(struct mirror *mirror);
 const struct storage *mirror_storage(const struct mirror *mirror);

@@ -18,43 +18,25 @@ static bool changes_shapes(const struct claim *old, const struct claim *new)
     return !old || !new || old->is_bound != new->is_bound || old->is_unusable != new->is_unusable;
 }
 
-/* `object` is NULL if it has been deleted. */
-static void put(const struct storage_watch *watch, const struct object_ref *ref,
-                json_object *object)
+static void put(const struct plain_watch *watch, const struct object_ref *ref, json_object *object)
 {
     struct mirror *mirror = watch->mirror;
+    enum storage_kind kind = (enum storage_kind)(watch->slot - WATCH_STORAGE);
     const struct object_key key = object_key(ref->namespace, ref->name);
     const char *name = *ref->namespace ? key.text : ref->name;
-    void *decoded = object ? decode_storage(watch->kind, object) : NULL;
+    void *decoded = object ? decode_storage(kind, object) : NULL;
     const char *affected = NULL;
 
-    if (watch->kind == STORAGE_VOLUME)
+    if (kind == STORAGE_VOLUME)
         affected = json_text(object ? object : ref->last, "spec.claimRef.namespace");
-    if (watch->kind == STORAGE_CLAIM &&
+    if (kind == STORAGE_CLAIM &&
         changes_shapes(storage_get(mirror_storage(mirror), STORAGE_CLAIM, name), decoded))
         affected = ref->namespace;
-    sched_put_storage(driver_change(mirror->driver), watch->kind, name, decoded);
+    sched_put_storage(driver_change(mirror->driver), kind, name, decoded);
     if (affected && mirror_is_synced(mirror)) {
         mirror_recheck_claims(mirror, affected, NULL);
         MIRROR_NOTIFY(mirror, claims_changed, affected, NULL);
     }
-}
-
-static void on_changed(void *watch, json_object *object)
-{
-    const struct object_ref ref = object_ref_of(object);
-
-    put(watch, &ref, object);
-}
-
-static void on_deleted(void *watch, const struct object_ref *ref)
-{
-    put(watch, ref, NULL);
-}
-
-static void on_synced(void *context)
-{
-    mirror_on_synced(((struct storage_watch *)context)->mirror);
 }
 
 void mirror_watch_storage(struct mirror *mirror)
@@ -69,16 +51,7 @@ void mirror_watch_storage(struct mirror *mirror)
         [STORAGE_ATTACHMENT] = STORAGE_API "volumeattachments",
     };
 
-    for (enum storage_kind kind = 0; kind < STORAGE_KINDS; kind++) {
-        const struct informer_spec spec = {
-            .path = paths[kind],
-            .changed = on_changed,
-            .deleted = on_deleted,
-            .synced = on_synced,
-            .context = &mirror->storage_watches[kind],
-        };
-
-        mirror->storage_watches[kind] = (struct storage_watch){mirror, kind};
-        mirror->informers[WATCH_STORAGE + kind] = informer_create(mirror->client, &spec);
-    }
+    for (size_t kind = 0; kind < STORAGE_KINDS; kind++)
+        mirror_watch_plain((struct plain_watch){mirror, WATCH_STORAGE + kind, put},
+                           (struct informer_spec){.path = paths[kind]});
 }

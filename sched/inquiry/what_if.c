@@ -24,6 +24,18 @@ static void list_placements(struct what_if *result, const struct gang_spec *spec
     }
 }
 
+static int64_t price_plan(const struct sched *sched, const struct ask *ask, const struct plan *plan)
+{
+    struct resources cost = {0};
+
+    ask_cost(sched, ask, plan, &cost);
+
+    int64_t gpus = resources_get(&cost, RESOURCE_PHYSICAL_GPU);
+
+    resources_clear(&cost);
+    return gpus;
+}
+
 static void list_victim(struct what_if *result, const struct departure *departure)
 {
     const struct gang *gang = departure->gang;
@@ -49,6 +61,7 @@ static void try_preemption(struct sched *sched, const struct gang_spec *spec,
         victims_find(sched, &verdict->ask, GROUND_ENTITLEMENT, &eviction)) {
         result->outlook = OUTLOOK_PREEMPTS;
         list_placements(result, spec, &eviction.plan);
+        result->gpus = price_plan(sched, &verdict->ask, &eviction.plan);
         VEC_EACH (victim, &eviction.victims)
             list_victim(result, victim);
     }
@@ -84,6 +97,7 @@ static void try_admission(struct sched *sched, const struct gang_spec *spec, str
     } else {
         result->outlook = OUTLOOK_STARTS;
         list_placements(result, spec, &verdict.plan);
+        result->gpus = price_plan(sched, &verdict.ask, &verdict.plan);
     }
     verdict_clear(&verdict);
 }

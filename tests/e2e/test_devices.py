@@ -228,6 +228,16 @@ def test_why_names_the_claim_that_lacks_devices(cluster, muster, where):
     assert "wanted" in why(cluster, muster, "tfjob/j")
 
 
+def test_try_gives_the_cost_of_the_devices_that_it_plans(cluster, muster, api):
+    add_device_node(cluster, "small", static_mig("small", 0, ["1g.10gb"]))
+    add_device_node(cluster, "large", static_mig("large", 0, ["3g.40gb"]))
+    cluster.create(claim_template("mig", request(MIG_CLASS)))
+    muster.start()
+    path = f"what-if?namespace={cluster.namespace}"
+    answer = api.call("POST", path, tfjob("j", 2, spec=claiming("mig")))
+    assert (answer["outlook"], answer["gpus"]) == ("Starts", pytest.approx(4 / 7, abs=0.001))
+
+
 def test_gpu_memory_picks_the_node(cluster, muster, first_try):
     for name in "ac":
         add_device_node(cluster, name, gpus(name, 1, product="NVIDIA L4", memory="24Gi"))

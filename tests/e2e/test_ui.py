@@ -7,6 +7,7 @@ import yaml
 from playwright.sync_api import expect
 
 from harness import GPU, eventually, queue_file, tfjob
+from harness.devices import add_device_node, claim_template, claiming, static_mig
 from harness.workloads import add_jobset_crd, add_one_of_each_kind
 
 pytest_plugins = ["harness.browser"]
@@ -113,6 +114,24 @@ def test_other_controllers_workloads_are_shown_like_any_job(cluster, admission, 
         ui.open(f"/jobs/{cluster.namespace}/{path}")
         expect(heading).to_contain_text(re.compile(f"{path.split('/')[1]}.*Running"))
         expect(ui.card("Members")).to_contain_text(re.compile("roomy.*Running.*Running"))
+
+
+def test_claimed_gpus_are_shown_like_any_others(cluster, muster, ui):
+    cluster.require(34, "dynamic resource allocation")
+    cluster.add_node("whole", dra_gpus=2)
+    add_device_node(cluster, "mig", static_mig("mig", 0, ["3g.40gb", "3g.40gb"]))
+    cluster.create(claim_template("one-gpu"))
+    muster.start(queue_file(team={}))
+    claims = claiming("one-gpu")
+    cluster.submit(tfjob("first", 2, queue="root.team", spec=claims)).wait("Running")
+    cluster.submit(tfjob("second", queue="root.team", spec=claims)).wait("Queued")
+    ui.open()
+    ui.shows(re.compile(r"GPUs in use\s*2\s*of 2\.\d"))
+    expect(ui.card("GPU use")).to_contain_text(re.compile(r"root\.team\s*2"))
+    ui.card("Waiting").get_by_role("link", name="second").click()
+    ui.shows("without the devices that it claims (one-gpu)")
+    ui.open("/nodes")
+    ui.shows(re.compile(r"mig-3g\.40gb\s*0 of 2 instances.*H100-80GB-HBM3\s*2 of 2 GPUs"))
 
 
 def test_changing_a_quota_so_that_a_waiting_job_starts(cluster, busy, ui):
