@@ -11,10 +11,13 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "fleet/fit.h"
+#include "fleet/prices.h"
 #include "fleet/quota.h"
 #include "fleet/view.h"
 #include "kube/driver.h"
 #include "queue/acl.h"
+
+#define HUB_QUOTA "HubQuota"
 
 #define ROUND_MS 250
 #define SOON_MS 10
@@ -194,8 +197,19 @@ static void end_round(struct dispatcher *dispatcher)
     dispatcher->work = 0;
 }
 
+/* What a job's claims count against the hub's quota differs from member to member. */
+static void try_quota_and_room(struct fleet_member *member, struct hub_job *job, struct fit *fit)
+{
+    struct error why;
+
+    if (prices_may_apply(job->manifest) && !quota_allows(job, member, false, &why))
+        fit_refuse(fit, HUB_QUOTA, "%s", why.text);
+    else
+        fit_try(member, job, fit);
+}
+
 static void try_member(struct dispatcher *dispatcher, struct fleet_member *member,
-                       const struct hub_job *job, struct fit *fit)
+                       struct hub_job *job, struct fit *fit)
 {
     const char *holder = strmap_get(&dispatcher->reserved, member->name);
     struct buffer key = {0};
@@ -210,7 +224,7 @@ static void try_member(struct dispatcher *dispatcher, struct fleet_member *membe
     if (misfit)
         *fit = *misfit;
     else
-        fit_try(member, job, fit);
+        try_quota_and_room(member, job, fit);
     if (!fit->fits && !misfit)
         strmap_put(&dispatcher->misfits, buffer_text(&key), xmemdup(fit, sizeof(*fit)));
     if (fit->fits && holder)
@@ -283,8 +297,8 @@ static bool place(struct dispatcher *dispatcher, struct hub_job *job)
     struct error why;
     struct fit fit;
 
-    if (!quota_allows(job, false, &why)) {
-        explain(job, "HubQuota", why.text);
+    if (!quota_allows(job, NULL, false, &why)) {
+        explain(job, HUB_QUOTA, why.text);
         return true;
     }
     STRMAP_EACH (each, &job->fleet->members) {

@@ -8,6 +8,7 @@
 #include "fleet/manifest.h"
 #include "fleet/names.h"
 #include "fleet/objects.h"
+#include "fleet/prices.h"
 #include "fleet/quota.h"
 #include "fleet/view.h"
 #include "kinds/table.h"
@@ -161,6 +162,25 @@ static void take_edit(struct hub_job *job, const struct kind *kind, json_object 
     }
 }
 
+void hub_job_forget_prices(struct hub_job *job)
+{
+    json_free(job->prices);
+    job->prices = NULL;
+    job->prices_unsaved = false;
+}
+
+/* A user who lowers the recorded prices gains nothing. */
+static void take_prices(struct hub_job *job, json_object *object)
+{
+    json_object *stored = dispatch_record_prices(object);
+
+    if (stored && !job->prices)
+        job->prices = json_object_new_object();
+    prices_raise(job->prices, stored);
+    job->prices_unsaved = !json_object_equal(job->prices, stored);
+    json_free(stored);
+}
+
 static void take_record(struct hub_job *job, json_object *object)
 {
     struct dispatch_record record;
@@ -176,8 +196,11 @@ static void take_record(struct hub_job *job, json_object *object)
         /* Another hub, or this one before a restart, may have a creation under way. */
         job->unsure_at = record.ticket == job->placing ? 0 : loop_now(job->fleet->loop);
         job->sent_at = 0;
+        hub_job_forget_prices(job);
     }
     job->record = record;
+    if (record.member[0])
+        take_prices(job, object);
 }
 
 void hub_job_take(struct hub_job *job, json_object *object)
@@ -217,6 +240,7 @@ static void hub_job_destroy(struct hub_job *job)
     list_remove(&job->awake);
     timer_stop(&job->timer);
     json_free(job->object);
+    json_free(job->prices);
     job_spec_clear(&job->spec);
     selector_clear(&job->selector);
     atom_release(job->manifest);

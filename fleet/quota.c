@@ -2,8 +2,14 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "kinds/kubeflow/build.h"
+#include "fleet/prices.h"
 #include "kube/decode/decode.h"
+
+/* A ResourceClaim counts once, for as long as any job that names it is charged. */
+struct shared_claim {
+    const struct pod_shape *shape;
+    int64_t users;
+};
 
 static struct resource_quotas *space_of(struct fleet *fleet, const char *namespace)
 {
@@ -30,6 +36,11 @@ static void on_quota(void *context, json_object *object)
     if (!decode_quota(object, &spec, &err))
         log_warn("ResourceQuota %s/%s is read only in part: %s", spec.namespace, spec.name,
                  err.text);
+    /* A charge has its claims among its requests. */
+    VEC_EACH (entry, &spec.hard.objects) {
+        if (resource_counts_claims(entry->id))
+            resources_set(&spec.hard.requests, entry->id, entry->amount);
+    }
     resource_quotas_put(space_of(context, spec.namespace), &spec);
 }
 
@@ -51,50 +62,37 @@ void hub_quotas_stop(struct fleet *fleet)
 {
     informer_destroy(fleet->quota_watch);
     strmap_clear(&fleet->quotas, space_destroy);
+    strmap_clear(&fleet->shared_claims, NULL);
 }
 
-/* What the latest version asks for: nothing while it is suspended. Clear the result. */
-static void charge_of_job(struct charge *charge, const struct hub_job *job)
+static void count_shared(struct fleet *fleet, struct resource_quotas *space,
+                         const struct charge_item *item, int64_t sign)
 {
-    const struct job_spec *spec = &job->spec;
+    struct shared_claim *claim = strmap_get(&fleet->shared_claims, item->shared);
 
-    *charge = (struct charge){0};
-    SET_FIELD(charge->digest, job->digest);
-    if (!job->manifest || spec->policy.suspend)
-        return;
-
-    struct job_build build = job_build_open(spec, &default_build_options);
-
-    for (int role = 0; role < JOB_MAX_ROLES; role++) {
-        json_object *probe = spec->roles[role].count > 0 ? job_build_probe(&build, role) : NULL;
-        struct pod_shape draft = {0};
-
-        /* No member takes a template that cannot be read. */
-        if (probe && decode_pod_footprint(probe, spec->namespace, &draft, NULL)) {
-            charge->shapes[role] = shape_intern(&draft);
-            charge->counts[role] = spec->roles[role].count;
-        }
-        shape_draft_clear(&draft);
-        json_free(probe);
+    if (!claim) {
+        claim = xcalloc(1, sizeof(*claim));
+        claim->shape = shape_hold(item->shape);
+        strmap_put(&fleet->shared_claims, item->shared, claim);
+        resource_quotas_count(space, claim->shape, PODS_UNSEEN, 1);
     }
-    job_build_close(&build);
-}
-
-static void charge_clear(struct charge *charge)
-{
-    for (int role = 0; role < JOB_MAX_ROLES; role++)
-        shape_release(charge->shapes[role]);
-    *charge = (struct charge){0};
+    claim->users += sign;
+    if (claim->users > 0)
+        return;
+    resource_quotas_count(space, claim->shape, PODS_UNSEEN, -1);
+    shape_release(claim->shape);
+    free(strmap_remove(&fleet->shared_claims, item->shared));
 }
 
 static void count(const struct hub_job *job, int64_t sign)
 {
-    const struct charge *charge = &job->charge;
+    VEC_EACH (item, &job->charge.items) {
+        struct resource_quotas *space = space_of(job->fleet, job->spec.namespace);
 
-    for (int role = 0; role < JOB_MAX_ROLES; role++) {
-        if (charge->shapes[role])
-            resource_quotas_count(space_of(job->fleet, job->spec.namespace), charge->shapes[role],
-                                  PODS_UNSEEN, sign * charge->counts[role]);
+        if (item->shared)
+            count_shared(job->fleet, space, item, sign);
+        else
+            resource_quotas_count(space, item->shape, PODS_UNSEEN, sign * item->count);
     }
 }
 
@@ -104,23 +102,18 @@ void quota_discharge(struct hub_job *job)
     charge_clear(&job->charge);
 }
 
-void quota_charge(struct hub_job *job)
+void quota_charge(struct hub_job *job, const struct fleet_member *member)
 {
-    if (text_equal(job->charge.digest, job->digest))
+    if (text_equal(job->charge.digest, job->digest) && !(member && job->charge.lacks_member))
         return;
     quota_discharge(job);
-    charge_of_job(&job->charge, job);
+    charge_of_job(&job->charge, job, member);
     count(job, 1);
-}
-
-static bool grows(const struct charge *from, const struct charge *to)
-{
-    for (int role = 0; role < JOB_MAX_ROLES; role++) {
-        if (to->counts[role] > from->counts[role] ||
-            (to->counts[role] > 0 && to->shapes[role] != from->shapes[role]))
-            return true;
+    if (json_len(job->charge.prices) > 0 && !json_object_equal(job->prices, job->charge.prices)) {
+        json_free(job->prices);
+        job->prices = json_copy(job->charge.prices);
+        job->prices_unsaved = true;
     }
-    return false;
 }
 
 static void explain(const struct quota_excess *excess, const char *namespace, struct error *why)
@@ -133,30 +126,43 @@ static void explain(const struct quota_excess *excess, const char *namespace, st
     buffer_puts(&text, " in use across the fleet, and the job needs ");
     resource_format(&text, excess->resource, excess->asked);
     error_set(why, "The hub's ResourceQuota %s in namespace %s limits %s%s to %s.", excess->quota,
-              namespace, excess->prefix, resource_name(excess->resource), buffer_text(&text));
+              namespace, resource_counts_claims(excess->resource) ? "" : excess->prefix,
+              resource_name(excess->resource), buffer_text(&text));
     buffer_clear(&text);
 }
 
-bool quota_allows(struct hub_job *job, bool may_shrink, struct error *why)
+static bool has_room(const struct fleet *fleet, const struct resource_quotas *space,
+                     const struct charge *wanted, struct quota_excess *excess)
+{
+    VEC(struct plan_role) roles = {0};
+
+    VEC_EACH (item, &wanted->items) {
+        if (!item->shared || !strmap_get(&fleet->shared_claims, item->shared))
+            VEC_PUSH(&roles,
+                     (struct plan_role){.shape = item->shape, .count = (uint32_t)item->count});
+    }
+
+    const struct plan_request pods = {.roles = roles.items, .role_count = roles.len};
+    bool allowed = resource_quotas_allow(space, QUOTA_IN_USE, &pods, NULL, excess);
+
+    VEC_CLEAR(&roles);
+    return allowed;
+}
+
+bool quota_allows(struct hub_job *job, const struct fleet_member *member, bool may_shrink,
+                  struct error *why)
 {
     const struct resource_quotas *space = strmap_get(&job->fleet->quotas, job->spec.namespace);
-    struct plan_role roles[JOB_MAX_ROLES] = {0};
     struct quota_excess excess;
     struct charge wanted;
 
     if (!space || space->quotas.len == 0)
         return true;
-    charge_of_job(&wanted, job);
-    for (int role = 0; role < JOB_MAX_ROLES; role++)
-        roles[role] = (struct plan_role){.shape = wanted.shapes[role],
-                                         .count = (uint32_t)wanted.counts[role]};
+    charge_of_job(&wanted, job, member);
     count(job, -1);
 
-    bool allowed =
-        (may_shrink && !grows(&job->charge, &wanted)) ||
-        resource_quotas_allow(space, QUOTA_IN_USE,
-                              &(struct plan_request){.roles = roles, .role_count = JOB_MAX_ROLES},
-                              NULL, &excess);
+    bool allowed = (may_shrink && !charge_grows(&job->charge, &wanted)) ||
+                   has_room(job->fleet, space, &wanted, &excess);
 
     count(job, 1);
     if (!allowed)

@@ -66,7 +66,17 @@ bool dispatch_record_read(struct dispatch_record *record, json_object *job)
     return is_own;
 }
 
-char *dispatch_record_text(const struct dispatch_record *record, const char *job_uid)
+json_object *dispatch_record_prices(json_object *job)
+{
+    json_object *source = parse(job, DISPATCH_KEY);
+    json_object *prices = json_hold(json_map(source, "claims"));
+
+    json_free(source);
+    return prices;
+}
+
+char *dispatch_record_text(const struct dispatch_record *record, const char *job_uid,
+                           json_object *prices)
 {
     json_object *out = JSON_OF("uid", job_uid);
 
@@ -75,6 +85,8 @@ char *dispatch_record_text(const struct dispatch_record *record, const char *job
         json_set_text(out, "cluster", record->cluster);
         json_set_int(out, "at", record->at);
     }
+    if (record->member[0] && prices)
+        json_set(out, "claims", json_hold(prices));
     if (record->copy[0])
         json_set_text(out, "copy", record->copy);
     if (record->admitted)

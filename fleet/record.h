@@ -28,8 +28,12 @@ struct origin {
 bool dispatch_record_read(struct dispatch_record *record, json_object *job);
 bool origin_read(struct origin *origin, json_object *copy);
 
-/* The annotations' values, which the caller frees. */
-char *dispatch_record_text(const struct dispatch_record *record, const char *job_uid);
+/* The record's price list (see prices.h) or NULL, which the caller frees. */
+json_object *dispatch_record_prices(json_object *job);
+
+/* The annotations' values, which the caller frees. `prices` may be NULL. */
+char *dispatch_record_text(const struct dispatch_record *record, const char *job_uid,
+                           json_object *prices);
 char *origin_text(const struct origin *origin, const char *namespace, const char *name);
 
 /* Copies text into one of the arrays above, cut to fit. */

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "cluster/labels.h"
+#include "fleet/charge.h"
 #include "fleet/fleet.h"
 #include "fleet/record.h"
 #include "kube/client/client.h"
@@ -34,7 +35,8 @@ struct fleet {
     struct dispatcher *dispatcher;
 
     struct informer *quota_watch;
-    struct strmap quotas; /* by namespace, each a struct resource_quotas */
+    struct strmap quotas;        /* by namespace, each a struct resource_quotas */
+    struct strmap shared_claims; /* that jobs are charged for; see quota.c */
 
     struct timer tick;
     int64_t loaded_at;    /* 0 until every list is in; nothing is written to a job before */
@@ -97,13 +99,6 @@ struct shun {
     struct error why;
 };
 
-/* What a job is charged to the hub's ResourceQuotas. */
-struct charge {
-    const struct pod_shape *shapes[JOB_MAX_ROLES];
-    int32_t counts[JOB_MAX_ROLES];
-    char digest[24]; /* of the version of the job that these are from */
-};
-
 struct hub_job {
     struct fleet *fleet;
     const char *key;     /* the map's copy */
@@ -124,6 +119,8 @@ struct hub_job {
     struct dispatch_record record;
     bool record_lost; /* someone has removed it from the object */
     struct charge charge;
+    json_object *prices; /* of its claims on its member, which only rise; may be NULL */
+    bool prices_unsaved; /* its record has others */
 
     /* While it waits. */
     int32_t priority;
@@ -195,6 +192,9 @@ void hub_jobs_stop(struct fleet *fleet);
 
 /* Takes in a version of the job, from the watch or from the reply to a write. */
 void hub_job_take(struct hub_job *job, json_object *object);
+
+/* For a job that has no member. */
+void hub_job_forget_prices(struct hub_job *job);
 
 void hub_job_wake(struct hub_job *job);
 

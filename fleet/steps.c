@@ -45,7 +45,7 @@ void hub_job_place(struct hub_job *job, const struct fleet_member *member)
     SET_FIELD(record.member, member->name);
     SET_FIELD(record.cluster, member->id);
     job->placing = record.ticket;
-    quota_charge(job);
+    quota_charge(job, member);
     write_record(job, &record);
 }
 
@@ -113,6 +113,7 @@ static void step_unplaced(struct hub_job *job)
     bool in_line = false;
 
     quota_discharge(job);
+    hub_job_forget_prices(job);
     if (job->record.ticket == 0 && !object_is_deleting(job->object) && recover_record(job))
         return;
     if (object_is_deleting(job->object)) {
@@ -160,8 +161,9 @@ static void step_to_copy(struct hub_job *job, const struct fleet_member *member)
     }
     if (job->refused || !job->manifest)
         error_set(&why, "%s", job->manifest ? shun_cause(job, "") : job->invalid);
-    if (!job->refused && job->manifest && !member->leaving && quota_allows(job, false, &why)) {
-        quota_charge(job);
+    if (!job->refused && job->manifest && !member->leaving &&
+        quota_allows(job, member, false, &why)) {
+        quota_charge(job, member);
         write_copy(job, member);
     } else if (!job->unsure_at || timer_await(&job->timer, job->unsure_at + IN_FLIGHT_MS)) {
         release(job, why.text);
@@ -258,8 +260,9 @@ static void send_edit(struct hub_job *job, const struct fleet_member *member,
         hub_job_event(job, true, "EditIgnored", "The edit is ignored: %s", job->invalid);
     } else if (text_equal(copy->origin.digest, job->digest)) {
         return;
-    } else if (quota_allows(job, text_equal(job->charge.digest, copy->origin.digest), &why)) {
-        quota_charge(job);
+    } else if (quota_allows(job, member, text_equal(job->charge.digest, copy->origin.digest),
+                            &why)) {
+        quota_charge(job, member);
         write_copy_edit(job, member, copy);
     } else {
         hub_job_event(job, true, "EditHeld", "The edit waits. %s", why.text);
@@ -319,7 +322,7 @@ static void step_placed(struct hub_job *job)
         step_to_copy(job, member);
 }
 
-/* Whether someone has changed what the hub wrote on the job. */
+/* Whether someone has changed what the hub wrote on the job, or its claims have a new price. */
 static bool needs_mending(const struct hub_job *job)
 {
     const char *placement =
@@ -327,7 +330,8 @@ static bool needs_mending(const struct hub_job *job)
     bool placed = hub_job_is_placed(job);
 
     return !object_is_deleting(job->object) &&
-           (job->record_lost || !text_equal(placement, placed ? job->record.member : NULL) ||
+           (job->record_lost || (placed && job->prices_unsaved) ||
+            !text_equal(placement, placed ? job->record.member : NULL) ||
             placed != object_is_guarded(job->object));
 }
 
@@ -336,8 +340,8 @@ static void account_for_placed(struct hub_job *job)
 {
     if (hub_job_is_finished(job))
         quota_discharge(job);
-    else if (!job->charge.digest[0])
-        quota_charge(job);
+    else if (!job->charge.digest[0] || (job->charge.lacks_member && hub_job_member(job)))
+        quota_charge(job, hub_job_member(job));
     if (hub_job_is_finished(job) || job->record.admitted || job->record.withdrawing)
         dispatch_forget(job);
     else

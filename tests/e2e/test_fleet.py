@@ -8,6 +8,7 @@ import pytest
 
 from harness import GPU, data_path, eventually, queue_file, stays, tfjob
 from harness.api import Api
+from harness.devices import claim_template, claiming
 from harness.fleet import FleetJob
 from sandbox.cluster import find_muster
 
@@ -216,3 +217,26 @@ def test_a_members_own_job_and_pods_stay_its_own(fleet):
     eventually(lambda: [status(path) for path in paths] == [200, 200])
     assert status("sent/pods/train-worker-0/log?container=tensorflow") == 404
     assert status("train/pods") == 404
+
+
+def test_claimed_gpus_are_placed_charged_and_shown_like_any_others(fleet):
+    fleet.b.require(34, "dynamic resource allocation")
+    fleet.a.add_node("plugin", gpus=1)
+    fleet.b.add_node("dra", dra_gpus=6)
+    for member in fleet.members:
+        member.create(claim_template("one-gpu"))
+    fleet.cluster.add_quota("cap", {f"requests.{GPU}": "4"})
+    fleet.start()
+    claimed = fleet.submit(tfjob("claimed", spec=claiming("one-gpu")))
+    claimed.wait_on(fleet.b)
+    fleet.submit(tfjob("served", gpus=2)).wait_on(fleet.b)
+    shown = fleet.listed()["b"]
+    assert (shown["capacity"][GPU], shown["used"][GPU]) == (6, 3)
+
+    over = fleet.submit(tfjob("over", 2, spec=claiming("one-gpu")))
+    over.wait_pending(f"requests.{GPU} to 4, with 3 in use across the fleet, and the job needs 2")
+    twin = fleet.submit(tfjob("twin", 2, gpus=1))
+    assert twin.wait_pending("with 3 in use")["reason"] == "HubQuota"
+    fleet.b.copy_of(claimed).finish()
+    over.wait_on(fleet.b)
+    assert twin.member() is None

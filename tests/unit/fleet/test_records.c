@@ -44,7 +44,7 @@ static void test_reading_a_record(void **state)
 static void test_a_record_is_stored_as_documented(void **state)
 {
     const struct dispatch_record record = {2, 1000, "eu", "c", "k", true, true};
-    char *text = dispatch_record_text(&record, "u");
+    char *text = dispatch_record_text(&record, "u", NULL);
     json_object *job = annotated("a", "u", DISPATCH_KEY, text);
     struct dispatch_record read;
 
@@ -54,7 +54,7 @@ static void test_a_record_is_stored_as_documented(void **state)
                               "\"ticket\":2,\"version\":1}");
     assert_true(dispatch_record_read(&read, job));
 
-    char *again = dispatch_record_text(&read, "u");
+    char *again = dispatch_record_text(&read, "u", NULL);
 
     assert_string_equal(again, text);
     json_free(job);

@@ -1,0 +1,124 @@
+#include "fleet/charge.h"
+
+#include "base/text.h"
+#include "fleet/prices.h"
+#include "fleet/state.h"
+#include "kinds/kubeflow/build.h"
+#include "kube/decode/decode.h"
+
+/* A charge that is being made. */
+struct bill {
+    struct charge *charge;
+    const struct hub_job *job;
+    const struct fleet_member *member;
+};
+
+static bool has_shared(const struct charge *charge, const char *key)
+{
+    VEC_EACH (item, &charge->items) {
+        if (text_equal(item->shared, key))
+            return true;
+    }
+    return false;
+}
+
+/* The claim falls in the quotas' scopes as the first pod that names it does. */
+static void add_shared(const struct bill *bill, json_object *pod, const char *claim)
+{
+    const struct hub_job *job = bill->job;
+    char *key = xasprintf("%s/%s/%s", job->spec.namespace, claim,
+                          bill->member ? bill->member->name : job->record.member);
+    struct pod_shape draft = {0};
+
+    if (has_shared(bill->charge, key)) {
+        free(key);
+        return;
+    }
+    decode_pod_footprint(pod, job->spec.namespace, &draft, NULL);
+    resources_clear(&draft.request);
+    resources_clear(&draft.limits);
+    prices_add_shared(bill->charge->prices, claim, &draft);
+    VEC_PUSH(&bill->charge->items, (struct charge_item){shape_intern(&draft), 1, key});
+}
+
+static void add_pods(const struct bill *bill, json_object *pod, int32_t count)
+{
+    struct charge *charge = bill->charge;
+    const char *namespace = bill->job->spec.namespace;
+    struct pod_shape draft = {0};
+
+    /* No member takes a template that cannot be read. */
+    if (!decode_pod_footprint(pod, namespace, &draft, NULL)) {
+        shape_draft_clear(&draft);
+        return;
+    }
+    if (charge->prices && bill->member)
+        prices_learn(charge->prices, bill->member->view, pod, namespace);
+    prices_add_own(charge->prices, pod, &draft);
+    VEC_PUSH(&charge->items, (struct charge_item){shape_intern(&draft), count, NULL});
+    JSON_EACH (each, json_array(pod, "spec.resourceClaims")) {
+        if (json_text(each.value, "resourceClaimName"))
+            add_shared(bill, pod, json_text(each.value, "resourceClaimName"));
+    }
+}
+
+static void add_roles(const struct bill *bill)
+{
+    const struct job_spec *spec = &bill->job->spec;
+    struct job_build build = job_build_open(spec, &default_build_options);
+
+    for (int role = 0; role < JOB_MAX_ROLES; role++) {
+        json_object *probe = spec->roles[role].count > 0 ? job_build_probe(&build, role) : NULL;
+
+        if (probe)
+            add_pods(bill, probe, spec->roles[role].count);
+        json_free(probe);
+    }
+    job_build_close(&build);
+}
+
+void charge_of_job(struct charge *charge, const struct hub_job *job,
+                   const struct fleet_member *member)
+{
+    *charge = (struct charge){0};
+    SET_FIELD(charge->digest, job->digest);
+    if (!job->manifest || job->spec.policy.suspend)
+        return;
+    if (prices_may_apply(job->manifest)) {
+        charge->prices = json_object_new_object();
+        charge->lacks_member = !member;
+        prices_raise(charge->prices, job->prices);
+    }
+    add_roles(&(struct bill){charge, job, member});
+}
+
+void charge_clear(struct charge *charge)
+{
+    VEC_EACH (item, &charge->items) {
+        shape_release(item->shape);
+        free(item->shared);
+    }
+    VEC_CLEAR(&charge->items);
+    json_free(charge->prices);
+    *charge = (struct charge){0};
+}
+
+static int64_t count_of(const struct charge *charge, const struct charge_item *like)
+{
+    int64_t count = 0;
+
+    VEC_EACH (item, &charge->items) {
+        if (item->shape == like->shape && text_equal(item->shared, like->shared))
+            count += item->count;
+    }
+    return count;
+}
+
+bool charge_grows(const struct charge *from, const struct charge *to)
+{
+    VEC_EACH (item, &to->items) {
+        if (count_of(to, item) > count_of(from, item))
+            return true;
+    }
+    return false;
+}
