@@ -74,6 +74,7 @@ const struct kind jobset_kind = {
     .versions = {"jobset.x-k8s.io/v1alpha2"},
     .read = read_jobset,
     .suspend_path = "spec.suspend",
+    .ttl_path = "spec.ttlSecondsAfterFinished",
     .pod_labels = {.job = JOBSET_LABEL("jobset-name"),
                    .role = JOBSET_LABEL("replicatedjob-name"),
                    .index = BATCH_INDEX_LABEL},

@@ -32,6 +32,12 @@ struct kind {
     const char *suspend_path;  /* of the flag that holds it: "spec.suspend" */
     const char *deadline_path; /* of the seconds after which its controller fails it; may be NULL */
 
+    /* For a fleet's hub, where no controller does these. The seconds after its end at which the job
+     * is deleted; may be NULL. And how to make a status say that the job has failed, if that is not
+     * by a condition of the type Failed. */
+    const char *ttl_path;
+    void (*fail)(json_object *status, const char *message, const char *time);
+
     /* The labels that its controller puts on each pod. Only `job` is required. `muster pods`
      * numbers them by `index`. */
     struct {
