@@ -15,7 +15,7 @@ struct routing;
 struct launcher {
     struct launch_shared shared;
     struct job_controller *own;
-    struct gated_controller *gated;  /* NULL in a shadow */
+    struct gated_controller *gated;
     struct idle_claims *idle_claims; /* NULL wherever muster only looks on */
 
     bool holds_driver;
@@ -24,7 +24,7 @@ struct launcher {
 };
 
 /* Call it before the loop first turns. The parts of `link`, and the strings of the rest, must
- * outlive the result. `routing` is NULL for a shadow. */
+ * outlive the result. With a NULL `routing` there is no gated launch. */
 struct launcher *launcher_create(const struct cluster_link *link, const struct job_options *options,
                                  const struct routing *routing);
 

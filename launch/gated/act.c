@@ -361,7 +361,7 @@ void group_act(struct group *group)
         pod->was_member |= status_is_admitted(&status) && pod->spec.index != NO_INDEX;
     if (group_is_known(group))
         group_remember(group, &status);
-    if (scope_observes(group->controller->link.scope) ||
+    if (group->controller->is_shadow || scope_observes(group->controller->link.scope) ||
         !timer_await(&group->timer, group->retry_at))
         return;
 

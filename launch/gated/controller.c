@@ -3,6 +3,7 @@
 #include "launch/gated/act.h"
 #include "launch/gated/pods.h"
 #include "launch/gated/submit.h"
+#include "launch/own/job.h"
 #include "workload/scope.h"
 
 #define GROUPS_PER_TURN 256
@@ -166,10 +167,13 @@ struct gated_controller *gated_controller_create(struct launch_shared *shared,
     controller->link = shared->link;
     controller->jobs = jobs;
     controller->routing = *routing;
+    controller->is_shadow = jobs->options.shadow;
     controller->loop = kube_client_loop(shared->link.client);
     task_init(&controller->task, controller->loop, work, controller);
     pod_watch_start(controller);
     KINDS_EACH (kind) {
+        if (controller->is_shadow && !kind_is_job(kind))
+            continue;
         /* The mirror watches pods. */
         if (kind->versions[0] && kind != &pod_kind &&
             scope_mode(shared->link.scope, kind) == KIND_ADMIT_ONLY)

@@ -33,6 +33,7 @@ struct gated_controller {
     const struct job_controller *jobs;
     struct routing routing;
     struct loop *loop;
+    bool is_shadow; /* see shadow.h */
 
     struct strmap pods;   /* by UID */
     struct strmap by_key; /* groups that pods may join */

@@ -181,7 +181,7 @@ static void join_peers(struct gated_controller *controller, struct group_pod *po
 
 void pod_sort(struct gated_controller *controller, struct group_pod *pod)
 {
-    if (!join_owner(controller, pod) && !pod->group)
+    if (!join_owner(controller, pod) && !pod->group && !controller->is_shadow)
         join_peers(controller, pod);
     if (pod->group)
         group_touch(pod->group);
