@@ -71,12 +71,17 @@ static void describe_outline(const struct outline *outline, const char *state_if
     }
 }
 
+static bool is_for_a_hub(json_object *object)
+{
+    return json_text_is(object, "spec.managedBy", MULTIKUEUE_MANAGER);
+}
+
 json_object *stored_job_describe(const struct kind *kind, json_object *object)
 {
     struct job_record record = {0};
     struct outline outline;
 
-    if (!kind->recipe && !job_is_gated_launch(NULL, kind, object))
+    if (!kind->recipe && !job_is_gated_launch(NULL, kind, object) && !is_for_a_hub(object))
         return NULL;
     outline_read(&outline, kind, object, NULL);
     job_record_read(&record, object, NULL);
