@@ -50,6 +50,9 @@ static void read_flags(struct hub *hub, int argc, char **argv)
          .text = &hub->api_options.allowed_hosts},
         {"anonymous-read", NULL, "Allow reading without a token beyond loopback too",
          .toggle = &hub->api_options.anonymous_read},
+        {"dispatch-all", "KIND,...",
+         "Kinds whose controller does not run on the hub, so that their jobs need no managedBy",
+         .text = &hub->options.dispatch_all},
         {"admit-timeout", "DURATION", "How long a member may take to admit a job that it was sent",
          .duration_ms = &hub->options.admit_timeout},
         {"member-timeout", "DURATION", "How long a member may be silent before it is unhealthy",
@@ -77,10 +80,9 @@ static void read_flags(struct hub *hub, int argc, char **argv)
 
 static bool check_flags(const struct hub *hub, struct error *err)
 {
-    if (!api_port_options_check(&hub->port_options, err))
+    if (!api_port_options_check(&hub->port_options, err) ||
+        !fleet_options_check(&hub->options, err))
         return false;
-    if (hub->options.admit_timeout < SECOND_MS || hub->options.member_timeout < SECOND_MS)
-        return error_set(err, "--admit-timeout and --member-timeout must be 1s or more");
     if (hub->lease_duration_ms == 0 || hub->lease_duration_ms % SECOND_MS != 0)
         return error_set(err, "--lease-duration must be a whole number of seconds, above 0");
     return log_set_level_named(hub->log_level, err) || error_wrap(err, "--log-level");

@@ -5,6 +5,7 @@
 #include "fleet/state.h"
 #include "kinds/kubeflow/build.h"
 #include "kube/decode/decode.h"
+#include "workload/outline.h"
 
 /* A charge that is being made. */
 struct bill {
@@ -77,6 +78,21 @@ static void add_roles(const struct bill *bill)
     job_build_close(&build);
 }
 
+static void add_sets(const struct bill *bill)
+{
+    const struct hub_job *job = bill->job;
+    json_object *manifest = json_parse(job->manifest, strlen(job->manifest), NULL);
+    struct outline outline;
+
+    outline_read(&outline, job->spec.kind, manifest, NULL);
+    VEC_EACH (set, &outline.sets) {
+        if (set->width > 0)
+            add_pods(bill, set->template, (int32_t)set->width);
+    }
+    outline_clear(&outline);
+    json_free(manifest);
+}
+
 void charge_of_job(struct charge *charge, const struct hub_job *job,
                    const struct fleet_member *member)
 {
@@ -89,7 +105,10 @@ void charge_of_job(struct charge *charge, const struct hub_job *job,
         charge->lacks_member = !member;
         prices_raise(charge->prices, job->prices);
     }
-    add_roles(&(struct bill){charge, job, member});
+    if (job->spec.kind->recipe)
+        add_roles(&(struct bill){charge, job, member});
+    else
+        add_sets(&(struct bill){charge, job, member});
 }
 
 void charge_clear(struct charge *charge)

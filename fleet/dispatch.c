@@ -125,7 +125,7 @@ static void settle_members(struct fleet *fleet)
 
         const struct copy *copy = view_find_copy(member->view, job);
 
-        if (copy && shadow_counts_job(member->view->shadow->own, object_ref_of(copy->object).uid))
+        if (copy && view_counts_copy(member->view, copy))
             view_drop_guest(member->view, job->key);
         else
             view_hold_room(member->view, job);

@@ -2,6 +2,7 @@
 #include "base/duration.h"
 #include "base/log.h"
 #include "fleet/dispatch.h"
+#include "fleet/intake.h"
 #include "fleet/quota.h"
 #include "kube/recorder.h"
 
@@ -14,6 +15,13 @@ struct fleet_options fleet_default_options(void)
         .member_timeout = 15 * SECOND_MS,
         .reserve_after = 10 * MINUTE_MS,
     };
+}
+
+bool fleet_options_check(const struct fleet_options *options, struct error *err)
+{
+    if (options->admit_timeout < SECOND_MS || options->member_timeout < SECOND_MS)
+        return error_set(err, "--admit-timeout and --member-timeout must be 1s or more");
+    return kind_list_check(options->dispatch_all, err) || error_wrap(err, "--dispatch-all");
 }
 
 static void on_identity(void *context, struct kube_reply *reply)

@@ -15,11 +15,15 @@ struct kube_client;
 
 /* Its strings must outlive the fleet. */
 struct fleet_options {
-    const char *namespace;  /* where the members' Secrets are */
-    int64_t admit_timeout;  /* after which a job that its member has not admitted is withdrawn */
-    int64_t member_timeout; /* after which a silent member is unhealthy */
-    int64_t reserve_after;  /* after which later jobs leave a waiting one a member; 0 for never */
+    const char *namespace;    /* where the members' Secrets are */
+    int64_t admit_timeout;    /* after which a job that its member has not admitted is withdrawn */
+    int64_t member_timeout;   /* after which a silent member is unhealthy */
+    int64_t reserve_after;    /* after which later jobs leave a waiting one a member; 0 for never */
+    const char *dispatch_all; /* kinds that need no `managedBy`, joined by commas; may be NULL */
 };
+
+/* The error names the flag. */
+bool fleet_options_check(const struct fleet_options *options, struct error *err);
 
 /* Without a namespace. */
 struct fleet_options fleet_default_options(void);

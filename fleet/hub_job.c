@@ -5,6 +5,8 @@
 #include "base/atom.h"
 #include "base/text.h"
 #include "fleet/dispatch.h"
+#include "fleet/gated_job.h"
+#include "fleet/intake.h"
 #include "fleet/manifest.h"
 #include "fleet/names.h"
 #include "fleet/objects.h"
@@ -31,7 +33,7 @@ struct job_key job_key(const struct kind *kind, const char *namespace, const cha
 void follow_dispatched_kinds(struct workload_watch *watch, const struct workload_listener *listener)
 {
     KINDS_EACH (kind) {
-        if (kind->recipe)
+        if (kind_is_dispatched(kind))
             workload_watch_follow(watch, kind, listener);
     }
 }
@@ -87,7 +89,7 @@ bool hub_job_is_placed(const struct hub_job *job)
 
 bool hub_job_is_finished(const struct hub_job *job)
 {
-    return status_is_finished(json_map(job->object, "status"));
+    return job->end.is_over;
 }
 
 struct fleet_member *hub_job_member(const struct hub_job *job)
@@ -139,8 +141,11 @@ static void take_edit(struct hub_job *job, const struct kind *kind, json_object 
     struct job_request request = {0};
     struct selector selector = {0};
     struct error err;
+    int32_t replicas = 0;
     bool valid =
-        job_read(&spec, &request, kind, object, &err) && read_selector(&selector, object, &err);
+        (kind->recipe ? job_read(&spec, &request, kind, object, &err)
+                      : gated_job_read(&spec, &request, &replicas, kind, object, manifest, &err)) &&
+        read_selector(&selector, object, &err);
 
     free(job->invalid);
     job->invalid = valid ? NULL : xstrdup(err.text);
@@ -155,6 +160,7 @@ static void take_edit(struct hub_job *job, const struct kind *kind, json_object 
     job_spec_clear(&job->spec);
     selector_clear(&job->selector);
     job->spec = spec;
+    job->replicas = kind->recipe ? job_member_count(&spec) : replicas;
     job->selector = selector;
     if (valid) {
         atom_replace(&job->manifest, json_dump(manifest, NULL));
@@ -217,6 +223,7 @@ void hub_job_take(struct hub_job *job, json_object *object)
         job->status_mark = json_fingerprint(0, json_map(object, "status"));
     json_free(job->object);
     job->object = object_outline(object);
+    job->end = job_end_of(kind, object);
     if (fingerprint != job->fingerprint) {
         job->fingerprint = fingerprint;
         take_edit(job, kind, object, manifest);
@@ -243,7 +250,7 @@ static void hub_job_destroy(struct hub_job *job)
     json_free(job->prices);
     job_spec_clear(&job->spec);
     selector_clear(&job->selector);
-    atom_release(job->manifest);
+    ATOMS_RELEASE(job->manifest, job->said_reason, job->said);
     free(job->invalid);
     strmap_clear(&job->shuns, free);
     strmap_remove(&job->fleet->jobs, job->key);
@@ -265,7 +272,8 @@ static void on_job(void *context, const struct kind *kind, json_object *object)
     struct object_ref ref = object_ref_of(object);
     struct job_key key = job_key(kind, ref.namespace, ref.name);
     struct hub_job *job = strmap_get(&fleet->jobs, key.text);
-    bool is_ours = manifest_is_for_hub(object) || object_is_guarded(object);
+    bool is_ours =
+        job_is_for_hub(kind, object, fleet->options.dispatch_all) || object_is_guarded(object);
 
     if (job && (!is_ours || !text_equal(job->spec.uid, ref.uid))) {
         hub_job_destroy(job);

@@ -1,19 +1,13 @@
 #include "fleet/manifest.h"
 
 #include "base/text.h"
+#include "fleet/gated_job.h"
 #include "fleet/names.h"
 #include "kinds/kubeflow/spec.h"
 #include "workload/reapply.h"
 #include "workload/record.h"
 #include "workload/routing.h"
 #include "workload/stamp.h"
-
-bool manifest_is_for_hub(json_object *job)
-{
-    const char *manager = job_other_manager(job);
-
-    return !manager || text_equal(manager, MULTIKUEUE_MANAGER);
-}
 
 bool annotation_is_members(const char *key)
 {
@@ -27,6 +21,7 @@ static bool stays_on_hub(const char *key)
         PLACEMENT_KEY,
         DISPATCH_KEY,
         ORIGIN_KEY,
+        HELD_KEY,
         "kubectl.kubernetes.io/last-applied-configuration",
         /* Argo CD on a member would take the copy for its own, and prune it. */
         "argocd.argoproj.io/tracking-id",
@@ -55,7 +50,9 @@ json_object *manifest_of_job(const struct kind *kind, json_object *job)
     copy_entries(manifest, job, "metadata.labels");
     copy_entries(manifest, job, "metadata.annotations");
     json_set(manifest, "spec", json_copy(json_at(job, "spec")));
-    if (job_other_manager(job)) {
+    if (!kind->recipe) {
+        gated_job_detach(kind, manifest);
+    } else if (job_other_manager(job)) {
         json_remove(manifest, "spec.runPolicy.managedBy");
         json_remove(manifest, "spec.managedBy");
     }

@@ -4,9 +4,6 @@
 
 #include "kinds/kubeflow/recipe.h"
 
-/* Whether `managedBy` leaves the job to the hub. MultiKueue's name does. */
-bool manifest_is_for_hub(json_object *job);
-
 /* Whether only a member's own muster writes this annotation of a copy. */
 bool annotation_is_members(const char *key);
 

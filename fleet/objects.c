@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "fleet/names.h"
+#include "net/timestamp.h"
+#include "workload/outline.h"
 
 bool object_is_guarded(json_object *object)
 {
@@ -27,9 +29,21 @@ json_object *status_last_condition(json_object *status)
     return json_item(conditions, json_len(conditions) - 1);
 }
 
-bool status_is_finished(json_object *status)
+struct job_end job_end_of(const struct kind *kind, json_object *job)
 {
-    return status_holding(status, "Succeeded") || status_holding(status, "Failed");
+    struct outline outline = {0};
+
+    if (kind->recipe)
+        outline_find_end(&outline, job, "Succeeded", "Failed");
+    else
+        outline_read(&outline, kind, job, NULL);
+
+    const char *time = kind->recipe ? json_text(job, "status.completionTime")
+                                    : json_text(outline.end, "lastTransitionTime");
+    struct job_end end = {outline.end != NULL, outline.failed, timestamp_parse(time, 0)};
+
+    outline_clear(&outline);
+    return end;
 }
 
 bool texts_match_but_for_numbers(const char *a, const char *b)

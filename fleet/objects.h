@@ -2,6 +2,7 @@
 #ifndef MUSTER_FLEET_OBJECTS_H
 #define MUSTER_FLEET_OBJECTS_H
 
+#include "workload/kind.h"
 #include "workload/object.h"
 
 /* Whether it has the hub's finalizer. */
@@ -13,7 +14,14 @@ bool object_is_older(json_object *object, json_object *than);
 /* What kubectl shows as STATE, or NULL. Borrowed. */
 json_object *status_last_condition(json_object *status);
 
-bool status_is_finished(json_object *status);
+struct job_end {
+    bool is_over;
+    bool failed;
+    int64_t at; /* 0 if its status does not say */
+};
+
+/* Of a whole job or copy. */
+struct job_end job_end_of(const struct kind *kind, json_object *job);
 
 /* For sentences whose figures drift. NULL matches nothing. */
 bool texts_match_but_for_numbers(const char *a, const char *b);

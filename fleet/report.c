@@ -6,6 +6,7 @@
 #include "fleet/view.h"
 #include "kinds/table.h"
 #include "kube/driver.h"
+#include "launch/gated/shadow.h"
 #include "sched/view.h"
 
 const char *const fleet_job_state_names[] = {
@@ -96,30 +97,61 @@ static enum fleet_job_state job_state(const char *condition)
     return FLEET_JOB_WAITING;
 }
 
+static enum fleet_job_state gated_job_state(const struct hub_job *job)
+{
+    const struct fleet_member *member = hub_job_member(job);
+    const struct copy *copy = member ? view_find_copy(member->view, job) : NULL;
+
+    if (job->end.is_over)
+        return job->end.failed ? FLEET_JOB_FAILED : FLEET_JOB_SUCCEEDED;
+    if (hub_job_is_placed(job) && text_equal(job->said_reason, UNREACHABLE_REASON))
+        return FLEET_JOB_UNREACHABLE;
+    if (job->spec.policy.suspend)
+        return FLEET_JOB_SUSPENDED;
+    if (job->said || !job->record.admitted)
+        return FLEET_JOB_WAITING;
+    if (copy && gated_shadow_has_bound_pods(member->view->shadow->gated, copy->kind, copy->object))
+        return FLEET_JOB_RUNNING;
+    return FLEET_JOB_LAUNCHING;
+}
+
+static void describe_state(const struct hub_job *job, struct job_report *report)
+{
+    json_object *last = status_last_condition(json_map(job->object, "status"));
+    bool has_recipe = job->spec.kind->recipe != NULL;
+
+    report->state = has_recipe ? job_state(json_text(last, "type")) : gated_job_state(job);
+    if (job->reason) {
+        report->reason = job->reason;
+        report->message = job->message;
+    } else if (has_recipe || job->end.is_over) {
+        report->reason = json_text(last, "reason");
+        report->message = json_text(last, "message");
+    } else {
+        report->reason = job->said_reason;
+        report->message = job->said;
+    }
+}
+
 bool fleet_report_job(const struct fleet *fleet, const char *key, struct job_report *report)
 {
     const struct hub_job *job = strmap_get(&fleet->jobs, key);
 
     if (!job)
         return false;
-
-    json_object *last = status_last_condition(json_map(job->object, "status"));
-
     *report = (struct job_report){
         .key = job->key,
         .uid = job->spec.uid,
         .kind = job->spec.kind->name,
         .namespace = job->spec.namespace,
         .name = job->spec.name,
-        .state = job_state(json_text(last, "type")),
-        .reason = job->reason ? job->reason : json_text(last, "reason"),
-        .message = job->reason ? job->message : json_text(last, "message"),
         .member = hub_job_is_placed(job) ? job->record.member : NULL,
         .priority = job->priority,
-        .replicas = job_member_count(&job->spec),
+        .replicas = job->replicas,
         .created_at = job->created_at,
         .serial = (int64_t)job->serial,
     };
+    describe_state(job, report);
     return true;
 }
 
@@ -160,6 +192,7 @@ enum copy_search fleet_find_copy(struct fleet *fleet, const char *namespace, con
         return COPY_NONE;
     }
     place->client = member->reader;
+    place->kind = copy->kind;
     SET_FIELD(place->uid, object_ref_of(copy->object).uid);
     list_append(&member->borrowers, &borrower->link);
     return COPY_FOUND;

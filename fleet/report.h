@@ -72,6 +72,7 @@ enum copy_search {
 /* Where a job's pods are. */
 struct copy_place {
     struct kube_client *client; /* for reading; lasts until the borrower is recalled */
+    const struct kind *kind;
     char member[256];
     char uid[64]; /* of the copy, which owns them */
 };

@@ -9,6 +9,7 @@
 #include "cluster/labels.h"
 #include "fleet/charge.h"
 #include "fleet/fleet.h"
+#include "fleet/objects.h"
 #include "fleet/record.h"
 #include "kube/client/client.h"
 #include "net/loop.h"
@@ -107,9 +108,11 @@ struct hub_job {
     int64_t created_at;
     const struct kind *listed_kind;
     uint64_t fingerprint; /* of what a user can edit */
+    struct job_end end;
 
     /* From the latest version that was valid. Without one, there is no manifest. */
-    struct job_spec spec;
+    struct job_spec spec; /* with no roles unless its kind has a recipe */
+    int32_t replicas;
     struct selector selector;
     const char *manifest; /* an atom: manifest_of_job() as text */
     char digest[24];
@@ -141,6 +144,8 @@ struct hub_job {
 
     uint64_t status_mark; /* a fingerprint of the status that was last written */
     int64_t status_at;
+    const char *said_reason; /* atoms: what an event last said in place of a status; see show.h */
+    const char *said;
 
     /* One request at a time. */
     struct kube_calls calls;
@@ -183,7 +188,7 @@ struct job_key {
 };
 struct job_key job_key(const struct kind *kind, const char *namespace, const char *name);
 
-/* A fleet dispatches the kinds that muster runs itself. This has `watch` follow them. */
+/* Has `watch` follow each kind for which kind_is_dispatched(). */
 void follow_dispatched_kinds(struct workload_watch *watch,
                              const struct workload_listener *listener);
 

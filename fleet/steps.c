@@ -17,7 +17,8 @@
 #include "fleet/quota.h"
 #include "fleet/show.h"
 #include "fleet/writes.h"
-#include "net/timestamp.h"
+#include "kube/decode/decode.h"
+#include "workload/routing.h"
 
 /* An API server gives a request up after a minute, so none lands later than this. */
 #define IN_FLIGHT_MS (70 * SECOND_MS)
@@ -72,7 +73,7 @@ static void let_go(struct hub_job *job)
 static void expire(struct hub_job *job)
 {
     int64_t ttl = job->spec.policy.ttl_seconds;
-    int64_t ended = timestamp_parse(json_text(job->object, "status.completionTime"), 0);
+    int64_t ended = job->end.at;
 
     if (ttl != JOB_UNSET && ended && timer_await(&job->timer, ended + ttl * SECOND_MS))
         write_job_deletion(job);
@@ -104,8 +105,11 @@ static bool may_have_copy(const struct hub_job *job)
 {
     json_object *status = json_map(job->object, "status");
 
-    return job->record.ticket == 0 &&
-           (status_holding(status, "Admitted") || status_holding(status, UNREACHABLE_CONDITION));
+    if (job->record.ticket > 0)
+        return false;
+    if (!job->spec.kind->recipe)
+        return json_len(status) > 0;
+    return status_holding(status, "Admitted") || status_holding(status, UNREACHABLE_CONDITION);
 }
 
 static void step_unplaced(struct hub_job *job)
@@ -115,6 +119,8 @@ static void step_unplaced(struct hub_job *job)
     quota_discharge(job);
     hub_job_forget_prices(job);
     if (job->record.ticket == 0 && !object_is_deleting(job->object) && recover_record(job))
+        return;
+    if (!object_is_deleting(job->object) && show_no_copy(job))
         return;
     if (object_is_deleting(job->object)) {
         let_go(job);
@@ -170,6 +176,15 @@ static void step_to_copy(struct hub_job *job, const struct fleet_member *member)
     }
 }
 
+static const char *withdrawal_cause(const struct hub_job *job, const struct fleet_member *member)
+{
+    if (member->leaving)
+        return "It is being removed.";
+    if (job->spec.policy.suspend)
+        return "The job was suspended before it started.";
+    return shun_cause(job, "It did not admit the job in time.");
+}
+
 /* The copy was made, and the watch does not show it. */
 static void step_without_copy(struct hub_job *job, const struct fleet_member *member)
 {
@@ -183,37 +198,31 @@ static void step_without_copy(struct hub_job *job, const struct fleet_member *me
         let_go(job);
     else if (!job->record.withdrawing)
         show_copy_deleted(job);
-    else if (shadow_has_live_pods(member->view->shadow->own, job->record.copy))
+    else if (view_has_live_pods(member->view, job))
         poll_after(job, POLL_MS);
     else
-        release(job, member->leaving ? "It is being removed."
-                                     : shun_cause(job, "It did not admit the job in time."));
+        release(job, withdrawal_cause(job, member));
 }
 
-static bool was_admitted(const struct fleet_member *member, const struct copy *copy)
-{
-    json_object *status = json_map(copy->object, "status");
-
-    /* A job that has been preempted since keeps its Running condition, as false. */
-    return status_holding(status, "Admitted") || status_is_finished(status) ||
-           json_find(json_array(status, "conditions"), "type", "Running") ||
-           shadow_has_live_pods(member->view->shadow->own, object_ref_of(copy->object).uid);
-}
-
-static bool is_overdue(struct hub_job *job, struct fleet_member *member, const struct copy *copy)
+static bool is_to_be_withdrawn(struct hub_job *job, struct fleet_member *member,
+                               const struct copy *copy)
 {
     int64_t timeout = job->fleet->options.admit_timeout;
     json_object *queued = status_holding(json_map(copy->object, "status"), "Queued");
+    bool has_reported = queued || annotation_of(copy->object, HELD_KEY);
+    const char *cause = has_reported ? "" : " Is muster running there?";
     struct buffer limit = {0};
 
-    if (job->spec.policy.suspend ||
-        !timer_await(&job->timer, MAX(job->sent_at, member->health_since) + timeout))
+    /* A gated copy waits suspended, and with Kueue's label no edit could keep it so. */
+    if (job->spec.policy.suspend)
+        return !copy->kind->recipe;
+    if (!timer_await(&job->timer, MAX(job->sent_at, member->health_since) + timeout))
         return false;
-    if (!queued)
+    if (!has_reported)
         member->doubted_until = loop_now(job->fleet->loop) + DOUBT_MS;
     duration_format(&limit, timeout);
-    shun_member(job, timeout, "It did not admit the job within %s. %s", buffer_text(&limit),
-                queued ? json_text_or_empty(queued, "message") : "Is muster running there?");
+    shun_member(job, timeout, "It did not admit the job within %s.%s%s", buffer_text(&limit),
+                queued ? " " : cause, json_text_or_empty(queued, "message"));
     buffer_clear(&limit);
     return true;
 }
@@ -223,13 +232,13 @@ static bool update_record(struct hub_job *job, struct fleet_member *member, cons
     struct dispatch_record record = job->record;
 
     SET_FIELD(record.copy, object_ref_of(copy->object).uid);
-    record.admitted |= was_admitted(member, copy);
+    record.admitted |= view_has_admitted(member->view, copy);
     /* Once the deletion has been accepted, there is no way back. */
     if (!object_is_deleting(copy->object)) {
         record.withdrawing =
-            !status_is_finished(json_map(copy->object, "status")) &&
+            !copy->end.is_over &&
             (member->leaving ||
-             (!record.admitted && (record.withdrawing || is_overdue(job, member, copy))));
+             (!record.admitted && (record.withdrawing || is_to_be_withdrawn(job, member, copy))));
     }
     if (text_equal(record.copy, job->record.copy) && record.admitted == job->record.admitted &&
         record.withdrawing == job->record.withdrawing)
@@ -243,6 +252,8 @@ static bool update_status(struct hub_job *job, const struct copy *copy)
     json_object *status = json_map(copy->object, "status");
     struct error message;
 
+    if (!copy->kind->recipe)
+        return show_gated_copy(job, copy);
     if (json_len(json_array(status, "conditions")) > 0)
         return write_status(job, json_hold(status));
     error_set(&message, "Member %s has the job, and has not reported on it yet.",
@@ -275,7 +286,7 @@ static void step_with_copy(struct hub_job *job, struct fleet_member *member,
 {
     bool deleting = object_is_deleting(job->object);
     bool copy_deleting = object_is_deleting(copy->object);
-    bool finished = status_is_finished(json_map(copy->object, "status"));
+    bool finished = copy->end.is_over;
 
     job->unseen_since = 0;
     if (!deleting && (update_record(job, member, copy) || update_status(job, copy)))

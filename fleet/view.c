@@ -7,6 +7,9 @@
 #include "kube/driver.h"
 #include "kube/mirror/mirror.h"
 #include "kube/queues/queue_backup.h"
+#include "launch/gated/shadow.h"
+#include "launch/own/shadow.h"
+#include "workload/record.h"
 
 /* The member's own core keeps its deadlines, and this one sees what comes of them. */
 #define NO_DEADLINE (HOUR_MS * 24 * 365 * 10)
@@ -93,13 +96,15 @@ static void on_job(void *context, const struct kind *kind, json_object *object)
     struct origin origin;
 
     on_job_deleted(view, kind, &ref);
+    gated_shadow_follow(view->shadow->gated, kind, object);
     if (!origin_read(&origin, object) || !text_equal(origin.hub, view->member->fleet->id))
         return;
 
     struct copy *copy = xcalloc(1, sizeof(*copy));
 
     copy->kind = kind_variant_for(kind, object);
-    copy->object = object_outline(object);
+    copy->object = kind->recipe ? object_outline(object) : json_hold(object);
+    copy->end = job_end_of(copy->kind, object);
     copy->origin = origin;
     strmap_put(&view->copies, key.text, copy);
     list_append(&view->suspects, &copy->suspect);
@@ -118,7 +123,8 @@ struct member_view *view_create(struct fleet_member *member)
     link->client = member->reader;
     link->driver = driver_create(member->fleet->loop, &sched);
     link->mirror = mirror_create(link->client, link->driver);
-    view->shadow = launcher_create(link, &jobs, NULL);
+    view->shadow = launcher_create(link, &jobs,
+                                   &(struct routing){.scheduler_name = jobs.build.scheduler_name});
     watch_queues(view);
     follow_dispatched_kinds(view->shadow->shared.watch,
                             &(struct workload_listener){on_job, on_job_deleted, view});
@@ -170,6 +176,49 @@ struct copy *view_find_copy(const struct member_view *view, const struct hub_job
         origin_matches(&copy->origin, object_ref_of(copy->object).uid, job->spec.uid, &job->record))
         return copy;
     return NULL;
+}
+
+bool view_counts_copy(const struct member_view *view, const struct copy *copy)
+{
+    if (copy->kind->recipe)
+        return shadow_counts_job(view->shadow->own, object_ref_of(copy->object).uid);
+    return gated_shadow_counts_job(view->shadow->gated, copy->kind, copy->object);
+}
+
+static bool is_recorded_as_admitted(json_object *copy)
+{
+    struct job_record record = {0};
+
+    job_record_read(&record, copy, NULL);
+
+    bool admitted = record.gang.admitted || record.gang.admitted_at;
+
+    job_record_clear(&record);
+    return admitted;
+}
+
+bool view_has_admitted(const struct member_view *view, const struct copy *copy)
+{
+    json_object *status = json_map(copy->object, "status");
+
+    if (copy->end.is_over)
+        return true;
+    if (!copy->kind->recipe)
+        return is_recorded_as_admitted(copy->object) ||
+               gated_shadow_has_bound_pods(view->shadow->gated, copy->kind, copy->object);
+    /* A job that has been preempted since keeps its Running condition, as false. */
+    return status_holding(status, "Admitted") ||
+           json_find(json_array(status, "conditions"), "type", "Running") ||
+           shadow_has_live_pods(view->shadow->own, object_ref_of(copy->object).uid);
+}
+
+bool view_has_live_pods(const struct member_view *view, const struct hub_job *job)
+{
+    const struct job_spec *spec = &job->spec;
+
+    if (spec->kind->recipe)
+        return shadow_has_live_pods(view->shadow->own, job->record.copy);
+    return gated_shadow_has_live_pods(view->shadow->gated, spec->kind, spec->namespace, spec->name);
 }
 
 void view_drop_guest(struct member_view *view, const char *key)

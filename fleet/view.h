@@ -5,12 +5,12 @@
 
 #include "fleet/state.h"
 #include "kube/link.h"
-#include "launch/own/shadow.h"
 #include "launch/proposal.h"
 
 struct copy {
     const struct kind *kind;
-    json_object *object; /* an outline */
+    json_object *object; /* only an outline if its kind has a recipe */
+    struct job_end end;
     struct origin origin;
     struct link suspect; /* in the view's list until it is known to have a job */
 };
@@ -53,6 +53,15 @@ bool origin_matches(const struct origin *origin, const char *copy_uid, const cha
 
 /* The copy that the job's record stands for, or NULL. */
 struct copy *view_find_copy(const struct member_view *view, const struct hub_job *job);
+
+/* Whether the core holds room for the copy, or has found that it must wait. */
+bool view_counts_copy(const struct member_view *view, const struct copy *copy);
+
+/* Whether its member has admitted it, as far as the copy and its pods still show. */
+bool view_has_admitted(const struct member_view *view, const struct copy *copy);
+
+/* Whether any pod of the job's copy has not ended. The copy itself may be gone. */
+bool view_has_live_pods(const struct member_view *view, const struct hub_job *job);
 
 /* Made on first use, and again after an edit. NULL if the job cannot be read. */
 struct guest *view_guest(struct member_view *view, const struct hub_job *job);

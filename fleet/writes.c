@@ -3,6 +3,7 @@
 #include "base/duration.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "fleet/gated_job.h"
 #include "fleet/manifest.h"
 #include "fleet/names.h"
 #include "fleet/objects.h"
@@ -92,7 +93,7 @@ static void send_to_hub(struct hub_job *job, struct kube_request request, const 
 
     job->calls_member = false;
     kube_send(job->fleet->hub, &request, "/apis/%s/namespaces/%s/%s/%s%s",
-              json_text_or_empty(job->object, "apiVersion"), ref.namespace, job->spec.kind->plural,
+              kind_version_of(job->spec.kind, job->object), ref.namespace, job->spec.kind->plural,
               ref.name, subresource);
 }
 
@@ -141,7 +142,7 @@ bool write_status(struct hub_job *job, json_object *status)
     job->status_at = now_of(job);
     request.priority = KUBE_PRIORITY_STATUS;
     patch_add_step(patch, "test", "/metadata/uid", json_object_new_string(job->spec.uid));
-    patch_add_step(patch, "add", "/status", status);
+    patch_add_step(patch, status ? "add" : "remove", "/status", status);
     send_to_hub(job, request, "/status");
     return true;
 }
@@ -156,8 +157,9 @@ void write_job_unguarded(struct hub_job *job)
 void write_job_resumed(struct hub_job *job)
 {
     json_object *patch = patch_for(job->object);
+    const struct kind *kind = job->spec.kind;
 
-    json_set_flag(patch, job_suspend_path(&job->spec), false);
+    json_set_flag(patch, kind->recipe ? job_suspend_path(&job->spec) : kind->suspend_path, false);
     send_to_hub(job, request_of(job, KUBE_MERGE_PATCH, patch, on_hub_reply), "");
 }
 
@@ -314,6 +316,8 @@ void write_copy_edit(struct hub_job *job, const struct fleet_member *member,
         if (annotation_is_members(each.key))
             patch_annotate(manifest, each.key, json_text(each.value, ""));
     }
+    if (!copy->kind->recipe)
+        gated_job_carry_over(copy->kind, manifest, copy->object);
     patch_add_step(patch, "test", "/metadata/resourceVersion",
                    json_hold(json_at(copy->object, "metadata.resourceVersion")));
     for (size_t i = 0; i < ARRAY_LEN(parts); i++)

@@ -16,7 +16,8 @@ json_object *deletion_of(json_object *object, bool unchanged);
 /* Also sets the placement annotation and the finalizer to suit. */
 void write_record(struct hub_job *job, const struct dispatch_record *record);
 
-/* Takes over `status`. Returns false, and sends nothing, if it has been written already. */
+/* Takes over `status`; NULL removes it. Returns false, and sends nothing, if it has been written
+ * already. */
 bool write_status(struct hub_job *job, json_object *status);
 
 void write_job_unguarded(struct hub_job *job);

@@ -4,8 +4,10 @@
 #include "api/v1/logs.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "kinds/table.h"
 #include "launch/own/member.h"
 #include "net/http_client.h"
+#include "workload/outline.h"
 
 #define PAGE_SIZE 250
 
@@ -66,8 +68,13 @@ static bool is_of_copy(const void *context, json_object *pod)
 {
     const struct visit *visit = context;
     struct membership member;
+    struct pod_owner owner;
 
-    return membership_read(pod, &member) && text_equal(member.job_uid, visit->place.uid);
+    if (visit->place.kind->recipe)
+        return membership_read(pod, &member) && text_equal(member.job_uid, visit->place.uid);
+    return pod_owner_read(pod, &owner) && owner.kind == visit->place.kind &&
+           text_equal(owner.name, visit->call->params.items[JOB]) &&
+           (!owner.uid || text_equal(owner.uid, visit->place.uid));
 }
 
 /* Leaves out the pod's spec, where a member's own admission may have put anything. */
@@ -133,8 +140,8 @@ static void ask_for_pods(struct call *call, const char *token)
     kube_send(visit->place.client,
               &(struct kube_request){.done = on_pods, .context = call, .owner = &call->requests},
               "/api/v1/namespaces/%s/pods?labelSelector=%s%%3D%s&limit=%d&continue=%s",
-              call->params.items[NAMESPACE], KUBEFLOW_LABEL("job-name"), call->params.items[JOB],
-              PAGE_SIZE, escaped);
+              call->params.items[NAMESPACE], visit->place.kind->pod_labels.job,
+              call->params.items[JOB], PAGE_SIZE, escaped);
     free(escaped);
 }
 

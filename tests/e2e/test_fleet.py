@@ -9,7 +9,8 @@ import pytest
 from harness import GPU, data_path, eventually, queue_file, stays, tfjob
 from harness.api import Api
 from harness.devices import claim_template, claiming
-from harness.fleet import FleetJob
+from harness.fleet import FOR_THE_HUB, FleetJob
+from harness.workloads import batch_job, bound, end_pods, wait_bound
 from sandbox.cluster import find_muster
 
 pytestmark = pytest.mark.xdist_group("fleet")
@@ -240,3 +241,38 @@ def test_claimed_gpus_are_placed_charged_and_shown_like_any_others(fleet):
     fleet.b.copy_of(claimed).finish()
     over.wait_on(fleet.b)
     assert twin.member() is None
+
+
+def test_a_batch_job_runs_on_a_member_only_if_it_is_left_to_the_hub(fleet):
+    fleet.cluster.require(32, "a Job's managedBy")
+    fleet.a.add_nodes(1, gpus=8)
+    fleet.add_webhook(fleet.a, queue_file(team={"resources": {"max": {GPU: 3}}}))
+    fleet.start(members=[fleet.a])
+    local = fleet.submit(batch_job("local"))
+    first = fleet.submit(batch_job("first", 2, gpus=1, spec=FOR_THE_HUB))
+    fleet.wait_shown(first, "Running", fleet.a)
+    pods = wait_bound(fleet.a, 2)
+    eventually(lambda: first.status().get("ready") == 2)
+    assert eventually(lambda: fleet.cluster.list("Pod"))[0]["metadata"]["generateName"] == "local-"
+    assert (local.member(), fleet.a.copy_of(local)) == (None, None)
+
+    listing = fleet.cli("pods", "-j", "job/first").stdout.splitlines()
+    assert listing[0] == "Run on ManagedCluster a"
+    assert sorted(line.split()[0] for line in listing[2:]) == pods
+    log = fleet.cli("logs", pods[0], "-j", "job/first").stdout
+    assert log == "Run on ManagedCluster a\n" + fleet.a.kubectl("logs", pods[0])
+
+    # The member has room for it, and the queue has not.
+    second = fleet.submit(batch_job("second", 2, gpus=1, spec=FOR_THE_HUB))
+    second.wait_event("Queued", "QueueFull: [a] ")
+    assert "root.team" in fleet.cli("why", "job/second").stdout
+    first.patch({"spec": {"suspend": True}})
+    fleet.wait_shown(second, "Running", fleet.a)
+    first.patch({"spec": {"suspend": False}})
+    assert fleet.wait_shown(first, "Waiting", fleet.a)["reason"] == "Dispatched"
+    second.delete()
+    eventually(lambda: second.get() is None and fleet.a.copy_of(second) is None)
+    eventually(lambda: len(bound(fleet.a, "job-name=first")) == 2)
+    end_pods(fleet.a)
+    first.wait("Complete")
+    assert first.status()["succeeded"] == 2

@@ -11,10 +11,12 @@ from harness.muster import Muster, run_muster
 from harness.proxy import Proxy
 from harness.submitted import Job
 from harness.waiting import eventually
+from harness.workloads import Admission
 from sandbox.cluster import find_muster
 from sandbox.fleet import NOT_ON_HUB, SECRETS, member_secret
 
 PLACEMENT = "scheduling.x-k8s.io/placement"
+FOR_THE_HUB = {"managedBy": "kueue.x-k8s.io/multikueue"}
 
 
 @contextmanager
@@ -71,10 +73,14 @@ class FleetJob(Job):
         assert self.member() is None
         return queued
 
-    def wait_event(self, reason):
+    def wait_event(self, reason, saying=""):
         __tracebackhide__ = True
-        found = eventually(lambda: [e for e in self.events() if e["reason"] == reason], reason)
-        return found[0]["message"]
+
+        def said():
+            messages = (e["message"] for e in self.events() if e["reason"] == reason)
+            return next((text for text in messages if saying in text), None)
+
+        return eventually(said, f"the event {reason} {saying}")
 
 
 class Member(Cluster):
@@ -149,6 +155,22 @@ class Fleet:
         else:
             proxy = Proxy(self.cluster.sandbox, self._directory, "muster-fleet")
         return self._stack.enter_context(closing(proxy))
+
+    def add_webhook(self, member, file=None):
+        """Starts the member's muster again with its webhook, and perhaps a queue file."""
+        self._stack.enter_context(closing(Admission(member, member.muster))).start(file)
+
+    def wait_shown(self, job, state, member=None):
+        """Returns the job as the hub's API lists it, once it has that state and member."""
+        __tracebackhide__ = True
+
+        def reached():
+            items = self.hub.get("/api/v1/fleet/jobs").json()["items"]
+            item = next((each for each in items if each["uid"] == job.uid), {})
+            wanted = (state, member and member.name)
+            return (item.get("state"), item.get("cluster")) == wanted and item
+
+        return eventually(reached, f"{job} to be shown as {state}")
 
     def listed(self):
         """The members as the hub's API gives them, by name."""

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "fleet/intake.h"
 #include "fleet/manifest.h"
 #include "fleet/names.h"
 #include "fleet/objects.h"
@@ -87,9 +88,9 @@ static void test_a_copy_gets_nothing_that_is_the_hubs_or_the_members(void **stat
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
         patch_annotate(job, keys[i], "no");
     json_set_text(job, "spec.runPolicy.managedBy", "example.test/other");
-    assert_false(manifest_is_for_hub(job));
+    assert_false(job_is_for_hub(&tf_kind, job, NULL));
     json_set_text(job, "spec.runPolicy.managedBy", "kueue.x-k8s.io/multikueue");
-    assert_true(manifest_is_for_hub(job));
+    assert_true(job_is_for_hub(&tf_kind, job, NULL));
 
     json_object *manifest = manifest_of_job(&tf_kind, job);
 

@@ -38,6 +38,18 @@ rules:
       - paddlejobs/status
       - mpijobs/status
     verbs: [patch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [batch]
+    resources: [jobs/status]
+    verbs: [patch]
+  - apiGroups: [jobset.x-k8s.io]
+    resources: [jobsets]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [jobset.x-k8s.io]
+    resources: [jobsets/status]
+    verbs: [patch]
   # The API: who a caller is, and what it may do.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]

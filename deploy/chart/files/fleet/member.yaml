@@ -50,6 +50,12 @@ rules:
   - apiGroups: [kubeflow.org]
     resources: [tfjobs, pytorchjobs, jaxjobs, mxjobs, xgboostjobs, paddlejobs, mpijobs]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [jobset.x-k8s.io]
+    resources: [jobsets]
+    verbs: [get, list, watch, create, patch, delete]
   # A dry-run pod names its job as its owner.
   - apiGroups: [kubeflow.org]
     resources:
