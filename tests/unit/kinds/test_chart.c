@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "config/yaml.h"
+#include "fleet/intake.h"
 #include "kinds/table.h"
 #include "tests/unit/check.h"
 #include "webhook/rules.h"
@@ -38,10 +39,16 @@ static const struct need {
     {"the guard of stamps", "admission.yaml", "muster", is_stored, "", {"CREATE", "UPDATE"}},
     {"viewers", "user-roles.yaml", "muster-view", is_runnable, "", {"get", "list", "watch"}},
     {"editors", "user-roles.yaml", "muster-edit", is_runnable, "", {"create", "patch", "delete"}},
-    {"a hub's jobs", "fleet/hub.yaml", "muster-fleet", is_runnable, "",
+    {"a hub's jobs", "fleet/hub.yaml", "muster-fleet", kind_is_dispatched, "",
      .verbs = {"list", "watch", "patch", "delete"}},
-    {"a hub's statuses", "fleet/hub.yaml", "muster-fleet", is_runnable, "/status", {"patch"}},
-    {"a member's copies", "fleet/member.yaml", "muster-hub", is_runnable, "",
+    {"a hub's statuses",
+     "fleet/hub.yaml",
+     "muster-fleet",
+     kind_is_dispatched,
+     "/status",
+     {"patch"}},
+    {"a member's jobs", "fleet/member.yaml", "muster-hub", kind_is_job, "", {"list", "watch"}},
+    {"a member's copies", "fleet/member.yaml", "muster-hub", kind_is_dispatched, "",
      .verbs = {"list", "watch", "create", "patch", "delete"}},
 };
 
