@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "kinds/kubeflow/spec.h"
+#include "workload/job_mark.h"
 #include "workload/outline.h"
 #include "workload/routing.h"
 #include "workload/scope.h"
@@ -60,7 +61,7 @@ bool job_is_child(json_object *job)
 {
     const struct kind *parent = kind_of(controller_ref(job));
 
-    return parent && parent->owns_job_pod;
+    return parent && (parent->owns_job_pod || job_is_part(job));
 }
 
 bool job_is_gated_launch(const struct scope *scope, const struct kind *kind, json_object *job)
@@ -69,8 +70,27 @@ bool job_is_gated_launch(const struct scope *scope, const struct kind *kind, jso
         return false;
     if (kind->recipe)
         return !job_other_manager(job);
+    if ((kind->is_queueable && !kind->is_queueable(job)) ||
+        (kind->part.kind && scope_mode(scope, kind->part.kind) == KIND_OFF))
+        return false;
     return names_a_queue(job) && !job_is_child(job) &&
            !json_text_is(job, "spec.managedBy", MULTIKUEUE_MANAGER);
+}
+
+static bool read_marked_owner(json_object *pod, struct pod_owner *owner)
+{
+    const char *mark = job_mark_of(pod);
+
+    KINDS_EACH (kind) {
+        const char *name = kind_has_marks(kind) ? job_mark_name(mark, kind->name) : NULL;
+        const char *set = name ? kind->set_of_pod(pod, name) : NULL;
+
+        if (set) {
+            *owner = (struct pod_owner){.kind = kind, .name = name, .set = set, .mark = mark};
+            return true;
+        }
+    }
+    return false;
 }
 
 bool pod_owner_read(json_object *pod, struct pod_owner *owner)
@@ -78,7 +98,12 @@ bool pod_owner_read(json_object *pod, struct pod_owner *owner)
     json_object *ref = controller_ref(pod);
     const struct kind *direct = kind_of(ref);
 
-    if (!kind_is_job(direct) || annotation_of(pod, STANDALONE_KEY))
+    *owner = (struct pod_owner){0};
+    if (annotation_of(pod, STANDALONE_KEY))
+        return false;
+    if (read_marked_owner(pod, owner))
+        return true;
+    if (!kind_is_job(direct))
         return false;
     KINDS_EACH (kind) {
         if (direct == &batch_job_kind && kind->owns_job_pod && kind->owns_job_pod(pod, owner)) {
@@ -90,6 +115,6 @@ bool pod_owner_read(json_object *pod, struct pod_owner *owner)
     const char *set = label_of(pod, direct->pod_labels.role);
 
     *owner = (struct pod_owner){direct, json_text_or_empty(ref, "name"), json_text(ref, "uid"),
-                                set ? set : label_of(pod, direct->pod_labels.role_again)};
+                                set ? set : label_of(pod, direct->pod_labels.role_again), NULL};
     return true;
 }

@@ -13,6 +13,21 @@ const struct kind *kind_variant_for(const struct kind *kind, json_object *job)
     return kind->variant && kind->is_variant(job) ? kind->variant : kind;
 }
 
+void kind_follow_suspension(const struct kind *kind, json_object *job, bool suspends,
+                            json_object *into)
+{
+    const char *flag = kind->suspend_needs;
+    const char *note = "metadata.annotations." RAISED_KEY;
+
+    if (!flag || (suspends ? json_flag(job, flag, false) : !json_text(job, note)))
+        return;
+    json_set_flag(into, flag, suspends);
+    if (suspends || into != job)
+        json_set_text(into, note, suspends ? flag : NULL);
+    else
+        json_remove(into, note);
+}
+
 const char *kind_version_of(const struct kind *kind, json_object *object)
 {
     return kind

@@ -9,6 +9,9 @@
 
 #define KIND_VERSIONS_MAX 2
 
+/* An annotation: the job has its kind's `suspend_needs` flag only while it is suspended. */
+#define RAISED_KEY "muster/raised"
+
 struct outline;
 struct pod_owner;
 struct recipe;
@@ -30,7 +33,17 @@ struct kind {
                  struct error *err);
 
     const char *suspend_path;  /* of the flag that holds it: "spec.suspend" */
+    const char *suspend_needs; /* a flag without which it may not be suspended; may be NULL */
     const char *deadline_path; /* of the seconds after which its controller fails it; may be NULL */
+    bool is_endless;           /* it serves until it is deleted */
+
+    /* False for a job that cannot wait as a whole, and is left alone. May be NULL. */
+    bool (*is_queueable)(json_object *job);
+
+    /* For the webhook, before it reads the job: writes out the templates that the job leaves to
+     * defaults, and so on. `old` is NULL for a new job. A second call changes nothing. May be NULL.
+     */
+    void (*prepare)(json_object *job, json_object *old);
 
     /* The labels that its controller puts on each pod. Only `job` is required. `muster pods`
      * numbers them by `index`. */
@@ -45,6 +58,19 @@ struct kind {
      * whether a pod of such a Job is this kind's, and if so sets all of `owner` but its kind. */
     bool (*owns_job_pod)(json_object *pod, struct pod_owner *owner);
 
+    /* For a kind whose pods are known by the mark of job_mark.h: the set of a pod that has such a
+     * mark, or NULL if the pod's owner shows that the kind's controller did not make it. */
+    const char *(*set_of_pod)(json_object *pod, const char *job_name);
+
+    /* For a marked kind that holds no templates. Its controller makes an object of this kind and of
+     * the job's name, even while the job is suspended, and read() finds that in the outline. A
+     * proposal has none, so it is foreseen from the object at a path. The caller frees both. */
+    struct {
+        const struct kind *kind;
+        char *(*source_path)(json_object *job, struct error *err);
+        json_object *(*foresee)(json_object *job, json_object *source);
+    } part;
+
     /* How to build a member, if muster can run the kind itself; see kinds/kubeflow/recipe.h. */
     const struct recipe *recipe;
 
@@ -57,6 +83,16 @@ static inline bool kind_is_job(const struct kind *kind)
 {
     return kind && kind->read;
 }
+
+static inline bool kind_has_marks(const struct kind *kind)
+{
+    return kind->set_of_pod != NULL;
+}
+
+/* Raises or lowers `suspend_needs` for a job that is to be suspended or not. `into` is the job
+ * itself or a merge patch for it. */
+void kind_follow_suspension(const struct kind *kind, json_object *job, bool suspends,
+                            json_object *into);
 
 /* A kind and its variant are the same to the API server. */
 bool kind_equal(const struct kind *a, const struct kind *b);
