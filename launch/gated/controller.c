@@ -1,8 +1,10 @@
 /* controller.c - start-up, the watches on other controllers' objects, and the work queue. */
 #include "kinds/table.h"
 #include "launch/gated/act.h"
+#include "launch/gated/parts.h"
 #include "launch/gated/pods.h"
 #include "launch/gated/submit.h"
+#include "workload/job_mark.h"
 #include "workload/scope.h"
 
 #define GROUPS_PER_TURN 256
@@ -131,6 +133,8 @@ static bool is_wanted(struct scope *scope, const struct kind *kind, json_object 
 
     if (!kind_is_job(kind))
         return in_scope;
+    if (kind_has_marks(kind))
+        return job_is_marked(kind, object);
     /* A job that muster has gated stays its own when the scope shrinks, or it could never run. */
     return (in_scope && job_is_gated_launch(scope, kind, object)) ||
            (!job_is_child(object) && has_gated_template(kind, object));
@@ -169,6 +173,7 @@ struct gated_controller *gated_controller_create(struct launch_shared *shared,
     controller->loop = kube_client_loop(shared->link.client);
     task_init(&controller->task, controller->loop, work, controller);
     pod_watch_start(controller);
+    controller->parts = parts_create(controller);
     KINDS_EACH (kind) {
         /* The mirror watches pods. */
         if (kind->versions[0] && kind != &pod_kind &&
@@ -185,6 +190,7 @@ void gated_controller_destroy(struct gated_controller *controller)
     LIST_EACH (group, &controller->groups, struct group, in_all)
         group_destroy(group);
     pods_clear(controller);
+    parts_destroy(controller->parts);
     task_cancel(&controller->task);
     free(controller);
 }

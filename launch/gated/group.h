@@ -26,6 +26,7 @@
 #define PINNED_KEY "muster/pinned"
 
 struct group;
+struct parts;
 
 struct gated_controller {
     struct launch_shared *shared;
@@ -33,6 +34,7 @@ struct gated_controller {
     const struct job_controller *jobs;
     struct routing routing;
     struct loop *loop;
+    struct parts *parts;
 
     struct strmap pods;   /* by UID */
     struct strmap by_key; /* groups that pods may join */

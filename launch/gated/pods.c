@@ -7,6 +7,7 @@
 #include "launch/gated/evict.h"
 #include "launch/gated/interruptions.h"
 #include "launch/gated/roles.h"
+#include "launch/gated/styles/job_roles.h"
 #include "launch/gated/submit.h"
 #include "launch/own/controller.h"
 #include "net/timestamp.h"
@@ -131,7 +132,7 @@ static bool join_owner(struct gated_controller *controller, struct group_pod *po
     if (group && group->key && group->style == &job_style && text_equal(group->name, owner.name))
         return true;
     group = group_find(controller, &job_style, owner.kind, pod->spec.namespace, owner.name, false);
-    if (!group || (owner.uid && !json_text_is(group->object, "metadata.uid", owner.uid)))
+    if (!group || !group_owns_pod(group, pod, &owner))
         return false;
     join_group(pod, group, owner.set);
     return true;
