@@ -10,7 +10,17 @@ objects() {
 {{end}}{{end}}{{end}}"
 }
 
+# resume RESOURCE CONDITION SPEC
+resume() {
+    local marks='{"annotations":{"muster/held":null,"muster/raised":null}}'
+    objects "$1" "$2" | while read -r namespace name; do
+        kubectl patch --namespace="$namespace" "$1" "$name" --type=merge \
+            --patch="{\"metadata\":$marks,\"spec\":$3}"
+    done
+}
+
 held='{{with .metadata.annotations}}{{if index . "muster/held"}}'
+raised='{{with .metadata.annotations}}{{if and (index . "muster/held") (index . "muster/raised")}}'
 namespaced='{.items[?(@.spec.scope=="Namespaced")].metadata.name}'
 status=0
 for resource in $(kubectl get crd --output=jsonpath="$namespaced") jobs.batch; do
@@ -18,11 +28,12 @@ for resource in $(kubectl get crd --output=jsonpath="$namespaced") jobs.batch; d
     *jobs.kubeflow.org) spec='{"runPolicy":{"suspend":false}}' ;;
     *) spec='{"suspend":false}' ;;
     esac
+    # Such a RayJob is to keep its cluster, and says otherwise only so that it can be suspended.
+    if [[ $resource == rayjobs.ray.io ]]; then
+        resume "$resource" "$raised" '{"suspend":false,"shutdownAfterJobFinishes":false}' || status=1
+    fi
     # A kind that cannot be listed must not keep the others held.
-    objects "$resource" "$held" | while read -r namespace name; do
-        kubectl patch --namespace="$namespace" "$resource" "$name" --type=merge \
-            --patch="{\"metadata\":{\"annotations\":{\"muster/held\":null}},\"spec\":$spec}"
-    done || status=1
+    resume "$resource" "$held" "$spec" || status=1
 done
 
 gated='{{range .spec.schedulingGates}}{{if eq .name "muster/admission"}}'

@@ -145,9 +145,22 @@ rules:
   - apiGroups: [jobset.x-k8s.io]
     resources: [jobsets]
     verbs: [list, watch, patch, delete]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [trainjobs]
+    verbs: [list, watch, patch, delete]
+  - apiGroups: [ray.io]
+    resources: [rayjobs, rayclusters, rayservices]
+    verbs: [list, watch, patch, delete]
+  - apiGroups: [sparkoperator.k8s.io]
+    resources: [sparkapplications]
+    verbs: [list, watch, patch, delete]
   - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
     resources: [podgroups, podgroups/status]
     verbs: [list, watch, patch, delete]
+  # What a TrainJob would be, for `muster try`.
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [clustertrainingruntimes, trainingruntimes]
+    verbs: [get]
   # Whether the Training Operator or Kueue is running.
   - apiGroups: [apps]
     resources: [deployments]
@@ -528,6 +541,18 @@ spec:
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [jobsets]
+      - apiGroups: [trainer.kubeflow.org]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [trainjobs]
+      - apiGroups: [ray.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [rayjobs, rayclusters, rayservices]
+      - apiGroups: [sparkoperator.k8s.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [sparkapplications]
       - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
@@ -580,9 +605,41 @@ spec:
         (each.metadata.?labels[?'app'].orValue('') in ['mpi-operator', 'volcano-scheduler'] ||
         each.metadata.?labels[?'control-plane'].orValue('') in
         ['kubeflow-training-operator', 'controller-manager']))
+    # The annotation muster/job, TOKEN/KIND/NAME, ties a job's parts and pods to it.
+    - name: guardsJobMark
+      expression: >-
+        request.kind.kind in
+        ['Job', 'JobSet', 'TrainJob', 'RayJob', 'RayCluster', 'RayService', 'SparkApplication']
+    - name: jobMark
+      expression: >-
+        request.kind.kind == 'Job' ? variables.template.?annotations[?'muster/job'].orValue('') :
+        variables.marks[?'muster/job'].orValue('')
+    - name: oldJobMark
+      expression: >-
+        request.kind.kind == 'Job' ? variables.oldTemplate.?annotations[?'muster/job'].orValue('') :
+        variables.oldMarks[?'muster/job'].orValue('')
+    - name: isPart
+      expression: >-
+        object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) &&
+        variables.jobMark.endsWith('/' + o.kind + '/' + o.name))
+    # KubeRay copies all annotations of a job to its cluster, where muster reads none of them.
+    - name: isCopy
+      expression: request.kind.kind == 'RayCluster' && variables.isPart
+    - name: rayCluster
+      expression: >-
+        request.kind.kind == 'RayJob' ? object.?spec.?rayClusterSpec.orValue({}) :
+        request.kind.kind == 'RayService' ? object.?spec.?rayClusterConfig.orValue({}) :
+        object.?spec.orValue({})
+    - name: templateJobMarks
+      expression: >-
+        request.kind.kind == 'JobSet' ? object.?spec.?replicatedJobs.orValue([]).map(each,
+        each.?template.?spec.?template.?metadata.?annotations[?'muster/job'].orValue('')) :
+        ([variables.rayCluster.?headGroupSpec.orValue({})] +
+        variables.rayCluster.?workerGroupSpecs.orValue([])).map(each,
+        each.?template.?metadata.?annotations[?'muster/job'].orValue(''))
   validations:
     - expression: >-
-        variables.ownStamps[0] || variables.isFromTemplate || oldObject != null &&
+        variables.ownStamps[0] || variables.isFromTemplate || variables.isCopy || oldObject != null &&
         (!variables.isCronJob || object.spec.jobTemplate == oldObject.spec.jobTemplate)
       message: the annotations muster/user and muster/groups may name only whoever submits the object
       reason: Forbidden
@@ -592,7 +649,7 @@ spec:
       message: a template's annotations muster/user and muster/groups may name only whoever writes it
       reason: Forbidden
     - expression: >-
-        oldObject == null || variables.isCronJob ||
+        oldObject == null || variables.isCronJob || variables.isCopy ||
         ['muster/user', 'muster/groups', 'muster/state'].all(key,
         variables.marks[?key].orValue('') == variables.oldMarks[?key].orValue(''))
       message: only muster may change the annotations muster/user, muster/groups and muster/state
@@ -614,6 +671,22 @@ spec:
         authorizer.group(row[1]).resource(row[2]).subresource('status')
         .namespace(request.namespace).check('update').allowed())
       message: only the controller of a JobSet or an MPIJob may label a Job's pods as its members
+      reason: Forbidden
+    - expression: >-
+        !variables.guardsJobMark || (oldObject == null || variables.jobMark == variables.oldJobMark) &&
+        variables.templateJobMarks.all(mark, mark in ['', variables.jobMark])
+      message: only muster may set or change the annotation muster/job
+      reason: Forbidden
+    # A TrainJob's pods also need the label of its JobSet, which is guarded above.
+    - expression: >-
+        !variables.guardsJobMark || variables.jobMark == '' ||
+        variables.jobMark.endsWith('/' + request.kind.kind + '/' + object.metadata.name) ||
+        request.kind.kind == 'Job' && variables.jobMark.matches('^[^/]*/TrainJob/') ||
+        variables.isPart && (oldObject != null ||
+        authorizer.group(request.kind.kind == 'JobSet' ? 'trainer.kubeflow.org' : 'ray.io')
+        .resource(variables.jobMark.split('/')[1].lowerAscii() + 's').subresource('status')
+        .namespace(request.namespace).check('update').allowed())
+      message: only a job's controller may make a part of it, and a part cannot leave its job
       reason: Forbidden
     - expression: >-
         !variables.isPeer[0] || variables.isPeer[1] ||

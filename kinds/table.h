@@ -8,20 +8,25 @@
 struct scope;
 
 /* A row names a `const struct kind` that a file of this folder defines. */
-#define KIND_TABLE(ROW)    \
-    ROW(tf_kind)           \
-    ROW(pytorch_kind)      \
-    ROW(jax_kind)          \
-    ROW(mx_kind)           \
-    ROW(xgboost_kind)      \
-    ROW(paddle_kind)       \
-    ROW(mpi_kind)          \
-    ROW(batch_job_kind)    \
-    ROW(jobset_kind)       \
-    ROW(pod_kind)          \
-    ROW(pod_group_kind)    \
-    ROW(coscheduling_kind) \
-    ROW(volcano_kind)      \
+#define KIND_TABLE(ROW)         \
+    ROW(tf_kind)                \
+    ROW(pytorch_kind)           \
+    ROW(jax_kind)               \
+    ROW(mx_kind)                \
+    ROW(xgboost_kind)           \
+    ROW(paddle_kind)            \
+    ROW(mpi_kind)               \
+    ROW(batch_job_kind)         \
+    ROW(jobset_kind)            \
+    ROW(train_job_kind)         \
+    ROW(ray_job_kind)           \
+    ROW(ray_cluster_kind)       \
+    ROW(ray_service_kind)       \
+    ROW(spark_application_kind) \
+    ROW(pod_kind)               \
+    ROW(pod_group_kind)         \
+    ROW(coscheduling_kind)      \
+    ROW(volcano_kind)           \
     ROW(task_groups_kind)
 
 #define DECLARE_KIND(name) extern const struct kind name;

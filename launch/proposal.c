@@ -17,6 +17,9 @@ struct proposal {
     struct role_specs gated_roles;
     struct error why; /* the gang is not ready */
 
+    struct kube_calls calls; /* for the source of its part; see kind.h */
+    struct error no_source;  /* why that could not be read */
+
     struct shape_listener listener;
     loop_callback *answered;
     void *context;
@@ -32,6 +35,40 @@ static void on_dry_run(void *context)
     proposal->answered(proposal->context);
 }
 
+static void start_dry_runs(struct proposal *proposal)
+{
+    proposal_gang(proposal);
+    proposal->shapes = proposal->own ? job_shapes(proposal->own) : group_shapes(proposal->gated);
+}
+
+static void on_source(void *context, struct kube_reply *reply)
+{
+    struct proposal *proposal = context;
+
+    if (reply->ok && kube_reply_json(reply)) {
+        group_foresee(proposal->gated, kube_reply_json(reply));
+        start_dry_runs(proposal);
+    } else {
+        error_set(&proposal->no_source, "cannot tell what its pods would be: %s", reply->message);
+    }
+    if (proposal->answered)
+        task_schedule(&proposal->listener.task);
+}
+
+static void ask_for_source(struct proposal *proposal, const struct kind *kind, json_object *job)
+{
+    char *path = kind->part.source_path(job, &proposal->no_source);
+
+    if (path)
+        kube_send(proposal->launcher->shared.link.client,
+                  &(struct kube_request){.method = KUBE_GET,
+                                         .done = on_source,
+                                         .context = proposal,
+                                         .owner = &proposal->calls},
+                  "%s", path);
+    free(path);
+}
+
 struct proposal *proposal_create(struct launcher *launcher, const struct kind *kind,
                                  json_object *job, struct error *err)
 {
@@ -42,6 +79,9 @@ struct proposal *proposal_create(struct launcher *launcher, const struct kind *k
     task_init(&proposal->listener.task, launcher->start_timer.loop, on_dry_run, proposal);
     if (mode == KIND_OFF)
         error_set(err, "muster leaves each %s alone, as its flag --kinds says", kind->name);
+    else if (kind->is_queueable && !kind->is_queueable(job))
+        error_set(err, "this %s cannot wait as a whole, so muster queues only its pods",
+                  kind->name);
     else if (!kind->recipe && !job_is_gated_launch(launcher->shared.link.scope, kind, job))
         error_set(err,
                   "muster queues a %s only if it has the label " QUEUE_LABEL
@@ -55,8 +95,9 @@ struct proposal *proposal_create(struct launcher *launcher, const struct kind *k
         free(proposal);
         return NULL;
     }
-    proposal_gang(proposal); /* which starts the dry runs */
-    proposal->shapes = proposal->own ? job_shapes(proposal->own) : group_shapes(proposal->gated);
+    start_dry_runs(proposal);
+    if (kind->part.kind)
+        ask_for_source(proposal, kind, job);
     return proposal;
 }
 
@@ -66,6 +107,7 @@ void proposal_destroy(struct proposal *proposal)
         return;
     list_remove(&proposal->listener.link);
     task_cancel(&proposal->listener.task);
+    kube_calls_cancel(&proposal->calls);
     job_gang_clear(&proposal->gang);
     VEC_CLEAR(&proposal->gated_roles);
     if (proposal->own)
@@ -77,7 +119,7 @@ void proposal_destroy(struct proposal *proposal)
 
 bool proposal_awaits_shapes(const struct proposal *proposal)
 {
-    return shape_uses_are_awaited(proposal->shapes) ||
+    return kube_calls_pending(&proposal->calls) > 0 || shape_uses_are_awaited(proposal->shapes) ||
            class_check_is_awaited(proposal->own ? &proposal->own->class_check
                                                 : &proposal->gated->class_check);
 }
@@ -92,6 +134,8 @@ void proposal_when_answered(struct proposal *proposal, loop_callback *answered, 
 
 bool proposal_check(const struct proposal *proposal, struct error *err)
 {
+    if (proposal->no_source.text[0])
+        return error_set(err, "%s", proposal->no_source.text);
     return proposal->own ? job_check_templates(proposal->own, err)
                          : group_check_templates(proposal->gated, err);
 }

@@ -23,7 +23,7 @@ bool proposal_awaits_shapes(const struct proposal *proposal);
 /* Calls `answered` once, in a later turn, when it no longer does. */
 void proposal_when_answered(struct proposal *proposal, loop_callback *answered, void *context);
 
-/* False if the API server has called one of its pod templates invalid. */
+/* False if the API server has called one of its pod templates invalid, or they cannot be found. */
 bool proposal_check(const struct proposal *proposal, struct error *err);
 
 /* Its gang as things stand, which the caller may change. Valid until the next call. */

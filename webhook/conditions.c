@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "webhook/owners.h"
+#include "workload/job_mark.h"
 #include "workload/record.h"
 #include "workload/stamp.h"
 
@@ -13,16 +14,30 @@
     "object.spec.?schedulingGates.orValue([]).exists(g, g.name == '" ADMISSION_GATE "')"
 #define IS_STANDALONE "(" HAS_ANNOTATION(STANDALONE_KEY) ")"
 #define HAS_ATTEMPT "(" HAS_ANNOTATION(POD_ATTEMPT_KEY) ")"
+#define IS_MARKED "(" HAS_ANNOTATION(JOB_MARK_KEY) ")"
 #define IS_DRY_RUN "request.?dryRun.orValue(false)"
 #define IS_STAMPED(object) HAS(object ".?metadata.?annotations", STAMP_USER_KEY)
 #define CONTROLLERS(object) \
     object ".metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))"
 
+/* Of an owner reference `o`. */
+#define OWNS_MEMBERS "(o.kind.endsWith('Job') || o.kind in ['RayCluster', 'SparkApplication'])"
+
+/* A Spark driver makes its executors, with a token that names its own pod. */
+#define IS_THE_CALLER                      \
+    "o.kind == 'Pod' && " IS_MARKED " && " \
+    "o.uid in request.userInfo.?extra[?'authentication.kubernetes.io/pod-uid'].orValue([])"
+
+/* The webhook has seen the templates of such an owner. */
+#define IS_FROM_A_HELD_TEMPLATE \
+    CONTROLLERS("object")       \
+    ".exists(o, o.kind.endsWith('Job') || o.kind == 'RayCluster' && " IS_MARKED ")"
+
 /* Anybody can name an owner, but only its controller may write its status. */
-#define IS_FROM_ITS_JOB                                                                \
-    CONTROLLERS("object")                                                              \
-    ".exists(o, o.kind.endsWith('Job') && o.apiVersion.contains('/') && "              \
-    "authorizer.group(o.apiVersion.split('/')[0]).resource(o.kind.lowerAscii() + 's')" \
+#define IS_FROM_ITS_JOB                                                                  \
+    CONTROLLERS("object")                                                                \
+    ".exists(o, " IS_THE_CALLER " || " OWNS_MEMBERS " && o.apiVersion.contains('/') && " \
+    "authorizer.group(o.apiVersion.split('/')[0]).resource(o.kind.lowerAscii() + 's')"   \
     ".subresource('status').namespace(request.namespace).check('update').allowed())"
 
 /* As request_is_from_controller() has it. */
@@ -121,7 +136,8 @@ char *pod_is_of_a_job(const struct routing *routing)
     buffer_puts(&out, " && !(");
     write_reaches_extender(&out, routing);
     buffer_puts(&out, " && !" IS_STANDALONE);
-    buffer_puts(&out, " && (" IS_DRY_RUN " || " IS_GATED " || " HAS_ATTEMPT ")) && ");
+    buffer_puts(&out, " && (" IS_DRY_RUN " || (" IS_GATED " || " HAS_ATTEMPT ") && ");
+    buffer_puts(&out, IS_FROM_A_HELD_TEMPLATE ")) && ");
     buffer_puts(&out, IS_FROM_ITS_JOB);
     return buffer_take(&out);
 }
@@ -130,8 +146,9 @@ char *pod_is_standalone(const struct routing *routing)
 {
     struct buffer out = {0};
 
+    buffer_puts(&out, "(" IS_MARKED " || ");
     write_routed(&out, routing, "object");
-    buffer_puts(&out, " && !(" IS_DRY_RUN " && ");
+    buffer_puts(&out, ") && !(" IS_DRY_RUN " && ");
     write_reaches_extender(&out, routing);
     buffer_puts(&out, ") && !" IS_FROM_ITS_JOB);
     return buffer_take(&out);
@@ -155,9 +172,10 @@ char *pod_is_resized(const struct routing *routing)
     return buffer_take(&out);
 }
 
-/* The labels and annotations by which a pod is known to be of a JobSet, an MPIJob or a group. */
+/* The labels and annotations by which a pod is known to be of a job or a group. */
 #define GROUP_KEYS                                                         \
     "['jobset.sigs.k8s.io/jobset-name', 'jobset.sigs.k8s.io/jobset-uid', " \
+    "'" JOB_MARK_KEY "', 'ray.io/cluster', 'ray.io/group', 'spark-role', " \
     "'training.kubeflow.org/operator-name', "                              \
     "'kueue.x-k8s.io/pod-group-name', '" COSCHEDULING_LABEL                \
     "', 'scheduling.k8s.io/group-name', '" VOLCANO_MINIMUM_KEY             \
@@ -169,7 +187,7 @@ char *pod_is_resized(const struct routing *routing)
 #define NEW_OWNER CONTROLLERS("object")
 #define OLD_OWNER CONTROLLERS("oldObject")
 #define IDENTITY ".map(o, o.apiVersion + o.kind + o.name + o.uid)"
-#define IS_A_JOB ".exists(o, o.kind.endsWith('Job'))"
+#define IS_A_JOB ".exists(o, " OWNS_MEMBERS ")"
 #define HAS_USER "(" IS_STAMPED("object") ")"
 
 /* A pod that has its own user is queued by itself, and may lose its Job. */

@@ -116,7 +116,7 @@ static bool keeps_grace(const struct pod_set *set, const struct outline *before)
     VEC_EACH (earlier, &before->sets) {
         if (!set->batch_spec || !text_equal(set->name, earlier->name))
             continue;
-        pod_cap_grace(set->template, pod_grace(earlier->template));
+        pod_cap_grace(pod_set_stored(set), pod_grace(earlier->template));
         return true;
     }
     return false;
@@ -138,7 +138,7 @@ void grace_cap_job(const struct review_policy *review, const char *namespace,
     find_cap(review, namespace, &outline.request, false, &cap);
     VEC_EACH (set, &outline.sets) {
         if (pod_is_gated(set->template) && !keeps_grace(set, &before))
-            apply_cap(&cap, set->template, warnings);
+            apply_cap(&cap, pod_set_stored(set), warnings);
     }
     outline_clear(&outline);
     outline_clear(&before);

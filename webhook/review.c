@@ -6,17 +6,16 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "config/queues.h"
-#include "kinds/batch_job.h"
 #include "kinds/kubeflow/spec.h"
 #include "kinds/table.h"
 #include "launch/gated/controller.h"
 #include "webhook/grace.h"
 #include "webhook/guards.h"
+#include "webhook/hold.h"
 #include "webhook/owners.h"
 #include "webhook/update.h"
 #include "workload/object.h"
 #include "workload/outline.h"
-#include "workload/reapply.h"
 #include "workload/scope.h"
 
 #define WARNINGS_MAX 20
@@ -125,30 +124,6 @@ static void mutate_pod(const struct review_policy *policy, json_object *request,
     routing_take(&policy->routing, pod);
 }
 
-static bool hold_job(const struct review_policy *policy, const struct kind *kind, json_object *job,
-                     struct error *err)
-{
-    struct outline outline;
-    bool valid = outline_read(&outline, kind, job, err);
-    bool is_paused = json_flag(job, kind->suspend_path, false) && !outline.request.has_kueue_label;
-
-    VEC_EACH (set, &outline.sets) {
-        routing_take(&policy->routing, set->template);
-        stamp_remove(set->template);
-
-        if (set->batch_spec && !outline.request.runs_once)
-            batch_job_ignore_disruptions(set->batch_spec);
-    }
-    if (valid && !outline.owner_suspends && !is_paused && json_flag(job, kind->suspend_path, false))
-        json_set_text(job, "metadata.annotations." HANDSHAKE_KEY, "true");
-    if (valid && !outline.owner_suspends && !is_paused) {
-        json_set_flag(job, kind->suspend_path, true);
-        json_set_text(job, "metadata.annotations." HELD_KEY, "true");
-    }
-    outline_clear(&outline);
-    return valid;
-}
-
 static bool mutate_job(const struct review_policy *policy, json_object *request,
                        const struct kind *kind, json_object *job, struct error *err)
 {
@@ -156,11 +131,13 @@ static bool mutate_job(const struct review_policy *policy, json_object *request,
 
     hand_down_group(job);
     stamp(request, job);
+    if (!is_held && !hold_part(&policy->routing, kind, job, err))
+        return false;
     if (!is_held && kind == &batch_job_kind)
         hand_down_from_job(&policy->routing, job);
     else if (!is_held && !kind->recipe)
         stamp_remove(job);
-    return !is_held || hold_job(policy, kind, job, err);
+    return !is_held || hold_job(&policy->routing, kind, job, err);
 }
 
 static bool mutate(const struct review_policy *policy, json_object *request, json_object *object,

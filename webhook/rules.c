@@ -5,6 +5,7 @@
 #include "kinds/table.h"
 #include "kube/queues/queue_configmap.h"
 #include "webhook/conditions.h"
+#include "workload/job_mark.h"
 #include "workload/reapply.h"
 #include "workload/record.h"
 #include "workload/scope.h"
@@ -18,6 +19,8 @@
 #define OLD_RECORD MARK("oldObject", RECORD_KEY)
 #define OLD_HOLD MARK("oldObject", HELD_KEY)
 #define OLD_HANDSHAKE MARK("oldObject", HANDSHAKE_KEY)
+#define OLD_JOB MARK("oldObject", JOB_MARK_KEY)
+#define OLD_RAISED MARK("oldObject", RAISED_KEY)
 #define NEW_USER MARK("object", STAMP_USER_KEY)
 #define NEW_RECORD MARK("object", RECORD_KEY)
 #define NEW_HOLD MARK("object", HELD_KEY)
@@ -27,7 +30,7 @@
 #define OLD_SUSPEND SUSPEND_OF("oldObject")
 #define NEW_SUSPEND SUSPEND_OF("object")
 
-#define WAS_MARKED "(" OLD_USER " + " OLD_RECORD " + " OLD_HOLD ") != ''"
+#define WAS_MARKED "(" OLD_USER " + " OLD_RECORD " + " OLD_HOLD " + " OLD_JOB ") != ''"
 #define LOSES_MARKS NEW_USER " + " NEW_RECORD " == ''"
 
 /* Only muster changes the record, and its own writes need no review. */
@@ -37,6 +40,12 @@
 /* The job's controller would stop it at once, though this may be only its manifest again. */
 #define SUSPENDS_HANDSHAKE \
     OLD_HANDSHAKE " != '' && " NEW_HOLD " == '' && (" NEW_SUSPEND ") && !(" OLD_SUSPEND ")"
+
+/* Likewise its controller would fail it, if the manifest lowers the flag that suspension needs. */
+#define LOWERS_FLAG           \
+    OLD_RAISED                \
+    " != '' && (" NEW_SUSPEND \
+    ") && object.spec.?shutdownAfterJobFinishes != oldObject.spec.?shutdownAfterJobFinishes"
 
 struct hook {
     const char *name;
@@ -130,7 +139,8 @@ static void add_kinds(json_object *list, const struct rules *rules, const struct
 static void add_job_updates(json_object *list, const struct rules *rules)
 {
     const struct hook suspensions = {"suspensions", MUTATE_PATH, .must_answer = true,
-                                     .only_on_update = true, .condition = SUSPENDS_HANDSHAKE};
+                                     .only_on_update = true,
+                                     .condition = SUSPENDS_HANDSHAKE " || " LOWERS_FLAG};
 
     add_kinds(list, rules,
               &(struct hook){"job-updates", MUTATE_PATH, .only_on_update = true,
@@ -255,7 +265,8 @@ static void add_configmaps(json_object *list, const struct rules *rules, const s
 json_object *rules_mutating(const struct rules *rules)
 {
     const struct hook jobs = {"jobs", MUTATE_PATH, .must_answer = true,
-                              .condition = NAMES_A_QUEUE("object")};
+                              .condition =
+                                  NAMES_A_QUEUE("object") " || " HAS_ANNOTATION(JOB_MARK_KEY)};
     json_object *list = json_object_new_array();
 
     add_kinds(list, rules, &(struct hook){"kubeflow", MUTATE_PATH, .must_answer = true},

@@ -4,6 +4,7 @@
 #include "kinds/batch_job.h"
 #include "kinds/table.h"
 #include "kube/decode/decode.h"
+#include "workload/job_mark.h"
 #include "workload/outline.h"
 #include "workload/reapply.h"
 #include "workload/record.h"
@@ -43,15 +44,33 @@ static void restore_templates(const struct review_policy *policy, const struct k
     outline_read(&before, kind, old, NULL);
     VEC_EACH (set, &outline.sets) {
         VEC_EACH (earlier, &before.sets) {
-            if (!text_equal(set->name, earlier->name) || !pod_is_gated(earlier->template))
+            if (!pod_set_stored(set) || !text_equal(set->name, earlier->name) ||
+                !pod_is_gated(earlier->template))
                 continue;
-            routing_take(&policy->routing, set->template);
+            routing_take(&policy->routing, pod_set_stored(set));
             if (set->batch_spec)
                 batch_job_carry_over(set->batch_spec, earlier->batch_spec);
         }
     }
     outline_clear(&outline);
     outline_clear(&before);
+}
+
+/* Any template of such a job may be new. */
+static void restore_marks(const struct review_policy *policy, const struct kind *kind,
+                          json_object *job, json_object *old)
+{
+    struct outline outline;
+
+    job_mark_set(job, job_mark_of(old));
+    if (kind->prepare)
+        kind->prepare(job, old);
+    outline_read(&outline, kind, job, NULL);
+    VEC_EACH (set, &outline.sets) {
+        routing_take(&policy->routing, pod_set_stored(set));
+        job_mark_set(pod_set_stored(set), job_mark_of(old));
+    }
+    outline_clear(&outline);
 }
 
 /* A manifest neither starts a job that waits for admission, nor stops one that was created
@@ -72,9 +91,14 @@ void mutate_job_update(const struct review_policy *policy, const struct kind *ki
                        json_object *job, json_object *old)
 {
     bool is_replaced = is_replacement(job, old);
+    bool is_marked = job_is_marked(kind, old);
 
     if (is_replaced)
         restore_annotations(job, old);
+    if (is_marked || (job_mark_of(old) && job_is_part(old)))
+        restore_marks(policy, kind, job, old);
     restore_templates(policy, kind, job, old);
     restore_suspension(kind, job, old, is_replaced);
+    if (is_marked)
+        kind_follow_suspension(kind, job, json_flag(job, kind->suspend_path, false), job);
 }

@@ -8,6 +8,7 @@
 #include "cmd/client/pod_jobs.h"
 #include "kinds/table.h"
 #include "kube/decode/decode.h"
+#include "workload/job_mark.h"
 #include "workload/outline.h"
 
 static const char *state_of(json_object *pod)
@@ -71,11 +72,28 @@ static bool belongs_to(json_object *pod, json_object *job)
 {
     json_object *owners = json_array(pod, "metadata.ownerReferences");
 
+    if (job_mark_of(pod))
+        return job_mark_name(job_mark_of(pod), json_text(job, "kind")) != NULL;
     JSON_EACH (each, owners) {
         if (json_text_is(each.value, "name", json_text_or_empty(job, "name")))
             return json_text_is(each.value, "uid", json_text_or_empty(job, "uid"));
     }
     return true;
+}
+
+/* For pods that have no label with an index. */
+static void number_by_role(json_object *members)
+{
+    json_object *counts = json_object_new_object();
+
+    JSON_EACH (each, members) {
+        const char *role = json_text_or_empty(each.value, "role");
+        int64_t index = json_int(json_key(counts, role), "", 0);
+
+        json_set_int(each.value, "index", index);
+        json_set_key(counts, role, json_object_new_int64(index + 1));
+    }
+    json_free(counts);
 }
 
 static json_object *stored_members(struct client *client, json_object *job)
@@ -104,6 +122,8 @@ static json_object *stored_members(struct client *client, json_object *job)
         if (kind ? belongs_to(each.value, job) : pod_job_has(job, each.value))
             json_push(members, member_from(kind, each.value));
     }
+    if (kind && !kind->pod_labels.index)
+        number_by_role(members);
     json_free(pods);
     buffer_clear(&path);
     free(selector);

@@ -6,6 +6,7 @@
 #include "kinds/table.h"
 #include "kube/watch/informer.h"
 #include "net/timestamp.h"
+#include "workload/job_mark.h"
 #include "workload/outline.h"
 #include "workload/record.h"
 #include "workload/request.h"
@@ -71,12 +72,21 @@ static void describe_outline(const struct outline *outline, const char *state_if
     }
 }
 
+/* The status of a marked kind does not count its pods. */
+static const char *state_in(const struct job_record *record, const struct kind *kind)
+{
+    if (kind_has_marks(kind) && record->gang.running)
+        return "Running";
+    return record->gang.queue ? "Launching" : "Waiting";
+}
+
 json_object *stored_job_describe(const struct kind *kind, json_object *object)
 {
     struct job_record record = {0};
     struct outline outline;
 
-    if (!kind->recipe && !job_is_gated_launch(NULL, kind, object))
+    if (kind_has_marks(kind) ? !job_is_marked(kind, object)
+                             : !kind->recipe && !job_is_gated_launch(NULL, kind, object))
         return NULL;
     outline_read(&outline, kind, object, NULL);
     job_record_read(&record, object, NULL);
@@ -92,7 +102,7 @@ json_object *stored_job_describe(const struct kind *kind, json_object *object)
     if (kind->recipe)
         describe_run_by_muster(kind, object, job);
     else
-        describe_outline(&outline, record.gang.queue ? "Launching" : "Waiting", job);
+        describe_outline(&outline, state_in(&record, kind), job);
     if (!outline.end && annotation_of(object, HELD_KEY)) {
         json_set_text(job, "state", "Waiting");
         json_remove(job, "message");

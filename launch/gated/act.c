@@ -267,6 +267,17 @@ static void store_on_pods(struct group *group, const struct gang_status *status)
         store_on(group, 1, true, true);
 }
 
+/* Such a pod would wait for ever, and hold up a deletion that orphans the job's pods. One that
+ * belongs to a part of the job does not, and would be made again. */
+static bool blocks_deletion(const struct group_pod *pod)
+{
+    const struct group *group = pod->group;
+
+    return pod->spec.gated && kind_is_job(group->kind) && object_is_deleting(group->object) &&
+           (!kind_has_marks(group->kind) ||
+            json_text_is(controller_ref(pod->object), "uid", group->uid));
+}
+
 static void act_on_pod(struct group_pod *pod, const struct gang_status *status, bool evicts_all)
 {
     struct group *group = pod->group;
@@ -274,8 +285,7 @@ static void act_on_pod(struct group_pod *pod, const struct gang_status *status, 
     const char *node = sched_pod_node(sched, pod->spec.uid);
     bool admitted = status_is_admitted(status);
 
-    /* It would wait for ever, and hold up a deletion that orphans the job's pods. */
-    if (pod->spec.gated && kind_is_job(group->kind) && object_is_deleting(group->object))
+    if (blocks_deletion(pod))
         pod_delete(pod);
     check_pin(pod, status, node);
     if (node || status->phase >= GANG_PAUSED)

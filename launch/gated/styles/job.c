@@ -8,11 +8,15 @@
 #include "launch/gated/evict.h"
 #include "launch/gated/interruptions.h"
 #include "launch/gated/memory.h"
+#include "launch/gated/parts.h"
 #include "launch/gated/roles.h"
 #include "launch/gated/styles/job.h"
+#include "launch/gated/styles/job_roles.h"
+#include "launch/gated/styles/job_stop.h"
 #include "launch/gated/submit.h"
 #include "net/timestamp.h"
 #include "workload/last_valid.h"
+#include "workload/object.h"
 #include "workload/reapply.h"
 #include "workload/record.h"
 #include "workload/scope.h"
@@ -26,6 +30,8 @@ struct held_job {
     const char *problem;      /* an atom: why there is no valid version */
     bool is_recorded;         /* the record has `object` as the last valid version */
     uint32_t started_with;    /* the minimum of an elastic job when it was admitted; 0 if unknown */
+    bool has_remains;         /* it has ended or is being deleted, and yet pods of it run */
+    int64_t stop_by;          /* see job_stop.h */
 };
 
 /* Leaves out what names the job, so that jobs with equal templates share a dry run. */
@@ -140,6 +146,12 @@ static int64_t total_minimum(const struct outline *outline)
     return total;
 }
 
+static bool parts_differ(const struct outline *outline, const struct outline *other)
+{
+    return outline->part != other->part &&
+           !json_object_equal(json_map(outline->part, "spec"), json_map(other->part, "spec"));
+}
+
 static void take_outline(struct group *group, struct outline *outline, json_object *object)
 {
     struct held_job *job = group->state;
@@ -153,7 +165,8 @@ static void take_outline(struct group *group, struct outline *outline, json_obje
     group->request = job->outline.request;
     job->outline.request = (struct job_request){0};
     /* The new uses are taken first, so that an entry that both have is not asked for again. */
-    if (outline->end || !old.shapes.items || job->generation != old.generation) {
+    if (outline->end || !old.shapes.items || job->generation != old.generation ||
+        outline->sets.len != old.shapes.len || parts_differ(outline, &old.outline)) {
         job->shapes = (struct shape_uses){0};
         if (!outline->end)
             look_up_shapes(group);
@@ -173,10 +186,21 @@ static void take_outline(struct group *group, struct outline *outline, json_obje
     group->outcome.finished_at = timestamp_parse(json_text(outline->end, "lastTransitionTime"), 0);
 }
 
+/* A part that has been deleted is made again as it was. */
+static json_object *part_of(const struct group *group)
+{
+    const struct held_job *job = group->state;
+    json_object *part = group->kind->part.kind && !group->is_proposal
+                            ? parts_find(group->controller->parts, group->object)
+                            : NULL;
+
+    return part ? part : job->outline.part;
+}
+
 static bool read_outline(struct group *group, json_object *object, struct error *err)
 {
-    struct outline outline;
-    bool valid = outline_read(&outline, group->kind, object, err);
+    struct outline outline = {.part = json_hold(part_of(group)), .is_proposal = group->is_proposal};
+    bool valid = outline_read_into(&outline, group->kind, object, err);
 
     if (valid || outline.end)
         take_outline(group, &outline, object);
@@ -268,40 +292,6 @@ static bool is_held(const struct group *group)
             json_int(group->object, "metadata.generation", 0) == 1);
 }
 
-/* How many of the set's pods are to run at once from now on. */
-static uint32_t members_of(const struct group *group, const struct pod_set *set)
-{
-    struct headcount count = group_count(group, set->name);
-    int64_t succeeded = MAX(set->succeeded, count.succeeded);
-    int64_t left = set->completions - succeeded - set->given_up;
-
-    if (set->completions == UNTIL_ONE_SUCCEEDS)
-        left = succeeded > 0 ? count.active : set->width;
-    /* Which pods go when a job shrinks is for its controller to say. */
-    return (uint32_t)MAX(MIN(set->width, left), count.bound);
-}
-
-static void roles_from_sets(struct group *group)
-{
-    const struct held_job *job = group->state;
-
-    VEC_EACH (role, &group->roles)
-        role->count = 0;
-    for (size_t i = 0; i < job->outline.sets.len; i++) {
-        const struct pod_set *set = &job->outline.sets.items[i];
-        const struct pod_shape *shape =
-            i < job->shapes.len ? shape_use_get(&job->shapes.items[i])->shape : NULL;
-        struct group_role *role = role_declare(group, set->name, shape, set->template);
-
-        outline_add_labels(group->kind, group->name, set, &role->labels);
-        role->count = members_of(group, set);
-        role->required = (uint32_t)MIN(set->minimum, role->count);
-        role->stage = set->stage;
-    }
-    GROUP_PODS_EACH (pod, group)
-        atom_replace(&pod->role, pod->set);
-}
-
 /* Pods that are added to an elastic job are beyond its minimum. */
 static void keep_elastic_minimum(struct group *group, struct group_role *role)
 {
@@ -317,6 +307,29 @@ static void keep_elastic_minimum(struct group *group, struct group_role *role)
     role->required = MIN(role->required, job->started_with);
 }
 
+static bool is_over(const struct group *group)
+{
+    return ((const struct held_job *)group->state)->outline.end ||
+           object_is_deleting(group->object);
+}
+
+/* The pods of a finished gang cannot be preempted, and a RayJob may keep its cluster for ever. So
+ * such a job runs until they stop. */
+static void choose_roles(struct group *group)
+{
+    struct held_job *job = group->state;
+    bool had_remains = job->has_remains;
+
+    job->has_remains =
+        kind_has_marks(group->kind) && is_over(group) && group_count(group, NULL).bound > 0;
+    group->request.runs_once &= !job->has_remains;
+    /* A job that has ended is still shown with the members that it had. */
+    if (job->has_remains)
+        roles_from_remains(group);
+    else if (!job->outline.end || group->roles.len == 0 || had_remains)
+        roles_from_outline(group, &job->outline, job->shapes);
+}
+
 static bool plan_roles(struct group *group, struct gang_spec *gang, struct error *why)
 {
     struct held_job *job = group->state;
@@ -325,9 +338,10 @@ static bool plan_roles(struct group *group, struct gang_spec *gang, struct error
     shape_uses_set_priority(job->shapes, gang);
     for (size_t i = 0; i < job->shapes.len; i++)
         ready &= shape_use_is_ready(&job->shapes.items[i], job->outline.sets.items[i].name, why);
-    /* A job that has ended is still shown with the members that it had. */
-    if (!job->outline.end || group->roles.len == 0)
-        roles_from_sets(group);
+    if (group->kind->part.kind && !job->outline.part && !job->outline.end)
+        ready =
+            error_set(why, "its controller has not made its %s yet", group->kind->part.kind->name);
+    choose_roles(group);
     /* An array that is scaled until all its pods could run at once does not turn into a gang. */
     group->record.is_array =
         job->outline.is_array || (group->record.is_array && group->record.gang.admitted);
@@ -355,7 +369,7 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
     group->is_stopping = is_suspended(group);
     gang->is_array = group->record.is_array;
     gang->pods_come_later = group->stops_itself && !scope_observes(group->controller->link.scope);
-    if (job->outline.end || json_at(group->object, "metadata.deletionTimestamp"))
+    if (is_over(group) && !job->has_remains)
         gang->intent = GANG_FINISH;
     else if (is_suspended(group) && !is_held(group))
         gang->intent = GANG_PAUSE;
@@ -368,8 +382,10 @@ static void set_hold(struct group *group, bool holds)
     json_object *patch = json_object_new_object();
 
     json_set_text(patch, "metadata.annotations." HELD_KEY, holds ? "true" : NULL);
-    if (group->stops_itself)
+    if (group->stops_itself) {
         json_set_flag(patch, group->kind->suspend_path, holds);
+        kind_follow_suspension(group->kind, group->object, holds, patch);
+    }
     /* Where no webhook has seen the job. */
     if (!holds && !annotation_of(group->object, HELD_KEY))
         json_set_text(patch, "metadata.annotations." HANDSHAKE_KEY, "true");
@@ -404,6 +420,8 @@ static void act(struct group *group, const struct gang_status *status)
     /* A job that is being looked at for the first time may well fit, and then needs no write. */
     bool may_fit = waits && !group->said && !group->record.gang.setbacks.last && !group->has_record;
 
+    if (kind_has_marks(group->kind))
+        group_see_pods_out(group, status, &((struct held_job *)group->state)->stop_by);
     if (!group->object || may_fit)
         return;
     keep_last_valid(group);
@@ -435,6 +453,14 @@ struct group *group_propose(struct gated_controller *controller, const struct ki
     group->queued_at = group_now(group);
     group_take_object(group, job);
     return group;
+}
+
+void group_foresee(struct group *group, json_object *source)
+{
+    struct held_job *job = group->state;
+
+    job->outline.part = group->kind->part.foresee(group->object, source);
+    group->object_changed = true;
 }
 
 const struct style job_style = {

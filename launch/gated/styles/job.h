@@ -20,4 +20,7 @@ bool group_check_templates(const struct group *group, struct error *err);
 struct group *group_propose(struct gated_controller *controller, const struct kind *kind,
                             json_object *job, struct error *err);
 
+/* Gives such a job the part that its controller would make from `source`. Call it once. */
+void group_foresee(struct group *group, json_object *source);
+
 #endif

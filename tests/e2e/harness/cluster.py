@@ -247,7 +247,8 @@ class Cluster:
         """Taken from discovery, as the CRDs themselves can be megabytes."""
         builtin = ("apps", "batch", "autoscaling", "policy", "v1")
         groups = {kind: entry[0].split("/")[0] for kind, entry in _discover(self.api).items()}
-        return [k for k, g in groups.items() if g not in builtin and not g.endswith(".k8s.io")]
+        own = {g for g in groups.values() if g.endswith(".k8s.io")} - {"sparkoperator.k8s.io"}
+        return [k for k, g in groups.items() if g not in builtin and g not in own]
 
     def _purge(self, kind, namespace):
         path = self.path(kind, namespace=namespace)

@@ -47,7 +47,9 @@ def add_crd(cluster, group, version, kind):
     served = {"name": version, "served": True, "storage": True, "schema": schema}
     spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}}
     spec["versions"] = [served | {"subresources": {"status": {}}}]
+    # Spark's group ends with k8s.io, which needs this.
     metadata = {"name": f"{plural}.{group}"}
+    metadata["annotations"] = {"api-approved.kubernetes.io": "unapproved, for tests"}
     if not cluster.api.find(f"/apis/{group}/{version}/{plural}"):
         crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
         cluster.api.post(crds, {"metadata": metadata, "spec": spec})

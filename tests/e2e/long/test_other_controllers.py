@@ -4,6 +4,7 @@ Name the operators as for test_upstream.py, the JobSet controller and its CRD in
 MUSTER_JOBSET_CRD, and Volcano's controller manager and the folder of its CRDs in MUSTER_VOLCANO and
 MUSTER_VOLCANO_CRDS. A test without its program is skipped. All but Volcano listen on every address
 and keep certificates under /tmp, so run those in network and mount namespaces of their own.
+The tests of test_operators.py run here too, and that file says what they need.
 """
 
 import base64
@@ -15,6 +16,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from test_operators import TestRealOperators  # noqa: F401
 from test_upstream import CERTIFICATES, SSH, from_environment, upstream
 
 from harness import GPU, data_path, eventually, queue_file, stays, tfjob

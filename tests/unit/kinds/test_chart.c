@@ -119,6 +119,12 @@ static bool is_in_table(const char *group, const char *resource)
     return false;
 }
 
+/* Such as a TrainJob's runtime. */
+static bool is_only_read(const struct yaml *rule)
+{
+    return yaml_len(yaml_get(rule, "verbs")) == 1 && lists(rule, "verbs", "get");
+}
+
 static void test_muster_has_no_right_to_a_workload_that_it_does_not_know(void **state)
 {
     struct yaml_file *file = yaml_read(FILES "rbac.yaml", NULL);
@@ -130,7 +136,7 @@ static void test_muster_has_no_right_to_a_workload_that_it_does_not_know(void **
             if (!*kind->group || !lists(*rule, "apiGroups", kind->group))
                 continue;
             VEC_EACH (resource, &yaml_get(*rule, "resources")->items) {
-                if (!is_in_table(kind->group, (*resource)->text))
+                if (!is_in_table(kind->group, (*resource)->text) && !is_only_read(*rule))
                     fail_msg("%s of the group %s is in no row", (*resource)->text, kind->group);
             }
         }
