@@ -38,6 +38,13 @@ static void find_end(struct outline *outline, json_object *job)
                         json_text(status, "endTime"));
 }
 
+static void fail(json_object *status, const char *message, const char *time)
+{
+    json_set_text(status, "jobDeploymentStatus", "Failed");
+    json_set_text(status, "message", message);
+    json_set_text(status, "endTime", time);
+}
+
 static void read_submitter(struct outline *outline, json_object *job)
 {
     struct pod_set *set = outline_add_servers(outline, SUBMITTER, json_map(job, SUBMITTER_PATH), 1);
@@ -95,6 +102,7 @@ const struct kind ray_job_kind = {
     .suspend_needs = SHUTDOWN_PATH,
     .deadline_path = "spec.activeDeadlineSeconds",
     .is_queueable = is_queueable,
+    .fail = fail,
     .prepare = prepare,
     .set_of_pod = set_of_pod,
 };

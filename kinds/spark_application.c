@@ -292,6 +292,13 @@ static bool read_application(const struct kind *kind, json_object *app, struct o
            outline_read_request(outline, app, err);
 }
 
+static void fail(json_object *status, const char *message, const char *time)
+{
+    json_set(status, "applicationState", JSON_OF("state", "FAILED", "errorMessage", message));
+    json_set_text(status, "terminationTime", time);
+    json_ensure_map(status, "driverInfo"); /* which the CRD requires */
+}
+
 /* The gate goes into the templates, which would displace any that come from files. */
 static bool is_queueable(json_object *app)
 {
@@ -348,6 +355,8 @@ const struct kind spark_application_kind = {
     .versions = {"sparkoperator.k8s.io/v1beta2"},
     .read = read_application,
     .suspend_path = "spec.suspend",
+    .ttl_path = "spec.timeToLiveSeconds",
+    .fail = fail,
     .pod_labels = {.job = "sparkoperator.k8s.io/app-name",
                    .role = ROLE_LABEL,
                    .index = "spark-exec-id"},
