@@ -3,10 +3,10 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "api/api.h"
 #include "base/strmap.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "cmd/client/hub_jobs.h"
 #include "cmd/client/pod_jobs.h"
 #include "cmd/client/stored_job.h"
 #include "cmd/client/terminal.h"
@@ -71,7 +71,7 @@ json_object *lookup_live_list(struct client *client, const char *path)
 
 void lookup_warn_if_stored(struct client *client)
 {
-    if (client->not_live.text[0] && !text_starts_with(client->not_live.text, API_NOT_ON_HUB))
+    if (client->not_live.text[0] && !client_is_at_hub(client))
         command_warn("no live detail: %s", client->not_live.text);
 }
 
@@ -232,7 +232,7 @@ static json_object *read_all_stored(struct client *client)
         json_object *objects = read_stored(client, kind, NULL);
 
         JSON_EACH (each, objects) {
-            json_object *job = stored_job_describe(kind, each.value);
+            json_object *job = stored_job_describe(kind, each.value, client_is_at_hub(client));
 
             if (job)
                 json_push(jobs, job);
@@ -263,6 +263,7 @@ static json_object *list_stored(struct client *client, const struct job_filter *
     json_object *all = read_all_stored(client);
     json_object *jobs = all ? json_object_new_array() : NULL;
 
+    hub_jobs_update(client, all);
     JSON_EACH (each, all) {
         if (passes(each.value, filter))
             json_push(jobs, json_hold(each.value));
@@ -277,7 +278,7 @@ static json_object *list_stored(struct client *client, const struct job_filter *
 static json_object *find_stored(struct client *client, const struct kind *kind, const char *name)
 {
     json_object *object = read_stored(client, kind, name);
-    json_object *job = object ? stored_job_describe(kind, object) : NULL;
+    json_object *job = object ? stored_job_describe(kind, object, client_is_at_hub(client)) : NULL;
     json_object *jobs = json_object_new_array();
 
     if (job)
@@ -285,6 +286,7 @@ static json_object *find_stored(struct client *client, const struct kind *kind, 
     else if (object)
         client_fail(client, EXIT_FAILURE, "%s %s has no queue label, so muster does not queue it",
                     kind->name, name);
+    hub_jobs_update(client, jobs);
     add_reasons(client, jobs);
     json_free(jobs);
     json_free(object);

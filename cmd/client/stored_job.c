@@ -72,9 +72,11 @@ static void describe_outline(const struct outline *outline, const char *state_if
     }
 }
 
-static bool is_for_a_hub(json_object *object)
+static bool is_for_a_hub(const struct kind *kind, json_object *object, bool at_hub)
 {
-    return json_text_is(object, "spec.managedBy", MULTIKUEUE_MANAGER);
+    return json_text_is(object, "spec.managedBy", MULTIKUEUE_MANAGER) ||
+           annotation_of(object, PLACEMENT_KEY) ||
+           (at_hub && job_is_gated_launch(NULL, kind, object));
 }
 
 /* The status of a marked kind does not count its pods. */
@@ -85,12 +87,12 @@ static const char *state_in(const struct job_record *record, const struct kind *
     return record->gang.queue ? "Launching" : "Waiting";
 }
 
-json_object *stored_job_describe(const struct kind *kind, json_object *object)
+json_object *stored_job_describe(const struct kind *kind, json_object *object, bool at_hub)
 {
     struct job_record record = {0};
     struct outline outline;
 
-    if (!is_for_a_hub(object) &&
+    if (!is_for_a_hub(kind, object, at_hub) &&
         (kind_has_marks(kind) ? !job_is_marked(kind, object)
                               : !kind->recipe && !job_is_gated_launch(NULL, kind, object)))
         return NULL;

@@ -6,6 +6,6 @@
 #include "workload/kind.h"
 
 /* In the form of a job in /api/v1, for the caller to free. NULL if muster does not queue it. */
-json_object *stored_job_describe(const struct kind *kind, json_object *object);
+json_object *stored_job_describe(const struct kind *kind, json_object *object, bool at_hub);
 
 #endif
