@@ -900,4 +900,8 @@ components:
               message: *text
               cluster: {type: string, description: The member that has the job}
               replicas: *count
+              bound:
+                type: integer
+                minimum: 0
+                description: Its pods that have a node. Only for a kind that another controller runs, while its member answers.
               createdAt: *time
