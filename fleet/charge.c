@@ -1,8 +1,9 @@
 #include "fleet/charge.h"
 
+#include "base/atom.h"
 #include "base/text.h"
 #include "fleet/prices.h"
-#include "fleet/state.h"
+#include "fleet/view.h"
 #include "kinds/kubeflow/build.h"
 #include "kube/decode/decode.h"
 #include "workload/outline.h"
@@ -23,21 +24,26 @@ static bool has_shared(const struct charge *charge, const char *key)
     return false;
 }
 
-/* The claim falls in the quotas' scopes as the first pod that names it does. */
-static void add_shared(const struct bill *bill, json_object *pod, const char *claim)
+/* The claim falls in the quotas' scopes as `like` does, the first pod that names it. */
+static void add_shared(const struct bill *bill, const struct pod_shape *like, const char *claim)
 {
     const struct hub_job *job = bill->job;
     char *key = xasprintf("%s/%s/%s", job->spec.namespace, claim,
                           bill->member ? bill->member->name : job->record.member);
-    struct pod_shape draft = {0};
 
     if (has_shared(bill->charge, key)) {
         free(key);
         return;
     }
-    decode_pod_footprint(pod, job->spec.namespace, &draft, NULL);
-    resources_clear(&draft.request);
-    resources_clear(&draft.limits);
+
+    struct pod_shape draft = {
+        .namespace = atom_hold(like->namespace),
+        .priority_class = atom_hold(like->priority_class),
+        .best_effort = like->best_effort,
+        .has_deadline = like->has_deadline,
+        .crosses_namespaces = like->crosses_namespaces,
+    };
+
     prices_add_shared(bill->charge->prices, claim, &draft);
     VEC_PUSH(&bill->charge->items, (struct charge_item){shape_intern(&draft), 1, key});
 }
@@ -56,10 +62,13 @@ static void add_pods(const struct bill *bill, json_object *pod, int32_t count)
     if (charge->prices && bill->member)
         prices_learn(charge->prices, bill->member->view, pod, namespace);
     prices_add_own(charge->prices, pod, &draft);
-    VEC_PUSH(&charge->items, (struct charge_item){shape_intern(&draft), count, NULL});
+
+    const struct pod_shape *shape = shape_intern(&draft);
+
+    VEC_PUSH(&charge->items, (struct charge_item){shape, count, NULL});
     JSON_EACH (each, json_array(pod, "spec.resourceClaims")) {
         if (json_text(each.value, "resourceClaimName"))
-            add_shared(bill, pod, json_text(each.value, "resourceClaimName"));
+            add_shared(bill, shape, json_text(each.value, "resourceClaimName"));
     }
 }
 
@@ -93,6 +102,43 @@ static void add_sets(const struct bill *bill)
     json_free(manifest);
 }
 
+/* For a kind that holds no templates. */
+static void add_foreseen(const struct bill *bill)
+{
+    struct charge *charge = bill->charge;
+    const struct guest *guest = bill->member ? view_guest(bill->member->view, bill->job) : NULL;
+
+    if (guest && proposal_awaits_shapes(guest->job))
+        charge->lacks_member = true;
+    else if (guest)
+        prices_learn_gang(charge->prices, bill->member->view, proposal_gang(guest->job));
+    JSON_EACH_KEY (each, charge->prices) {
+        struct pod_shape draft = {0};
+
+        if (!prices_read_pods(charge->prices, each.key, &draft))
+            continue;
+        draft.namespace = atom_hold(bill->job->spec.namespace);
+        VEC_PUSH(&charge->items, (struct charge_item){shape_intern(&draft), 1, NULL});
+    }
+    JSON_EACH_KEY (each, charge->items.len > 0 ? charge->prices : NULL) {
+        if (price_key_claim(each.key))
+            add_shared(bill, charge->items.items[0].shape, price_key_claim(each.key));
+    }
+}
+
+bool charge_needs_member(const struct hub_job *job)
+{
+    return job->spec.kind->part.kind || strstr(job->manifest, "\"resourceClaims\"") ||
+           strstr(job->manifest, "deviceclass.resource.");
+}
+
+bool charge_awaits_member(const struct hub_job *job, const struct fleet_member *member)
+{
+    const struct guest *guest = job->spec.kind->part.kind ? view_guest(member->view, job) : NULL;
+
+    return guest && proposal_awaits_shapes(guest->job);
+}
+
 void charge_of_job(struct charge *charge, const struct hub_job *job,
                    const struct fleet_member *member)
 {
@@ -100,13 +146,15 @@ void charge_of_job(struct charge *charge, const struct hub_job *job,
     SET_FIELD(charge->digest, job->digest);
     if (!job->manifest || job->spec.policy.suspend)
         return;
-    if (prices_may_apply(job->manifest)) {
+    if (charge_needs_member(job)) {
         charge->prices = json_object_new_object();
         charge->lacks_member = !member;
         prices_raise(charge->prices, job->prices);
     }
     if (job->spec.kind->recipe)
         add_roles(&(struct bill){charge, job, member});
+    else if (job->spec.kind->part.kind)
+        add_foreseen(&(struct bill){charge, job, member});
     else
         add_sets(&(struct bill){charge, job, member});
 }

@@ -19,10 +19,16 @@ struct charge_item {
 /* A zeroed struct is nothing. */
 struct charge {
     VEC(struct charge_item) items;
-    json_object *prices; /* see prices.h; NULL for a job without claims */
-    bool lacks_member;   /* it has claims, and only its record has priced them */
+    json_object *prices; /* see prices.h; NULL unless charge_needs_member() */
+    bool lacks_member;   /* it needs one, and only its record has priced it */
     char digest[24];     /* of the version of the job that this is from */
 };
+
+/* Whether the job has claims, or no templates, so that only a member can tell what it costs. */
+bool charge_needs_member(const struct hub_job *job);
+
+/* Whether the member has yet to say what the job's pods would be. This asks it, if need be. */
+bool charge_awaits_member(const struct hub_job *job, const struct fleet_member *member);
 
 /* For the job's latest version: nothing while it is suspended. Claims cost the higher of the job's
  * own prices and those of `member`, which is ready or NULL. Clear the result. */

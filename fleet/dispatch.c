@@ -11,7 +11,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "fleet/fit.h"
-#include "fleet/prices.h"
 #include "fleet/quota.h"
 #include "fleet/view.h"
 #include "kube/driver.h"
@@ -138,6 +137,15 @@ static void settle_members(struct fleet *fleet)
     }
 }
 
+static int32_t size_of(const struct gang_spec *gang)
+{
+    uint32_t size = 0;
+
+    for (size_t i = 0; i < gang->role_count; i++)
+        size += gang->roles[i].count;
+    return (int32_t)size;
+}
+
 /* Starts the job's dry runs, and learns its priority from the members' PriorityClasses. Returns
  * whether it is worth waiting for an answer. */
 static bool prepare(struct hub_job *job)
@@ -154,7 +162,12 @@ static bool prepare(struct hub_job *job)
 
         if (!guest)
             continue;
-        priority = MAX(priority, proposal_gang(guest->job)->priority);
+
+        const struct gang_spec *gang = proposal_gang(guest->job);
+
+        priority = MAX(priority, gang->priority);
+        if (job->spec.kind->part.kind && gang->role_count > 0)
+            job->replicas = size_of(gang);
         awaits |= proposal_awaits_shapes(guest->job) && now < guest->asked_at + SHAPES_AWAITED_MS;
     }
     job->priority = priority == INT32_MIN ? job->priority : priority;
@@ -197,12 +210,12 @@ static void end_round(struct dispatcher *dispatcher)
     dispatcher->work = 0;
 }
 
-/* What a job's claims count against the hub's quota differs from member to member. */
+/* What a job counts against the hub's quota may differ from member to member. */
 static void try_quota_and_room(struct fleet_member *member, struct hub_job *job, struct fit *fit)
 {
     struct error why;
 
-    if (prices_may_apply(job->manifest) && !quota_allows(job, member, false, &why))
+    if (charge_needs_member(job) && !quota_allows(job, member, false, &why))
         fit_refuse(fit, HUB_QUOTA, "%s", why.text);
     else
         fit_try(member, job, fit);

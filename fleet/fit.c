@@ -105,9 +105,14 @@ void fit_try(struct fleet_member *member, const struct hub_job *job, struct fit 
     struct sched *sched = driver_sched(member->view->link.driver);
     const struct guest *guest = view_guest(member->view, job);
     struct what_if outcome;
+    struct error why;
 
     if (!guest) {
         fit_refuse(fit, reason_name(REASON_NOT_READY), "The job cannot be read.");
+        return;
+    }
+    if (job->spec.kind->part.kind && !proposal_check(guest->job, &why)) {
+        fit_refuse(fit, reason_name(REASON_NOT_READY), "%s.", why.text);
         return;
     }
 

@@ -39,6 +39,9 @@ bool gated_job_read(struct job_spec *spec, struct job_request *request, int32_t 
     *request = outline.request;
     outline.request = (struct job_request){0};
     outline_clear(&outline);
+    if (valid && kind->is_queueable && !kind->is_queueable(manifest))
+        return error_set(err, "this %s cannot wait as a whole, so no member can be chosen for it",
+                         kind->name);
     if (valid && !job_is_gated_launch(NULL, kind, manifest))
         return error_set(err,
                          "a member queues a %s only if it has the label " QUEUE_LABEL " or Kueue's",

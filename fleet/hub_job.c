@@ -160,7 +160,8 @@ static void take_edit(struct hub_job *job, const struct kind *kind, json_object 
     job_spec_clear(&job->spec);
     selector_clear(&job->selector);
     job->spec = spec;
-    job->replicas = kind->recipe ? job_member_count(&spec) : replicas;
+    if (!kind->part.kind)
+        job->replicas = kind->recipe ? job_member_count(&spec) : replicas;
     job->selector = selector;
     if (valid) {
         atom_replace(&job->manifest, json_dump(manifest, NULL));
@@ -240,6 +241,8 @@ static void hub_job_destroy(struct hub_job *job)
 
         if (copy)
             list_append(&view->suspects, &copy->suspect);
+        if (view)
+            view_drop_guest(view, job->key);
     }
     dispatch_forget(job);
     quota_discharge(job);

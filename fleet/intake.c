@@ -47,7 +47,10 @@ bool job_is_for_hub(const struct kind *kind, json_object *job, const char *list)
     /* Part of another job goes wherever that does. */
     if (!kind->recipe && kind_is_job(kind_of(controller_ref(job))))
         return false;
-    if (manager)
-        return text_equal(manager, MULTIKUEUE_MANAGER);
-    return kind->recipe || is_listed(kind, list);
+    if (text_equal(manager, MULTIKUEUE_MANAGER))
+        return true;
+    if (kind->recipe)
+        return !manager;
+    /* A CRD may fill in its own controller's name. */
+    return is_listed(kind, list) && (!manager || text_starts_with(manager, kind->group));
 }

@@ -8,7 +8,7 @@
 /* Whether its jobs can be suspended and have an end. */
 static inline bool kind_is_dispatched(const struct kind *kind)
 {
-    return kind_is_job(kind);
+    return kind_is_job(kind) && !kind->is_endless;
 }
 
 /* `list` is the value of --dispatch-all, or NULL. */

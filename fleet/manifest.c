@@ -4,6 +4,7 @@
 #include "fleet/gated_job.h"
 #include "fleet/names.h"
 #include "kinds/kubeflow/spec.h"
+#include "workload/job_mark.h"
 #include "workload/reapply.h"
 #include "workload/record.h"
 #include "workload/routing.h"
@@ -12,7 +13,8 @@
 bool annotation_is_members(const char *key)
 {
     return text_equal(key, RECORD_KEY) || text_equal(key, STAMP_USER_KEY) ||
-           text_equal(key, STAMP_GROUPS_KEY) || text_equal(key, HANDSHAKE_KEY);
+           text_equal(key, STAMP_GROUPS_KEY) || text_equal(key, HANDSHAKE_KEY) ||
+           text_equal(key, JOB_MARK_KEY);
 }
 
 static bool stays_on_hub(const char *key)
@@ -22,6 +24,7 @@ static bool stays_on_hub(const char *key)
         DISPATCH_KEY,
         ORIGIN_KEY,
         HELD_KEY,
+        RAISED_KEY,
         "kubectl.kubernetes.io/last-applied-configuration",
         /* Argo CD on a member would take the copy for its own, and prune it. */
         "argocd.argoproj.io/tracking-id",

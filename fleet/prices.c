@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/atom.h"
 #include "base/text.h"
 #include "fleet/view.h"
 #include "gpu/resource.h"
@@ -13,9 +14,20 @@
 #define CLAIMS_COUNT "resourceclaims.resource.k8s.io"
 #define CLASS_COUNT_SUFFIX ".deviceclass.resource.k8s.io/devices"
 
+/* "pods/TRAITS/PRIORITY-CLASS", where TRAITS is one digit of the bits below. */
+#define PODS_PREFIX "pods/"
+#define LIMITS_PREFIX "limits."
+
+enum {
+    BEST_EFFORT = 1,
+    HAS_DEADLINE = 2,
+    CROSSES_NAMESPACES = 4,
+};
+
 /* Bounds on a list that a user has edited. */
 #define PRICES_MAX 256
 #define AMOUNTS_MAX 32
+#define PRICE_MAX (INT64_C(1) << 56)
 
 struct price_key {
     char text[288];
@@ -38,11 +50,6 @@ static struct price_key key_of_claim(const struct pod_claim *claim)
     if (!claim->entry)
         return key_of("class", claim->source, claim->spec->requests.items[0].count);
     return key_of(claim->shared ? "claim" : "template", claim->source, 0);
-}
-
-bool prices_may_apply(const char *manifest)
-{
-    return strstr(manifest, "\"resourceClaims\"") || strstr(manifest, "deviceclass.resource.");
 }
 
 bool resource_counts_claims(uint32_t id)
@@ -143,7 +150,7 @@ static void raise_price(json_object *prices, const char *key, json_object *other
     json_object *price = json_key(prices, key);
 
     JSON_EACH_KEY (each, price ? other : NULL) {
-        int64_t amount = MIN(json_int(each.value, "", 0), INT32_MAX);
+        int64_t amount = MIN(json_int(each.value, "", 0), PRICE_MAX);
         json_object *known = json_key(price, each.key);
 
         if (amount > json_int(known, "", 0) && (known || json_len(price) < AMOUNTS_MAX))
@@ -157,11 +164,10 @@ void prices_raise(json_object *prices, json_object *other)
         raise_price(prices, each.key, each.value);
 }
 
-void prices_learn(json_object *prices, const struct member_view *view, json_object *pod,
-                  const char *namespace)
+static void learn_claims(json_object *prices, const struct member_view *view,
+                         const struct pod_shape *shape)
 {
     const struct cluster *cluster = sched_cluster(driver_sched(view->link.driver));
-    const struct pod_shape *shape = mirror_shape(view->link.mirror, pod, namespace, NULL);
 
     for (size_t i = 0; shape && shape->claims && i < shape->claims->list.len; i++) {
         const struct pod_claim *claim = &shape->claims->list.items[i];
@@ -171,6 +177,14 @@ void prices_learn(json_object *prices, const struct member_view *view, json_obje
             raise_price(prices, key_of_claim(claim).text, price);
         json_free(price);
     }
+}
+
+void prices_learn(json_object *prices, const struct member_view *view, json_object *pod,
+                  const char *namespace)
+{
+    const struct pod_shape *shape = mirror_shape(view->link.mirror, pod, namespace, NULL);
+
+    learn_claims(prices, view, shape);
     shape_release(shape);
 }
 
@@ -179,7 +193,8 @@ static void add_price(struct resources *total, json_object *prices, struct price
     JSON_EACH_KEY (each, json_key(prices, key.text)) {
         uint32_t id = resource_id(each.key);
 
-        resources_set(total, id, resources_get(total, id) + json_int(each.value, "", 0));
+        resources_set(total, id,
+                      MIN(resources_get(total, id) + json_int(each.value, "", 0), AMOUNT_MAX));
     }
 }
 
@@ -217,4 +232,87 @@ void prices_add_shared(json_object *prices, const char *claim, struct pod_shape 
 
     add_price(&total, prices, key_of("claim", claim, 0));
     add_to_draft(draft, &total);
+}
+
+static void add_amounts(json_object *sum, const char *prefix, const struct resources *each,
+                        int64_t count)
+{
+    struct resources total = {0};
+
+    resources_add_times(&total, each, count);
+    VEC_EACH (entry, &total) {
+        char *name = xasprintf("%s%s", prefix, resource_name(entry->id));
+        int64_t amount = json_int(json_key(sum, name), "", 0) + entry->amount;
+
+        json_set_key(sum, name, json_object_new_int64(MIN(amount, PRICE_MAX)));
+        free(name);
+    }
+    resources_clear(&total);
+}
+
+static void add_role(json_object *sums, json_object *prices, const struct role_spec *role)
+{
+    const struct pod_shape *shape = role->shape;
+    int traits = shape->best_effort * BEST_EFFORT + shape->has_deadline * HAS_DEADLINE +
+                 shape->crosses_namespaces * CROSSES_NAMESPACES;
+    char *key =
+        xasprintf(PODS_PREFIX "%d/%s", traits, shape->priority_class ? shape->priority_class : "");
+    struct pod_shape draft = {0};
+    struct resources claimed = {0};
+
+    VEC_EACH (entry, &shape->request)
+        resources_set(&draft.request, entry->id, shape_plain_units(shape, entry->id));
+    resources_copy(&draft.limits, &shape->limits);
+    for (size_t i = 0; shape->claims && i < shape->claims->list.len; i++) {
+        const struct pod_claim *claim = &shape->claims->list.items[i];
+
+        if (claim->spec && !claim->shared)
+            add_price(&claimed, prices, key_of_claim(claim));
+    }
+    add_to_draft(&draft, &claimed);
+    if (!json_key(sums, key))
+        json_set_key(sums, key, json_object_new_object());
+    add_amounts(json_key(sums, key), "", &draft.request, role->count);
+    add_amounts(json_key(sums, key), LIMITS_PREFIX, &draft.limits, role->count);
+    shape_draft_clear(&draft);
+    free(key);
+}
+
+void prices_learn_gang(json_object *prices, const struct member_view *view,
+                       const struct gang_spec *gang)
+{
+    json_object *sums = json_object_new_object();
+
+    for (size_t i = 0; i < gang->role_count; i++) {
+        learn_claims(prices, view, gang->roles[i].shape);
+        if (gang->roles[i].shape)
+            add_role(sums, prices, &gang->roles[i]);
+    }
+    prices_raise(prices, sums);
+    json_free(sums);
+}
+
+bool prices_read_pods(json_object *prices, const char *key, struct pod_shape *draft)
+{
+    const char *traits = text_starts_with(key, PODS_PREFIX) ? key + strlen(PODS_PREFIX) : "";
+
+    if (traits[0] < '0' || traits[0] > '7' || traits[1] != '/')
+        return false;
+    draft->best_effort = (traits[0] - '0') & BEST_EFFORT;
+    draft->has_deadline = (traits[0] - '0') & HAS_DEADLINE;
+    draft->crosses_namespaces = (traits[0] - '0') & CROSSES_NAMESPACES;
+    draft->priority_class = traits[2] ? atom_get(traits + 2) : NULL;
+    JSON_EACH_KEY (each, json_key(prices, key)) {
+        bool is_limit = text_starts_with(each.key, LIMITS_PREFIX);
+
+        resources_set(is_limit ? &draft->limits : &draft->request,
+                      resource_id(each.key + (is_limit ? strlen(LIMITS_PREFIX) : 0)),
+                      json_int(each.value, "", 0));
+    }
+    return true;
+}
+
+const char *price_key_claim(const char *key)
+{
+    return text_starts_with(key, "claim/") ? key + strlen("claim/") : NULL;
 }

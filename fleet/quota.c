@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "fleet/prices.h"
+#include "fleet/view.h"
 #include "kube/decode/decode.h"
 
 /* A ResourceClaim counts once, for as long as any job that names it is charged. */
@@ -102,6 +103,15 @@ void quota_discharge(struct hub_job *job)
     charge_clear(&job->charge);
 }
 
+static int32_t pods_in(const struct charge *charge)
+{
+    int64_t pods = 0;
+
+    VEC_EACH (item, &charge->items)
+        pods = MIN(pods + resources_get(&item->shape->request, RESOURCE_PODS), INT32_MAX);
+    return (int32_t)pods;
+}
+
 void quota_charge(struct hub_job *job, const struct fleet_member *member)
 {
     if (text_equal(job->charge.digest, job->digest) && !(member && job->charge.lacks_member))
@@ -114,6 +124,11 @@ void quota_charge(struct hub_job *job, const struct fleet_member *member)
         job->prices = json_copy(job->charge.prices);
         job->prices_unsaved = true;
     }
+    if (job->spec.kind->part.kind && job->charge.items.len > 0)
+        job->replicas = pods_in(&job->charge);
+    /* A job that has been admitted needed its guest only for the price. */
+    if (member && job->record.admitted && !job->charge.lacks_member)
+        view_drop_guest(member->view, job->key);
 }
 
 static void explain(const struct quota_excess *excess, const char *namespace, struct error *why)

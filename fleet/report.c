@@ -6,8 +6,8 @@
 #include "fleet/view.h"
 #include "kinds/table.h"
 #include "kube/driver.h"
-#include "launch/gated/shadow.h"
 #include "sched/view.h"
+#include "workload/job_mark.h"
 
 const char *const fleet_job_state_names[] = {
     [FLEET_JOB_UNREACHABLE] = UNREACHABLE_CONDITION,
@@ -97,11 +97,8 @@ static enum fleet_job_state job_state(const char *condition)
     return FLEET_JOB_WAITING;
 }
 
-static enum fleet_job_state gated_job_state(const struct hub_job *job)
+static enum fleet_job_state gated_job_state(const struct hub_job *job, int64_t bound)
 {
-    const struct fleet_member *member = hub_job_member(job);
-    const struct copy *copy = member ? view_find_copy(member->view, job) : NULL;
-
     if (job->end.is_over)
         return job->end.failed ? FLEET_JOB_FAILED : FLEET_JOB_SUCCEEDED;
     if (hub_job_is_placed(job) && text_equal(job->said_reason, UNREACHABLE_REASON))
@@ -110,17 +107,19 @@ static enum fleet_job_state gated_job_state(const struct hub_job *job)
         return FLEET_JOB_SUSPENDED;
     if (job->said || !job->record.admitted)
         return FLEET_JOB_WAITING;
-    if (copy && gated_shadow_has_bound_pods(member->view->shadow->gated, copy->kind, copy->object))
-        return FLEET_JOB_RUNNING;
-    return FLEET_JOB_LAUNCHING;
+    return bound > 0 ? FLEET_JOB_RUNNING : FLEET_JOB_LAUNCHING;
 }
 
 static void describe_state(const struct hub_job *job, struct job_report *report)
 {
     json_object *last = status_last_condition(json_map(job->object, "status"));
     bool has_recipe = job->spec.kind->recipe != NULL;
+    const struct fleet_member *member = has_recipe ? NULL : hub_job_member(job);
+    const struct copy *copy = member ? view_find_copy(member->view, job) : NULL;
 
-    report->state = has_recipe ? job_state(json_text(last, "type")) : gated_job_state(job);
+    report->bound = copy ? (int64_t)view_bound_pods(member->view, copy) : -1;
+    report->state =
+        has_recipe ? job_state(json_text(last, "type")) : gated_job_state(job, report->bound);
     if (job->reason) {
         report->reason = job->reason;
         report->message = job->message;
@@ -193,6 +192,7 @@ enum copy_search fleet_find_copy(struct fleet *fleet, const char *namespace, con
     }
     place->client = member->reader;
     place->kind = copy->kind;
+    SET_FIELD(place->mark, job_mark_of(copy->object));
     SET_FIELD(place->uid, object_ref_of(copy->object).uid);
     list_append(&member->borrowers, &borrower->link);
     return COPY_FOUND;

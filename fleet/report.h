@@ -52,6 +52,7 @@ struct job_report {
     const char *member;
     int32_t priority;
     int32_t replicas;
+    int64_t bound; /* pods; -1 if the hub does not count them, or cannot now */
     int64_t created_at;
     int64_t serial;
 };
@@ -74,7 +75,8 @@ struct copy_place {
     struct kube_client *client; /* for reading; lasts until the borrower is recalled */
     const struct kind *kind;
     char member[256];
-    char uid[64]; /* of the copy, which owns them */
+    char uid[64];   /* of the copy, which owns them */
+    char mark[384]; /* likewise, or ""; see job_mark.h */
 };
 
 /* Enlists `borrower` if the copy is found, and otherwise fills `err`. */

@@ -112,7 +112,7 @@ struct hub_job {
 
     /* From the latest version that was valid. Without one, there is no manifest. */
     struct job_spec spec; /* with no roles unless its kind has a recipe */
-    int32_t replicas;
+    int32_t replicas;     /* from a member, if its kind holds no templates */
     struct selector selector;
     const char *manifest; /* an atom: manifest_of_job() as text */
     char digest[24];

@@ -36,6 +36,15 @@ static void poll_after(struct hub_job *job, int64_t ms)
     timer_await(&job->timer, loop_now(job->fleet->loop) + ms);
 }
 
+static bool awaits_price(struct hub_job *job, const struct fleet_member *member)
+{
+    bool awaits = charge_awaits_member(job, member);
+
+    if (awaits)
+        poll_after(job, POLL_MS);
+    return awaits;
+}
+
 void hub_job_place(struct hub_job *job, const struct fleet_member *member)
 {
     struct dispatch_record record = {
@@ -165,6 +174,8 @@ static void step_to_copy(struct hub_job *job, const struct fleet_member *member)
         release(job, shun_cause(job, ""));
         return;
     }
+    if (!job->refused && awaits_price(job, member))
+        return;
     if (job->refused || !job->manifest)
         error_set(&why, "%s", job->manifest ? shun_cause(job, "") : job->invalid);
     if (!job->refused && job->manifest && !member->leaving &&
@@ -269,7 +280,7 @@ static void send_edit(struct hub_job *job, const struct fleet_member *member,
 
     if (job->invalid) {
         hub_job_event(job, true, "EditIgnored", "The edit is ignored: %s", job->invalid);
-    } else if (text_equal(copy->origin.digest, job->digest)) {
+    } else if (text_equal(copy->origin.digest, job->digest) || awaits_price(job, member)) {
         return;
     } else if (quota_allows(job, member, text_equal(job->charge.digest, copy->origin.digest),
                             &why)) {
@@ -353,6 +364,8 @@ static void account_for_placed(struct hub_job *job)
         quota_discharge(job);
     else if (!job->charge.digest[0] || (job->charge.lacks_member && hub_job_member(job)))
         quota_charge(job, hub_job_member(job));
+    if (job->charge.lacks_member && hub_job_member(job))
+        poll_after(job, POLL_MS);
     if (hub_job_is_finished(job) || job->record.admitted || job->record.withdrawing)
         dispatch_forget(job);
     else

@@ -14,6 +14,10 @@
 /* The member's own core keeps its deadlines, and this one sees what comes of them. */
 #define NO_DEADLINE (HOUR_MS * 24 * 365 * 10)
 
+/* How long a guest goes by the object that its pods are foreseen from, or by the lack of it. */
+#define SOURCE_MS (5 * MINUTE_MS)
+#define NO_SOURCE_MS (5 * SECOND_MS)
+
 static void set_queues(struct member_view *view, struct queue_config *config)
 {
     config->preemption_enabled = config->quota_preemption_enabled = false;
@@ -185,6 +189,11 @@ bool view_counts_copy(const struct member_view *view, const struct copy *copy)
     return gated_shadow_counts_job(view->shadow->gated, copy->kind, copy->object);
 }
 
+uint32_t view_bound_pods(const struct member_view *view, const struct copy *copy)
+{
+    return gated_shadow_bound_pods(view->shadow->gated, copy->kind, copy->object);
+}
+
 static bool is_recorded_as_admitted(json_object *copy)
 {
     struct job_record record = {0};
@@ -204,8 +213,7 @@ bool view_has_admitted(const struct member_view *view, const struct copy *copy)
     if (copy->end.is_over)
         return true;
     if (!copy->kind->recipe)
-        return is_recorded_as_admitted(copy->object) ||
-               gated_shadow_has_bound_pods(view->shadow->gated, copy->kind, copy->object);
+        return is_recorded_as_admitted(copy->object) || view_bound_pods(view, copy) > 0;
     /* A job that has been preempted since keeps its Running condition, as false. */
     return status_holding(status, "Admitted") ||
            json_find(json_array(status, "conditions"), "type", "Running") ||
@@ -233,11 +241,21 @@ void view_drop_guest(struct member_view *view, const char *key)
     free(guest);
 }
 
+static bool is_current(const struct guest *guest, const struct hub_job *job)
+{
+    if (!text_equal(guest->digest, job->digest))
+        return false;
+    if (!job->spec.kind->part.kind || guest->holds_room)
+        return true;
+    return loop_now(job->fleet->loop) <
+           guest->asked_at + (proposal_check(guest->job, NULL) ? SOURCE_MS : NO_SOURCE_MS);
+}
+
 struct guest *view_guest(struct member_view *view, const struct hub_job *job)
 {
     struct guest *guest = strmap_get(&view->guests, job->key);
 
-    if (guest && text_equal(guest->digest, job->digest))
+    if (guest && is_current(guest, job))
         return guest;
     view_drop_guest(view, job->key);
     if (!job->manifest)
@@ -272,6 +290,8 @@ void view_hold_room(struct member_view *view, const struct hub_job *job)
     struct gang_spec *gang = proposal_gang(guest->job);
     bool has_shapes = true;
 
+    if (gang->role_count == 0)
+        return;
     /* After a restart the dry runs are unanswered, and the templates are the best there is. */
     for (size_t i = 0; i < gang->role_count; i++)
         has_shapes &= gang->roles[i].shape != NULL;

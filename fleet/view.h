@@ -57,6 +57,9 @@ struct copy *view_find_copy(const struct member_view *view, const struct hub_job
 /* Whether the core holds room for the copy, or has found that it must wait. */
 bool view_counts_copy(const struct member_view *view, const struct copy *copy);
 
+/* For a kind without a recipe. */
+uint32_t view_bound_pods(const struct member_view *view, const struct copy *copy);
+
 /* Whether its member has admitted it, as far as the copy and its pods still show. */
 bool view_has_admitted(const struct member_view *view, const struct copy *copy);
 

@@ -99,6 +99,8 @@ static void write_job(struct call *call, const char *key)
     put_text(out, "message", job.message);
     put_text(out, "cluster", job.member);
     put_int(out, "replicas", job.replicas);
+    if (job.bound >= 0)
+        put_int(out, "bound", job.bound);
     put_time(out, "createdAt", job.created_at);
     end_map(out);
 }

@@ -74,7 +74,8 @@ static bool is_of_copy(const void *context, json_object *pod)
         return membership_read(pod, &member) && text_equal(member.job_uid, visit->place.uid);
     return pod_owner_read(pod, &owner) && owner.kind == visit->place.kind &&
            text_equal(owner.name, visit->call->params.items[JOB]) &&
-           (!owner.uid || text_equal(owner.uid, visit->place.uid));
+           (!owner.uid || text_equal(owner.uid, visit->place.uid)) &&
+           (!owner.mark || text_equal(owner.mark, visit->place.mark));
 }
 
 /* Leaves out the pod's spec, where a member's own admission may have put anything. */

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "kinds/table.h"
-#include "launch/gated/group.h"
+#include "launch/gated/roles.h"
 #include "launch/gated/styles/job.h"
 
 static struct group *group_of(struct gated_controller *controller, const struct kind *kind,
@@ -30,22 +30,17 @@ bool gated_shadow_counts_job(struct gated_controller *controller, const struct k
 {
     const struct group *group = group_of(controller, kind, job);
 
-    return group && !group->in_stale.list && !shape_uses_are_awaited(group_shapes(group)) &&
+    return group && !group->in_stale.list && group->roles.len > 0 &&
+           !shape_uses_are_awaited(group_shapes(group)) &&
            !class_check_is_awaited(&group->class_check);
 }
 
-bool gated_shadow_has_bound_pods(struct gated_controller *controller, const struct kind *kind,
+uint32_t gated_shadow_bound_pods(struct gated_controller *controller, const struct kind *kind,
                                  json_object *job)
 {
     const struct group *group = group_of(controller, kind, job);
 
-    if (!group)
-        return false;
-    GROUP_PODS_EACH (pod, group) {
-        if (pod->spec.node && !pod->has_ended)
-            return true;
-    }
-    return false;
+    return group ? group_count(group, NULL).bound : 0;
 }
 
 bool gated_shadow_has_live_pods(const struct gated_controller *controller, const struct kind *kind,

@@ -15,7 +15,7 @@ void gated_shadow_follow(struct gated_controller *controller, const struct kind 
 bool gated_shadow_counts_job(struct gated_controller *controller, const struct kind *kind,
                              json_object *job);
 
-bool gated_shadow_has_bound_pods(struct gated_controller *controller, const struct kind *kind,
+uint32_t gated_shadow_bound_pods(struct gated_controller *controller, const struct kind *kind,
                                  json_object *job);
 
 /* Whether any pod of a job of this name has not ended. The job itself may be gone. */

@@ -158,7 +158,9 @@ class Fleet:
 
     def add_webhook(self, member, file=None):
         """Starts the member's muster again with its webhook, and perhaps a queue file."""
-        self._stack.enter_context(closing(Admission(member, member.muster))).start(file)
+        admission = self._stack.enter_context(closing(Admission(member, member.muster)))
+        admission.start(file)
+        return admission
 
     def wait_shown(self, job, state, member=None):
         """Returns the job as the hub's API lists it, once it has that state and member."""

@@ -15,7 +15,7 @@ static const struct price_case {
     {"nor a negative one", "{\"template/t\":{\"cpu\":-8}}", KNOWN},
     {"nor one that is no number", "{\"template/t\":{\"cpu\":\"8\"}}", KNOWN},
     {"a huge one cannot overflow", "{\"template/t\":{\"nvidia.com/gpu\":9223372036854775807}}",
-     "{\"template/t\":{\"nvidia.com/gpu\":2147483647}}"},
+     "{\"template/t\":{\"nvidia.com/gpu\":72057594037927936}}"},
 };
 
 static void test_raising_prices(void **state)

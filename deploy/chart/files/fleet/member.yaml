@@ -56,6 +56,23 @@ rules:
   - apiGroups: [jobset.x-k8s.io]
     resources: [jobsets]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [trainjobs]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [ray.io]
+    resources: [rayjobs]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [sparkoperator.k8s.io]
+    resources: [sparkapplications]
+    verbs: [get, list, watch, create, patch, delete]
+  # These count in the member's queues.
+  - apiGroups: [ray.io]
+    resources: [rayclusters, rayservices]
+    verbs: [list, watch]
+  # What a TrainJob's pods would be.
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [clustertrainingruntimes, trainingruntimes]
+    verbs: [get]
   # A dry-run pod names its job as its owner.
   - apiGroups: [kubeflow.org]
     resources:
