@@ -16,6 +16,8 @@
 #include "kube/driver.h"
 #include "queue/acl.h"
 
+#define HUB_QUOTA "HubQuota"
+
 #define ROUND_MS 250
 #define SOON_MS 10
 #define SLICE_MS 20
@@ -122,7 +124,7 @@ static void settle_members(struct fleet *fleet)
 
         const struct copy *copy = view_find_copy(member->view, job);
 
-        if (copy && shadow_counts_job(member->view->shadow->own, object_ref_of(copy->object).uid))
+        if (copy && view_counts_copy(member->view, copy))
             view_drop_guest(member->view, job->key);
         else
             view_hold_room(member->view, job);
@@ -133,6 +135,15 @@ static void settle_members(struct fleet *fleet)
         if (member->health == MEMBER_READY)
             driver_settle(member->view->link.driver);
     }
+}
+
+static int32_t size_of(const struct gang_spec *gang)
+{
+    uint32_t size = 0;
+
+    for (size_t i = 0; i < gang->role_count; i++)
+        size += gang->roles[i].count;
+    return (int32_t)size;
 }
 
 /* Starts the job's dry runs, and learns its priority from the members' PriorityClasses. Returns
@@ -151,7 +162,12 @@ static bool prepare(struct hub_job *job)
 
         if (!guest)
             continue;
-        priority = MAX(priority, proposal_gang(guest->job)->priority);
+
+        const struct gang_spec *gang = proposal_gang(guest->job);
+
+        priority = MAX(priority, gang->priority);
+        if (job->spec.kind->part.kind && gang->role_count > 0)
+            job->replicas = size_of(gang);
         awaits |= proposal_awaits_shapes(guest->job) && now < guest->asked_at + SHAPES_AWAITED_MS;
     }
     job->priority = priority == INT32_MIN ? job->priority : priority;
@@ -194,8 +210,19 @@ static void end_round(struct dispatcher *dispatcher)
     dispatcher->work = 0;
 }
 
+/* What a job counts against the hub's quota may differ from member to member. */
+static void try_quota_and_room(struct fleet_member *member, struct hub_job *job, struct fit *fit)
+{
+    struct error why;
+
+    if (charge_needs_member(job) && !quota_allows(job, member, false, &why))
+        fit_refuse(fit, HUB_QUOTA, "%s", why.text);
+    else
+        fit_try(member, job, fit);
+}
+
 static void try_member(struct dispatcher *dispatcher, struct fleet_member *member,
-                       const struct hub_job *job, struct fit *fit)
+                       struct hub_job *job, struct fit *fit)
 {
     const char *holder = strmap_get(&dispatcher->reserved, member->name);
     struct buffer key = {0};
@@ -210,7 +237,7 @@ static void try_member(struct dispatcher *dispatcher, struct fleet_member *membe
     if (misfit)
         *fit = *misfit;
     else
-        fit_try(member, job, fit);
+        try_quota_and_room(member, job, fit);
     if (!fit->fits && !misfit)
         strmap_put(&dispatcher->misfits, buffer_text(&key), xmemdup(fit, sizeof(*fit)));
     if (fit->fits && holder)
@@ -283,8 +310,8 @@ static bool place(struct dispatcher *dispatcher, struct hub_job *job)
     struct error why;
     struct fit fit;
 
-    if (!quota_allows(job, false, &why)) {
-        explain(job, "HubQuota", why.text);
+    if (!quota_allows(job, NULL, false, &why)) {
+        explain(job, HUB_QUOTA, why.text);
         return true;
     }
     STRMAP_EACH (each, &job->fleet->members) {

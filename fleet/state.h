@@ -7,7 +7,9 @@
 
 #include "base/error.h"
 #include "cluster/labels.h"
+#include "fleet/charge.h"
 #include "fleet/fleet.h"
+#include "fleet/objects.h"
 #include "fleet/record.h"
 #include "kube/client/client.h"
 #include "net/loop.h"
@@ -34,7 +36,8 @@ struct fleet {
     struct dispatcher *dispatcher;
 
     struct informer *quota_watch;
-    struct strmap quotas; /* by namespace, each a struct resource_quotas */
+    struct strmap quotas;        /* by namespace, each a struct resource_quotas */
+    struct strmap shared_claims; /* that jobs are charged for; see quota.c */
 
     struct timer tick;
     int64_t loaded_at;    /* 0 until every list is in; nothing is written to a job before */
@@ -97,13 +100,6 @@ struct shun {
     struct error why;
 };
 
-/* What a job is charged to the hub's ResourceQuotas. */
-struct charge {
-    const struct pod_shape *shapes[JOB_MAX_ROLES];
-    int32_t counts[JOB_MAX_ROLES];
-    char digest[24]; /* of the version of the job that these are from */
-};
-
 struct hub_job {
     struct fleet *fleet;
     const char *key;     /* the map's copy */
@@ -112,9 +108,11 @@ struct hub_job {
     int64_t created_at;
     const struct kind *listed_kind;
     uint64_t fingerprint; /* of what a user can edit */
+    struct job_end end;
 
     /* From the latest version that was valid. Without one, there is no manifest. */
-    struct job_spec spec;
+    struct job_spec spec; /* with no roles unless its kind has a recipe */
+    int32_t replicas;     /* from a member, if its kind holds no templates */
     struct selector selector;
     const char *manifest; /* an atom: manifest_of_job() as text */
     char digest[24];
@@ -124,6 +122,8 @@ struct hub_job {
     struct dispatch_record record;
     bool record_lost; /* someone has removed it from the object */
     struct charge charge;
+    json_object *prices; /* of its claims on its member, which only rise; may be NULL */
+    bool prices_unsaved; /* its record has others */
 
     /* While it waits. */
     int32_t priority;
@@ -144,6 +144,8 @@ struct hub_job {
 
     uint64_t status_mark; /* a fingerprint of the status that was last written */
     int64_t status_at;
+    const char *said_reason; /* atoms: what an event last said in place of a status; see show.h */
+    const char *said;
 
     /* One request at a time. */
     struct kube_calls calls;
@@ -186,7 +188,7 @@ struct job_key {
 };
 struct job_key job_key(const struct kind *kind, const char *namespace, const char *name);
 
-/* A fleet dispatches the kinds that muster runs itself. This has `watch` follow them. */
+/* Has `watch` follow each kind for which kind_is_dispatched(). */
 void follow_dispatched_kinds(struct workload_watch *watch,
                              const struct workload_listener *listener);
 
@@ -195,6 +197,9 @@ void hub_jobs_stop(struct fleet *fleet);
 
 /* Takes in a version of the job, from the watch or from the reply to a write. */
 void hub_job_take(struct hub_job *job, json_object *object);
+
+/* For a job that has no member. */
+void hub_job_forget_prices(struct hub_job *job);
 
 void hub_job_wake(struct hub_job *job);
 

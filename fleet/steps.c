@@ -17,7 +17,8 @@
 #include "fleet/quota.h"
 #include "fleet/show.h"
 #include "fleet/writes.h"
-#include "net/timestamp.h"
+#include "kube/decode/decode.h"
+#include "workload/routing.h"
 
 /* An API server gives a request up after a minute, so none lands later than this. */
 #define IN_FLIGHT_MS (70 * SECOND_MS)
@@ -35,6 +36,15 @@ static void poll_after(struct hub_job *job, int64_t ms)
     timer_await(&job->timer, loop_now(job->fleet->loop) + ms);
 }
 
+static bool awaits_price(struct hub_job *job, const struct fleet_member *member)
+{
+    bool awaits = charge_awaits_member(job, member);
+
+    if (awaits)
+        poll_after(job, POLL_MS);
+    return awaits;
+}
+
 void hub_job_place(struct hub_job *job, const struct fleet_member *member)
 {
     struct dispatch_record record = {
@@ -45,7 +55,7 @@ void hub_job_place(struct hub_job *job, const struct fleet_member *member)
     SET_FIELD(record.member, member->name);
     SET_FIELD(record.cluster, member->id);
     job->placing = record.ticket;
-    quota_charge(job);
+    quota_charge(job, member);
     write_record(job, &record);
 }
 
@@ -72,7 +82,7 @@ static void let_go(struct hub_job *job)
 static void expire(struct hub_job *job)
 {
     int64_t ttl = job->spec.policy.ttl_seconds;
-    int64_t ended = timestamp_parse(json_text(job->object, "status.completionTime"), 0);
+    int64_t ended = job->end.at;
 
     if (ttl != JOB_UNSET && ended && timer_await(&job->timer, ended + ttl * SECOND_MS))
         write_job_deletion(job);
@@ -104,8 +114,11 @@ static bool may_have_copy(const struct hub_job *job)
 {
     json_object *status = json_map(job->object, "status");
 
-    return job->record.ticket == 0 &&
-           (status_holding(status, "Admitted") || status_holding(status, UNREACHABLE_CONDITION));
+    if (job->record.ticket > 0)
+        return false;
+    if (!job->spec.kind->recipe)
+        return json_len(status) > 0;
+    return status_holding(status, "Admitted") || status_holding(status, UNREACHABLE_CONDITION);
 }
 
 static void step_unplaced(struct hub_job *job)
@@ -113,7 +126,10 @@ static void step_unplaced(struct hub_job *job)
     bool in_line = false;
 
     quota_discharge(job);
+    hub_job_forget_prices(job);
     if (job->record.ticket == 0 && !object_is_deleting(job->object) && recover_record(job))
+        return;
+    if (!object_is_deleting(job->object) && show_no_copy(job))
         return;
     if (object_is_deleting(job->object)) {
         let_go(job);
@@ -158,14 +174,26 @@ static void step_to_copy(struct hub_job *job, const struct fleet_member *member)
         release(job, shun_cause(job, ""));
         return;
     }
+    if (!job->refused && awaits_price(job, member))
+        return;
     if (job->refused || !job->manifest)
         error_set(&why, "%s", job->manifest ? shun_cause(job, "") : job->invalid);
-    if (!job->refused && job->manifest && !member->leaving && quota_allows(job, false, &why)) {
-        quota_charge(job);
+    if (!job->refused && job->manifest && !member->leaving &&
+        quota_allows(job, member, false, &why)) {
+        quota_charge(job, member);
         write_copy(job, member);
     } else if (!job->unsure_at || timer_await(&job->timer, job->unsure_at + IN_FLIGHT_MS)) {
         release(job, why.text);
     }
+}
+
+static const char *withdrawal_cause(const struct hub_job *job, const struct fleet_member *member)
+{
+    if (member->leaving)
+        return "It is being removed.";
+    if (job->spec.policy.suspend)
+        return "The job was suspended before it started.";
+    return shun_cause(job, "It did not admit the job in time.");
 }
 
 /* The copy was made, and the watch does not show it. */
@@ -181,37 +209,31 @@ static void step_without_copy(struct hub_job *job, const struct fleet_member *me
         let_go(job);
     else if (!job->record.withdrawing)
         show_copy_deleted(job);
-    else if (shadow_has_live_pods(member->view->shadow->own, job->record.copy))
+    else if (view_has_live_pods(member->view, job))
         poll_after(job, POLL_MS);
     else
-        release(job, member->leaving ? "It is being removed."
-                                     : shun_cause(job, "It did not admit the job in time."));
+        release(job, withdrawal_cause(job, member));
 }
 
-static bool was_admitted(const struct fleet_member *member, const struct copy *copy)
-{
-    json_object *status = json_map(copy->object, "status");
-
-    /* A job that has been preempted since keeps its Running condition, as false. */
-    return status_holding(status, "Admitted") || status_is_finished(status) ||
-           json_find(json_array(status, "conditions"), "type", "Running") ||
-           shadow_has_live_pods(member->view->shadow->own, object_ref_of(copy->object).uid);
-}
-
-static bool is_overdue(struct hub_job *job, struct fleet_member *member, const struct copy *copy)
+static bool is_to_be_withdrawn(struct hub_job *job, struct fleet_member *member,
+                               const struct copy *copy)
 {
     int64_t timeout = job->fleet->options.admit_timeout;
     json_object *queued = status_holding(json_map(copy->object, "status"), "Queued");
+    bool has_reported = queued || annotation_of(copy->object, HELD_KEY);
+    const char *cause = has_reported ? "" : " Is muster running there?";
     struct buffer limit = {0};
 
-    if (job->spec.policy.suspend ||
-        !timer_await(&job->timer, MAX(job->sent_at, member->health_since) + timeout))
+    /* A gated copy waits suspended, and with Kueue's label no edit could keep it so. */
+    if (job->spec.policy.suspend)
+        return !copy->kind->recipe;
+    if (!timer_await(&job->timer, MAX(job->sent_at, member->health_since) + timeout))
         return false;
-    if (!queued)
+    if (!has_reported)
         member->doubted_until = loop_now(job->fleet->loop) + DOUBT_MS;
     duration_format(&limit, timeout);
-    shun_member(job, timeout, "It did not admit the job within %s. %s", buffer_text(&limit),
-                queued ? json_text_or_empty(queued, "message") : "Is muster running there?");
+    shun_member(job, timeout, "It did not admit the job within %s.%s%s", buffer_text(&limit),
+                queued ? " " : cause, json_text_or_empty(queued, "message"));
     buffer_clear(&limit);
     return true;
 }
@@ -221,13 +243,13 @@ static bool update_record(struct hub_job *job, struct fleet_member *member, cons
     struct dispatch_record record = job->record;
 
     SET_FIELD(record.copy, object_ref_of(copy->object).uid);
-    record.admitted |= was_admitted(member, copy);
+    record.admitted |= view_has_admitted(member->view, copy);
     /* Once the deletion has been accepted, there is no way back. */
     if (!object_is_deleting(copy->object)) {
         record.withdrawing =
-            !status_is_finished(json_map(copy->object, "status")) &&
+            !copy->end.is_over &&
             (member->leaving ||
-             (!record.admitted && (record.withdrawing || is_overdue(job, member, copy))));
+             (!record.admitted && (record.withdrawing || is_to_be_withdrawn(job, member, copy))));
     }
     if (text_equal(record.copy, job->record.copy) && record.admitted == job->record.admitted &&
         record.withdrawing == job->record.withdrawing)
@@ -241,6 +263,8 @@ static bool update_status(struct hub_job *job, const struct copy *copy)
     json_object *status = json_map(copy->object, "status");
     struct error message;
 
+    if (!copy->kind->recipe)
+        return show_gated_copy(job, copy);
     if (json_len(json_array(status, "conditions")) > 0)
         return write_status(job, json_hold(status));
     error_set(&message, "Member %s has the job, and has not reported on it yet.",
@@ -256,10 +280,11 @@ static void send_edit(struct hub_job *job, const struct fleet_member *member,
 
     if (job->invalid) {
         hub_job_event(job, true, "EditIgnored", "The edit is ignored: %s", job->invalid);
-    } else if (text_equal(copy->origin.digest, job->digest)) {
+    } else if (text_equal(copy->origin.digest, job->digest) || awaits_price(job, member)) {
         return;
-    } else if (quota_allows(job, text_equal(job->charge.digest, copy->origin.digest), &why)) {
-        quota_charge(job);
+    } else if (quota_allows(job, member, text_equal(job->charge.digest, copy->origin.digest),
+                            &why)) {
+        quota_charge(job, member);
         write_copy_edit(job, member, copy);
     } else {
         hub_job_event(job, true, "EditHeld", "The edit waits. %s", why.text);
@@ -272,7 +297,7 @@ static void step_with_copy(struct hub_job *job, struct fleet_member *member,
 {
     bool deleting = object_is_deleting(job->object);
     bool copy_deleting = object_is_deleting(copy->object);
-    bool finished = status_is_finished(json_map(copy->object, "status"));
+    bool finished = copy->end.is_over;
 
     job->unseen_since = 0;
     if (!deleting && (update_record(job, member, copy) || update_status(job, copy)))
@@ -319,7 +344,7 @@ static void step_placed(struct hub_job *job)
         step_to_copy(job, member);
 }
 
-/* Whether someone has changed what the hub wrote on the job. */
+/* Whether someone has changed what the hub wrote on the job, or its claims have a new price. */
 static bool needs_mending(const struct hub_job *job)
 {
     const char *placement =
@@ -327,7 +352,8 @@ static bool needs_mending(const struct hub_job *job)
     bool placed = hub_job_is_placed(job);
 
     return !object_is_deleting(job->object) &&
-           (job->record_lost || !text_equal(placement, placed ? job->record.member : NULL) ||
+           (job->record_lost || (placed && job->prices_unsaved) ||
+            !text_equal(placement, placed ? job->record.member : NULL) ||
             placed != object_is_guarded(job->object));
 }
 
@@ -336,8 +362,10 @@ static void account_for_placed(struct hub_job *job)
 {
     if (hub_job_is_finished(job))
         quota_discharge(job);
-    else if (!job->charge.digest[0])
-        quota_charge(job);
+    else if (!job->charge.digest[0] || (job->charge.lacks_member && hub_job_member(job)))
+        quota_charge(job, hub_job_member(job));
+    if (job->charge.lacks_member && hub_job_member(job))
+        poll_after(job, POLL_MS);
     if (hub_job_is_finished(job) || job->record.admitted || job->record.withdrawing)
         dispatch_forget(job);
     else

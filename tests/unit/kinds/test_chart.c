@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "config/yaml.h"
+#include "fleet/intake.h"
 #include "kinds/table.h"
 #include "tests/unit/check.h"
 #include "webhook/rules.h"
@@ -38,10 +39,16 @@ static const struct need {
     {"the guard of stamps", "admission.yaml", "muster", is_stored, "", {"CREATE", "UPDATE"}},
     {"viewers", "user-roles.yaml", "muster-view", is_runnable, "", {"get", "list", "watch"}},
     {"editors", "user-roles.yaml", "muster-edit", is_runnable, "", {"create", "patch", "delete"}},
-    {"a hub's jobs", "fleet/hub.yaml", "muster-fleet", is_runnable, "",
+    {"a hub's jobs", "fleet/hub.yaml", "muster-fleet", kind_is_dispatched, "",
      .verbs = {"list", "watch", "patch", "delete"}},
-    {"a hub's statuses", "fleet/hub.yaml", "muster-fleet", is_runnable, "/status", {"patch"}},
-    {"a member's copies", "fleet/member.yaml", "muster-hub", is_runnable, "",
+    {"a hub's statuses",
+     "fleet/hub.yaml",
+     "muster-fleet",
+     kind_is_dispatched,
+     "/status",
+     {"patch"}},
+    {"a member's jobs", "fleet/member.yaml", "muster-hub", kind_is_job, "", {"list", "watch"}},
+    {"a member's copies", "fleet/member.yaml", "muster-hub", kind_is_dispatched, "",
      .verbs = {"list", "watch", "create", "patch", "delete"}},
 };
 
@@ -119,6 +126,12 @@ static bool is_in_table(const char *group, const char *resource)
     return false;
 }
 
+/* Such as a TrainJob's runtime. */
+static bool is_only_read(const struct yaml *rule)
+{
+    return yaml_len(yaml_get(rule, "verbs")) == 1 && lists(rule, "verbs", "get");
+}
+
 static void test_muster_has_no_right_to_a_workload_that_it_does_not_know(void **state)
 {
     struct yaml_file *file = yaml_read(FILES "rbac.yaml", NULL);
@@ -130,7 +143,7 @@ static void test_muster_has_no_right_to_a_workload_that_it_does_not_know(void **
             if (!*kind->group || !lists(*rule, "apiGroups", kind->group))
                 continue;
             VEC_EACH (resource, &yaml_get(*rule, "resources")->items) {
-                if (!is_in_table(kind->group, (*resource)->text))
+                if (!is_in_table(kind->group, (*resource)->text) && !is_only_read(*rule))
                     fail_msg("%s of the group %s is in no row", (*resource)->text, kind->group);
             }
         }
