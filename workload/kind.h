@@ -12,6 +12,7 @@
 struct outline;
 struct pod_owner;
 struct recipe;
+struct replication;
 
 struct kind {
     const char *name; /* "TFJob" */
@@ -21,6 +22,9 @@ struct kind {
 
     /* Each an apiVersion, the preferred one first. None for a group that is only its pods. */
     const char *versions[KIND_VERSIONS_MAX];
+
+    /* For a Deployment or the like: see replication.h. */
+    const struct replication *replication;
 
     /* The rest is for a job: an object that has pod templates, and waits suspended with no pods. */
 

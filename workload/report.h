@@ -19,6 +19,12 @@ struct workload {
     int64_t created_at;         /* 0 if unknown, like the next two */
     int64_t started_at;
 
+    /* A replica is shown with all others of its kind and name, as their parent. */
+    bool is_replica;
+    int64_t ordinal;
+    const char *parent_uid; /* which stands for the gang's UID above; may be NULL */
+    const char *advice;     /* sentences to follow the reason why it waits; or NULL */
+
     /* Once its gang is finished. */
     int64_t finished_at;
     bool failed;
