@@ -20,6 +20,9 @@
 #define STANDALONE_KEY "muster/standalone"
 #define BY_DEFAULT_KEY "muster/routed-by-default"
 
+/* "true" on a parent or its template: its replicas start together. */
+#define GANG_ANNOTATION "muster/gang"
+
 #define MULTIKUEUE_MANAGER "kueue.x-k8s.io/multikueue"
 #define QUEUE_LABEL "muster/queue"
 #define KUEUE_QUEUE_LABEL "kueue.x-k8s.io/queue-name"

@@ -2,6 +2,7 @@
 #include "kinds/table.h"
 #include "launch/gated/act.h"
 #include "launch/gated/pods.h"
+#include "launch/gated/replicas/succession.h"
 #include "launch/gated/submit.h"
 #include "workload/scope.h"
 
@@ -9,7 +10,7 @@
 
 static bool is_empty(const struct group *group)
 {
-    return !group->object && strmap_len(&group->pods) == 0;
+    return !group->object && strmap_len(&group->pods) == 0 && !group_is_vacant(group);
 }
 
 static void submit_or_drop(struct group *group)
@@ -17,6 +18,8 @@ static void submit_or_drop(struct group *group)
     struct gated_controller *controller = group->controller;
 
     list_remove(&group->in_stale);
+    if (group->replica)
+        succession_advance(group);
     if (!is_empty(group)) {
         group_submit(group);
         list_append(&controller->due, &group->in_due);
@@ -161,6 +164,7 @@ struct gated_controller *gated_controller_create(struct launch_shared *shared,
 {
     struct gated_controller *controller = xcalloc(1, sizeof(*controller));
     const struct workload_listener listener = {object_changed, object_deleted, controller};
+    const struct workload_listener of_parents = {parent_changed, parent_deleted, controller};
 
     controller->shared = shared;
     controller->link = shared->link;
@@ -173,7 +177,7 @@ struct gated_controller *gated_controller_create(struct launch_shared *shared,
         /* The mirror watches pods. */
         if (kind->versions[0] && kind != &pod_kind &&
             scope_mode(shared->link.scope, kind) == KIND_ADMIT_ONLY)
-            workload_watch_follow(shared->watch, kind, &listener);
+            workload_watch_follow(shared->watch, kind, kind->replication ? &of_parents : &listener);
     }
     return controller;
 }
@@ -185,6 +189,7 @@ void gated_controller_destroy(struct gated_controller *controller)
     LIST_EACH (group, &controller->groups, struct group, in_all)
         group_destroy(group);
     pods_clear(controller);
+    parents_clear(controller);
     task_cancel(&controller->task);
     free(controller);
 }

@@ -3,7 +3,7 @@
 #ifndef MUSTER_LAUNCH_GATED_CONTROLLER_H
 #define MUSTER_LAUNCH_GATED_CONTROLLER_H
 
-#include "workload/kind.h"
+#include "workload/replication.h"
 #include "workload/routing.h"
 
 struct gated_controller;
@@ -27,10 +27,10 @@ void gated_controller_begin(struct gated_controller *controller);
 /* Tells the core again of the workloads that name a priority class. */
 void gated_controller_reprioritize(struct gated_controller *controller);
 
-/* What a pod of no job is shown under: its group, or else itself. Borrowed from the pod. */
+/* What a pod of no job is shown under: its group, its parent, or else itself. */
 struct gang_name {
     const struct kind *kind;
-    const char *name;
+    char name[OBJECT_NAME_MAX + 1];
 };
 
 struct gang_name pod_gang_name(json_object *pod);

@@ -6,6 +6,7 @@
 #include "kinds/table.h"
 #include "kube/recorder.h"
 #include "launch/gated/priority.h"
+#include "launch/gated/replicas/parent.h"
 #include "launch/gated/roles.h"
 #include "sched/inspect.h"
 #include "workload/scope.h"
@@ -87,6 +88,7 @@ void group_destroy(struct group *group)
 {
     if (group->style->clear)
         group->style->clear(group);
+    replica_destroy(group->replica);
     group_close(group);
     ATOMS_RELEASE(group->namespace, group->name, group->uid, group->said, group->not_ready,
                   group->explained, group->complaint, group->written_version);

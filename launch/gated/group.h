@@ -26,6 +26,7 @@
 #define PINNED_KEY "muster/pinned"
 
 struct group;
+struct replica;
 
 struct gated_controller {
     struct launch_shared *shared;
@@ -34,9 +35,10 @@ struct gated_controller {
     struct routing routing;
     struct loop *loop;
 
-    struct strmap pods;   /* by UID */
-    struct strmap by_key; /* groups that pods may join */
-    struct list groups;   /* all */
+    struct strmap pods;    /* by UID */
+    struct strmap by_key;  /* groups that pods may join */
+    struct list groups;    /* all */
+    struct strmap parents; /* see replicas/parent.h */
 
     struct list stale; /* groups to submit */
     struct list due;   /* groups to act on, once the core has had its pass */
@@ -100,10 +102,9 @@ struct group_role {
 };
 
 struct style {
-    const struct kind *kind; /* NULL for job_style, which serves every kind of job */
+    const struct kind *kind; /* NULL if it serves several: those of jobs, or of parents */
 
-    /* The name of the pod's group, or NULL. Borrowed from the pod. NULL for jobs with an outline.
-     */
+    /* The name of the pod's group, or NULL. Borrowed from the pod. NULL if `kind` is. */
     const char *(*group_name)(json_object *pod);
 
     /* Sets the group's roles and request, each pod's role, and whatever is special about the gang.
@@ -117,7 +118,7 @@ struct style {
 };
 
 extern const struct style job_style, single_style, kueue_style, coscheduling_style, volcano_style,
-    yunikorn_style, replicas_style;
+    yunikorn_style, replicas_style, one_replica_style, all_replicas_style, leader_workers_style;
 
 struct group {
     struct gang_owner owner;
@@ -138,6 +139,7 @@ struct group {
     int64_t blamed_at;        /* when a failure of its own was last held against a node */
     bool object_changed;      /* since the core was told */
     void *state;              /* the style's */
+    struct replica *replica;  /* NULL unless its pods have a parent */
 
     struct strmap pods; /* by name, oldest first */
     VEC(struct group_role) roles;

@@ -1,4 +1,7 @@
 #include "launch/gated/pods.h"
+
+#include <stdio.h>
+
 #include "base/atom.h"
 #include "base/text.h"
 #include "kinds/table.h"
@@ -6,6 +9,7 @@
 #include "launch/eviction.h"
 #include "launch/gated/evict.h"
 #include "launch/gated/interruptions.h"
+#include "launch/gated/replicas/parent.h"
 #include "launch/gated/roles.h"
 #include "launch/gated/submit.h"
 #include "launch/own/controller.h"
@@ -30,10 +34,15 @@ static const struct style *style_named_by(json_object *pod)
 struct gang_name pod_gang_name(json_object *pod)
 {
     const struct style *style = style_named_by(pod);
+    struct replica_id id;
+    const struct kind *parent = parent_kind_of(pod, &id);
+    struct gang_name gang = {.kind = style ? style->kind : parent ? parent : &pod_kind};
 
-    if (!style)
-        return (struct gang_name){single_style.kind, object_ref_of(pod).name};
-    return (struct gang_name){style->kind, style->group_name(pod)};
+    snprintf(gang.name, sizeof(gang.name), "%s",
+             style    ? style->group_name(pod)
+             : parent ? id.parent
+                      : object_ref_of(pod).name);
+    return gang;
 }
 
 static const struct style *style_of(const struct gated_controller *controller, json_object *pod)
@@ -41,6 +50,13 @@ static const struct style *style_of(const struct gated_controller *controller, j
     const struct style *style = style_named_by(pod);
 
     return style && scope_mode(controller->link.scope, style->kind) != KIND_OFF ? style : NULL;
+}
+
+static bool has_parent(const struct gated_controller *controller, json_object *pod)
+{
+    const struct kind *kind = parent_kind_of(pod, &(struct replica_id){0});
+
+    return kind && scope_mode(controller->link.scope, kind) != KIND_OFF;
 }
 
 static bool is_routed(const struct gated_controller *controller, json_object *pod)
@@ -53,7 +69,8 @@ static bool is_routed(const struct gated_controller *controller, json_object *po
     if (!(named || scope_observes(scope)) || !scope_manages(scope, object_ref_of(pod).namespace))
         return false;
     return style_of(controller, pod) ||
-           (scope_mode(scope, &pod_kind) != KIND_OFF && (named || names_a_queue(pod)));
+           ((named || names_a_queue(pod)) &&
+            (scope_mode(scope, &pod_kind) != KIND_OFF || has_parent(controller, pod)));
 }
 
 static bool is_of_interest(struct gated_controller *controller, json_object *pod)
@@ -113,7 +130,7 @@ static void leave_group(struct group_pod *pod)
     pod->counted = pod->was_member = false;
 }
 
-static void join_group(struct group_pod *pod, struct group *group, const char *set)
+void pod_join(struct group_pod *pod, struct group *group, const char *set)
 {
     leave_group(pod);
     pod->group = group;
@@ -133,7 +150,7 @@ static bool join_owner(struct gated_controller *controller, struct group_pod *po
     group = group_find(controller, &job_style, owner.kind, pod->spec.namespace, owner.name, false);
     if (!group || (owner.uid && !json_text_is(group->object, "metadata.uid", owner.uid)))
         return false;
-    join_group(pod, group, owner.set);
+    pod_join(pod, group, owner.set);
     return true;
 }
 
@@ -170,13 +187,17 @@ static void join_peers(struct gated_controller *controller, struct group_pod *po
                       scope_mode(scope, &pod_kind) != KIND_OFF &&
                       scope_manages(scope, pod->spec.namespace);
 
+    if (!style && (pod->routed || is_charged) && has_parent(controller, pod->object)) {
+        pod_join(pod, replica_group_for(controller, pod), NULL);
+        return;
+    }
     if (style ? is_anothers(controller, style, pod) : pod->routed || is_charged)
         style = &single_style;
     if (style)
-        join_group(pod,
-                   group_find(controller, style, style->kind, pod->spec.namespace,
-                              style->group_name(pod->object), true),
-                   NULL);
+        pod_join(pod,
+                 group_find(controller, style, style->kind, pod->spec.namespace,
+                            style->group_name(pod->object), true),
+                 NULL);
 }
 
 void pod_sort(struct gated_controller *controller, struct group_pod *pod)
@@ -289,7 +310,7 @@ static void pod_changed(void *context, json_object *object)
     struct gated_controller *controller = context;
     struct object_ref ref = object_ref_of(object);
     struct group_pod *pod = strmap_get(&controller->pods, ref.uid);
-    bool is_member = pod && pod->group && (pod->routed || pod->group->style != &single_style);
+    bool is_member = pod && pod->group && (pod->routed || kind_is_job(pod->group->kind));
     struct decoded_pod decoded;
 
     /* A pod that muster has begun to schedule is seen through, whatever becomes of the scope. */

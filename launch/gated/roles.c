@@ -105,23 +105,22 @@ static struct group_role *role_like(const struct group *group, const struct grou
     return NULL;
 }
 
-static bool needs_role(const struct group_pod *pod)
+bool pod_needs_role(const struct group_pod *pod)
 {
     return pod_is_active(pod) || (pod->spec.state == POD_LIVE && pod->spec.node);
 }
 
-/* Gives each live pod a role, one for each set and shape, with none required. */
-static void roles_from_pods(struct group *group)
+void roles_from_pods(struct group *group)
 {
     VEC_EACH (role, &group->roles)
         role->count = role->required = role->to_come = role->stage = 0;
     /* Roles that are in use are found first, so that no new shape takes one over. */
     for (int pass = 0; pass < 2; pass++) {
         GROUP_PODS_EACH (pod, group) {
-            if (pass == 1 && (pod->role || !needs_role(pod)))
+            if (pass == 1 && (pod->role || !pod_needs_role(pod)))
                 continue;
 
-            struct group_role *role = needs_role(pod) ? role_like(group, pod) : NULL;
+            struct group_role *role = pod_needs_role(pod) ? role_like(group, pod) : NULL;
 
             if (!role && pass == 1)
                 role = role_add_to_set(group, pod);
@@ -234,7 +233,7 @@ static void set_eviction_terms(struct group *group, struct gang_spec *gang)
     group->request.last_victim |= first && !group->request.evictable && is_costly_victim(first);
 }
 
-bool plan_pods(struct group *group, json_object *source, struct gang_spec *gang, struct error *why)
+bool plan_terms(struct group *group, json_object *source, struct gang_spec *gang, struct error *why)
 {
     struct headcount count = group_count(group, NULL);
 
@@ -242,7 +241,6 @@ bool plan_pods(struct group *group, json_object *source, struct gang_spec *gang,
 
     bool valid = job_request_read_plain(&group->request, source, NULL, why);
 
-    roles_from_pods(group);
     take_from_pods(group, gang);
     set_eviction_terms(group, gang);
     if (count.live == 0 && strmap_len(&group->pods) > 0) {
@@ -250,6 +248,14 @@ bool plan_pods(struct group *group, json_object *source, struct gang_spec *gang,
         group->outcome.failed = count.failed > 0;
     }
     return valid || group_complain(group, "InvalidAnnotation", why);
+}
+
+bool plan_pods(struct group *group, json_object *source, struct gang_spec *gang, struct error *why)
+{
+    bool valid = plan_terms(group, source, gang, why);
+
+    roles_from_pods(group);
+    return valid;
 }
 
 void plan_volcano_queue(const struct group *group, const char *name, struct gang_spec *gang)

@@ -23,6 +23,12 @@ struct group_pod *group_first_pod(const struct group *group);
 struct group_role *role_declare(struct group *group, const char *name,
                                 const struct pod_shape *shape, json_object *template);
 
+/* Whether it is active, or still has its node. */
+bool pod_needs_role(const struct group_pod *pod);
+
+/* Gives each such pod a role, one for each set and shape, with none required. */
+void roles_from_pods(struct group *group);
+
 /* Makes the oldest pods of the set, or of all for NULL, required until `count` are. */
 void roles_require(struct group *group, const char *set, uint32_t count);
 
@@ -37,6 +43,10 @@ void roles_forget(struct group *group);
 
 /* What every group of pods shares: reads the request from `source`, takes the priority from the
  * pods, and finishes the gang when no pod lives. */
+bool plan_terms(struct group *group, json_object *source, struct gang_spec *gang,
+                struct error *why);
+
+/* That, and then roles_from_pods(). */
 bool plan_pods(struct group *group, json_object *source, struct gang_spec *gang, struct error *why);
 
 /* Takes the name of a Volcano Queue, which may be NULL, unless the request has a queue. */

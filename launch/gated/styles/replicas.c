@@ -1,29 +1,29 @@
-/* replicas.c - the pods of one controller, as a group whose minimum Volcano's annotation gives. */
+/* replicas.c - the pods of one controller, as a group whose minimum Volcano's annotation gives.
+ * all_replicas.c has those of a parent. */
 #include "base/duration.h"
-#include "base/text.h"
 #include "kinds/table.h"
+#include "launch/gated/replicas/parent.h"
 #include "launch/gated/roles.h"
 
 #define PATIENCE_MS MINUTE_MS
 
 static const char *group_name(json_object *pod)
 {
-    return annotation_of(pod, VOLCANO_MINIMUM_KEY) ? json_text(controller_ref(pod), "name") : NULL;
+    if (!annotation_of(pod, VOLCANO_MINIMUM_KEY) || parent_kind_of(pod, &(struct replica_id){0}))
+        return NULL;
+    return json_text(controller_ref(pod), "name");
 }
 
 static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
 {
     const struct group_pod *first = group_first_pod(group);
-    const char *text = annotation_of(first->object, VOLCANO_MINIMUM_KEY);
     struct headcount count = group_count(group, NULL);
     bool ready = plan_pods(group, first->object, gang, why);
     int64_t minimum = 0;
 
     plan_volcano_queue(group, annotation_of(first->object, VOLCANO_QUEUE_KEY), gang);
-    if (!text || !text_to_int(text, &minimum) || minimum < 1 || minimum > GANG_MEMBERS_MAX) {
+    if (!replicas_read_minimum(first->object, NULL, &minimum, why)) {
         roles_require(group, NULL, count.bound);
-        error_set(why, "%s must be a number from 1 to %d, not \"%s\"", VOLCANO_MINIMUM_KEY,
-                  GANG_MEMBERS_MAX, text ? text : "");
         return group_complain(group, "InvalidGroup", why);
     }
 
