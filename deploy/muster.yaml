@@ -148,10 +148,14 @@ rules:
   - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
     resources: [podgroups, podgroups/status]
     verbs: [list, watch, patch, delete]
-  # Whether the Training Operator or Kueue is running.
+  # Which replicas are to come, and whether the Training Operator or Kueue is running. The API
+  # deletes them.
   - apiGroups: [apps]
-    resources: [deployments]
-    verbs: [list, watch]
+    resources: [deployments, statefulsets]
+    verbs: [list, watch, delete]
+  - apiGroups: [leaderworkerset.x-k8s.io]
+    resources: [leaderworkersets]
+    verbs: [list, watch, delete]
   # The objects of admission.yaml.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -520,6 +524,10 @@ spec:
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [deployments, replicasets, statefulsets, daemonsets]
+      - apiGroups: [leaderworkerset.x-k8s.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [leaderworkersets]
       - apiGroups: [batch]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
@@ -567,7 +575,11 @@ spec:
         request.userInfo.username == 'system:kube-controller-manager' ||
         ['cronjob', 'job', 'deployment', 'replicaset', 'statefulset', 'daemon-set', 'replication']
         .exists(name,
-        request.userInfo.username == 'system:serviceaccount:kube-system:' + name + '-controller')
+        request.userInfo.username == 'system:serviceaccount:kube-system:' + name + '-controller') ||
+        request.kind.kind == 'StatefulSet' &&
+        object.metadata.?labels[?'leaderworkerset.sigs.k8s.io/name'].hasValue() &&
+        authorizer.group('leaderworkerset.x-k8s.io').resource('leaderworkersets')
+        .subresource('status').namespace(request.namespace).check('update').allowed()
     - name: keepsTemplateStamp
       expression: >-
         ['muster/user', 'muster/groups'].all(key, variables.template.?annotations[?key].orValue('') ==
@@ -589,6 +601,16 @@ spec:
     - expression: >-
         variables.keepsTemplateStamp || variables.isFromTemplate ||
         variables.ownStamps[1] && (oldObject == null || request.kind.kind != 'Job')
+      message: a template's annotations muster/user and muster/groups may name only whoever writes it
+      reason: Forbidden
+    - expression: >-
+        request.kind.kind != 'LeaderWorkerSet' || ['leaderTemplate', 'workerTemplate'].all(name,
+        [[object, oldObject].map(each, each == null ? {} :
+        each.?spec.?leaderWorkerTemplate[?name].?metadata.?annotations.orValue({}))].all(marks,
+        !('muster/user' in marks[0]) || marks[0]['muster/user'] == request.userInfo.username &&
+        marks[0][?'muster/groups'].orValue('') == request.userInfo.?groups.orValue([]).join('\n') ||
+        ['muster/user', 'muster/groups'].all(key,
+        marks[0][?key].orValue('') == marks[1][?key].orValue(''))))
       message: a template's annotations muster/user and muster/groups may name only whoever writes it
       reason: Forbidden
     - expression: >-

@@ -8,20 +8,23 @@
 struct scope;
 
 /* A row names a `const struct kind` that a file of this folder defines. */
-#define KIND_TABLE(ROW)    \
-    ROW(tf_kind)           \
-    ROW(pytorch_kind)      \
-    ROW(jax_kind)          \
-    ROW(mx_kind)           \
-    ROW(xgboost_kind)      \
-    ROW(paddle_kind)       \
-    ROW(mpi_kind)          \
-    ROW(batch_job_kind)    \
-    ROW(jobset_kind)       \
-    ROW(pod_kind)          \
-    ROW(pod_group_kind)    \
-    ROW(coscheduling_kind) \
-    ROW(volcano_kind)      \
+#define KIND_TABLE(ROW)                                                     \
+    ROW(tf_kind)                                                            \
+    ROW(pytorch_kind)                                                       \
+    ROW(jax_kind)                                                           \
+    ROW(mx_kind)                                                            \
+    ROW(xgboost_kind)                                                       \
+    ROW(paddle_kind)                                                        \
+    ROW(mpi_kind)                                                           \
+    ROW(batch_job_kind)                                                     \
+    ROW(jobset_kind)                                                        \
+    ROW(pod_kind)                                                           \
+    ROW(leader_worker_set_kind) /* before the StatefulSets that it makes */ \
+    ROW(stateful_set_kind)                                                  \
+    ROW(deployment_kind)                                                    \
+    ROW(pod_group_kind)                                                     \
+    ROW(coscheduling_kind)                                                  \
+    ROW(volcano_kind)                                                       \
     ROW(task_groups_kind)
 
 #define DECLARE_KIND(name) extern const struct kind name;

@@ -31,6 +31,15 @@
     "deployment-controller', 'system:kube-controller-manager'] || 'system:masters' in " GROUPS  \
     " && size(" CONTROLLERS("object") ") > 0)"
 
+/* Its controller copies a stamp from the set's own template. As the admission policy has it. */
+#define IS_FROM_A_LEADER_WORKER_SET                                                                \
+    "request.kind.kind == 'StatefulSet' && " IS_STAMPED("object.spec.?template") " && " HAS_LABEL( \
+        "object", "leaderworkerset.sigs.k8s.io/name") " && "                                       \
+                                                      "authorizer.group('leaderworkerset.x-k8s."   \
+                                                      "io').resource('leaderworkersets')"          \
+                                                      ".subresource('status').namespace(request."  \
+                                                      "namespace).check('update').allowed()"
+
 #define MAY_READ_NODES(who) who ".group('').resource('nodes').check('get').allowed()"
 
 /* The daemons of a compute domain claim a device, and jobs that are already admitted wait for them.
@@ -158,6 +167,7 @@ char *pod_is_resized(const struct routing *routing)
 /* The labels and annotations by which a pod is known to be of a JobSet, an MPIJob or a group. */
 #define GROUP_KEYS                                                         \
     "['jobset.sigs.k8s.io/jobset-name', 'jobset.sigs.k8s.io/jobset-uid', " \
+    "'leaderworkerset.sigs.k8s.io/name', '" GANG_ANNOTATION "', "          \
     "'training.kubeflow.org/operator-name', "                              \
     "'kueue.x-k8s.io/pod-group-name', '" COSCHEDULING_LABEL                \
     "', 'scheduling.k8s.io/group-name', '" VOLCANO_MINIMUM_KEY             \
@@ -213,9 +223,12 @@ char *job_gains_a_queue(const struct routing *routing)
 #define CHANGES_QUEUE \
     "['" QUEUE_LABEL "', '" KUEUE_QUEUE_LABEL "'].exists(k, " CHANGES("labels") ")"
 
+#define CHANGES_GANG "['" GANG_ANNOTATION "'].exists(k, " CHANGES("annotations") ")"
+
 /* Scaling is no news, and so goes on while muster is down. */
 #define DIFFERS(key) "object.spec.?" key " != oldObject.spec.?" key
-#define IS_NEWS(key) "(oldObject == null || " DIFFERS(key) " || " CHANGES_QUEUE ")"
+#define IS_NEWS(key) \
+    "(oldObject == null || " DIFFERS(key) " || " CHANGES_QUEUE " || " CHANGES_GANG ")"
 
 char *owner_has_news(const struct routing *routing)
 {
@@ -224,6 +237,23 @@ char *owner_has_news(const struct routing *routing)
     buffer_puts(&out, "!(" IS_FROM_A_DEPLOYMENT ") && " IS_NEWS("template") " && (");
     buffer_puts(&out, NAMES_A_QUEUE("object") " || " IS_STAMPED("object.spec.?template") " || ");
     write_routed(&out, routing, "object.spec.?template");
+    buffer_puts(&out, ") && !(" IS_FROM_A_LEADER_WORKER_SET ")");
+    return buffer_take(&out);
+}
+
+#define LEADER "leaderWorkerTemplate.?leaderTemplate"
+#define WORKER "leaderWorkerTemplate.?workerTemplate"
+
+char *leader_worker_set_has_news(const struct routing *routing)
+{
+    struct buffer out = {0};
+
+    buffer_puts(&out, "(" IS_NEWS(LEADER) " || " DIFFERS(WORKER) ") && (" NAMES_A_QUEUE("object"));
+    buffer_puts(&out, " || " IS_STAMPED("object.spec.?" LEADER));
+    buffer_puts(&out, " || " IS_STAMPED("object.spec.?" WORKER) " || ");
+    write_routed(&out, routing, "object.spec.?" LEADER);
+    buffer_puts(&out, " || ");
+    write_routed(&out, routing, "object.spec.?" WORKER);
     buffer_puts(&out, ")");
     return buffer_take(&out);
 }

@@ -30,6 +30,7 @@ condition job_gains_a_queue;
 
 /* New or changed owners of pods that are routed. */
 condition owner_has_news;
+condition leader_worker_set_has_news;
 condition cronjob_has_news;
 condition job_has_routed_pods; /* and names no queue itself */
 

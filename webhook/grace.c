@@ -103,8 +103,11 @@ void grace_cap_pod(const struct review_policy *review, const char *namespace, js
     if (!review->queues || !pod_is_gated(pod) || annotation_of(pod, BY_DEFAULT_KEY))
         return;
     job_request_read_plain(&request, pod, NULL, NULL);
+
+    const struct kind *kind = pod_gang_name(pod).kind;
+
     /* A PodGroup may name the queue. */
-    find_cap(review, namespace, &request, !request.queue && pod_gang_name(pod).kind != &pod_kind,
+    find_cap(review, namespace, &request, !request.queue && kind != &pod_kind && !kind->replication,
              &cap);
     apply_cap(&cap, pod, warnings);
     job_request_clear(&request);

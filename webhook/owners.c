@@ -1,6 +1,7 @@
 #include "webhook/owners.h"
 
 #include "base/text.h"
+#include "workload/replication.h"
 #include "workload/stamp.h"
 
 bool request_is_from_controller(json_object *request, const char *account)
@@ -85,6 +86,47 @@ void mutate_owner(const struct routing *routing, json_object *request, json_obje
         stamp_write(template, json_map(request, "userInfo"));
     else
         stamp_remove(template);
+}
+
+/* Its pods are one gang, and so have one queue. */
+static void share_queue(json_object *from, json_object *to)
+{
+    if (from && to && !names_a_queue(to))
+        hand_down_queue(from, NULL, to);
+}
+
+/* Likewise, and all its templates change hands together. */
+void mutate_parent(const struct routing *routing, json_object *request, const struct kind *kind,
+                   json_object *parent)
+{
+    const char *const *paths = kind->replication->templates;
+    json_object *old = json_map(request, "oldObject");
+    const char *gang = annotation_of(parent, GANG_ANNOTATION);
+    bool is_changed = !old;
+
+    hand_down_group(parent);
+    TEMPLATES_EACH (template, kind, parent) {
+        hand_down_queue(parent, old, template);
+        if (gang)
+            json_set_text(template, "metadata.annotations." GANG_ANNOTATION, gang);
+        else if (annotation_of(old, GANG_ANNOTATION))
+            json_remove(template, "metadata.annotations." GANG_ANNOTATION);
+    }
+    for (size_t i = 0; paths[1] && i < TEMPLATES_MAX; i++)
+        share_queue(json_map(parent, paths[i]), json_map(parent, paths[1 - i]));
+    TEMPLATES_EACH (template, kind, parent) {
+        json_object *before = json_map(old, *template_path);
+
+        is_changed |= !before || differ_beyond_stamp(template, before);
+    }
+    TEMPLATES_EACH (template, kind, parent) {
+        if (!is_changed)
+            stamp_copy(template, json_map(old, *template_path));
+        else if (routing_wants_pod(routing, template))
+            stamp_write(template, json_map(request, "userInfo"));
+        else
+            stamp_remove(template);
+    }
 }
 
 /* Its Jobs run as whoever last changed their template. */

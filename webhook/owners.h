@@ -3,6 +3,7 @@
 #ifndef MUSTER_WEBHOOK_OWNERS_H
 #define MUSTER_WEBHOOK_OWNERS_H
 
+#include "workload/kind.h"
 #include "workload/routing.h"
 
 #define CONTROLLER_ACCOUNTS "system:serviceaccount:kube-system:"
@@ -12,7 +13,11 @@
 /* Whether it comes from a controller of Kubernetes whose account's name ends with `account`. */
 bool request_is_from_controller(json_object *request, const char *account);
 
-/* For a Deployment, a ReplicaSet, a StatefulSet, a DaemonSet or a ReplicationController. */
+/* For a kind that has a `replication`. */
+void mutate_parent(const struct routing *routing, json_object *request, const struct kind *kind,
+                   json_object *parent);
+
+/* For a ReplicaSet, a DaemonSet or a ReplicationController. */
 void mutate_owner(const struct routing *routing, json_object *request, json_object *owner);
 
 void mutate_cronjob(const struct routing *routing, json_object *request, json_object *cronjob);

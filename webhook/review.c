@@ -174,6 +174,8 @@ static bool mutate(const struct review_policy *policy, json_object *request, jso
         mutate_job_update(policy, kind, object, json_map(request, "oldObject"));
     else if (kind == &pod_kind)
         mutate_pod(policy, request, object);
+    else if (kind && kind->replication)
+        mutate_parent(&policy->routing, request, kind, object);
     else if (kind)
         stamp(request, object);
     else if (is_of_kind(request, "batch", "CronJob"))

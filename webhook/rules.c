@@ -113,7 +113,7 @@ static bool is_other_job(const struct kind *kind)
 
 static bool is_pod_group_object(const struct kind *kind)
 {
-    return !kind_is_job(kind) && kind->versions[0] && kind != &pod_kind;
+    return !kind_is_job(kind) && kind->versions[0] && kind != &pod_kind && !kind->replication;
 }
 
 static void add_kinds(json_object *list, const struct rules *rules, const struct hook *hook,
@@ -181,11 +181,15 @@ static void add_owners(json_object *list, const struct rules *rules)
                                 .write_condition = owner_has_news};
     const struct hook jobs = {"plain-jobs", MUTATE_PATH, .must_answer = true,
                               .write_condition = job_has_routed_pods};
+    const struct hook sets = {"leader-worker-sets", MUTATE_PATH, .must_answer = true,
+                              .on_update = true, .write_condition = leader_worker_set_has_news};
     json_object *entry = add_hook(list, rules, &owners);
 
     for (size_t i = 0; i < ARRAY_LEN(plurals); i++)
         add_rule(entry, &owners, "apps", plurals[i]);
     add_rule(entry, &owners, "", "replicationcontrollers");
+    add_rule(add_hook(list, rules, &sets), &sets, leader_worker_set_kind.group,
+             leader_worker_set_kind.plural);
     add_rule(add_hook(list, rules, &jobs), &jobs, "batch", "jobs");
 }
 

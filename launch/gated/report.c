@@ -1,5 +1,5 @@
 /* report.c - groups as the API shows them. */
-#include "launch/gated/group.h"
+#include "launch/gated/replicas/replica.h"
 
 static const struct group *group_of(const struct gang_owner *owner)
 {
@@ -17,6 +17,8 @@ static void describe(const struct gang_owner *owner, struct workload *workload)
     }
     workload->suspendable = group->object && group->stops_itself;
     workload->application_id = group->request.application_id;
+    if (group->replica)
+        replica_describe(group, workload);
 }
 
 static void describe_pod(const struct gang_owner *owner, const char *name, struct workload_pod *pod)

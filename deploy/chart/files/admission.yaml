@@ -29,6 +29,10 @@ spec:
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [deployments, replicasets, statefulsets, daemonsets]
+      - apiGroups: [leaderworkerset.x-k8s.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [leaderworkersets]
       - apiGroups: [batch]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
@@ -76,7 +80,11 @@ spec:
         request.userInfo.username == 'system:kube-controller-manager' ||
         ['cronjob', 'job', 'deployment', 'replicaset', 'statefulset', 'daemon-set', 'replication']
         .exists(name,
-        request.userInfo.username == 'system:serviceaccount:kube-system:' + name + '-controller')
+        request.userInfo.username == 'system:serviceaccount:kube-system:' + name + '-controller') ||
+        request.kind.kind == 'StatefulSet' &&
+        object.metadata.?labels[?'leaderworkerset.sigs.k8s.io/name'].hasValue() &&
+        authorizer.group('leaderworkerset.x-k8s.io').resource('leaderworkersets')
+        .subresource('status').namespace(request.namespace).check('update').allowed()
     - name: keepsTemplateStamp
       expression: >-
         ['muster/user', 'muster/groups'].all(key, variables.template.?annotations[?key].orValue('') ==
@@ -98,6 +106,16 @@ spec:
     - expression: >-
         variables.keepsTemplateStamp || variables.isFromTemplate ||
         variables.ownStamps[1] && (oldObject == null || request.kind.kind != 'Job')
+      message: a template's annotations muster/user and muster/groups may name only whoever writes it
+      reason: Forbidden
+    - expression: >-
+        request.kind.kind != 'LeaderWorkerSet' || ['leaderTemplate', 'workerTemplate'].all(name,
+        [[object, oldObject].map(each, each == null ? {} :
+        each.?spec.?leaderWorkerTemplate[?name].?metadata.?annotations.orValue({}))].all(marks,
+        !('muster/user' in marks[0]) || marks[0]['muster/user'] == request.userInfo.username &&
+        marks[0][?'muster/groups'].orValue('') == request.userInfo.?groups.orValue([]).join('\n') ||
+        ['muster/user', 'muster/groups'].all(key,
+        marks[0][?key].orValue('') == marks[1][?key].orValue(''))))
       message: a template's annotations muster/user and muster/groups may name only whoever writes it
       reason: Forbidden
     - expression: >-

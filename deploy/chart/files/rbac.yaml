@@ -87,10 +87,14 @@ rules:
   - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
     resources: [podgroups, podgroups/status]
     verbs: [list, watch, patch, delete]
-  # Whether the Training Operator or Kueue is running.
+  # Which replicas are to come, and whether the Training Operator or Kueue is running. The API
+  # deletes them.
   - apiGroups: [apps]
-    resources: [deployments]
-    verbs: [list, watch]
+    resources: [deployments, statefulsets]
+    verbs: [list, watch, delete]
+  - apiGroups: [leaderworkerset.x-k8s.io]
+    resources: [leaderworkersets]
+    verbs: [list, watch, delete]
   # The objects of admission.yaml.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]

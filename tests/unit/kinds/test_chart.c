@@ -19,9 +19,14 @@ static bool is_runnable(const struct kind *kind)
     return kind->recipe != NULL;
 }
 
+static bool is_written(const struct kind *kind)
+{
+    return is_stored(kind) && !kind->replication;
+}
+
 static bool is_group_object(const struct kind *kind)
 {
-    return is_stored(kind) && !kind_is_job(kind) && kind != &pod_kind;
+    return is_written(kind) && !kind_is_job(kind) && kind != &pod_kind;
 }
 
 static const struct need {
@@ -30,8 +35,8 @@ static const struct need {
     const char *subresource;
     const char *verbs[5];
 } needs[] = {
-    {"muster's watches and writes", "rbac.yaml", "muster", is_stored, "",
-     .verbs = {"list", "watch", "patch", "delete"}},
+    {"muster's watches", "rbac.yaml", "muster", is_stored, "", {"list", "watch", "delete"}},
+    {"muster's writes", "rbac.yaml", "muster", is_written, "", {"patch"}},
     {"a job's status", "rbac.yaml", "muster", is_runnable, "/status", {"patch"}},
     {"a group's status", "rbac.yaml", "muster", is_group_object, "/status", {"patch"}},
     {"owner references", "rbac.yaml", "muster", is_runnable, "/finalizers", {"update"}},
