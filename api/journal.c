@@ -1,5 +1,6 @@
 #include "api/journal.h"
 
+#include "api/parents.h"
 #include "api/story.h"
 #include "base/atom.h"
 #include "base/duration.h"
@@ -236,6 +237,7 @@ static void unlist(struct journal *journal, struct journal_entry *entry)
     struct journal_entry *last = VEC_POP(&journal->listed);
 
     story_end(journal, entry);
+    parents_remove(journal, entry);
     journal->listed.items[entry->slot - 1] = last;
     last->slot = entry->slot;
     entry->slot = 0;
@@ -250,6 +252,7 @@ static void refresh_listed(struct journal *journal, struct journal_entry *entry,
     bool is_new = !entry->slot;
 
     read_gang(journal, entry, gang, &workload);
+    parents_note(journal, entry, &workload);
 
     bool has_held = entry_is_finished(entry) && entry->most_used.len;
     const struct resources *size = has_held ? &entry->most_used : &entry->request;
@@ -354,6 +357,7 @@ void journal_clear(struct journal *journal)
     timer_stop(&journal->start_timer);
     strmap_clear(&journal->by_app_id, NULL);
     strmap_clear(&journal->by_uid, entry_destroy);
+    parents_forget(journal);
     VEC_CLEAR(&journal->listed);
     VEC_CLEAR(&journal->samples.nodes);
     tallies_clear(&journal->tallies);

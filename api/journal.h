@@ -10,6 +10,7 @@
 #include "workload/report.h"
 
 struct driver;
+struct journal_parent;
 
 struct milestone {
     int64_t time;
@@ -51,6 +52,10 @@ struct journal_entry {
     struct resources most_used;
     struct gpu_clock clock;
     struct link stale;
+
+    struct journal_parent *parent; /* of a replica: see parents.h */
+    struct link in_parent;
+    int64_t ordinal;
 };
 
 struct journal {
@@ -62,6 +67,7 @@ struct journal {
 
     struct strmap by_uid;
     struct strmap by_app_id;
+    struct strmap parents;
     VEC(struct journal_entry *) listed; /* in no order */
     int64_t serials;
     struct list stale;

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "kinds/table.h"
+#include "launch/gated/replicas/trial.h"
 #include "launch/gated/styles/job.h"
 #include "launch/gated/submit.h"
 #include "launch/own/submit.h"
@@ -12,6 +13,7 @@ struct proposal {
     struct job *own; /* one of these two, as its kind's mode says */
     struct group *gated;
     struct shape_uses shapes;
+    bool never_borrows;
 
     struct job_gang gang;
     struct role_specs gated_roles;
@@ -42,6 +44,8 @@ struct proposal *proposal_create(struct launcher *launcher, const struct kind *k
     task_init(&proposal->listener.task, launcher->start_timer.loop, on_dry_run, proposal);
     if (mode == KIND_OFF)
         error_set(err, "muster leaves each %s alone, as its flag --kinds says", kind->name);
+    else if (kind->replication)
+        proposal->gated = parent_propose(launcher->gated, kind, job, &proposal->never_borrows, err);
     else if (!kind->recipe && !job_is_gated_launch(launcher->shared.link.scope, kind, job))
         error_set(err,
                   "muster queues a %s only if it has the label " QUEUE_LABEL
@@ -107,6 +111,7 @@ struct gang_spec *proposal_gang(struct proposal *proposal)
     else
         group_describe(proposal->gated, gang, &proposal->gated_roles, &proposal->why);
     gang->owner = NULL;
+    gang->never_borrows |= proposal->never_borrows;
     /* It has no past, whatever record its manifest carries. */
     gang->memory = (struct gang_memory){0};
     gang->queued_at = loop_now(proposal->launcher->start_timer.loop);

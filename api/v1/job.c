@@ -1,4 +1,5 @@
 /* job.c - one job, and its members. */
+#include "api/parents.h"
 #include "api/rows.h"
 #include "api/v1/v1.h"
 #include "base/atom.h"
@@ -15,6 +16,11 @@ bool kind_is_named(const char *kind, const char *name)
     return strncasecmp(kind, name, len) == 0 && (!name[len] || strcasecmp(name + len, "s") == 0);
 }
 
+static bool is_known_as(const struct journal_entry *entry, const char *uid)
+{
+    return text_equal(entry->uid, uid) || text_equal(entry_shown_uid(entry), uid);
+}
+
 const struct journal_entry *find_job(struct call *call)
 {
     const char *namespace = call->params.items[0];
@@ -27,17 +33,17 @@ const struct journal_entry *find_job(struct call *call)
         const struct journal_entry *entry = *each;
 
         if (entry->name == name && text_equal(entry->namespace, namespace) &&
-            kind_is_named(entry->kind, kind) && (!found || text_equal(entry->uid, uid)))
+            kind_is_named(entry->kind, kind) && (!found || is_known_as(entry, uid)))
             found = entry;
     }
     atom_release(name);
     if (!found)
         call_fail(call, 404, "there is no %s %s/%s", kind, namespace, call->params.items[2]);
-    else if (uid && !text_equal(found->uid, uid))
+    else if (uid && !is_known_as(found, uid))
         call_fail(call, 409, "%s %s/%s has been replaced by another of that name", found->kind,
                   namespace, found->name);
     else
-        return found;
+        return entry_shown(found);
     return NULL;
 }
 
@@ -51,7 +57,7 @@ void put_job_counts(struct writer *out, const char *key, const int64_t counts[ST
 
 void put_job_ref(struct writer *out, const struct journal_entry *entry)
 {
-    put_text(out, "uid", entry->uid);
+    put_text(out, "uid", entry_shown_uid(entry));
     put_text(out, "kind", entry->kind);
     put_text(out, "namespace", entry->namespace);
     put_text(out, "name", entry->name);
@@ -64,7 +70,7 @@ void put_job(struct writer *out, const struct api *api, const struct journal_ent
     struct gang_status status = {0};
     struct gang_view gang = {0};
 
-    sched_gang_status(api->sched, entry->uid, &status);
+    entry_status(api->sched, entry, &status);
     sched_gang_view(api->sched, entry->uid, &gang);
     put_job_ref(out, entry);
     put_text(out, "state", job_state_names[entry->state]);
@@ -127,7 +133,8 @@ static void put_actions(struct writer *out, const struct journal_entry *entry,
 
 static int write_detail(struct call *call)
 {
-    const struct journal_entry *entry = journal_find(&call->api->journal, call->keys.items[0]);
+    const struct journal_entry *entry =
+        entry_shown(journal_find(&call->api->journal, call->keys.items[0]));
 
     if (!entry)
         return snapshot_fail(call, 404, "the job has just been deleted");
@@ -144,6 +151,8 @@ static int write_detail(struct call *call)
 
     struct workload workload = workload_of(&gang);
 
+    if (workload.advice)
+        buffer_printf(&why, "%s%s", why.len ? " " : "", workload.advice);
     begin_map(out, NULL);
     put_job(out, call->api, entry, forecast.place);
     put_text(out, "message", why.len ? why.data : workload.message);
@@ -154,7 +163,7 @@ static int write_detail(struct call *call)
     put_flag(out, "reserving", gang.reserving);
     put_resources(out, "used", &entry->used);
     begin_list(out, "roles");
-    sched_each_role(sched, entry->uid, put_role, out);
+    entry_each_role(sched, entry, put_role, out);
     end_list(out);
     put_timeline(out, entry);
     put_actions(out, entry, &workload);
@@ -213,8 +222,7 @@ static int compare_members(const void *first, const void *second)
     return order ? order : COMPARE(a->index, b->index);
 }
 
-static void put_member(struct writer *out, const struct gang_owner *owner,
-                       const struct seat_view *seat)
+static void put_member(struct writer *out, const struct sched *sched, const struct seat_view *seat)
 {
     static const char *const stages[] = {
         [SEAT_WANTED] = "Waiting",    [SEAT_RESERVED] = "Waiting", [SEAT_PLANNED] = "Planned",
@@ -222,6 +230,11 @@ static void put_member(struct writer *out, const struct gang_owner *owner,
         [SEAT_STOPPING] = "Stopping", [SEAT_DONE] = "Succeeded",   [SEAT_FAILED] = "Failed",
     };
     struct workload_pod pod = {0};
+    struct gang_view gang = {0};
+
+    sched_gang_view(sched, seat->gang, &gang);
+
+    const struct gang_owner *owner = gang.owner;
 
     if (seat->pod_name && owner && owner->class && owner->class->describe_pod)
         owner->class->describe_pod(owner, seat->pod_name, &pod);
@@ -248,11 +261,9 @@ void list_members(struct call *call)
         return;
 
     struct members members = {call_query(call, "role"), call_query(call, "node"), {0}};
-    struct gang_view gang = {0};
     struct rows rows = {0};
 
-    sched_gang_view(call->api->sched, entry->uid, &gang);
-    sched_each_member(call->api->sched, entry->uid, add_member, &members);
+    entry_each_member(call->api->sched, entry, add_member, &members);
     VEC_SORT(&members.seats, compare_members);
     VEC_EACH (seat, &members.seats) {
         const char *node = seat->node ? seat->node : "";
@@ -265,7 +276,7 @@ void list_members(struct call *call)
     begin_page(&call->out, &page, rows.len);
     rows_keep_page(&rows, &page);
     VEC_EACH (row, &rows)
-        put_member(&call->out, gang.owner, row->item);
+        put_member(&call->out, call->api->sched, row->item);
     end_list(&call->out);
     end_map(&call->out);
     VEC_CLEAR(&rows);

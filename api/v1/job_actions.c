@@ -75,8 +75,12 @@ static void send_change(struct call *call)
         return;
     }
     request.method = state->change == DELETE ? KUBE_DELETE : KUBE_MERGE_PATCH;
+
+    const char *parent = workload_of(&gang).parent_uid;
+
     if (state->change == DELETE)
-        request.body = JSON_OF("propagationPolicy", "Background", "preconditions.uid", state->uid);
+        request.body = JSON_OF("propagationPolicy", "Background", "preconditions.uid",
+                               parent ? parent : state->uid);
     else
         request.body = switch_patch(state, gang.owner);
     kube_send(call->api->client, &request, "%s", state->path);

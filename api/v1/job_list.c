@@ -1,4 +1,5 @@
 /* job_list.c - filters, sorts and pages the jobs. */
+#include "api/parents.h"
 #include "api/rows.h"
 #include "api/v1/v1.h"
 #include "base/atom.h"
@@ -94,13 +95,16 @@ struct listing {
     struct page page;
     int64_t counts[STATE_COUNT];
     struct rows rows;
-    struct strmap seen; /* on the node */
+    struct strmap seen; /* those that may be offered more than once */
 };
 
 static void offer(struct listing *listing, const struct journal_entry *entry)
 {
-    if (!passes(&listing->filter, entry))
+    if (!passes(&listing->filter, entry) || strmap_get(&listing->seen, entry_shown_uid(entry)))
         return;
+    if (entry->parent)
+        strmap_put(&listing->seen, entry_shown_uid(entry), listing);
+    entry = entry_shown(entry);
     listing->counts[entry->state]++;
     if (listing->states & 1U << entry->state)
         VEC_PUSH(&listing->rows, row_of(entry, (enum order)listing->page.sort));
@@ -111,10 +115,10 @@ static void offer_occupant(void *context, const struct seat_view *seat)
     struct listing *listing = context;
     const struct journal_entry *entry = journal_find(listing->journal, seat->gang);
 
-    if (entry && !strmap_get(&listing->seen, entry->uid)) {
-        strmap_put(&listing->seen, entry->uid, listing);
+    if (entry)
         offer(listing, entry);
-    }
+    if (entry && !entry->parent)
+        strmap_put(&listing->seen, entry->uid, listing);
 }
 
 static void gather(struct listing *listing, const char *node_name)
@@ -132,12 +136,11 @@ static void gather(struct listing *listing, const char *node_name)
 
     if (node)
         sched_each_occupant(node, offer_occupant, listing);
-    strmap_clear(&listing->seen, NULL);
 }
 
 static void write_job(struct call *call, const char *uid)
 {
-    const struct journal_entry *entry = journal_find(&call->api->journal, uid);
+    const struct journal_entry *entry = entry_shown(journal_find(&call->api->journal, uid));
     const size_t *places = call->data;
 
     if (!entry)
@@ -175,6 +178,7 @@ void list_jobs(struct call *call)
     filter->kind = call_query(call, "kind");
     filter->reason = call_query(call, "reason");
     gather(&listing, call_query(call, "node"));
+    strmap_clear(&listing.seen, NULL);
     atom_release(filter->namespace);
     names_clear(&filter->words);
 

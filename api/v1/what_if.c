@@ -13,6 +13,7 @@
 #include "net/timestamp.h"
 #include "webhook/review.h"
 #include "workload/outline.h"
+#include "workload/replication.h"
 
 /* As the API server has it. */
 #define JOB_BYTES_MAX ((size_t)3 << 20)
@@ -25,6 +26,7 @@ struct question {
 struct found {
     json_object *job;
     size_t count;
+    bool takes_parents; /* a job's file may also have a Deployment, such as a dashboard */
 };
 
 static void look_for_job(json_object *document, struct found *found)
@@ -33,8 +35,13 @@ static void look_for_job(json_object *document, struct found *found)
         JSON_EACH (item, json_array(document, "items"))
             look_for_job(item.value, found);
     }
-    if (kind_is_job(kind_of(document)))
-        *found = (struct found){document, found->count + 1};
+
+    const struct kind *kind = kind_of(document);
+
+    if (kind_is_job(kind) || (found->takes_parents && kind && kind->replication)) {
+        found->job = document;
+        found->count++;
+    }
 }
 
 static void put_placements(struct writer *out, const struct what_if *result)
@@ -226,6 +233,9 @@ static json_object *find_one_job(json_object *documents, struct error *err)
 
     JSON_EACH (document, documents)
         look_for_job(document.value, &found);
+    found.takes_parents = found.count == 0;
+    for (size_t i = 0; found.takes_parents && i < json_len(documents); i++)
+        look_for_job(json_item(documents, i), &found);
     if (found.count > 1)
         error_set(err, "the text holds %zu jobs; try one at a time", found.count);
     else if (found.count == 0 && json_text(first, "kind"))
@@ -246,7 +256,9 @@ static bool write_job(struct call *call, json_object *job, struct error *err)
         json_set_text(job, "metadata.namespace", asked ? asked : "default");
 
     const char *namespace = json_text(job, "metadata.namespace");
-    bool valid = outline_read(&outline, kind_of(job), job, err);
+    const struct kind *kind = kind_of(job);
+    bool valid =
+        outline_read(&outline, kind->replication ? kind->replication->as_job : kind, job, err);
 
     outline_clear(&outline);
     if (namespace[strspn(namespace, "abcdefghijklmnopqrstuvwxyz0123456789-")] != '\0')
