@@ -60,15 +60,26 @@ static int64_t hundredths_at(json_object *strategy, const char *key, int64_t rep
 }
 
 /* maxUnavailable is rounded down and maxSurge up. If both come to 0, one replica may stop. */
-bool update_needs_spare_room(const struct kind *kind, json_object *parent)
+const char *update_obstacle(const struct kind *kind, json_object *parent)
 {
     const char *path = kind->replication->rolling_update_path;
     json_object *strategy = path ? json_map(parent, path) : NULL;
     int64_t replicas = replicas_wanted(parent);
+    int64_t updated = json_int(parent, "status.updatedReplicas", 0);
+    int64_t surge = (hundredths_at(strategy, "maxSurge", replicas) + 99) / 100;
 
-    return strategy && hundredths_at(strategy, "maxUnavailable", replicas) < 100 &&
-           hundredths_at(strategy, "maxSurge", replicas) > 0 &&
-           json_int(parent, "status.updatedReplicas", 0) < json_int(parent, "status.replicas", 0);
+    if (!strategy || surge == 0 || updated >= json_int(parent, "status.replicas", 0))
+        return NULL;
+    /* The StatefulSet of leaders waits for its last pod before it replaces any other. */
+    if (kind->replication->has_leaders && updated <= surge)
+        return "Its rolling update waits for this: no old group stops before those that maxSurge "
+               "adds are ready. Set maxSurge to 0, and maxUnavailable to 1 or more, to update it "
+               "within the room that it has.";
+    if (hundredths_at(strategy, "maxUnavailable", replicas) < 100)
+        return "Its rolling update waits for this: maxUnavailable comes to 0, so no old replica "
+               "stops first. Set maxUnavailable to 1 or more to update it within the room that "
+               "it has.";
+    return NULL;
 }
 
 bool replicas_are_a_gang(json_object *pod)

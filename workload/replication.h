@@ -52,8 +52,9 @@ int64_t replicas_wanted(json_object *parent);
 /* Whether the number is of a replica that the parent wants. */
 bool ordinal_is_wanted(json_object *parent, int64_t ordinal);
 
-/* Whether a rolling update is under way that stops no old replica before a new one is ready. */
-bool update_needs_spare_room(const struct kind *kind, json_object *parent);
+/* If a rolling update is under way that stops no old replica before a new one is ready: constant
+ * sentences that say so, and what to change. Else NULL. */
+const char *update_obstacle(const struct kind *kind, json_object *parent);
 
 /* Whether a pod or a template says that its parent's replicas are one gang, or tries to. */
 bool replicas_are_a_gang(json_object *pod);

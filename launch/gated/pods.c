@@ -305,6 +305,16 @@ static void pod_update(const struct mirror *mirror, struct group_pod *pod, json_
     pod->terms = pod->spec.gated ? json_hold(json_array(object, TERMS_PATH)) : NULL;
 }
 
+/* A pod that is deleted before it is bound leaves its room to its member, as one that ends does. */
+static void release_if_withdrawn(struct group_pod *pod)
+{
+    if (!pod->group || !pod->group->replica || !pod->spec.terminating || pod->spec.node ||
+        pod->spec.index == NO_INDEX)
+        return;
+    sched_drop_ended_pod(driver_change(pod->group->controller->link.driver), pod->spec.uid);
+    pod_submit(pod, NO_INDEX);
+}
+
 static void pod_changed(void *context, json_object *object)
 {
     struct gated_controller *controller = context;
@@ -332,6 +342,7 @@ static void pod_changed(void *context, json_object *object)
         pod->routed |= is_routed(controller, object);
         if (pod->spec.state != POD_LIVE && pod->spec.index != NO_INDEX)
             pod_submit(pod, NO_INDEX);
+        release_if_withdrawn(pod);
         if (!controller->shared->is_loading)
             pod_sort(controller, pod);
         /* Otherwise the room of pods that end together could be given out in portions. */

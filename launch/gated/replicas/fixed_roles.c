@@ -134,3 +134,11 @@ struct group_role *role_of_template(struct group *group, const char *set, uint32
     role->count = role->required = required;
     return role;
 }
+
+void fixed_roles_end(struct group *group)
+{
+    GROUP_PODS_EACH (pod, group) {
+        if (!pod->role && pod_needs_role(pod))
+            role_of_pods(group, pod->set, 0);
+    }
+}

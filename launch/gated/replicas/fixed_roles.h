@@ -21,6 +21,9 @@ struct group_role *role_of_pods(struct group *group, const char *set, uint32_t r
 struct group_role *role_of_template(struct group *group, const char *set, uint32_t required,
                                     json_object *template, bool *ready, struct error *why);
 
+/* Gives roles to any other pods, which join as room allows. */
+void fixed_roles_end(struct group *group);
+
 void probes_clear(struct replica *replica);
 
 #endif

@@ -6,11 +6,6 @@
 #include "launch/gated/replicas/succession.h"
 #include "launch/gated/roles.h"
 
-#define STALLED                                                                              \
-    "Its rolling update waits for this: maxUnavailable comes to 0, so no old replica stops " \
-    "first. "                                                                                \
-    "Set maxUnavailable to 1 or more to update it within the room that it has."
-
 /* It has to outlast the pod. */
 static void take_volcano_queue(struct group *group, const struct group_pod *pod)
 {
@@ -79,7 +74,7 @@ static bool stalls_an_update(const struct group *group)
 {
     const struct parent *parent = group->replica->parent;
 
-    if (!update_needs_spare_room(group->kind, parent->object))
+    if (!update_obstacle(group->kind, parent->object))
         return false;
 
     struct gang_status status = group_status(group);
@@ -104,7 +99,8 @@ static void report_stall(const struct group *group)
                                   .object = object_ref_of(parent->object),
                                   .warning = true,
                                   .reason = "UpdateStalled"},
-                  "A new replica has no room or no quota. " STALLED);
+                  "A new replica has no room or no quota. %s",
+                  update_obstacle(group->kind, parent->object));
 }
 
 void replica_act(struct group *group, const struct gang_status *status)
@@ -120,7 +116,7 @@ void replica_describe(const struct group *group, struct workload *workload)
     workload->is_replica = true;
     workload->ordinal = group->replica->ordinal;
     workload->parent_uid = json_text(parent, "metadata.uid");
-    workload->advice = stalls_an_update(group) ? STALLED : NULL;
+    workload->advice = stalls_an_update(group) ? update_obstacle(group->kind, parent) : NULL;
     /* Its own controller, such as a notebook's, would only make it again. */
     if (parent && !controller_ref(parent)) {
         workload->kind = group->kind;

@@ -141,10 +141,7 @@ static bool plan_in_turn(struct group *group, uint32_t need, struct error *why)
             role->stage = i;
     }
     atom_release(set);
-    GROUP_PODS_EACH (pod, group) {
-        if (!pod->role)
-            role_of_pods(group, pod->set, 0);
-    }
+    fixed_roles_end(group);
     roles_require(group, NULL, need);
     return ready;
 }

@@ -195,11 +195,7 @@ static bool plan_roles(struct group *group, const struct formation *form, struct
         add_role(group, form, member, (uint32_t)(next - member), &ready, why);
         member = next;
     }
-    /* Any pod beyond the size joins as room allows. */
-    GROUP_PODS_EACH (pod, group) {
-        if (!pod->role)
-            role_of_pods(group, pod->set, 0);
-    }
+    fixed_roles_end(group);
     return ready;
 }
 

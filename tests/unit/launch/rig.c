@@ -166,7 +166,9 @@ void rig_start(void)
 {
     static const char queues[] = "partitions: [{name: default, queues: [{name: root, submitacl: "
                                  "'*', queues: [{name: default}, {name: a}, {name: b}]}]}]";
-    static const struct kind *const kinds[] = {&batch_job_kind, &coscheduling_kind, &volcano_kind};
+    static const struct kind *const kinds[] = {&batch_job_kind,    &coscheduling_kind,
+                                               &volcano_kind,      &deployment_kind,
+                                               &stateful_set_kind, &leader_worker_set_kind};
     struct credentials *credentials = xcalloc(1, sizeof(*credentials));
     struct sched_options sched = sched_default_options();
     struct job_options jobs = job_default_options();
@@ -228,6 +230,8 @@ static json_object *build(const struct kind *kind, const char *name, const struc
     json_set_int(object, "metadata.generation", rig.launcher ? rig.version + 1 : 1);
     if (kind == &pod_kind || kind == &batch_job_kind)
         json_set(object, kind == &pod_kind ? "spec" : "spec.template.spec", sample_json(POD_SPEC));
+    if (from->terminating)
+        json_set_text(object, "metadata.deletionTimestamp", "2100-01-01T00:00:00Z");
     if (from->owner)
         json_set(object, "metadata.ownerReferences",
                  sample_json("[{'controller':true,%s}]", from->owner));

@@ -22,6 +22,7 @@ struct objects {
     const char *spec;
     const char *status;
     int seconds_older;
+    bool terminating;
     const char *owner; /* the entries of its controller's reference */
 };
 

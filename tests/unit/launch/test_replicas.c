@@ -1,0 +1,237 @@
+/* The gangs of Deployments, StatefulSets and LeaderWorkerSets, and how room passes between them. */
+#include "tests/unit/launch/rig.h"
+#include "workload/replication.h"
+
+#define OF(kind, name) "'apiVersion':'apps/v1','kind':'" kind "','name':'" name "','uid':'" name "'"
+#define OLD .owner = OF("ReplicaSet", "g-old"), .labels = IN_A ",'pod-template-hash':'old'"
+#define NEW_IN(queue) \
+    .owner = OF("ReplicaSet", "g-new"), .labels = queue ",'pod-template-hash':'new'"
+#define NEW NEW_IN(IN_A)
+#define IN_A "'muster/queue':'root.a'"
+#define IN_B "'muster/queue':'root.b'"
+#define GANG "'muster/gang':'true'"
+#define TEMPLATE(cpus) "{'spec':{" CPUS(cpus) "}}"
+#define DEPLOYMENT(n) .kind = &deployment_kind, .labels = IN_A, .spec = "'replicas':" #n
+
+#define LWS "'leaderworkerset.sigs.k8s.io/"
+#define SET(policy)                                                                       \
+    .kind = &leader_worker_set_kind, .labels = IN_A,                                      \
+    .spec = "'replicas':1,'startupPolicy':'" policy "','leaderWorkerTemplate':{'size':3," \
+            "'leaderTemplate':" TEMPLATE(1) ",'workerTemplate':" TEMPLATE(1) "}"
+#define MEMBER(pod, parent, size)                                 \
+    .pods = 1, .name = (pod), .owner = OF("StatefulSet", parent), \
+    .labels = IN_A "," LWS "name':'g'", .annotations = LWS "size':'" size "'"
+#define LEADER MEMBER("g-0", "g", "3")
+#define WORKER(n) MEMBER("g-0-" #n, "g-0", "3")
+
+static const struct scene {
+    const char *name;
+    struct objects objects[5];
+    const char *gangs;
+    const char *why; /* part of the reason for waiting */
+} scenes[] = {
+    {"replicas start one by one",
+     {{DEPLOYMENT(2)}, {.pods = 2, OLD, .spec = CPUS(5)}},
+     "Deployment g: launching in root.a, main 1/1; Deployment g: waiting",
+     "cpu"},
+    {"a ReplicaSet of no Deployment",
+     {{.pods = 1, .owner = OF("ReplicaSet", "g-old"), .labels = "'pod-template-hash':'other'"}},
+     .gangs = "Pod p1: launching in root.default, main 1/1"},
+    {"a gang waits for all its pods",
+     {{DEPLOYMENT(3)}, {.pods = 2, OLD, .annotations = GANG}},
+     "Deployment g: waiting",
+     "2 of the 3 pods"},
+    {"a gang whose Deployment is unknown",
+     {{.pods = 2, OLD, .annotations = GANG}},
+     "Deployment g: waiting",
+     "there is no Deployment named g"},
+    {"a gang that is neither true nor false",
+     {{DEPLOYMENT(1)}, {.pods = 1, OLD, .annotations = "'muster/gang':'yes'"}},
+     "Deployment g: waiting",
+     "muster/gang must be"},
+    {"old and new pods are one gang, and one role",
+     {{DEPLOYMENT(2)},
+      {.pods = 2, OLD, .annotations = GANG, .spec = BOUND},
+      {.pods = 1, NEW, .annotations = GANG, .spec = "'nodeSelector':{'zone':'x'}"}},
+     .gangs = "Deployment g: running in root.a, main 2/3"},
+    {"a gang moves to another queue pod by pod",
+     {{DEPLOYMENT(2)},
+      {.pods = 2, OLD, .annotations = GANG, .spec = BOUND},
+      {.pods = 1, NEW_IN(IN_B), .annotations = GANG}},
+     .gangs = "Deployment g: running in root.a, main 2/2; "
+              "Deployment g: launching in root.b, main 1/1"},
+    {"a StatefulSet's later pods have room held",
+     {{.kind = &stateful_set_kind,
+       .labels = IN_A,
+       .spec = "'replicas':2,'podManagementPolicy':'OrderedReady','template':" TEMPLATE(1)},
+      {.pods = 1, .name = "g-0", .owner = OF("StatefulSet", "g"), .annotations = GANG}},
+     .gangs = "StatefulSet g: launching in root.default, replica-0 1/1, replica-1 1/1"},
+    {"a group waits for its workers",
+     {{SET("LeaderCreated")}, {LEADER}, {WORKER(1)}},
+     "LeaderWorkerSet g: waiting",
+     "g-0 has 2 of the 3 pods"},
+    {"a leader that must be ready first stands for its group",
+     {{SET("LeaderReady")}, {LEADER}},
+     .gangs = "LeaderWorkerSet g: launching in root.a, leader 1/1, worker 2/2"},
+    {"and does not start if its workers could not",
+     {{SET("LeaderReady")}, {LEADER, .spec = CPUS(7)}},
+     "LeaderWorkerSet g: waiting",
+     "cpu"},
+    {"a leader whose set is unknown",
+     {{LEADER}},
+     "LeaderWorkerSet g: waiting",
+     "there is no LeaderWorkerSet named g"},
+    {"a size that cannot be read",
+     {{SET("LeaderReady")}, {MEMBER("g-0", "g", "many")}},
+     "LeaderWorkerSet g: waiting",
+     "size must be a number"},
+    {"a pod beyond the size is charged too",
+     {{SET("LeaderCreated")}, {LEADER}, {WORKER(1)}, {WORKER(2)}, {WORKER(3)}},
+     .gangs = "LeaderWorkerSet g: launching in root.a, leader 1/1, worker 2/3"},
+};
+
+static void test_scene(void **state)
+{
+    const struct scene *row = *state;
+
+    rig_open();
+    for (size_t i = 0; i < ARRAY_LEN(row->objects); i++)
+        rig_put(row->objects[i]);
+    rig_start();
+    assert_string_equal(rig_gangs(), row->gangs);
+    if (row->why)
+        assert_contains(rig_why(), row->why);
+    rig_close();
+}
+
+/* Stops a pod as a kubelet does. */
+static void stop(struct objects pod)
+{
+    pod.terminating = true;
+    rig_put(pod);
+    pod.status = "'phase':'Failed'";
+    rig_put(pod);
+    rig_delete_pod(pod.name);
+}
+
+#define KEPT "Deployment g: running in root.a, main 1/1; Pod rival: waiting"
+#define LOST "Pod rival: launching in root.a, main 1/1"
+
+/* An old replica has half the node. A rival waits for more than the other half, and then the old
+ * replica stops and the heir comes. */
+static const struct succession {
+    const char *name;
+    struct objects parent, heir;
+    const char *gangs; /* a part of them */
+} successions[] = {
+    {"an heir takes the room", {DEPLOYMENT(1)}, {.pods = 1, NEW, .spec = CPUS(5)}, KEPT},
+    {"a smaller one too", {DEPLOYMENT(1)}, {.pods = 1, NEW, .spec = CPUS(4)}, KEPT},
+    {"a larger one does not", {DEPLOYMENT(1)}, {.pods = 1, NEW, .spec = CPUS(6)}, LOST},
+    {"nor one that is never evicted",
+     {DEPLOYMENT(1)},
+     {.pods = 1, NEW, .annotations = "'muster/routed-by-default':'true'", .spec = CPUS(5)},
+     LOST},
+    {"nor another user's",
+     {DEPLOYMENT(1)},
+     {.pods = 1, NEW, .annotations = "'muster/user':'bob'", .spec = CPUS(5)},
+     LOST},
+    {"nor one that cannot use its node",
+     {DEPLOYMENT(1)},
+     {.pods = 1, NEW, .spec = CPUS(5) ",'nodeSelector':{'zone':'y'}"},
+     LOST},
+    {"no room is kept after scaling down", {DEPLOYMENT(0)}, {0}, LOST},
+};
+
+static void add_rival(const char *spec)
+{
+    rig_put((struct objects){.pods = 1, .name = "rival", .labels = IN_A, .spec = spec});
+}
+
+static void test_succession(void **state)
+{
+    const struct succession *row = *state;
+    const struct objects old = {.pods = 1, .name = "old", OLD, .spec = BOUND "," CPUS(5)};
+
+    rig_open();
+    rig_put(row->parent);
+    rig_put(old);
+    rig_start();
+    add_rival("'priority':9," CPUS(5));
+    stop(old);
+    rig_put(row->heir);
+    assert_contains(rig_gangs(), row->gangs);
+    rig_close();
+}
+
+static void test_a_group_keeps_its_room_while_its_pods_are_made_again(void **state)
+{
+    const struct objects members[] = {
+        {WORKER(2), .spec = BOUND}, {LEADER, .spec = BOUND}, {WORKER(1), .spec = BOUND}};
+    const char *kept = "LeaderWorkerSet g: running in root.a, leader 1/1, worker 2/2; "
+                       "Pod rival: waiting";
+
+    (void)state;
+    rig_open();
+    rig_put((struct objects){SET("LeaderCreated")});
+    for (size_t i = 0; i < ARRAY_LEN(members); i++)
+        rig_put(members[i]);
+    rig_start();
+    add_rival("'priority':9," CPUS(6));
+    for (size_t i = 0; i < ARRAY_LEN(members); i++) {
+        stop(members[i]);
+        assert_string_equal(rig_gangs(), kept);
+    }
+    /* A worker that its StatefulSet had time to make again. */
+    rig_put((struct objects){WORKER(2)});
+    stop((struct objects){WORKER(2)});
+    rig_put((struct objects){LEADER});
+    assert_string_equal(rig_gangs(), kept);
+    rig_close();
+}
+
+#define STRATEGY(unavailable, surge) \
+    "'strategy':{'rollingUpdate':{'maxUnavailable':" unavailable ",'maxSurge':" surge "}}"
+#define GROUPS(surge) \
+    "'rolloutStrategy':{'rollingUpdateConfiguration':{'maxUnavailable':1,'maxSurge':" surge "}}"
+
+static const struct update {
+    const char *name;
+    const struct kind *kind;
+    const char *spec;
+    int updated;          /* of 5 */
+    const char *obstacle; /* part of it; NULL if there is none */
+} updates[] = {
+    {"a quarter of three is none", &deployment_kind, "'replicas':3," STRATEGY("'25%'", "'25%'"), 1,
+     "maxUnavailable"},
+    {"a quarter of four is one", &deployment_kind, "'replicas':4," STRATEGY("'25%'", "1"), 1, NULL},
+    {"with no surge, one stops anyway", &deployment_kind, STRATEGY("'25%'", "0"), 1, NULL},
+    {"no update is under way", &deployment_kind, STRATEGY("0", "1"), 5, NULL},
+    {"an extra group comes first", &leader_worker_set_kind, GROUPS("1"), 1, "maxSurge"},
+    {"unless the controller has gone on", &leader_worker_set_kind, GROUPS("1"), 2, NULL},
+    {"no extra group", &leader_worker_set_kind, GROUPS("0"), 0, NULL},
+};
+
+static void test_which_updates_need_spare_room(void **state)
+{
+    const struct update *row = *state;
+    json_object *parent = sample_json("{'spec':{%s},'status':{'replicas':5,'updatedReplicas':%d}}",
+                                      row->spec, row->updated);
+    const char *obstacle = update_obstacle(row->kind, parent);
+
+    if (row->obstacle)
+        assert_contains(obstacle, row->obstacle);
+    else
+        assert_null(obstacle);
+    json_free(parent);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_group_keeps_its_room_while_its_pods_are_made_again),
+    };
+
+    return RUN_TABLE(test_scene, scenes) + RUN_TABLE(test_succession, successions) +
+           RUN_TABLE(test_which_updates_need_spare_room, updates) +
+           cmocka_run_group_tests(tests, NULL, NULL);
+}
