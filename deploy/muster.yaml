@@ -148,6 +148,9 @@ rules:
   - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
     resources: [podgroups, podgroups/status]
     verbs: [list, watch, patch, delete]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch, delete]
   # Which replicas are to come, and whether the Training Operator or Kueue is running. The API
   # deletes them.
   - apiGroups: [apps]
@@ -536,7 +539,7 @@ spec:
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [jobsets]
-      - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
+      - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [podgroups]

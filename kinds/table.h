@@ -23,6 +23,7 @@ struct scope;
     ROW(stateful_set_kind)                                                  \
     ROW(deployment_kind)                                                    \
     ROW(pod_group_kind)                                                     \
+    ROW(native_pod_group_kind)                                              \
     ROW(coscheduling_kind)                                                  \
     ROW(volcano_kind)                                                       \
     ROW(task_groups_kind)

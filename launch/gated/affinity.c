@@ -77,7 +77,7 @@ void affinity_order(struct group *group)
         role->awaits_peers = false;
         any_wants |= has_affinity(role);
     }
-    if (!any_wants)
+    if (!any_wants || group->style->is_native)
         return;
 
     struct progress progress = {group, xcalloc(group->roles.len, sizeof(*progress.roles))};

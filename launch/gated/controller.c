@@ -1,4 +1,5 @@
 /* controller.c - start-up, the watches on other controllers' objects, and the work queue. */
+#include "base/atom.h"
 #include "kinds/table.h"
 #include "launch/gated/act.h"
 #include "launch/gated/pods.h"
@@ -10,7 +11,17 @@
 
 static bool is_empty(const struct group *group)
 {
-    return !group->object && strmap_len(&group->pods) == 0 && !group_is_vacant(group);
+    return (!group->object || group->style->is_native) && strmap_len(&group->pods) == 0 &&
+           !group_is_vacant(group);
+}
+
+/* The group stays for its object, and starts anew with its next pod. */
+static void forget_gang(struct group *group)
+{
+    atom_replace(&group->uid, NULL);
+    job_record_clear(&group->record);
+    group->record = (struct job_record){0};
+    group->phase = GANG_WAITING;
 }
 
 static void submit_or_drop(struct group *group)
@@ -26,7 +37,10 @@ static void submit_or_drop(struct group *group)
         return;
     }
     sched_drop_gang(driver_change(controller->link.driver), group->uid);
-    group_destroy(group);
+    if (group->object)
+        forget_gang(group);
+    else
+        group_destroy(group);
 }
 
 static void work(void *context)

@@ -31,6 +31,8 @@ const struct style *style_of_kind(const struct kind *kind)
 {
     if (kind_is_job(kind))
         return &job_style;
+    if (kind == native_group_style.kind)
+        return &native_group_style;
     return kind == volcano_style.kind ? &volcano_style : &coscheduling_style;
 }
 

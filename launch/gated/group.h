@@ -57,7 +57,7 @@ struct group_pod {
     struct pod_spec spec; /* as the core is told; it holds its strings, as atoms, and its shape */
     struct labels labels;
     const struct pod_shape *shape; /* with its rules, which a bound pod's `spec` lacks */
-    json_object *object;           /* only its metadata */
+    json_object *object;           /* only its metadata and spec.schedulingGroup */
     json_object *terms;            /* of its node affinity, while it is gated */
     int64_t created_at;
     enum interruption interruption;
@@ -115,10 +115,15 @@ struct style {
     void (*act)(struct group *group, const struct gang_status *status);
     void (*clear)(struct group *group);
     size_t state_size; /* of `group->state` */
+
+    /* kube-scheduler knows its groups, and looks at no pod until the minimum has lost its gates.
+     * One that has none of muster's pods is another scheduler's. */
+    bool is_native;
 };
 
 extern const struct style job_style, single_style, kueue_style, coscheduling_style, volcano_style,
-    yunikorn_style, replicas_style, one_replica_style, all_replicas_style, leader_workers_style;
+    yunikorn_style, replicas_style, one_replica_style, all_replicas_style, leader_workers_style,
+    native_group_style;
 
 struct group {
     struct gang_owner owner;

@@ -19,8 +19,9 @@
 /* A gang that is never put. It keeps the extender from placing a pod before that has its group. */
 #define UNSORTED "unsorted"
 
-static const struct style *const pod_styles[] = {&kueue_style, &coscheduling_style, &volcano_style,
-                                                 &yunikorn_style, &replicas_style};
+static const struct style *const pod_styles[] = {&native_group_style, &kueue_style,
+                                                 &coscheduling_style, &volcano_style,
+                                                 &yunikorn_style,     &replicas_style};
 
 static const struct style *style_named_by(json_object *pod)
 {
@@ -301,6 +302,9 @@ static void pod_update(const struct mirror *mirror, struct group_pod *pod, json_
     json_free(pod->object);
     pod->object = json_object_new_object();
     json_set(pod->object, "metadata", json_hold(json_map(object, "metadata")));
+    if (json_map(object, "spec.schedulingGroup"))
+        json_set(pod->object, "spec.schedulingGroup",
+                 json_hold(json_map(object, "spec.schedulingGroup")));
     json_free(pod->terms);
     pod->terms = pod->spec.gated ? json_hold(json_array(object, TERMS_PATH)) : NULL;
 }

@@ -278,6 +278,32 @@ bool pods_agree(const struct group_pod *first, const struct group_pod *pod, cons
                      pod->spec.name, key, wanted ? wanted : "", found ? found : "");
 }
 
+static bool check_queues(struct group *group, struct error *why)
+{
+    const struct group_pod *first = group_first_pod(group);
+
+    GROUP_PODS_EACH (pod, group) {
+        if (pod_is_active(pod) && (!pods_agree(first, pod, QUEUE_LABEL, why) ||
+                                   !pods_agree(first, pod, KUEUE_QUEUE_LABEL, why)))
+            return group_complain(group, "InvalidGroup", why);
+    }
+    return true;
+}
+
+bool plan_pod_group(struct group *group, struct gang_spec *gang, struct error *why)
+{
+    const struct group_pod *first = group_first_pod(group);
+    bool by_object = !first || names_a_queue(group->object);
+    bool valid = plan_pods(group, by_object ? group->object : first->object, gang, why);
+
+    /* Anybody can point a pod at a PodGroup, so that names the user only if the pods do not. */
+    stamp_clear(&group->request.stamp);
+    stamp_read(&group->request.stamp, first ? first->object : NULL);
+    if (!group->request.stamp.user)
+        stamp_read(&group->request.stamp, group->object);
+    return valid && (by_object || check_queues(group, why));
+}
+
 bool plan_incomplete(struct group *group, uint32_t have, uint32_t need, int64_t patience_ms,
                      struct error *why)
 {

@@ -49,6 +49,10 @@ bool plan_terms(struct group *group, json_object *source, struct gang_spec *gang
 /* That, and then roles_from_pods(). */
 bool plan_pods(struct group *group, json_object *source, struct gang_spec *gang, struct error *why);
 
+/* Likewise for a group whose PodGroup may name the queue. False for bad input, as opposed to pods
+ * that have yet to come. */
+bool plan_pod_group(struct group *group, struct gang_spec *gang, struct error *why);
+
 /* Takes the name of a Volcano Queue, which may be NULL, unless the request has a queue. */
 void plan_volcano_queue(const struct group *group, const char *name, struct gang_spec *gang);
 

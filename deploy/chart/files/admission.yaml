@@ -41,7 +41,7 @@ spec:
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [jobsets]
-      - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
+      - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [podgroups]

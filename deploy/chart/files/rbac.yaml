@@ -87,6 +87,9 @@ rules:
   - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
     resources: [podgroups, podgroups/status]
     verbs: [list, watch, patch, delete]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch, delete]
   # Which replicas are to come, and whether the Training Operator or Kueue is running. The API
   # deletes them.
   - apiGroups: [apps]

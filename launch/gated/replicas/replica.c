@@ -28,7 +28,8 @@ static bool plan_from_pods(struct group *group, struct gang_spec *gang, struct e
         replica->priority = gang->priority;
         replica->never_preempts = gang->never_preempts;
     }
-    replica->never_borrows = gang->never_borrows;
+    /* The core never evicts a gang that began so, whichever pods it has since. */
+    replica->never_borrows |= gang->never_borrows;
     replica->never_victim = gang->never_victim || !first->routed;
     return valid;
 }

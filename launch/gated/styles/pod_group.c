@@ -76,32 +76,10 @@ static bool plan_minimum(struct group *group, struct error *why)
     return have < need ? plan_incomplete(group, have, need, patience, why) : complete;
 }
 
-static bool check_queues(struct group *group, struct error *why)
-{
-    const struct group_pod *first = group_first_pod(group);
-
-    GROUP_PODS_EACH (pod, group) {
-        if (pod_is_active(pod) && (!pods_agree(first, pod, QUEUE_LABEL, why) ||
-                                   !pods_agree(first, pod, KUEUE_QUEUE_LABEL, why)))
-            return group_complain(group, "InvalidGroup", why);
-    }
-    return true;
-}
-
-/* False for bad input, as opposed to pods that have yet to come. */
 static bool read_group(struct group *group, struct gang_spec *gang, struct error *why)
 {
-    const struct group_pod *first = group_first_pod(group);
-    bool by_object = !first || names_a_queue(group->object);
-    bool valid = plan_pods(group, by_object ? group->object : first->object, gang, why);
-
-    ((struct pod_group *)group->state)->had_pods |= first != NULL;
-    /* Anybody can point a pod at a PodGroup, so that names the user only if the pods do not. */
-    stamp_clear(&group->request.stamp);
-    stamp_read(&group->request.stamp, first ? first->object : NULL);
-    if (!group->request.stamp.user)
-        stamp_read(&group->request.stamp, group->object);
-    return valid && (by_object || check_queues(group, why));
+    ((struct pod_group *)group->state)->had_pods |= strmap_len(&group->pods) > 0;
+    return plan_pod_group(group, gang, why);
 }
 
 static bool plan_coscheduling(struct group *group, struct gang_spec *gang, struct error *why)

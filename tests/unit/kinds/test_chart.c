@@ -21,7 +21,7 @@ static bool is_runnable(const struct kind *kind)
 
 static bool is_written(const struct kind *kind)
 {
-    return is_stored(kind) && !kind->replication;
+    return is_stored(kind) && !kind->replication && kind != &native_pod_group_kind;
 }
 
 static bool is_group_object(const struct kind *kind)
@@ -132,7 +132,8 @@ static void test_muster_has_no_right_to_a_workload_that_it_does_not_know(void **
     (void)state;
     KINDS_EACH (kind) {
         VEC_EACH (rule, &rules->items) {
-            if (!*kind->group || !lists(*rule, "apiGroups", kind->group))
+            if (!*kind->group || !lists(*rule, "apiGroups", kind->group) ||
+                lists(*rule, "resources", "priorityclasses"))
                 continue;
             VEC_EACH (resource, &yaml_get(*rule, "resources")->items) {
                 if (!is_in_table(kind->group, (*resource)->text))

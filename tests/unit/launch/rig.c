@@ -166,9 +166,9 @@ void rig_start(void)
 {
     static const char queues[] = "partitions: [{name: default, queues: [{name: root, submitacl: "
                                  "'*', queues: [{name: default}, {name: a}, {name: b}]}]}]";
-    static const struct kind *const kinds[] = {&batch_job_kind,    &coscheduling_kind,
-                                               &volcano_kind,      &deployment_kind,
-                                               &stateful_set_kind, &leader_worker_set_kind};
+    static const struct kind *const kinds[] = {
+        &batch_job_kind,  &coscheduling_kind, &volcano_kind,          &native_pod_group_kind,
+        &deployment_kind, &stateful_set_kind, &leader_worker_set_kind};
     struct credentials *credentials = xcalloc(1, sizeof(*credentials));
     struct sched_options sched = sched_default_options();
     struct job_options jobs = job_default_options();

@@ -161,6 +161,47 @@ static const struct scene kueue_groups[] = {
      "InvalidGroup: "},
 };
 
+#define NATIVE(policy) .kind = &native_pod_group_kind, .spec = "'schedulingPolicy':" policy
+#define AT_LEAST(n) "{'gang':{'minCount':" #n "}}"
+#define IN_NATIVE "'schedulingGroup':{'podGroupName':'g'}"
+
+static const struct scene native_groups[] = {
+    {"one with no pods is not muster's", {{NATIVE(AT_LEAST(2))}}, .gangs = ""},
+    {"its minimum, and its queue",
+     {{NATIVE(AT_LEAST(2)), .labels = IN_A}, {.pods = 3, .spec = IN_NATIVE}},
+     .gangs = "PodGroup g: launching in root.a, main 2/3"},
+    {"one short",
+     {{NATIVE(AT_LEAST(3))}, {.pods = 2, .spec = IN_NATIVE}},
+     "PodGroup g: waiting",
+     "2 of the 3 pods",
+     "IncompleteGroup: "},
+    {"too large to fit",
+     {{NATIVE(AT_LEAST(9))}, {.pods = 9, .spec = IN_NATIVE}},
+     "PodGroup g: waiting",
+     .why = "cpu"},
+    {"a basic one starts pod by pod",
+     {{NATIVE("{'basic':{}}")}, {.pods = 9, .spec = IN_NATIVE}},
+     .gangs = "PodGroup g: launching in root.default, main 1/9"},
+    {"one that is disrupted whole has no member to spare",
+     {{NATIVE(AT_LEAST(2) ",'disruptionMode':{'all':{}}")},
+      {.pods = 3, .spec = IN_NATIVE "," BOUND}},
+     .gangs = "PodGroup g: running in root.default, main 3/3"},
+    {"its topology",
+     {{NATIVE(AT_LEAST(2) ",'schedulingConstraints':{'topology':[{'key':'rack'}]}")},
+      {.pods = 2, .spec = IN_NATIVE}},
+     "PodGroup g: waiting",
+     .why = "topology label"},
+    {"no such group",
+     {{.pods = 1, .spec = IN_NATIVE}},
+     "PodGroup g: waiting",
+     .why = "no PodGroup"},
+    {"an unknown policy",
+     {{NATIVE("{'other':{}}")}, {.pods = 1, .spec = IN_NATIVE}},
+     "PodGroup g: waiting",
+     "minCount",
+     "InvalidGroup: "},
+};
+
 static const struct scene coscheduling_groups[] = {
     {"a bound pod counts once towards the minimum",
      {{.kind = &coscheduling_kind, .spec = "'minMember':2"},
@@ -390,5 +431,6 @@ int main(void)
     return RUN_TABLE(test_naming, namings) + RUN_TABLE(test_scene, single_pods) +
            RUN_TABLE(test_scene, kueue_groups) + RUN_TABLE(test_scene, coscheduling_groups) +
            RUN_TABLE(test_scene, volcano_groups) + RUN_TABLE(test_scene, task_groups) +
-           RUN_TABLE(test_scene, jobs) + RUN_TABLE(test_scene, records);
+           RUN_TABLE(test_scene, native_groups) + RUN_TABLE(test_scene, jobs) +
+           RUN_TABLE(test_scene, records);
 }
