@@ -193,6 +193,15 @@ static void add_owners(json_object *list, const struct rules *rules)
     add_rule(add_hook(list, rules, &jobs), &jobs, "batch", "jobs");
 }
 
+static bool takes_every_pod(const struct rules *rules)
+{
+    KINDS_EACH (kind) {
+        if (!kind_is_job(kind) && !is_on(rules, kind))
+            return false;
+    }
+    return true;
+}
+
 static void add_guards(json_object *list, const struct rules *rules)
 {
     const struct hook resizes = {"resizes", VALIDATE_PATH, .must_answer = true,
@@ -205,7 +214,7 @@ static void add_guards(json_object *list, const struct rules *rules)
     add_rule(add_hook(list, rules, &resizes), &resizes, "", "pods/resize");
     add_rule(add_hook(list, rules, &members), &members, "", "pods");
     add_rule(add_hook(list, rules, &jobs), &jobs, "batch", "jobs");
-    if (rules->policy->routing.gpu_pods && is_on(rules, &pod_kind) && is_on(rules, &pod_group_kind))
+    if (rules->policy->routing.gpu_pods && takes_every_pod(rules))
         add_new_pods(list, rules,
                      &(struct hook){"pods", VALIDATE_PATH, .write_condition = pod_has_slipped_by});
 }
