@@ -35,7 +35,7 @@ static bool is_named(json_object *member, const char *name)
 /* Borrowed from `members`. Without a `name`, the pod that most likely tells how the job goes. */
 static const char *choose_pod(json_object *members, const char *name)
 {
-    static const char *const leaders[] = {"launcher", "chief", "master", "worker"};
+    static const char *const leaders[] = {"launcher", "chief", "master", "leader", "worker"};
 
     for (size_t i = 0; !name && i < ARRAY_LEN(leaders); i++) {
         JSON_EACH (each, members)
@@ -166,7 +166,7 @@ int cmd_logs(int argc, char **argv)
     const struct usage usage = {
         .synopsis = "logs [FLAGS] [POD] [-j [KIND/]NAME]",
         .about = "Prints a pod's log. With -j, POD may be a member such as worker-1, and without\n"
-                 "POD it is the job's launcher, chief, master or first worker.",
+                 "POD it is the job's launcher, chief, master, leader or first worker.",
         .examples = "  muster logs mnist-worker-0 -j tfjob/mnist\n"
                     "  muster logs worker-1 -j tfjob/mnist --tail 20\n"
                     "  muster logs -f tfjob/mnist\n",

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cmd/client/lookup.h"
 #include "cmd/doctor/workloads.h"
+#include "launch/gated/replicas/parent.h"
 #include "queue/tree.h"
 
 static json_object *ask_daemon(struct doctor *doctor, const char *path, const char *name)
@@ -58,6 +59,32 @@ static void check_pod(struct doctor *doctor, struct strmap *reported, json_objec
     free(what);
 }
 
+/* A replica is listed under its parent's name, and not by its own UID. */
+static void index_by_parent(json_object *pod, struct strmap *parents)
+{
+    struct replica_id id;
+    const struct kind *kind = parent_kind_of(pod, &id);
+
+    if (!kind)
+        return;
+
+    char *key = xasprintf("%s/%s/%s", kind->name, object_ref_of(pod).namespace, id.parent);
+
+    strmap_put(parents, key, pod);
+    free(key);
+}
+
+static json_object *pod_of(json_object *job, const struct strmap *pods,
+                           const struct strmap *parents)
+{
+    char *key = xasprintf("%s/%s/%s", json_text_or_empty(job, "kind"),
+                          json_text_or_empty(job, "namespace"), json_text_or_empty(job, "name"));
+    json_object *pod = strmap_get(parents, key);
+
+    free(key);
+    return pod ? pod : strmap_get(pods, json_text_or_empty(job, "uid"));
+}
+
 /* False if the daemon cannot be asked. It lists no pod of a namespace that it does not manage. */
 static bool check_pods(struct doctor *doctor, const struct strmap *pods, struct strmap *reported)
 {
@@ -67,13 +94,17 @@ static bool check_pods(struct doctor *doctor, const struct strmap *pods, struct 
         return false;
 
     json_object *queues = json_object_new_object();
+    struct strmap parents = {0};
 
+    STRMAP_EACH (each, pods)
+        index_by_parent(each.value, &parents);
     JSON_EACH (each, jobs) {
-        json_object *pod = strmap_get(pods, json_text_or_empty(each.value, "uid"));
+        json_object *pod = pod_of(each.value, pods, &parents);
 
         if (pod)
             check_pod(doctor, reported, queues, pod, each.value);
     }
+    strmap_clear(&parents, NULL);
     json_free(queues);
     json_free(jobs);
     return true;

@@ -98,6 +98,9 @@ function situation(job) {
     const text = `${number(arrived)} of ${number(required)} members are at the barrier or past it.`;
     return notice("busy large", "Launching", h("p", {}, text));
   }
+  if (job.state === "Running" && job.message) {
+    return notice("wait large", "Some of it waits", h("p", {}, job.message));
+  }
   if (job.state !== "Failed") return null;
   return notice("bad large", words(job.reason ?? "Failed"), h("p", {}, job.message));
 }
