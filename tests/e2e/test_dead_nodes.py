@@ -227,7 +227,7 @@ def test_a_statefulsets_gang_gives_its_room_back_and_waits_for_the_fence(cluster
     cluster.create({"kind": "StatefulSet", "metadata": {"name": "set"}, "spec": spec})
     for name in wait_bound(cluster, 2):
         cluster.wait_pod(name, "Running")
-    assert [each["kind"] for each in jobs_shown(muster).values()] == ["PodGroup"]
+    assert [each["kind"] for each in jobs_shown(muster).values()] == ["StatefulSet"]
     assert charged(muster) == 2
 
     stuck = lose(cluster, "set-1")

@@ -301,7 +301,7 @@ def test_the_peers_examples_run_unchanged(cluster, muster, admission, pod_groups
     assert shown["gang-app-timeout"] == ("TaskGroups", "root.fifo")
     assert shown["task0"] == ("Pod", "root.sandbox")
     assert shown["gpu-pod"] == ("Pod", f"root.{cluster.namespace}")
-    assert ("Pod", "root.test") in shown.values()
+    assert ("Deployment", "root.test") in shown.values()
 
 
 def test_every_gpu_pod_is_charged_whoever_scheduled_it(cluster, muster):
@@ -357,7 +357,7 @@ def test_volcanos_annotation_makes_a_gang_of_a_deployment(cluster, muster, admis
     cluster.add_node("b", gpus=1)
     wait_bound(cluster, 3)
     assert [(j["kind"], j["queue"]) for j in jobs_shown(muster).values()] == [
-        ("PodGroup", "root.team")
+        ("Deployment", "root.team")
     ]
 
 

@@ -101,9 +101,11 @@ def test_pods_have_the_queue_and_the_user_of_their_owner(cluster, muster, admiss
     Tenant(cluster, "ada").create(replicated(kind, "web", 4, queue="root.team", gpus=1))
     wait_decided(cluster, 4)
     wait_bound(cluster, 2)
-    shown = jobs_shown(muster).values()
-    assert {(each["queue"], each["user"]) for each in shown} == {("root.team", "ada")}
-    assert sum(each.get("reason") == "UserLimit" for each in shown) == 2
+    assert {(each["queue"], each["user"]) for each in jobs_shown(muster).values()} == {
+        ("root.team", "ada")
+    }
+    reasons = [queued_reason(cluster, each["metadata"]["name"]) for each in live_pods(cluster)]
+    assert sum(each.startswith("UserLimit") for each in reasons) == 2
 
 
 def test_only_a_change_of_template_changes_the_user(cluster, admission):
@@ -136,15 +138,21 @@ def test_a_colleagues_rolling_update_charges_each_pod_to_its_author(cluster, mus
     Tenant(cluster, "bob").patch("Deployment", "web", change)
 
     def pods():
-        live = {each["metadata"]["name"] for each in live_pods(cluster)}
-        shown = [(name, each) for name, each in jobs_shown(muster).items() if name in live]
-        return sorted((name in old, each["user"], each.get("reason") or "") for name, each in shown)
+        def describe(each):
+            queued = [c for c in each["status"].get("conditions", []) if c["type"] == "Queued"]
+            return each["metadata"]["name"] in old, [condition["reason"] for condition in queued]
+
+        return sorted(map(describe, live_pods(cluster)))
+
+    def charged():
+        users = muster.get("/ws/v1/partition/default/usage/users").json()
+        return {each["userName"]: each["queues"]["resourceUsage"].get(GPU) for each in users}
 
     # His limit stops the rollout after one pod.
-    halfway = [(False, "bob", ""), (False, "bob", "UserLimit")] + [(True, "ada", "")] * 2
-    eventually(lambda: pods() == halfway)
+    halfway = [(False, []), (False, ["UserLimit"]), (True, []), (True, [])]
+    eventually(lambda: pods() == halfway and charged() == {"ada": 2, "bob": 1})
     muster.restart()
-    eventually(lambda: pods() == halfway)
+    eventually(lambda: pods() == halfway and charged() == {"ada": 2, "bob": 1})
 
 
 def test_a_cronjobs_pods_are_its_authors(cluster, admission):

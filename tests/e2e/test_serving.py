@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from harness import EXAMPLES, GPU, eventually, pod, queue_file, stays
+from harness import EXAMPLES, GPU, eventually, pod, queue_file, run_muster, stays
 from harness.serving import (
     LWS,
     LWS_GROUP,
@@ -59,6 +59,10 @@ def test_a_deployment_is_one_job_whose_replicas_start_one_by_one(cluster, muster
     members = api.get(f"{path}/members?uid={uid}")["items"]
     assert [each["index"] for each in members] == [0, 1, 2, 3]
     assert {each["pod"] for each in members} == {p["metadata"]["name"] for p in live_pods(cluster)}
+    first = next(each["index"] for each in members if each.get("node"))
+    flags = [f"--kubeconfig={cluster.kubeconfig}", f"--server=http://127.0.0.1:{muster.port}"]
+    command = ["logs", *flags, "-n", cluster.namespace, f"main-{first}", "-j", "deployment/web"]
+    eventually(lambda: "example.test/train:1" in run_muster(*command).stdout)
 
     cluster.patch("Deployment", "web", {"spec": {"replicas": 1}})
     eventually(lambda: used(muster, "root.team", GPU) == 1, seconds=20)

@@ -7,6 +7,7 @@ import yaml
 from playwright.sync_api import expect
 
 from harness import GPU, eventually, queue_file, tfjob
+from harness.tenants import replicated
 from harness.workloads import add_jobset_crd, add_one_of_each_kind
 
 pytest_plugins = ["harness.browser"]
@@ -88,6 +89,18 @@ def test_following_a_job_from_waiting_to_its_logs(cluster, busy, ui):
     assert download.value.path().read_text() == second.logs("worker-1")
     log.get_by_label("container").select_option("setup")
     expect(log).to_contain_text("example.test/setup:1")
+
+
+def test_a_deployments_replicas_are_shown_as_one_job(cluster, admission, ui):
+    cluster.add_node("roomy", gpus=2)
+    admission.start(QUEUES)
+    cluster.create(replicated("Deployment", "model", 3, queue="root.team", gpus=1))
+    ui.open_as_administrator()
+    ui.open("/jobs")
+    ui.link("model").click()
+    ui.shows(f"Deployment in {cluster.namespace}")
+    expect(ui.card("Members").get_by_text("Running")).to_have_count(2)
+    ui.shows("shortage of")
 
 
 def test_other_controllers_workloads_are_shown_like_any_job(cluster, admission, ui):

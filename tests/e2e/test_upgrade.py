@@ -12,7 +12,9 @@ import yaml
 from harness import CREATIONS, GPU, eventually, job, pod, queue_file, role, stays, tfjob
 from harness.kinds import uids
 from harness.release import released_muster
+from harness.serving import wait_shown
 from harness.submitted import LABEL, Job
+from harness.tenants import replicated
 from harness.workloads import batch_job, bound, end_pods, jobs_shown, live_pods, used, wait_bound
 
 # On one worker, so that the others do not wait for the release to be built.
@@ -677,3 +679,25 @@ def test_a_fleets_jobs_stay_on_their_member_with_one_copy(fleet, release):
     assert younger.member() is None
     fleet.a.copy_of(older).finish()
     younger.wait_on(fleet.a)
+
+
+def test_replicas_are_taken_over_as_their_parents(cluster, site):
+    cluster.add_node("a", gpus=5)
+    site.start(queue_file(team={}))
+    options = {"gpus": 1, "spec": {"schedulerName": "muster"}}
+    gang = replicated("Deployment", "gang", 2, labels=dict(TEAM), **options)
+    marks = gang["spec"]["template"]["metadata"]["annotations"]
+    marks["scheduling.volcano.sh/group-min-member"] = "2"
+    cluster.create(gang)
+    wait_bound(cluster, 2)
+    cluster.create(replicated("StatefulSet", "set", 4, labels=dict(TEAM), **options))
+    wait_bound(cluster, 5)
+    before = uids(eventually(lambda: len(pods := live_pods(cluster)) == 6 and pods))
+
+    site.upgrade()
+    wait_shown(site.muster, "gang", "Deployment", "Running", 2, 2)
+    wait_shown(site.muster, "set", "StatefulSet", "Running", 3, 4)
+    site.wait_use(team=5)
+    cluster.add_node("b", gpus=1)
+    wait_bound(cluster, 6)
+    assert uids(live_pods(cluster)) == before

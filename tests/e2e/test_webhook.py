@@ -119,7 +119,7 @@ def test_a_supplied_certificate_is_used(cluster, admission):
     ("flag", "cause"),
     [
         ("--kinds=TFJob=sometimes", "=admit-only"),
-        ("--kinds=Deployment=off", '"Deployment" is not'),
+        ("--kinds=DaemonSet=off", '"DaemonSet" is not'),
         ("--namespace-selector=a in b", "not a label selector"),
         ("--webhook-service=muster", "need --webhook-listen"),
         ("--scheduler-aliases=it's", "DNS names"),
