@@ -1,8 +1,10 @@
 /* controller.c - start-up, the watches on other controllers' objects, and the work queue. */
+#include "base/atom.h"
 #include "kinds/table.h"
 #include "launch/gated/act.h"
 #include "launch/gated/parts.h"
 #include "launch/gated/pods.h"
+#include "launch/gated/replicas/succession.h"
 #include "launch/gated/submit.h"
 #include "launch/own/job.h"
 #include "workload/job_mark.h"
@@ -12,7 +14,17 @@
 
 static bool is_empty(const struct group *group)
 {
-    return !group->object && strmap_len(&group->pods) == 0;
+    return (!group->object || group->style->is_native) && strmap_len(&group->pods) == 0 &&
+           !group_is_vacant(group);
+}
+
+/* The group stays for its object, and starts anew with its next pod. */
+static void forget_gang(struct group *group)
+{
+    atom_replace(&group->uid, NULL);
+    job_record_clear(&group->record);
+    group->record = (struct job_record){0};
+    group->phase = GANG_WAITING;
 }
 
 static void submit_or_drop(struct group *group)
@@ -20,13 +32,18 @@ static void submit_or_drop(struct group *group)
     struct gated_controller *controller = group->controller;
 
     list_remove(&group->in_stale);
+    if (group->replica)
+        succession_advance(group);
     if (!is_empty(group)) {
         group_submit(group);
         list_append(&controller->due, &group->in_due);
         return;
     }
     sched_drop_gang(driver_change(controller->link.driver), group->uid);
-    group_destroy(group);
+    if (group->object)
+        forget_gang(group);
+    else
+        group_destroy(group);
 }
 
 static void work(void *context)
@@ -166,6 +183,7 @@ struct gated_controller *gated_controller_create(struct launch_shared *shared,
 {
     struct gated_controller *controller = xcalloc(1, sizeof(*controller));
     const struct workload_listener listener = {object_changed, object_deleted, controller};
+    const struct workload_listener of_parents = {parent_changed, parent_deleted, controller};
 
     controller->shared = shared;
     controller->link = shared->link;
@@ -182,7 +200,7 @@ struct gated_controller *gated_controller_create(struct launch_shared *shared,
         /* The mirror watches pods. */
         if (kind->versions[0] && kind != &pod_kind &&
             scope_mode(shared->link.scope, kind) == KIND_ADMIT_ONLY)
-            workload_watch_follow(shared->watch, kind, &listener);
+            workload_watch_follow(shared->watch, kind, kind->replication ? &of_parents : &listener);
     }
     return controller;
 }
@@ -195,6 +213,7 @@ void gated_controller_destroy(struct gated_controller *controller)
         group_destroy(group);
     pods_clear(controller);
     parts_destroy(controller->parts);
+    parents_clear(controller);
     task_cancel(&controller->task);
     free(controller);
 }

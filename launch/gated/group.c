@@ -6,6 +6,7 @@
 #include "kinds/table.h"
 #include "kube/recorder.h"
 #include "launch/gated/priority.h"
+#include "launch/gated/replicas/parent.h"
 #include "launch/gated/roles.h"
 #include "sched/inspect.h"
 #include "workload/scope.h"
@@ -30,6 +31,8 @@ const struct style *style_of_kind(const struct kind *kind)
 {
     if (kind_is_job(kind))
         return &job_style;
+    if (kind == native_group_style.kind)
+        return &native_group_style;
     return kind == volcano_style.kind ? &volcano_style : &coscheduling_style;
 }
 
@@ -87,6 +90,7 @@ void group_destroy(struct group *group)
 {
     if (group->style->clear)
         group->style->clear(group);
+    replica_destroy(group->replica);
     group_close(group);
     ATOMS_RELEASE(group->namespace, group->name, group->uid, group->said, group->not_ready,
                   group->explained, group->complaint, group->written_version);

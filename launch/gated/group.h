@@ -27,6 +27,7 @@
 
 struct group;
 struct parts;
+struct replica;
 
 struct gated_controller {
     struct launch_shared *shared;
@@ -37,9 +38,10 @@ struct gated_controller {
     bool is_shadow; /* see shadow.h */
     struct parts *parts;
 
-    struct strmap pods;   /* by UID */
-    struct strmap by_key; /* groups that pods may join */
-    struct list groups;   /* all */
+    struct strmap pods;    /* by UID */
+    struct strmap by_key;  /* groups that pods may join */
+    struct list groups;    /* all */
+    struct strmap parents; /* see replicas/parent.h */
 
     struct list stale; /* groups to submit */
     struct list due;   /* groups to act on, once the core has had its pass */
@@ -58,7 +60,7 @@ struct group_pod {
     struct pod_spec spec; /* as the core is told; it holds its strings, as atoms, and its shape */
     struct labels labels;
     const struct pod_shape *shape; /* with its rules, which a bound pod's `spec` lacks */
-    json_object *object;           /* only its metadata */
+    json_object *object;           /* only its metadata and spec.schedulingGroup */
     json_object *terms;            /* of its node affinity, while it is gated */
     int64_t created_at;
     enum interruption interruption;
@@ -103,10 +105,9 @@ struct group_role {
 };
 
 struct style {
-    const struct kind *kind; /* NULL for job_style, which serves every kind of job */
+    const struct kind *kind; /* NULL if it serves several: those of jobs, or of parents */
 
-    /* The name of the pod's group, or NULL. Borrowed from the pod. NULL for jobs with an outline.
-     */
+    /* The name of the pod's group, or NULL. Borrowed from the pod. NULL if `kind` is. */
     const char *(*group_name)(json_object *pod);
 
     /* Sets the group's roles and request, each pod's role, and whatever is special about the gang.
@@ -117,10 +118,15 @@ struct style {
     void (*act)(struct group *group, const struct gang_status *status);
     void (*clear)(struct group *group);
     size_t state_size; /* of `group->state` */
+
+    /* kube-scheduler knows its groups, and looks at no pod until the minimum has lost its gates.
+     * One that has none of muster's pods is another scheduler's. */
+    bool is_native;
 };
 
 extern const struct style job_style, single_style, kueue_style, coscheduling_style, volcano_style,
-    yunikorn_style, replicas_style;
+    yunikorn_style, replicas_style, one_replica_style, all_replicas_style, leader_workers_style,
+    native_group_style;
 
 struct group {
     struct gang_owner owner;
@@ -141,6 +147,7 @@ struct group {
     int64_t blamed_at;        /* when a failure of its own was last held against a node */
     bool object_changed;      /* since the core was told */
     void *state;              /* the style's */
+    struct replica *replica;  /* NULL unless its pods have a parent */
 
     struct strmap pods; /* by name, oldest first */
     VEC(struct group_role) roles;

@@ -1,4 +1,7 @@
 #include "launch/gated/pods.h"
+
+#include <stdio.h>
+
 #include "base/atom.h"
 #include "base/text.h"
 #include "kinds/table.h"
@@ -6,6 +9,7 @@
 #include "launch/eviction.h"
 #include "launch/gated/evict.h"
 #include "launch/gated/interruptions.h"
+#include "launch/gated/replicas/parent.h"
 #include "launch/gated/roles.h"
 #include "launch/gated/styles/job_roles.h"
 #include "launch/gated/submit.h"
@@ -16,8 +20,9 @@
 /* A gang that is never put. It keeps the extender from placing a pod before that has its group. */
 #define UNSORTED "unsorted"
 
-static const struct style *const pod_styles[] = {&kueue_style, &coscheduling_style, &volcano_style,
-                                                 &yunikorn_style, &replicas_style};
+static const struct style *const pod_styles[] = {&native_group_style, &kueue_style,
+                                                 &coscheduling_style, &volcano_style,
+                                                 &yunikorn_style,     &replicas_style};
 
 static const struct style *style_named_by(json_object *pod)
 {
@@ -31,10 +36,15 @@ static const struct style *style_named_by(json_object *pod)
 struct gang_name pod_gang_name(json_object *pod)
 {
     const struct style *style = style_named_by(pod);
+    struct replica_id id;
+    const struct kind *parent = parent_kind_of(pod, &id);
+    struct gang_name gang = {.kind = style ? style->kind : parent ? parent : &pod_kind};
 
-    if (!style)
-        return (struct gang_name){single_style.kind, object_ref_of(pod).name};
-    return (struct gang_name){style->kind, style->group_name(pod)};
+    snprintf(gang.name, sizeof(gang.name), "%s",
+             style    ? style->group_name(pod)
+             : parent ? id.parent
+                      : object_ref_of(pod).name);
+    return gang;
 }
 
 static const struct style *style_of(const struct gated_controller *controller, json_object *pod)
@@ -42,6 +52,13 @@ static const struct style *style_of(const struct gated_controller *controller, j
     const struct style *style = style_named_by(pod);
 
     return style && scope_mode(controller->link.scope, style->kind) != KIND_OFF ? style : NULL;
+}
+
+static bool has_parent(const struct gated_controller *controller, json_object *pod)
+{
+    const struct kind *kind = parent_kind_of(pod, &(struct replica_id){0});
+
+    return kind && scope_mode(controller->link.scope, kind) != KIND_OFF;
 }
 
 static bool is_routed(const struct gated_controller *controller, json_object *pod)
@@ -54,7 +71,8 @@ static bool is_routed(const struct gated_controller *controller, json_object *po
     if (!(named || scope_observes(scope)) || !scope_manages(scope, object_ref_of(pod).namespace))
         return false;
     return style_of(controller, pod) ||
-           (scope_mode(scope, &pod_kind) != KIND_OFF && (named || names_a_queue(pod)));
+           ((named || names_a_queue(pod)) &&
+            (scope_mode(scope, &pod_kind) != KIND_OFF || has_parent(controller, pod)));
 }
 
 static bool is_of_interest(struct gated_controller *controller, json_object *pod)
@@ -114,7 +132,7 @@ static void leave_group(struct group_pod *pod)
     pod->counted = pod->was_member = false;
 }
 
-static void join_group(struct group_pod *pod, struct group *group, const char *set)
+void pod_join(struct group_pod *pod, struct group *group, const char *set)
 {
     leave_group(pod);
     pod->group = group;
@@ -134,7 +152,7 @@ static bool join_owner(struct gated_controller *controller, struct group_pod *po
     group = group_find(controller, &job_style, owner.kind, pod->spec.namespace, owner.name, false);
     if (!group || !group_owns_pod(group, pod, &owner))
         return false;
-    join_group(pod, group, owner.set);
+    pod_join(pod, group, owner.set);
     return true;
 }
 
@@ -171,13 +189,17 @@ static void join_peers(struct gated_controller *controller, struct group_pod *po
                       scope_mode(scope, &pod_kind) != KIND_OFF &&
                       scope_manages(scope, pod->spec.namespace);
 
+    if (!style && (pod->routed || is_charged) && has_parent(controller, pod->object)) {
+        pod_join(pod, replica_group_for(controller, pod), NULL);
+        return;
+    }
     if (style ? is_anothers(controller, style, pod) : pod->routed || is_charged)
         style = &single_style;
     if (style)
-        join_group(pod,
-                   group_find(controller, style, style->kind, pod->spec.namespace,
-                              style->group_name(pod->object), true),
-                   NULL);
+        pod_join(pod,
+                 group_find(controller, style, style->kind, pod->spec.namespace,
+                            style->group_name(pod->object), true),
+                 NULL);
 }
 
 void pod_sort(struct gated_controller *controller, struct group_pod *pod)
@@ -281,8 +303,21 @@ static void pod_update(const struct mirror *mirror, struct group_pod *pod, json_
     json_free(pod->object);
     pod->object = json_object_new_object();
     json_set(pod->object, "metadata", json_hold(json_map(object, "metadata")));
+    if (json_map(object, "spec.schedulingGroup"))
+        json_set(pod->object, "spec.schedulingGroup",
+                 json_hold(json_map(object, "spec.schedulingGroup")));
     json_free(pod->terms);
     pod->terms = pod->spec.gated ? json_hold(json_array(object, TERMS_PATH)) : NULL;
+}
+
+/* A pod that is deleted before it is bound leaves its room to its member, as one that ends does. */
+static void release_if_withdrawn(struct group_pod *pod)
+{
+    if (!pod->group || !pod->group->replica || !pod->spec.terminating || pod->spec.node ||
+        pod->spec.index == NO_INDEX)
+        return;
+    sched_drop_ended_pod(driver_change(pod->group->controller->link.driver), pod->spec.uid);
+    pod_submit(pod, NO_INDEX);
 }
 
 static void pod_changed(void *context, json_object *object)
@@ -290,7 +325,7 @@ static void pod_changed(void *context, json_object *object)
     struct gated_controller *controller = context;
     struct object_ref ref = object_ref_of(object);
     struct group_pod *pod = strmap_get(&controller->pods, ref.uid);
-    bool is_member = pod && pod->group && (pod->routed || pod->group->style != &single_style);
+    bool is_member = pod && pod->group && (pod->routed || kind_is_job(pod->group->kind));
     struct decoded_pod decoded;
 
     /* A pod that muster has begun to schedule is seen through, whatever becomes of the scope. */
@@ -312,6 +347,7 @@ static void pod_changed(void *context, json_object *object)
         pod->routed |= is_routed(controller, object);
         if (pod->spec.state != POD_LIVE && pod->spec.index != NO_INDEX)
             pod_submit(pod, NO_INDEX);
+        release_if_withdrawn(pod);
         if (!controller->shared->is_loading)
             pod_sort(controller, pod);
         /* Otherwise the room of pods that end together could be given out in portions. */

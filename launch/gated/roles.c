@@ -105,23 +105,22 @@ static struct group_role *role_like(const struct group *group, const struct grou
     return NULL;
 }
 
-static bool needs_role(const struct group_pod *pod)
+bool pod_needs_role(const struct group_pod *pod)
 {
     return pod_is_active(pod) || (pod->spec.state == POD_LIVE && pod->spec.node);
 }
 
-/* Gives each live pod a role, one for each set and shape, with none required. */
-static void roles_from_pods(struct group *group)
+void roles_from_pods(struct group *group)
 {
     VEC_EACH (role, &group->roles)
         role->count = role->required = role->to_come = role->stage = 0;
     /* Roles that are in use are found first, so that no new shape takes one over. */
     for (int pass = 0; pass < 2; pass++) {
         GROUP_PODS_EACH (pod, group) {
-            if (pass == 1 && (pod->role || !needs_role(pod)))
+            if (pass == 1 && (pod->role || !pod_needs_role(pod)))
                 continue;
 
-            struct group_role *role = needs_role(pod) ? role_like(group, pod) : NULL;
+            struct group_role *role = pod_needs_role(pod) ? role_like(group, pod) : NULL;
 
             if (!role && pass == 1)
                 role = role_add_to_set(group, pod);
@@ -234,7 +233,7 @@ static void set_eviction_terms(struct group *group, struct gang_spec *gang)
     group->request.last_victim |= first && !group->request.evictable && is_costly_victim(first);
 }
 
-bool plan_pods(struct group *group, json_object *source, struct gang_spec *gang, struct error *why)
+bool plan_terms(struct group *group, json_object *source, struct gang_spec *gang, struct error *why)
 {
     struct headcount count = group_count(group, NULL);
 
@@ -242,7 +241,6 @@ bool plan_pods(struct group *group, json_object *source, struct gang_spec *gang,
 
     bool valid = job_request_read_plain(&group->request, source, NULL, why);
 
-    roles_from_pods(group);
     take_from_pods(group, gang);
     set_eviction_terms(group, gang);
     if (count.live == 0 && strmap_len(&group->pods) > 0) {
@@ -250,6 +248,14 @@ bool plan_pods(struct group *group, json_object *source, struct gang_spec *gang,
         group->outcome.failed = count.failed > 0;
     }
     return valid || group_complain(group, "InvalidAnnotation", why);
+}
+
+bool plan_pods(struct group *group, json_object *source, struct gang_spec *gang, struct error *why)
+{
+    bool valid = plan_terms(group, source, gang, why);
+
+    roles_from_pods(group);
+    return valid;
 }
 
 void plan_volcano_queue(const struct group *group, const char *name, struct gang_spec *gang)
@@ -270,6 +276,32 @@ bool pods_agree(const struct group_pod *first, const struct group_pod *pod, cons
     return text_equal(wanted, found) ||
            error_set(err, "pods %s and %s disagree on %s: \"%s\" and \"%s\"", first->spec.name,
                      pod->spec.name, key, wanted ? wanted : "", found ? found : "");
+}
+
+static bool check_queues(struct group *group, struct error *why)
+{
+    const struct group_pod *first = group_first_pod(group);
+
+    GROUP_PODS_EACH (pod, group) {
+        if (pod_is_active(pod) && (!pods_agree(first, pod, QUEUE_LABEL, why) ||
+                                   !pods_agree(first, pod, KUEUE_QUEUE_LABEL, why)))
+            return group_complain(group, "InvalidGroup", why);
+    }
+    return true;
+}
+
+bool plan_pod_group(struct group *group, struct gang_spec *gang, struct error *why)
+{
+    const struct group_pod *first = group_first_pod(group);
+    bool by_object = !first || names_a_queue(group->object);
+    bool valid = plan_pods(group, by_object ? group->object : first->object, gang, why);
+
+    /* Anybody can point a pod at a PodGroup, so that names the user only if the pods do not. */
+    stamp_clear(&group->request.stamp);
+    stamp_read(&group->request.stamp, first ? first->object : NULL);
+    if (!group->request.stamp.user)
+        stamp_read(&group->request.stamp, group->object);
+    return valid && (by_object || check_queues(group, why));
 }
 
 bool plan_incomplete(struct group *group, uint32_t have, uint32_t need, int64_t patience_ms,

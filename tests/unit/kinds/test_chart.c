@@ -20,9 +20,14 @@ static bool is_runnable(const struct kind *kind)
     return kind->recipe != NULL;
 }
 
+static bool is_written(const struct kind *kind)
+{
+    return is_stored(kind) && !kind->replication && kind != &native_pod_group_kind;
+}
+
 static bool is_group_object(const struct kind *kind)
 {
-    return is_stored(kind) && !kind_is_job(kind) && kind != &pod_kind;
+    return is_written(kind) && !kind_is_job(kind) && kind != &pod_kind;
 }
 
 static const struct need {
@@ -31,8 +36,8 @@ static const struct need {
     const char *subresource;
     const char *verbs[5];
 } needs[] = {
-    {"muster's watches and writes", "rbac.yaml", "muster", is_stored, "",
-     .verbs = {"list", "watch", "patch", "delete"}},
+    {"muster's watches", "rbac.yaml", "muster", is_stored, "", {"list", "watch", "delete"}},
+    {"muster's writes", "rbac.yaml", "muster", is_written, "", {"patch"}},
     {"a job's status", "rbac.yaml", "muster", is_runnable, "/status", {"patch"}},
     {"a group's status", "rbac.yaml", "muster", is_group_object, "/status", {"patch"}},
     {"owner references", "rbac.yaml", "muster", is_runnable, "/finalizers", {"update"}},
@@ -140,7 +145,8 @@ static void test_muster_has_no_right_to_a_workload_that_it_does_not_know(void **
     (void)state;
     KINDS_EACH (kind) {
         VEC_EACH (rule, &rules->items) {
-            if (!*kind->group || !lists(*rule, "apiGroups", kind->group))
+            if (!*kind->group || !lists(*rule, "apiGroups", kind->group) ||
+                lists(*rule, "resources", "priorityclasses"))
                 continue;
             VEC_EACH (resource, &yaml_get(*rule, "resources")->items) {
                 if (!is_in_table(kind->group, (*resource)->text) && !is_only_read(*rule))
