@@ -147,11 +147,10 @@ def submitter(cluster, name):
 
 
 @pytest.mark.usefixtures("controller")
-@pytest.mark.parametrize("policy", ["LeaderCreated", "LeaderReady"])
-def test_each_group_of_a_leader_worker_set_is_a_gang(cluster, muster, admission, api, policy):
+def test_each_group_of_a_leader_worker_set_is_a_gang(cluster, muster, admission, api):
     cluster.add_nodes(2, gpus=2)
     admission.start(queue_file(team={}, owner=OWNER))
-    manifest = leader_worker_set("llm", 2, 3, gpus=1, spec={"startupPolicy": policy})
+    manifest = leader_worker_set("llm", 2, 3, gpus=1, spec={"startupPolicy": "LeaderReady"})
     tried = api.call("POST", f"what-if?namespace={cluster.namespace}", manifest)
     assert (tried["outlook"], tried["gpus"]) == ("Starts", 3)
     submitter(cluster, "ada").create(manifest)

@@ -30,6 +30,7 @@ struct replica {
     bool never_preempts;
     bool never_borrows;
     bool never_victim;
+    bool is_routed; /* else it is only charged, and another scheduler places its successor */
 
     struct strmap probes; /* see fixed_roles.h */
 

@@ -31,6 +31,7 @@ static bool plan_from_pods(struct group *group, struct gang_spec *gang, struct e
     /* The core never evicts a gang that began so, whichever pods it has since. */
     replica->never_borrows |= gang->never_borrows;
     replica->never_victim = gang->never_victim || !first->routed;
+    replica->is_routed = first->routed;
     return valid;
 }
 

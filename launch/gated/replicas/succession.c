@@ -65,7 +65,8 @@ static bool may_keep_room(const struct group *group)
         if (!pod->has_ended || !pod->spec.terminating || pod->stranded)
             return false;
     }
-    return parent && !object_is_deleting(parent) && group_status(group).phase == GANG_RUNNING &&
+    return group->replica->is_routed && parent && !object_is_deleting(parent) &&
+           group_status(group).phase == GANG_RUNNING &&
            !scope_observes(group->controller->link.scope);
 }
 

@@ -163,6 +163,26 @@ static void test_succession(void **state)
     rig_close();
 }
 
+static void test_no_room_is_kept_for_another_schedulers_replica(void **state)
+{
+    const struct objects pod = {
+        .pods = 1,
+        .name = "old",
+        OLD,
+        .spec = BOUND
+        ",'schedulerName':'other','containers':[{'resources':{'limits':{'nvidia.com/gpu':'1'}}}]"};
+
+    (void)state;
+    rig_open();
+    rig_put((struct objects){DEPLOYMENT(1)});
+    rig_put(pod);
+    rig_start();
+    assert_string_equal(rig_gangs(), "Deployment g: running in root.a, main 1/1");
+    rig_delete_pod("old");
+    assert_string_equal(rig_gangs(), "");
+    rig_close();
+}
+
 static void test_a_group_keeps_its_room_while_its_pods_are_made_again(void **state)
 {
     const struct objects members[] = {
@@ -228,6 +248,7 @@ static void test_which_updates_need_spare_room(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_no_room_is_kept_for_another_schedulers_replica),
         cmocka_unit_test(test_a_group_keeps_its_room_while_its_pods_are_made_again),
     };
 
