@@ -28,10 +28,14 @@
     "o.kind == 'Pod' && " IS_MARKED " && " \
     "o.uid in request.userInfo.?extra[?'authentication.kubernetes.io/pod-uid'].orValue([])"
 
-/* The webhook has seen the templates of such an owner. */
-#define IS_FROM_A_HELD_TEMPLATE \
-    CONTROLLERS("object")       \
-    ".exists(o, o.kind.endsWith('Job') || o.kind == 'RayCluster' && " IS_MARKED ")"
+#define IS_OF_A_HELD_JOB \
+    "(" IS_MARKED " || " CONTROLLERS("object") ".exists(o, o.kind.endsWith('Job')))"
+
+/* Nothing guards the mark of such a pod, so muster should see it. But Spark would fail a job whose
+ * pod is refused. */
+#define IS_HELD_BY_SPARK      \
+    IS_MARKED " && " IS_GATED \
+              " && " CONTROLLERS("object") ".exists(o, o.kind in ['SparkApplication', 'Pod'])"
 
 /* Anybody can name an owner, but only its controller may write its status. */
 #define IS_FROM_ITS_JOB                                                                  \
@@ -124,6 +128,8 @@ char *pod_is_optional(const struct routing *routing)
     buffer_puts(&out, " && (" IS_STAMPED("object") " || ");
     write_reaches_extender(&out, routing);
     buffer_puts(&out, " && !" IS_DRY_RUN " && !" HAS_ATTEMPT " && !" IS_GATED ")");
+    buffer_puts(&out, " || " IS_HELD_BY_SPARK " && ");
+    buffer_puts(&out, IS_FROM_ITS_JOB);
     return buffer_take(&out);
 }
 
@@ -137,7 +143,7 @@ char *pod_is_of_a_job(const struct routing *routing)
     write_reaches_extender(&out, routing);
     buffer_puts(&out, " && !" IS_STANDALONE);
     buffer_puts(&out, " && (" IS_DRY_RUN " || (" IS_GATED " || " HAS_ATTEMPT ") && ");
-    buffer_puts(&out, IS_FROM_A_HELD_TEMPLATE ")) && ");
+    buffer_puts(&out, IS_OF_A_HELD_JOB ")) && ");
     buffer_puts(&out, IS_FROM_ITS_JOB);
     return buffer_take(&out);
 }

@@ -15,9 +15,9 @@
 typedef char *condition(const struct routing *routing);
 
 /* New pods. No pod meets two of the first three, before or after the webhook has changed it. */
-condition pod_is_optional;   /* the extender holds it back, and it needs no quota of accelerators */
-condition pod_is_of_a_job;   /* it must be routed, and a job's controller is creating it */
-condition pod_is_standalone; /* it must be routed or has a job's mark, and anybody else is */
+condition pod_is_optional;    /* it is held back anyway, by the extender or by its gate */
+condition pod_is_of_a_job;    /* it must be routed, and a job's controller is creating it */
+condition pod_is_standalone;  /* it must be routed or has a job's mark, and anybody else is */
 condition pod_has_slipped_by; /* it has an accelerator, and in the end was not routed */
 
 /* To be met as well as any of those. */

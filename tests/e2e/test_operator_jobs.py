@@ -74,7 +74,10 @@ def test_room_for_executors_is_held_through_a_restart(cluster, muster, admission
     wait_event(cluster, "Queued", GPU, "rival")
     muster.restart()
     assert (state_of(muster, "rival"), used(muster, TEAM, GPU)) == ("Waiting", 4)
+    muster.kill()
     controllers.kinds = ["SparkApplication", "Pod"]
+    eventually(lambda: cluster.get("Pod", "work-exec-0"))
+    muster.restart()
     wait_bound(cluster, 4, "spark-role=executor")
 
 
@@ -128,7 +131,7 @@ def test_only_a_jobs_controller_can_add_to_it(cluster, muster, admission, tenant
         child(victim, "RayCluster", "second", second),
         child(victim, "Job", "mine", submitter),
     ):
-        with pytest.raises(ApiError, match="only muster may set|only a job's controller"):
+        with pytest.raises(ApiError, match=r"only muster may set|only a job's controller"):
             tenant.create(forged)
     with pytest.raises(ApiError, match="cannot leave its job"):
         tenant.patch("RayCluster", "work-ray", {"metadata": {"ownerReferences": None}})

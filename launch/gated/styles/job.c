@@ -392,40 +392,23 @@ static void set_hold(struct group *group, bool holds)
     group_patch(group, false, patch);
 }
 
-/* Only its controller can fail a job, which it does once the job is past its deadline. Any other is
- * suspended, and not admitted again. Returns whether the job is to fail. */
-static bool meet_doom(struct group *group)
-{
-    const char *path = group->kind->deadline_path;
-
-    if (!group_is_doomed(group))
-        return false;
-    if (group_is_admitted(group))
-        sched_requeue(driver_change(group->controller->link.driver), group->uid, group->record.doom,
-                      NULL, 0);
-    if (!path || is_suspended(group))
-        return false;
-    if (json_int(group->object, path, 0) != 1) {
-        json_object *patch = json_object_new_object();
-
-        json_set_int(patch, path, 1);
-        group_patch(group, false, patch);
-    }
-    return true;
-}
-
 static void act(struct group *group, const struct gang_status *status)
 {
+    struct held_job *job = group->state;
     bool waits = status->phase == GANG_WAITING;
     /* A job that is being looked at for the first time may well fit, and then needs no write. */
     bool may_fit = waits && !group->said && !group->record.gang.setbacks.last && !group->has_record;
 
+    /* No controller stops what an ended job has left. */
+    if (job->has_remains)
+        job->stop_by = group_now(group);
     if (kind_has_marks(group->kind))
-        group_see_pods_out(group, status, &((struct held_job *)group->state)->stop_by);
+        group_see_pods_out(group, status, &job->stop_by);
     if (!group->object || may_fit)
         return;
     keep_last_valid(group);
-    if ((status->phase != GANG_FINISHED && meet_doom(group)) || group_evicts_first(group, status))
+    if ((status->phase != GANG_FINISHED && group_meet_doom(group)) ||
+        group_evicts_first(group, status))
         group_store_record(group);
     else if (waits && !is_suspended(group) && group->stops_itself)
         set_hold(group, true);

@@ -159,6 +159,10 @@ def lead_a_life(cluster, muster, admission, api, kind):
     members = api.call("GET", f"jobs/{cluster.namespace}/{kind}/work/members")["items"]
     assert sorted(member["pod"] for member in members) == bound(cluster)
 
+    server = f"--server=http://127.0.0.1:{muster.port}"
+    log = run_muster("logs", server, f"--kubeconfig={cluster.kubeconfig}", f"{kind.lower()}/work")
+    assert log.returncode == 0, log.stderr
+
     before = _pod_uids(cluster)
     muster.kill()
     assert [kind.lower() in row.lower() for row in _listed(cluster, "jobs")] == [True]

@@ -40,7 +40,7 @@ EXCEPTIONS = {
     "samples/ray-cluster.mtls.yaml": "KubeRay needs cert-manager for it",
     "samples/ray-service.incremental-upgrade.yaml": "KubeRay needs the Gateway API for it",
     "samples/ray-service.incremental-upgrade-gateway-ref.yaml": "likewise",
-    "samples/ray-job.use-existing-raycluster.yaml": "it borrows a cluster, so muster leaves it alone",
+    "samples/ray-job.use-existing-raycluster.yaml": "muster leaves it alone",
 }
 
 
