@@ -14,7 +14,8 @@
 
 #define ALPHA_KEY(name) "alpha.jobset.sigs.k8s.io/" name
 #define EXCLUSIVE_KEY ALPHA_KEY("exclusive-topology")
-#define JOB_KEY JOBSET_LABEL("job-key")
+#define JOB_KEY "jobset.sigs.k8s.io/job-key"
+#define TAINT_KEY "alpha.jobset.sigs.k8s.io/no-schedule"
 #define WISH_KEY(name) "kueue.x-k8s.io/podset-" name
 
 /* Each has a template and a dry run of its own. */
@@ -139,9 +140,8 @@ static void select_own_nodes(json_object *template, const char *namespace, const
 
     json_set_key_text(json_ensure_map(template, "spec.nodeSelector"), ALPHA_KEY("namespaced-job"),
                       value);
-    json_push(
-        json_ensure_array(template, "spec.tolerations"),
-        JSON_OF("key", ALPHA_KEY("no-schedule"), "operator", "Exists", "effect", "NoSchedule"));
+    json_push(json_ensure_array(template, "spec.tolerations"),
+              JSON_OF("key", TAINT_KEY, "operator", "Exists", "effect", "NoSchedule"));
     free(value);
 }
 
