@@ -639,19 +639,21 @@ spec:
         variables.jobMark.endsWith('/' + o.kind + '/' + o.name))
     # KubeRay copies all annotations of a job to its cluster, where muster reads none of them.
     - name: isCopy
-      expression: request.kind.kind == 'RayCluster' && variables.isPart
-    - name: rayCluster
       expression: >-
-        request.kind.kind == 'RayJob' ? object.?spec.?rayClusterSpec.orValue({}) :
-        request.kind.kind == 'RayService' ? object.?spec.?rayClusterConfig.orValue({}) :
-        object.?spec.orValue({})
+        request.kind.kind == 'RayCluster' && variables.isPart &&
+        variables.jobMark.matches('^[^/]*/(RayJob|RayService)/')
+    # Of the new object and the old: the mark of each pod template.
     - name: templateJobMarks
       expression: >-
-        request.kind.kind == 'JobSet' ? object.?spec.?replicatedJobs.orValue([]).map(each,
-        each.?template.?spec.?template.?metadata.?annotations[?'muster/job'].orValue('')) :
-        ([variables.rayCluster.?headGroupSpec.orValue({})] +
-        variables.rayCluster.?workerGroupSpecs.orValue([])).map(each,
-        each.?template.?metadata.?annotations[?'muster/job'].orValue(''))
+        [object, oldObject].map(each, each == null ? {} : each.?spec.orValue({})).map(spec,
+        request.kind.kind == 'JobSet' ?
+        spec.?replicatedJobs.orValue([]).map(job, job.?template.?spec.orValue({})) :
+        request.kind.kind == 'SparkApplication' ?
+        [spec.?driver.orValue({}), spec.?executor.orValue({})] :
+        [request.kind.kind == 'RayJob' ? spec.?rayClusterSpec.orValue({}) :
+        request.kind.kind == 'RayService' ? spec.?rayClusterConfig.orValue({}) : spec].map(cluster,
+        [cluster.?headGroupSpec.orValue({})] + cluster.?workerGroupSpecs.orValue([]))[0]).map(roles,
+        roles.map(role, role.?template.?metadata.?annotations[?'muster/job'].orValue('')))
   validations:
     - expression: >-
         variables.ownStamps[0] || variables.isFromTemplate || variables.isCopy || oldObject != null &&
@@ -699,8 +701,16 @@ spec:
       reason: Forbidden
     - expression: >-
         !variables.guardsJobMark || (oldObject == null || variables.jobMark == variables.oldJobMark) &&
-        variables.templateJobMarks.all(mark, mark in ['', variables.jobMark])
+        variables.templateJobMarks[0].all(mark, mark in ['', variables.jobMark])
       message: only muster may set or change the annotation muster/job
+      reason: Forbidden
+    # The webhook puts these marks back, so this refuses only while it cannot be reached.
+    - expression: >-
+        !variables.guardsJobMark || variables.oldJobMark == '' ||
+        !request.kind.kind.matches('^(Ray|Spark)') ||
+        '' in variables.templateJobMarks[1] || !('' in variables.templateJobMarks[0])
+      message: >-
+        this change would take pods out of their job; make it again once muster's webhook answers
       reason: Forbidden
     # A TrainJob's pods also need the label of its JobSet, which is guarded above.
     - expression: >-

@@ -9,6 +9,7 @@
 #include "kube/queues/queue_backup.h"
 #include "launch/gated/shadow.h"
 #include "launch/own/shadow.h"
+#include "workload/job_mark.h"
 #include "workload/record.h"
 
 /* The member's own core keeps its deadlines, and this one sees what comes of them. */
@@ -212,6 +213,9 @@ bool view_has_admitted(const struct member_view *view, const struct copy *copy)
 
     if (copy->end.is_over)
         return true;
+    /* The member's muster does not queue this kind, so its operator runs the copy at once. */
+    if (kind_has_marks(copy->kind) && !job_is_marked(copy->kind, copy->object))
+        return !json_flag(copy->object, copy->kind->suspend_path, false);
     if (!copy->kind->recipe)
         return is_recorded_as_admitted(copy->object) || view_bound_pods(view, copy) > 0;
     /* A job that has been preempted since keeps its Running condition, as false. */

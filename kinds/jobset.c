@@ -20,6 +20,7 @@
 
 /* Each has a template and a dry run of its own. */
 #define EXCLUSIVE_JOBS_MAX 1000
+#define EXCLUSIVE_MIB_MAX 4
 #define SHA1_BYTES 20
 
 /* Replicated jobs that wait for the same things start together. */
@@ -177,6 +178,19 @@ static void make_exclusive(struct outline *outline, struct pod_set *set, json_ob
     free(name);
 }
 
+static bool check_exclusive_size(json_object *replicated, int64_t jobs, struct error *err)
+{
+    size_t bytes = 0;
+
+    json_dump(replicated, &bytes);
+    if (jobs <= EXCLUSIVE_JOBS_MAX && (size_t)jobs * bytes <= (size_t)EXCLUSIVE_MIB_MAX << 20)
+        return true;
+    return error_set(err,
+                     "spec.replicatedJobs: exclusive topology allows at most %d Jobs, with %d MiB "
+                     "of templates in all",
+                     EXCLUSIVE_JOBS_MAX, EXCLUSIVE_MIB_MAX);
+}
+
 static bool read_replicated_job(struct outline *outline, json_object *jobset, size_t index,
                                 struct error *err)
 {
@@ -190,9 +204,8 @@ static bool read_replicated_job(struct outline *outline, json_object *jobset, si
         VEC_PUSH(&outline->sets, read_jobs(outline, jobset, index, replicas, status));
         return true;
     }
-    if ((int64_t)outline->sets.len + replicas > EXCLUSIVE_JOBS_MAX)
-        return error_set(err, "spec.replicatedJobs: exclusive topology allows at most %d Jobs",
-                         EXCLUSIVE_JOBS_MAX);
+    if (!check_exclusive_size(replicated, (int64_t)outline->sets.len + replicas, err))
+        return false;
     /* The status does not say which Jobs it counts. */
     for (int64_t number = 0; number < replicas; number++) {
         struct pod_set set = read_jobs(outline, jobset, index, 1, NULL);

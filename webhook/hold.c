@@ -12,6 +12,9 @@ static void gate_templates(const struct routing *routing, const struct outline *
     VEC_EACH (set, &outline->sets) {
         json_object *template = pod_set_stored(set);
 
+        if (!template)
+            continue;
+
         routing_take(routing, template);
         stamp_remove(template);
         job_mark_set(template, mark);
@@ -76,7 +79,7 @@ bool hold_part(const struct routing *routing, const struct kind *kind, json_obje
 {
     if (kind == &batch_job_kind && kind_of(controller_ref(job)) == &ray_cluster_kind)
         release_template(json_map(job, "spec.template"));
-    if (kind == &batch_job_kind || !job_is_part(job)) {
+    if ((kind != &jobset_kind && kind != &ray_cluster_kind) || !job_is_part(job)) {
         job_mark_set(job, NULL);
         return true;
     }

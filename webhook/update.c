@@ -67,6 +67,8 @@ static void restore_marks(const struct review_policy *policy, const struct kind 
         kind->prepare(job, old);
     outline_read(&outline, kind, job, NULL);
     VEC_EACH (set, &outline.sets) {
+        if (!pod_set_stored(set))
+            continue;
         routing_take(&policy->routing, pod_set_stored(set));
         job_mark_set(pod_set_stored(set), job_mark_of(old));
     }

@@ -173,3 +173,34 @@ def test_a_manifest_can_be_written_again_or_have_a_generated_name(cluster, muste
     cluster.add_node("a", gpus=4)
     wait_bound(cluster, 6)
     assert (list(jobs_shown(muster)), len(bound(cluster))) == ([name], 6)
+
+
+def test_odd_objects_and_edits_cannot_get_round_the_marks(cluster, muster, admission, tenant):
+    admission.start(queue_file(team={}))
+    stray = operator_jobs.spark_application("stray", suspend=True)
+    owner = {"apiVersion": "v1", "kind": "Foo", "name": "x", "uid": "1", "controller": True}
+    stray["metadata"] = {
+        "name": "stray",
+        "annotations": {MARK: "t/Foo/x"},
+        "ownerReferences": [owner],
+    }
+    assert MARK not in tenant.create(stray)["metadata"].get("annotations", {})
+
+    large = operator_jobs.exclusive_jobset("large", 100)
+    large["spec"]["replicatedJobs"][0]["template"]["metadata"] = {
+        "annotations": {"a": "x" * 50_000}
+    }
+    with pytest.raises(ApiError, match="4 MiB of templates"):
+        cluster.create(large)
+
+    manifest = ray_cluster("mine")
+    uid = tenant.create(manifest)["metadata"]["uid"]
+    itself = owner | {"apiVersion": "ray.io/v1", "kind": "RayCluster", "name": "mine", "uid": uid}
+    forged = {"ownerReferences": [itself], "annotations": {"muster/user": "ada"}}
+    with pytest.raises(ApiError, match="only muster may change"):
+        tenant.patch("RayCluster", "mine", {"metadata": forged})
+
+    muster.stop()
+    with pytest.raises(ApiError, match="out of their job"):
+        tenant.patch("RayCluster", "mine", {"spec": manifest["spec"]})
+    tenant.patch("RayCluster", "mine", {"metadata": {"labels": {"colour": "blue"}}})
