@@ -49,6 +49,21 @@ bool ordinal_is_wanted(json_object *parent, int64_t ordinal)
     return ordinal >= first && ordinal - first < replicas_wanted(parent);
 }
 
+/* The counts agree once the last new pod is made, though it may never be placed. */
+bool update_is_under_way(json_object *parent)
+{
+    json_object *status = json_map(parent, "status");
+    const char *progress =
+        json_text(json_find(json_array(status, "conditions"), "type", "Progressing"), "reason");
+
+    if (json_int(status, "updatedReplicas", 0) < json_int(status, "replicas", 0))
+        return true;
+    if (json_text_is(parent, "spec.updateStrategy.type", "RollingUpdate"))
+        return !text_equal(json_text(status, "currentRevision"),
+                           json_text(status, "updateRevision"));
+    return progress && !text_equal(progress, "NewReplicaSetAvailable");
+}
+
 /* A number, or a percentage of the replicas, in hundredths of a replica. */
 static int64_t hundredths_at(json_object *strategy, const char *key, int64_t replicas)
 {

@@ -52,6 +52,9 @@ int64_t replicas_wanted(json_object *parent);
 /* Whether the number is of a replica that the parent wants. */
 bool ordinal_is_wanted(json_object *parent, int64_t ordinal);
 
+/* From the change of a template until all the new replicas are ready. Accepts NULL. */
+bool update_is_under_way(json_object *parent);
+
 /* If a rolling update is under way that stops no old replica before a new one is ready: constant
  * sentences that say so, and what to change. Else NULL. */
 const char *update_obstacle(const struct kind *kind, json_object *parent);

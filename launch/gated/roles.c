@@ -157,6 +157,23 @@ void roles_require(struct group *group, const char *set, uint32_t count)
     free(met);
 }
 
+void roles_require_only_bound(struct group *group)
+{
+    /* After a restart, the seats that were recorded as beyond the minimum must be so again. */
+    bool is_running = group_is_known(group) ? group_status(group).phase == GANG_RUNNING
+                                            : group->record.gang.seats.len > 0;
+
+    if (!is_running || group_count(group, NULL).bound == 0)
+        return;
+    VEC_EACH (role, &group->roles) {
+        uint32_t bound = 0;
+
+        GROUP_PODS_EACH (pod, group)
+            bound += pod->role == role->name && pod_is_active(pod) && pod->spec.node;
+        role->required = MIN(role->required, bound);
+    }
+}
+
 void roles_leave_out(struct group *group, struct group_pod *pod)
 {
     role_named(group, pod->role)->count--;

@@ -32,6 +32,10 @@ void roles_from_pods(struct group *group);
 /* Makes the oldest pods of the set, or of all for NULL, required until `count` are. */
 void roles_require(struct group *group, const char *set, uint32_t count);
 
+/* Lowers a running gang's minimum to the pods that it has bound, so that it is not sent back to the
+ * queue for the lack of others. Those keep any room that they have. */
+void roles_require_only_bound(struct group *group);
+
 /* Takes its role from a pod that has one. Call it before any is required. */
 void roles_leave_out(struct group *group, struct group_pod *pod);
 

@@ -223,6 +223,8 @@ void group_describe(struct group *group, struct gang_spec *gang, struct role_spe
 
     ready &= group_apply_class(group, gang, ready ? why : NULL);
     group_keep_lost_members(group);
+    if (gang->never_victim)
+        roles_require_only_bound(group);
     roles_list(group, roles);
     if (gang->intent == GANG_RUN)
         group_check_doom(group);

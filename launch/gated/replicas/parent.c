@@ -53,6 +53,7 @@ static void take_object(struct parent *parent, const struct kind *kind, json_obj
     bool is_news =
         !old || !object ||
         json_int(old, "metadata.generation", 0) != json_int(object, "metadata.generation", 0) ||
+        update_is_under_way(old) != update_is_under_way(object) ||
         update_obstacle(kind, old) != update_obstacle(kind, object);
 
     parent->object = json_hold(object);

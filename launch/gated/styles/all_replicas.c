@@ -186,7 +186,11 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
     bool in_turn =
         comes_in_turn(group) && minimum <= replicas_wanted(group->replica->parent->object);
 
-    return (in_turn ? plan_in_turn(group, need, lack) : plan_together(group, need, lack)) && valid;
+    valid &= in_turn ? plan_in_turn(group, need, lack) : plan_together(group, need, lack);
+    /* A new pod that cannot be placed must not take the replicas that serve down with it. */
+    if (update_is_under_way(group->replica->parent->object))
+        roles_require_only_bound(group);
+    return valid;
 }
 
 static void act(struct group *group, const struct gang_status *status)

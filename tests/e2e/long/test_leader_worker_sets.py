@@ -173,17 +173,19 @@ def test_groups_are_admitted_preempted_and_deleted_whole(cluster, muster, admiss
     delete_and_wait(cluster, muster, "llm")
 
 
-def test_room_is_held_for_workers_while_their_leader_starts(cluster, muster, admission):
+@pytest.mark.parametrize("queue", ["root.team", None])
+def test_room_is_held_for_workers_while_their_leader_starts(cluster, muster, admission, queue):
     cluster.add_node("a", gpus=3)
-    admission.start(queue_file(team={}))
-    manifest = leader_worker_set("llm", 1, 3, gpus=1, spec={"startupPolicy": "LeaderReady"})
+    admission.start(queue_file(team={}, default={}))
+    spec = {"startupPolicy": "LeaderReady"}
+    manifest = leader_worker_set("llm", 1, 3, queue=queue, gpus=1, spec=spec)
     marks = manifest["spec"]["leaderWorkerTemplate"]["leaderTemplate"]["metadata"]["annotations"]
     marks["muster/sandbox-waiting"] = "Pulling"
     cluster.create(manifest)
     wait_bound(cluster, 1)
     add_waiting_rival(cluster)
     muster.restart()
-    stays(lambda: bound(cluster) == ["llm-0"] and used(muster, "root.team", GPU) == 3)
+    stays(lambda: bound(cluster) == ["llm-0"] and used(muster, "root", GPU) == 3)
     cluster.script_pod("llm-0", waiting=None)
     wait_bound(cluster, 3, "app=llm")
 

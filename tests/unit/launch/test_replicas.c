@@ -1,4 +1,5 @@
 /* The gangs of Deployments, StatefulSets and LeaderWorkerSets, and how room passes between them. */
+#include "sched/sched.h"
 #include "tests/unit/launch/rig.h"
 #include "workload/replication.h"
 
@@ -209,6 +210,70 @@ static void test_a_group_keeps_its_room_while_its_pods_are_made_again(void **sta
     rig_close();
 }
 
+#define ORDERED(cpus)                                                                     \
+    .kind = &stateful_set_kind, .labels = IN_A,                                           \
+    .spec = "'replicas':2,'podManagementPolicy':'OrderedReady','updateStrategy':{'type':" \
+            "'RollingUpdate'},'template':" TEMPLATE(cpus)
+#define ORDINAL(n) .pods = 1, .name = "g-" #n, .owner = OF("StatefulSet", "g"), .labels = IN_A
+#define BY_DEFAULT "'muster/routed-by-default':'true'"
+#define NOWHERE "'nodeSelector':{'zone':'y'}"
+#define PROGRESS(reason) "'conditions':[{'type':'Progressing','reason':'" reason "'}]"
+
+/* A gang of two runs. Then one pod stops, and the next cannot be placed. */
+static const struct loss {
+    const char *name;
+    struct objects parent, stays, stops, comes;
+    bool is_timed; /* so that the gang will go back to the queue */
+} losses[] = {
+    {"a lost member ends a gang",
+     {DEPLOYMENT(2), .status = PROGRESS("NewReplicaSetAvailable")},
+     {.pods = 1, OLD, .annotations = GANG, .spec = BOUND},
+     {.pods = 1, .name = "old", OLD, .annotations = GANG, .spec = BOUND},
+     {.pods = 1, OLD, .annotations = GANG, .spec = NOWHERE},
+     .is_timed = true},
+    {"but not in an update",
+     {DEPLOYMENT(2), .status = "'replicas':2,'updatedReplicas':1"},
+     {.pods = 1, OLD, .annotations = GANG, .spec = BOUND},
+     {.pods = 1, .name = "old", OLD, .annotations = GANG, .spec = BOUND},
+     .comes = {.pods = 1, NEW, .annotations = GANG, .spec = NOWHERE}},
+    {"nor at its last pod",
+     {DEPLOYMENT(2), .status = PROGRESS("ReplicaSetUpdated")},
+     {.pods = 1, NEW, .annotations = GANG, .spec = BOUND},
+     {.pods = 1, .name = "old", OLD, .annotations = GANG, .spec = BOUND},
+     .comes = {.pods = 1, NEW, .annotations = GANG, .spec = NOWHERE}},
+    {"nor if a larger pod comes in turn",
+     {ORDERED(8), .status = "'currentRevision':'old','updateRevision':'new'"},
+     {ORDINAL(0), .annotations = GANG, .spec = BOUND},
+     {ORDINAL(1), .annotations = GANG, .spec = BOUND},
+     .comes = {ORDINAL(1), .annotations = GANG, .spec = CPUS(8)}},
+    {"nor one that is routed by default",
+     {DEPLOYMENT(2)},
+     {.pods = 1, OLD, .annotations = GANG "," BY_DEFAULT, .spec = BOUND},
+     {.pods = 1, .name = "old", OLD, .annotations = GANG "," BY_DEFAULT, .spec = BOUND},
+     .comes = {.pods = 1, OLD, .annotations = GANG "," BY_DEFAULT, .spec = NOWHERE}},
+};
+
+static void test_loss(void **state)
+{
+    const struct loss *row = *state;
+    struct objects stays = row->stays;
+    struct gang_memory memory = {0};
+
+    stays.name = "g-0";
+    rig_open();
+    rig_put(row->parent);
+    rig_put(stays);
+    rig_put(row->stops);
+    rig_start();
+    stop(row->stops);
+    rig_put(row->comes);
+    assert_contains(rig_gangs(), "g: running");
+    sched_gang_memory(rig_sched(), "g-0-group", &memory);
+    assert_int_equal(memory.lost_since != 0, row->is_timed);
+    gang_memory_clear(&memory);
+    rig_close();
+}
+
 #define STRATEGY(unavailable, surge) \
     "'strategy':{'rollingUpdate':{'maxUnavailable':" unavailable ",'maxSurge':" surge "}}"
 #define GROUPS(surge) \
@@ -253,6 +318,6 @@ int main(void)
     };
 
     return RUN_TABLE(test_scene, scenes) + RUN_TABLE(test_succession, successions) +
-           RUN_TABLE(test_which_updates_need_spare_room, updates) +
+           RUN_TABLE(test_loss, losses) + RUN_TABLE(test_which_updates_need_spare_room, updates) +
            cmocka_run_group_tests(tests, NULL, NULL);
 }
