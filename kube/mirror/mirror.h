@@ -88,6 +88,8 @@ const struct pod_shape *mirror_shape_of_peers(const struct mirror *mirror, json_
 bool mirror_has_claims(const struct mirror *mirror, const struct pod_shape *shape,
                        struct error *err);
 
+bool mirror_has_volume_claim(const struct mirror *mirror, const char *namespace, const char *name);
+
 /* A pod as the core would be told of it. It borrows from the JSON, and must not move. */
 struct decoded_pod {
     struct pod_spec spec;

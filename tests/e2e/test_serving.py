@@ -16,6 +16,7 @@ from harness.serving import (
     wait_shown,
     wait_updated,
 )
+from harness.storage import DRIVER, storage_class
 from harness.tenants import Tenant, replicated
 from harness.workloads import (
     add_crd,
@@ -127,6 +128,27 @@ def test_a_gang_whose_pods_come_in_turn_holds_room_for_all(cluster, muster, admi
     for count in (1, 2, 3):
         cluster.script_pod(wait_bound(cluster, count, "app=db")[-1], waiting=None)
     assert "rival" not in bound(cluster)
+
+
+@pytest.mark.usefixtures("provisioner")
+def test_pods_that_are_yet_to_come_are_planned_with_their_volumes(cluster, muster, admission, api):
+    cluster.add_node("a", gpus=2)
+    admission.start(queue_file(team={}))
+    cluster.create(storage_class("disks", DRIVER))
+    manifest = replicated("StatefulSet", "db", 2, queue="root.team", gpus=1)
+    manifest["metadata"]["annotations"] = {"muster/gang": "true"}
+    claim = {"storageClassName": "disks", "accessModes": ["ReadWriteOnce"]}
+    claim["resources"] = {"requests": {"storage": "1Gi"}}
+    manifest["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": claim}]
+    manifest["spec"]["podManagementPolicy"] = "OrderedReady"
+    (main,) = manifest["spec"]["template"]["spec"]["containers"]
+    main["volumeMounts"] = [{"name": "data", "mountPath": "/data"}]
+    tried = api.call(
+        "POST", f"what-if?namespace={cluster.namespace}", manifest | {"apiVersion": "apps/v1"}
+    )
+    assert tried["outlook"] == "Starts"
+    cluster.create(manifest)
+    wait_shown(muster, "db", "StatefulSet", "Running", 2, 2)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 #include "launch/gated/replicas/trial.h"
 
 #include "kinds/leader_worker_set.h"
+#include "launch/gated/replicas/volumes.h"
 #include "launch/gated/styles/job.h"
 #include "workload/replication.h"
 
@@ -29,6 +30,7 @@ struct group *parent_propose(struct gated_controller *controller, const struct k
         is_routed = true;
         *never_borrows |= !routing_is_asked_for(routing, template);
         make_like_its_pods(routing, parent, template);
+        add_claimed_volumes(controller->link.mirror, parent, NULL, template);
     }
     if (is_routed)
         return group_propose(controller, kind->replication->as_job, parent, err);

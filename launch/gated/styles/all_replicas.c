@@ -6,6 +6,7 @@
 #include "launch/gated/replicas/fixed_roles.h"
 #include "launch/gated/replicas/replica.h"
 #include "launch/gated/replicas/succession.h"
+#include "launch/gated/replicas/volumes.h"
 #include "launch/gated/roles.h"
 
 #define PATIENCE_MS MINUTE_MS
@@ -118,29 +119,43 @@ static void set_of_ordinal(const char **set, int64_t ordinal)
     free(name);
 }
 
+static void add_ordinal(struct group *group, int64_t ordinal, uint32_t stage, bool *ready,
+                        struct error *why)
+{
+    const struct parent *parent = group->replica->parent;
+    const char *set = NULL;
+
+    set_of_ordinal(&set, ordinal);
+
+    struct group_role *role = role_of_pods(group, set, 1);
+
+    if (!role) {
+        json_object *template = json_copy(json_map(parent->object, "spec.template"));
+        char *name = xasprintf("%s-%" PRId64, parent->name, ordinal);
+
+        add_claimed_volumes(group->controller->link.mirror, parent->object, name, template);
+        role = role_of_template(group, set, 1, template, ready, why);
+        free(name);
+        json_free(template);
+    }
+    if (role)
+        role->stage = stage;
+    atom_release(set);
+}
+
 /* Each pod is made once the one before is ready, so each is a stage, and room is held for all. */
 static bool plan_in_turn(struct group *group, uint32_t need, struct error *why)
 {
     const struct parent *parent = group->replica->parent;
-    json_object *template = json_map(parent->object, "spec.template");
     int64_t first = MIN(MAX(json_int(parent->object, "spec.ordinals.start", 0), 0), INT32_MAX);
     int64_t expected = bound_elsewhere(group) ? 0 : MIN(need, replicas_wanted(parent->object));
     bool ready = group_count(group, NULL).active > 0 || error_set(why, "it has no pods");
-    const char *set = NULL;
 
     fixed_roles_begin(group);
     GROUP_PODS_EACH (pod, group)
         set_of_ordinal(&pod->set, ordinal_in(pod->spec.name, parent->name));
-    for (uint32_t i = 0; i < expected; i++) {
-        set_of_ordinal(&set, first + i);
-
-        struct group_role *role = role_of_pods(group, set, 1);
-
-        role = role ? role : role_of_template(group, set, 1, template, &ready, why);
-        if (role)
-            role->stage = i;
-    }
-    atom_release(set);
+    for (uint32_t i = 0; i < expected; i++)
+        add_ordinal(group, first + i, i, &ready, why);
     fixed_roles_end(group);
     roles_require(group, NULL, need);
     return ready;

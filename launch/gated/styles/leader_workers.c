@@ -9,6 +9,7 @@
 #include "launch/gated/replicas/fixed_roles.h"
 #include "launch/gated/replicas/replica.h"
 #include "launch/gated/replicas/succession.h"
+#include "launch/gated/replicas/volumes.h"
 #include "launch/gated/roles.h"
 
 #define PATIENCE_MS MINUTE_MS
@@ -61,8 +62,7 @@ static bool read_formation(const struct group *group, struct formation *form, st
     *form = (struct formation){
         .set = set,
         .model = model,
-        .has_own_volumes =
-            json_len(json_array(set, "spec.leaderWorkerTemplate.volumeClaimTemplates")) > 0,
+        .has_own_volumes = json_len(claim_templates_of(set)) > 0,
         .has_leader = is_expected(group, set, lws_leader_template(set)),
         .has_workers = is_expected(group, set, lws_worker_template(set)),
         .topology = annotation_of(model->object, LWS_KEY("exclusive-topology")),
@@ -121,12 +121,16 @@ static void add_subgroup(json_object *template, const struct formation *form, in
     free(made);
 }
 
-static json_object *template_for(const struct formation *form, int64_t member)
+static json_object *template_for(const struct group *group, const struct formation *form,
+                                 int64_t member)
 {
     json_object *template =
         json_copy(member ? lws_worker_template(form->set) : lws_leader_template(form->set));
     const char *key = label_of(form->model->object, LWS_KEY("group-key"));
+    char *name = member ? xasprintf("%s-%" PRId64, group->name, member) : xstrdup(group->name);
 
+    add_claimed_volumes(group->controller->link.mirror, form->set, name, template);
+    free(name);
     if (form->topology && key)
         lws_make_exclusive(template, form->topology, LWS_KEY("group-key"), key);
     if (member && form->subgroup_size)
@@ -166,7 +170,7 @@ static void add_role(struct group *group, const struct formation *form, int64_t 
     struct group_role *role = role_of_pods(group, set, count);
 
     if (!role && lws_worker_template(form->set)) {
-        json_object *template = template_for(form, member);
+        json_object *template = template_for(group, form, member);
 
         role = role_of_template(group, set, count, template, ready, why);
         json_free(template);

@@ -286,6 +286,11 @@ void rig_put(struct objects objects)
     }
 }
 
+void rig_list(const char *path, const char *items)
+{
+    json_set_key(rig.lists, path, sample_json("[%s]", items));
+}
+
 void rig_delete_pod(const char *name)
 {
     publish(&pod_kind, "DELETED", build(&pod_kind, name, &(struct objects){0}));

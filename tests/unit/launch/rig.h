@@ -36,6 +36,7 @@ void rig_close(void);
 /* Before rig_start(), objects go into the first lists. After it they are watch events, and these
  * return once muster has done all that needs no timer. */
 void rig_put(struct objects objects);
+void rig_list(const char *path, const char *items); /* a whole first list, of any other kind */
 void rig_delete_pod(const char *name);
 void rig_start(void);
 

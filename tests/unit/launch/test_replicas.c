@@ -274,6 +274,26 @@ static void test_loss(void **state)
     rig_close();
 }
 
+static void test_a_worker_is_planned_with_the_claim_that_it_will_have(void **state)
+{
+    (void)state;
+    rig_open();
+    rig_list("/api/v1/persistentvolumeclaims",
+             "{'metadata':{'namespace':'ns','name':'data-g-0-2','uid':'c'},'spec':{}}");
+    rig_put((struct objects){
+        .kind = &leader_worker_set_kind,
+        .labels = IN_A,
+        .spec =
+            "'startupPolicy':'LeaderReady','leaderWorkerTemplate':{'volumeClaimTemplates':[{"
+            "'metadata':{'name':'data'},'spec':{}}],'workerTemplate':{'metadata':{'labels':{" IN_A
+            "}},'spec':{" CPUS(1) "}}}"});
+    rig_put((struct objects){LEADER});
+    rig_start();
+    assert_string_equal(rig_gangs(), "LeaderWorkerSet g: waiting");
+    assert_contains(rig_why(), "data-g-0-2");
+    rig_close();
+}
+
 #define STRATEGY(unavailable, surge) \
     "'strategy':{'rollingUpdate':{'maxUnavailable':" unavailable ",'maxSurge':" surge "}}"
 #define GROUPS(surge) \
@@ -315,6 +335,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_no_room_is_kept_for_another_schedulers_replica),
         cmocka_unit_test(test_a_group_keeps_its_room_while_its_pods_are_made_again),
+        cmocka_unit_test(test_a_worker_is_planned_with_the_claim_that_it_will_have),
     };
 
     return RUN_TABLE(test_scene, scenes) + RUN_TABLE(test_succession, successions) +
