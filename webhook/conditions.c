@@ -46,14 +46,14 @@
     "deployment-controller', 'system:kube-controller-manager'] || 'system:masters' in " GROUPS  \
     " && size(" CONTROLLERS("object") ") > 0)"
 
-/* Its controller copies a stamp from the set's own template. As the admission policy has it. */
-#define IS_FROM_A_LEADER_WORKER_SET                                                                \
-    "request.kind.kind == 'StatefulSet' && " IS_STAMPED("object.spec.?template") " && " HAS_LABEL( \
-        "object", "leaderworkerset.sigs.k8s.io/name") " && "                                       \
-                                                      "authorizer.group('leaderworkerset.x-k8s."   \
-                                                      "io').resource('leaderworkersets')"          \
-                                                      ".subresource('status').namespace(request."  \
-                                                      "namespace).check('update').allowed()"
+#define HAS_SET_NAME HAS_LABEL("object", "leaderworkerset.sigs.k8s.io/name")
+
+/* Its controller copies any stamp and queue from the set's own template, and is not the user. As
+ * the admission policy has it. */
+#define IS_FROM_A_LEADER_WORKER_SET                                             \
+    "request.kind.kind == 'StatefulSet' && " HAS_SET_NAME " && "                \
+    "authorizer.group('leaderworkerset.x-k8s.io').resource('leaderworkersets')" \
+    ".subresource('status').namespace(request.namespace).check('update').allowed()"
 
 #define MAY_READ_NODES(who) who ".group('').resource('nodes').check('get').allowed()"
 

@@ -190,8 +190,7 @@ def test_each_group_of_a_leader_worker_set_is_a_gang(cluster, muster, admission,
     wait_bound(cluster, 3, "app=llm")
 
 
-@pytest.mark.usefixtures("controller")
-def test_a_sets_labels_and_stamps_lend_nobody_its_user(cluster, muster, admission):
+def test_a_sets_labels_and_stamps_lend_nobody_its_user(cluster, muster, admission, controller):
     cluster.add_node("a", gpus=8)
     admission.start(queue_file(team={}))
     submitter(cluster, "ada").create(leader_worker_set("llm", 1, 2, gpus=1))
@@ -210,6 +209,12 @@ def test_a_sets_labels_and_stamps_lend_nobody_its_user(cluster, muster, admissio
     assert bob.create(forged)["spec"]["template"]["metadata"]["annotations"]["muster/user"] == "bob"
     eventually(lambda: len(live_pods(cluster, "app=llm-1")) == 2)
     eventually(lambda: "1 of the 2 pods" in queued_reason(cluster, "llm-1-1"))
+
+    # As for a set that is older than muster, whose leaders have no user either.
+    workers = replicated("StatefulSet", "older-0", 0, queue="root.team", gpus=1)
+    workers["metadata"]["labels"][f"{LWS}name"] = "older"
+    made = controller.api.post(cluster.path("StatefulSet"), workers)
+    assert "muster/user" not in str(made["spec"])
 
     # The policy holds by itself.
     muster.stop()

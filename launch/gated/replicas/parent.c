@@ -160,11 +160,47 @@ static void replica_create(struct group *group, const struct replica_id *id, con
     free(name);
 }
 
+/* Where a set is older than muster's webhook for sets, each of its StatefulSets has no stamp or
+ * that of the controller's account. No person's pod joins another's group by this. */
+static bool follows(const struct group_pod *worker, const struct group_pod *leader)
+{
+    const char *user = annotation_of(worker->object, STAMP_USER_KEY);
+
+    if (!text_equal(label_of(worker->object, LWS_KEY("template-revision-hash")),
+                    label_of(leader->object, LWS_KEY("template-revision-hash"))))
+        return false;
+    return !user || (text_starts_with(user, "system:serviceaccount:") &&
+                     !annotation_of(leader->object, STAMP_USER_KEY));
+}
+
+/* NULL unless the worker takes its terms from its leader. */
+static struct group *group_of_leader(const struct parent *parent, const struct group_pod *worker)
+{
+    const char *name = apps_controller_name(worker->object, "StatefulSet");
+
+    if (!parent || lws_member_number(worker->object) == 0)
+        return NULL;
+    REPLICAS_EACH (replica, parent) {
+        const struct group_pod *leader = strmap_get(&replica->group->pods, name);
+
+        if (leader && replica->group->style == &leader_workers_style && follows(worker, leader))
+            return replica->group;
+    }
+    return NULL;
+}
+
 struct group *replica_group_for(struct gated_controller *controller, const struct group_pod *pod)
 {
     struct replica_id id;
     const struct kind *kind = parent_kind_of(pod->object, &id);
     const struct style *style = style_for(kind, pod);
+    const struct parent *parent =
+        parent_find(controller, kind, pod->spec.namespace, id.parent, false);
+    struct group *led = style == &leader_workers_style ? group_of_leader(parent, pod) : NULL;
+
+    if (led)
+        return led;
+
     char *terms = terms_of(pod);
     char *key = key_for(style, pod, &id, terms);
     struct group *group = group_find(controller, style, kind, pod->spec.namespace, key, true);

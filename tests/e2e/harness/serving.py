@@ -73,7 +73,7 @@ class LeaderWorkerSets:
     Kubernetes' own controller makes their pods. It has no updates and no webhook."""
 
     def __init__(self, cluster, api):
-        self._cluster, self._api = cluster, api
+        self._cluster, self.api = cluster, api
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run)
         self._thread.start()
@@ -89,7 +89,7 @@ class LeaderWorkerSets:
                 for wanted in self._wanted_by(each):
                     if wanted["metadata"]["name"] not in existing:
                         with suppress(ApiError):
-                            self._api.post(self._cluster.path("StatefulSet"), wanted)
+                            self.api.post(self._cluster.path("StatefulSet"), wanted)
 
     def _wanted_by(self, lws):
         name, spec = lws["metadata"]["name"], lws["spec"]

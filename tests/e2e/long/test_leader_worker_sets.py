@@ -279,6 +279,18 @@ def test_a_leader_that_needs_no_queue_does_not_wait_for_muster(cluster, muster, 
     wait_bound(cluster, 3)
 
 
+def test_a_set_that_is_older_than_muster_restarts_its_group(cluster, admission):
+    cluster.add_node("a", gpus=3)
+    cluster.create(leader_worker_set("llm", 1, 3, gpus=1))
+    wait_bound(cluster, 3)
+    admission.start(queue_file(team={}, default={}))
+    old = {each["metadata"]["uid"] for each in live_pods(cluster)}
+    cluster.delete("Pod", "llm-0-2")
+    eventually(lambda: old.isdisjoint(p["metadata"]["uid"] for p in live_pods(cluster)))
+    wait_bound(cluster, 3)
+    assert {each["spec"]["schedulerName"] for each in live_pods(cluster)} == {"muster"}
+
+
 def samples():
     root = os.environ.get("MUSTER_LWS_SOURCE")
     folders = [Path(root, each) for each in ("config/samples", "docs/examples")] if root else []

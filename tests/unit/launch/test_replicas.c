@@ -25,6 +25,11 @@
 #define LEADER MEMBER("g-0", "g", "3")
 #define WORKER(n) MEMBER("g-0-" #n, "g-0", "3")
 
+#define OF_USER(pod, parent, user)                                \
+    .pods = 1, .name = (pod), .owner = OF("StatefulSet", parent), \
+    .labels = IN_A "," LWS "name':'g'", .annotations = LWS "size':'2','muster/user':'" user "'"
+#define CONTROLLER "system:serviceaccount:lws:controller"
+
 static const struct scene {
     const char *name;
     struct objects objects[5];
@@ -89,6 +94,15 @@ static const struct scene {
     {"a pod beyond the size is charged too",
      {{SET("LeaderCreated")}, {LEADER}, {WORKER(1)}, {WORKER(2)}, {WORKER(3)}},
      .gangs = "LeaderWorkerSet g: launching in root.a, leader 1/1, worker 2/3"},
+    {"a worker with no user follows its leader",
+     {{SET("LeaderCreated")}, {OF_USER("g-0", "g", CONTROLLER)}, {MEMBER("g-0-1", "g-0", "2")}},
+     .gangs = "LeaderWorkerSet g: launching in root.a, leader 1/1, worker 1/1"},
+    {"as does the controller's, if its leader has none",
+     {{SET("LeaderCreated")}, {MEMBER("g-0", "g", "2")}, {OF_USER("g-0-1", "g-0", CONTROLLER)}},
+     .gangs = "LeaderWorkerSet g: launching in root.a, leader 1/1, worker 1/1"},
+    {"but not if it has one",
+     {{SET("LeaderCreated")}, {OF_USER("g-0", "g", "ada")}, {OF_USER("g-0-1", "g-0", CONTROLLER)}},
+     .gangs = "LeaderWorkerSet g: waiting; LeaderWorkerSet g: waiting"},
 };
 
 static void test_scene(void **state)
