@@ -12,8 +12,8 @@
 #define PATIENCE_MS MINUTE_MS
 
 struct all_replicas {
-    int64_t short_since; /* 0 unless it keeps room for pods that have gone */
-    uint32_t bound;      /* as its siblings have been told */
+    int64_t short_since;   /* 0 unless it keeps room for pods that have gone */
+    struct headcount told; /* to its siblings */
 };
 
 /* The parent's pods of another user or queue. They count towards the minimum, or an update that
@@ -25,6 +25,26 @@ static uint32_t bound_elsewhere(const struct group *group)
     REPLICAS_EACH (other, group->replica->parent)
         bound += other->group == group ? 0 : group_count(other->group, NULL).bound;
     return bound;
+}
+
+static uint32_t active_elsewhere(const struct group *group)
+{
+    uint32_t active = 0;
+
+    REPLICAS_EACH (other, group->replica->parent)
+        active += other->group == group ? 0 : group_count(other->group, NULL).active;
+    return active;
+}
+
+static bool is_active_elsewhere(const struct group *group, const char *pod_name)
+{
+    REPLICAS_EACH (other, group->replica->parent) {
+        const struct group_pod *pod = strmap_get(&other->group->pods, pod_name);
+
+        if (pod && other->group != group && pod_is_active(pod))
+            return true;
+    }
+    return false;
 }
 
 static bool has_same_footprint(const struct pod_shape *a, const struct pod_shape *b)
@@ -94,7 +114,7 @@ static bool plan_together(struct group *group, uint32_t need, struct error *why)
     json_object *parent = group->replica->parent->object;
     size_t roles = group->roles.len;
     uint32_t *before = xcalloc(roles + 1, sizeof(*before));
-    int64_t missing = parent ? replicas_wanted(parent) - bound_elsewhere(group) : 0;
+    int64_t missing = parent ? replicas_wanted(parent) - active_elsewhere(group) : 0;
     uint32_t active = group_count(group, NULL).active;
 
     for (size_t i = 0; i < roles; i++)
@@ -123,24 +143,25 @@ static void add_ordinal(struct group *group, int64_t ordinal, uint32_t stage, bo
                         struct error *why)
 {
     const struct parent *parent = group->replica->parent;
+    char *name = xasprintf("%s-%" PRId64, parent->name, ordinal);
     const char *set = NULL;
 
     set_of_ordinal(&set, ordinal);
 
     struct group_role *role = role_of_pods(group, set, 1);
 
-    if (!role) {
+    /* A pod of another user or queue may be waiting for this very room. */
+    if (!role && !is_active_elsewhere(group, name)) {
         json_object *template = json_copy(json_map(parent->object, "spec.template"));
-        char *name = xasprintf("%s-%" PRId64, parent->name, ordinal);
 
         add_claimed_volumes(group->controller->link.mirror, parent->object, name, template);
         role = role_of_template(group, set, 1, template, ready, why);
-        free(name);
         json_free(template);
     }
     if (role)
         role->stage = stage;
     atom_release(set);
+    free(name);
 }
 
 /* Each pod is made once the one before is ready, so each is a stage, and room is held for all. */
@@ -211,13 +232,14 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
 static void act(struct group *group, const struct gang_status *status)
 {
     struct all_replicas *state = group->state;
-    uint32_t bound = group_count(group, NULL).bound;
+    struct headcount count = group_count(group, NULL);
+    bool is_news = count.bound != state->told.bound || count.active != state->told.active;
 
     REPLICAS_EACH (other, group->replica->parent) {
-        if (bound != state->bound && other->group != group)
+        if (is_news && other->group != group)
             group_touch(other->group);
     }
-    state->bound = bound;
+    state->told = count;
     replica_act(group, status);
 }
 

@@ -308,6 +308,25 @@ static void test_a_worker_is_planned_with_the_claim_that_it_will_have(void **sta
     rig_close();
 }
 
+#define BOBS "'muster/user':'bob'"
+
+static void test_a_gang_gives_up_the_room_of_a_pod_that_has_another_user(void **state)
+{
+    const struct objects last = {ORDINAL(1), .annotations = GANG, .spec = BOUND "," CPUS(4)};
+
+    (void)state;
+    rig_open();
+    rig_put((struct objects){ORDERED(4)});
+    rig_put((struct objects){ORDINAL(0), .annotations = GANG, .spec = BOUND "," CPUS(4)});
+    rig_put(last);
+    rig_start();
+    stop(last);
+    rig_put((struct objects){ORDINAL(1), .annotations = GANG "," BOBS, .spec = CPUS(4)});
+    assert_string_equal(rig_gangs(), "StatefulSet g: running in root.a, replica-0 1/1; "
+                                     "StatefulSet g: launching in root.a, replica-1 1/1");
+    rig_close();
+}
+
 #define STRATEGY(unavailable, surge) \
     "'strategy':{'rollingUpdate':{'maxUnavailable':" unavailable ",'maxSurge':" surge "}}"
 #define GROUPS(surge) \
@@ -350,6 +369,7 @@ int main(void)
         cmocka_unit_test(test_no_room_is_kept_for_another_schedulers_replica),
         cmocka_unit_test(test_a_group_keeps_its_room_while_its_pods_are_made_again),
         cmocka_unit_test(test_a_worker_is_planned_with_the_claim_that_it_will_have),
+        cmocka_unit_test(test_a_gang_gives_up_the_room_of_a_pod_that_has_another_user),
     };
 
     return RUN_TABLE(test_scene, scenes) + RUN_TABLE(test_succession, successions) +
