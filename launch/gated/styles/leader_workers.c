@@ -14,6 +14,14 @@
 
 #define PATIENCE_MS MINUTE_MS
 
+/* The set shows only its newest templates, which say little of a group of an older revision. */
+struct history {
+    const char *key; /* an atom: the group's, which changes as another revision moves in */
+    bool had_leader;
+    bool had_workers;
+    bool expects_no_workers;
+};
+
 struct formation {
     json_object *set;              /* may be NULL */
     const struct group_pod *model; /* whose marks say the rest */
@@ -37,11 +45,48 @@ static bool read_count(const struct group_pod *pod, const char *key, int64_t *co
                      key, GANG_MEMBERS_MAX, text ? text : "");
 }
 
-/* A pod that asks for no accelerator and names no queue never comes to muster. */
-static bool is_expected(const struct group *group, json_object *set, json_object *template)
+/* A pod that asks for no accelerator and names no queue never comes to muster. A queue that the
+ * group's own pods lack is of a later revision. */
+static bool expects_workers(const struct group *group, const struct formation *form)
 {
-    return !template || names_a_queue(set) ||
-           routing_wants_pod(&group->controller->routing, template);
+    json_object *template = json_copy(lws_worker_template(form->set));
+    json_object *labels = json_map(template, "metadata.labels");
+
+    if (labels && !names_a_queue(form->model->object)) {
+        json_object_object_del(labels, QUEUE_LABEL);
+        json_object_object_del(labels, KUEUE_QUEUE_LABEL);
+    }
+
+    bool is_routed = !template || routing_wants_pod(&group->controller->routing, template);
+
+    json_free(template);
+    return is_routed;
+}
+
+/* A leader is made before its workers. So one that the group has not seen is none of muster's,
+ * unless it names a queue as they do. */
+static bool expects_leader(const struct formation *form)
+{
+    json_object *template = lws_leader_template(form->set);
+
+    return !template || (names_a_queue(template) && names_a_queue(form->model->object));
+}
+
+static void find_members(struct group *group, struct formation *form)
+{
+    struct history *history = group->state;
+
+    if (history->key != group->key) {
+        atom_release(history->key);
+        *history = (struct history){.key = atom_hold(group->key)};
+    }
+    GROUP_PODS_EACH (pod, group) {
+        history->had_leader |= lws_member_number(pod->object) == 0;
+        history->had_workers |= lws_member_number(pod->object) > 0;
+    }
+    history->expects_no_workers |= !expects_workers(group, form);
+    form->has_leader = history->had_leader || expects_leader(form);
+    form->has_workers = history->had_workers || !history->expects_no_workers;
 }
 
 static bool check_role_count(const struct formation *form, struct error *err)
@@ -54,7 +99,7 @@ static bool check_role_count(const struct formation *form, struct error *err)
                      FIXED_ROLES_MAX);
 }
 
-static bool read_formation(const struct group *group, struct formation *form, struct error *err)
+static bool read_formation(struct group *group, struct formation *form, struct error *err)
 {
     json_object *set = group->replica->parent->object;
     const struct group_pod *model = group_first_pod(group);
@@ -63,15 +108,10 @@ static bool read_formation(const struct group *group, struct formation *form, st
         .set = set,
         .model = model,
         .has_own_volumes = json_len(claim_templates_of(set)) > 0,
-        .has_leader = is_expected(group, set, lws_leader_template(set)),
-        .has_workers = is_expected(group, set, lws_worker_template(set)),
         .topology = annotation_of(model->object, LWS_KEY("exclusive-topology")),
         .subgroup_topology = annotation_of(model->object, LWS_KEY("subgroup-exclusive-topology")),
     };
-    GROUP_PODS_EACH (pod, group) {
-        form->has_leader |= lws_member_number(pod->object) == 0;
-        form->has_workers |= lws_member_number(pod->object) > 0;
-    }
+    find_members(group, form);
     form->is_staged = form->has_leader &&
                       (form->topology || json_text_is(set, "spec.startupPolicy", "LeaderReady"));
     return read_count(model, LWS_KEY("size"), &form->size, err) &&
@@ -235,4 +275,12 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
     return plan_roles(group, &form, lack) && has_first_stage(group, lack) && valid;
 }
 
-const struct style leader_workers_style = {.plan = plan, .act = replica_act};
+static void clear(struct group *group)
+{
+    struct history *history = group->state;
+
+    atom_replace(&history->key, NULL);
+}
+
+const struct style leader_workers_style = {
+    .plan = plan, .act = replica_act, .clear = clear, .state_size = sizeof(struct history)};

@@ -15,10 +15,11 @@
 #define DEPLOYMENT(n) .kind = &deployment_kind, .labels = IN_A, .spec = "'replicas':" #n
 
 #define LWS "'leaderworkerset.sigs.k8s.io/"
+#define QUEUED "{'metadata':{'labels':{" IN_A "}},'spec':{" CPUS(1) "}}"
 #define SET(policy)                                                                       \
     .kind = &leader_worker_set_kind, .labels = IN_A,                                      \
     .spec = "'replicas':1,'startupPolicy':'" policy "','leaderWorkerTemplate':{'size':3," \
-            "'leaderTemplate':" TEMPLATE(1) ",'workerTemplate':" TEMPLATE(1) "}"
+            "'leaderTemplate':" QUEUED ",'workerTemplate':" QUEUED "}"
 #define MEMBER(pod, parent, size)                                 \
     .pods = 1, .name = (pod), .owner = OF("StatefulSet", parent), \
     .labels = IN_A "," LWS "name':'g'", .annotations = LWS "size':'" size "'"
@@ -28,6 +29,9 @@
 #define OF_USER(pod, parent, user)                                \
     .pods = 1, .name = (pod), .owner = OF("StatefulSet", parent), \
     .labels = IN_A "," LWS "name':'g'", .annotations = LWS "size':'2','muster/user':'" user "'"
+#define UNQUEUED(pod, parent)                                                                \
+    .pods = 1, .name = (pod), .owner = OF("StatefulSet", parent), .labels = LWS "name':'g'", \
+    .annotations = LWS "size':'2'"
 #define CONTROLLER "system:serviceaccount:lws:controller"
 
 static const struct scene {
@@ -103,6 +107,12 @@ static const struct scene {
     {"but not if it has one",
      {{SET("LeaderCreated")}, {OF_USER("g-0", "g", "ada")}, {OF_USER("g-0-1", "g-0", CONTROLLER)}},
      .gangs = "LeaderWorkerSet g: waiting; LeaderWorkerSet g: waiting"},
+    {"workers from before the set had a queue expect no leader",
+     {{SET("LeaderCreated")}, {UNQUEUED("g-0-1", "g-0")}},
+     .gangs = "LeaderWorkerSet g: launching in root.default, worker 1/1"},
+    {"nor does such a leader expect workers",
+     {{SET("LeaderCreated")}, {UNQUEUED("g-0", "g"), .spec = BOUND}},
+     .gangs = "LeaderWorkerSet g: running in root.default, leader 1/1"},
 };
 
 static void test_scene(void **state)
@@ -327,6 +337,24 @@ static void test_a_gang_gives_up_the_room_of_a_pod_that_has_another_user(void **
     rig_close();
 }
 
+static void test_a_new_template_adds_no_workers_to_an_old_group(void **state)
+{
+    struct objects set = {.kind = &leader_worker_set_kind,
+                          .spec = "'leaderWorkerTemplate':{'workerTemplate':" TEMPLATE(1) "}",
+                          .labels = IN_A};
+
+    (void)state;
+    rig_open();
+    rig_put(set);
+    rig_put((struct objects){UNQUEUED("g-0", "g"), .spec = BOUND});
+    rig_start();
+    set.spec =
+        "'leaderWorkerTemplate':{'workerTemplate':{'spec':{'schedulerName':'muster'," CPUS(1) "}}}";
+    rig_put(set);
+    assert_string_equal(rig_gangs(), "LeaderWorkerSet g: running in root.default, leader 1/1");
+    rig_close();
+}
+
 #define STRATEGY(unavailable, surge) \
     "'strategy':{'rollingUpdate':{'maxUnavailable':" unavailable ",'maxSurge':" surge "}}"
 #define GROUPS(surge) \
@@ -370,6 +398,7 @@ int main(void)
         cmocka_unit_test(test_a_group_keeps_its_room_while_its_pods_are_made_again),
         cmocka_unit_test(test_a_worker_is_planned_with_the_claim_that_it_will_have),
         cmocka_unit_test(test_a_gang_gives_up_the_room_of_a_pod_that_has_another_user),
+        cmocka_unit_test(test_a_new_template_adds_no_workers_to_an_old_group),
     };
 
     return RUN_TABLE(test_scene, scenes) + RUN_TABLE(test_succession, successions) +
