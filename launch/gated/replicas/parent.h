@@ -39,6 +39,7 @@ struct replica {
     int64_t vacant_since;
     struct resources had; /* what it asked for when it last had a bound pod */
     bool must_queue_again;
+    bool has_inherited; /* a place in line, and has not been admitted since */
 };
 
 #define REPLICAS_EACH(each, parent) LIST_EACH (each, &(parent)->replicas, struct replica, in_parent)

@@ -82,7 +82,8 @@ static bool is_missed(const struct replica *replica)
         return false;
     REPLICAS_EACH (other, replica->parent) {
         bool has_room = group_is_vacant(other->group) ||
-                        (group_count(other->group, NULL).active && group_is_admitted(other->group));
+                        (group_count(other->group, NULL).active &&
+                         (other->has_inherited || group_is_admitted(other->group)));
 
         wanted -= other != replica && other->ordinal == replica->ordinal && has_room;
     }
@@ -102,10 +103,10 @@ static bool may_move_in(const struct replica *heir, const struct replica *replic
     return heir->group->style == replica->group->style && heir->terms == replica->terms &&
            heir->never_borrows == replica->never_borrows &&
            heir->never_victim == replica->never_victim &&
-           !asks_for_more(heir->group, &replica->had);
+           !asks_for_more(heir->group, &replica->had) && !is_past_a_limit(replica->group);
 }
 
-/* The first that may move in, else the first that waits. */
+/* The first that may move in, else the first that waits in a place of its own. */
 static struct replica *find_heir(const struct replica *replica)
 {
     struct replica *first = NULL;
@@ -115,7 +116,8 @@ static struct replica *find_heir(const struct replica *replica)
             continue;
         if (may_move_in(other, replica))
             return other;
-        first = first ? first : other;
+        if (!first && !other->has_inherited)
+            first = other;
     }
     return first;
 }
@@ -140,10 +142,11 @@ static void move_in(struct group *heir, struct group *group)
 
 static void hand_over(struct group *group, struct replica *heir)
 {
-    if (may_move_in(heir, group->replica) && !is_past_a_limit(group)) {
+    if (may_move_in(heir, group->replica)) {
         move_in(heir->group, group);
         return;
     }
+    heir->has_inherited = true;
     heir->group->queued_at = MIN(heir->group->queued_at, group->queued_at);
     group_submit(heir->group);
     group_wake(heir->group);
@@ -203,6 +206,7 @@ void succession_watch(struct group *group, const struct gang_status *status)
 {
     struct replica *replica = group->replica;
 
+    replica->has_inherited &= !status_is_admitted(status);
     if (group_is_vacant(group))
         return;
     LIST_EACH (other, &replica->parent->vacant, struct replica, in_vacant)

@@ -205,6 +205,20 @@ static bool read_minimum(struct group *group, int64_t *minimum, struct error *wh
     return parent || annotation_of(pod, VOLCANO_MINIMUM_KEY) || replica_lacks_parent(group, why);
 }
 
+/* A gang that changes its user or queue is not vacant until the end, and so has no heir. */
+static void take_siblings_place(struct group *group)
+{
+    REPLICAS_EACH (other, group->replica->parent) {
+        int64_t place = other->group->queued_at;
+
+        if (!group_is_admitted(other->group) || (group->queued_at && group->queued_at <= place))
+            continue;
+        if (!group->queued_at)
+            group->outcome.created_at = group_first_pod(group)->created_at;
+        group->queued_at = place;
+    }
+}
+
 static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
 {
     bool valid = replica_plan(group, gang, why);
@@ -212,6 +226,8 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
 
     if (group_is_vacant(group))
         return false;
+    if (!group_is_admitted(group))
+        take_siblings_place(group);
     if (!read_minimum(group, &minimum, why)) {
         plan_together(group, MAX(group_count(group, NULL).bound, 1), &(struct error){""});
         return false;

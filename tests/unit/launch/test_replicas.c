@@ -355,6 +355,49 @@ static void test_a_new_template_adds_no_workers_to_an_old_group(void **state)
     rig_close();
 }
 
+static void test_each_heir_gets_a_place_in_line(void **state)
+{
+    struct objects old = {.pods = 1, OLD, .spec = BOUND "," CPUS(4), .seconds_older = 60};
+    const struct objects heir = {.pods = 1, NEW, .annotations = BOBS, .spec = CPUS(4)};
+
+    (void)state;
+    rig_open();
+    rig_put((struct objects){DEPLOYMENT(2)});
+    rig_put(old);
+    rig_put(old);
+    rig_start();
+    add_rival(CPUS(4));
+    old.name = "p1";
+    stop(old);
+    old.name = "p2";
+    stop(old);
+    rig_put(heir);
+    rig_put(heir);
+    assert_string_equal(rig_gangs(), "Pod rival: waiting; "
+                                     "Deployment g: launching in root.a, main 1/1; "
+                                     "Deployment g: launching in root.a, main 1/1");
+    rig_close();
+}
+
+static void test_another_users_pod_has_the_place_of_its_gang(void **state)
+{
+    struct objects old = {
+        .pods = 1, OLD, .annotations = GANG, .spec = BOUND "," CPUS(4), .seconds_older = 60};
+
+    (void)state;
+    rig_open();
+    rig_put((struct objects){DEPLOYMENT(2)});
+    rig_put(old);
+    rig_put(old);
+    rig_start();
+    add_rival(CPUS(4));
+    old.name = "p2";
+    stop(old);
+    rig_put((struct objects){.pods = 1, NEW, .annotations = GANG "," BOBS, .spec = CPUS(4)});
+    assert_contains(rig_gangs(), "Pod rival: waiting; Deployment g: launching");
+    rig_close();
+}
+
 #define STRATEGY(unavailable, surge) \
     "'strategy':{'rollingUpdate':{'maxUnavailable':" unavailable ",'maxSurge':" surge "}}"
 #define GROUPS(surge) \
@@ -399,6 +442,8 @@ int main(void)
         cmocka_unit_test(test_a_worker_is_planned_with_the_claim_that_it_will_have),
         cmocka_unit_test(test_a_gang_gives_up_the_room_of_a_pod_that_has_another_user),
         cmocka_unit_test(test_a_new_template_adds_no_workers_to_an_old_group),
+        cmocka_unit_test(test_each_heir_gets_a_place_in_line),
+        cmocka_unit_test(test_another_users_pod_has_the_place_of_its_gang),
     };
 
     return RUN_TABLE(test_scene, scenes) + RUN_TABLE(test_succession, successions) +
