@@ -4,7 +4,8 @@ Name the operators as for test_upstream.py, the JobSet controller and its CRD in
 MUSTER_JOBSET_CRD, and Volcano's controller manager and the folder of its CRDs in MUSTER_VOLCANO and
 MUSTER_VOLCANO_CRDS. A test without its program is skipped. All but Volcano listen on every address
 and keep certificates under /tmp, so run those in network and mount namespaces of their own.
-The tests of test_operators.py run here too, and that file says what they need.
+`./run` adds those of test_leader_worker_sets.py, and the tests of test_operators.py run here too.
+Each file says what it needs.
 """
 
 import base64
