@@ -159,6 +159,9 @@ static int64_t first_place(const struct group *group)
     int64_t created_at = group->outcome.created_at;
     int64_t recorded = group->record.queued_at;
 
+    /* A replica may have the place of the one that it replaces. */
+    if (group->replica && recorded && recorded < created_at)
+        return recorded;
     if (!recorded && driver_is_deciding(shared->link.driver))
         return arrivals_add(&shared->arrivals, created_at);
     return MAX(arrivals_recall(&shared->arrivals, created_at, recorded), recorded);

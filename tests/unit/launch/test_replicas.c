@@ -113,6 +113,14 @@ static const struct scene {
     {"nor does such a leader expect workers",
      {{SET("LeaderCreated")}, {UNQUEUED("g-0", "g"), .spec = BOUND}},
      .gangs = "LeaderWorkerSet g: running in root.default, leader 1/1"},
+    {"an heir still has its place in line after a restart",
+     {{.pods = 1, .labels = IN_A, .spec = CPUS(5), .seconds_older = 9},
+      {.pods = 1,
+       NEW,
+       .spec = CPUS(5),
+       .annotations =
+           "'muster/state':{'version':1,'uid':'p2','revision':1,'queuedAt':1600000000000}"}},
+     .gangs = "Pod p1: waiting; Deployment g: launching in root.a, main 1/1"},
 };
 
 static void test_scene(void **state)
