@@ -16,6 +16,7 @@ from harness.serving import (
     wait_shown,
     wait_updated,
 )
+from harness.storage import DRIVER, storage_class
 from harness.tenants import Tenant, replicated
 from harness.workloads import (
     add_crd,
@@ -129,6 +130,27 @@ def test_a_gang_whose_pods_come_in_turn_holds_room_for_all(cluster, muster, admi
     assert "rival" not in bound(cluster)
 
 
+@pytest.mark.usefixtures("provisioner")
+def test_pods_that_are_yet_to_come_are_planned_with_their_volumes(cluster, muster, admission, api):
+    cluster.add_node("a", gpus=2)
+    admission.start(queue_file(team={}))
+    cluster.create(storage_class("disks", DRIVER))
+    manifest = replicated("StatefulSet", "db", 2, queue="root.team", gpus=1)
+    manifest["metadata"]["annotations"] = {"muster/gang": "true"}
+    claim = {"storageClassName": "disks", "accessModes": ["ReadWriteOnce"]}
+    claim["resources"] = {"requests": {"storage": "1Gi"}}
+    manifest["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": claim}]
+    manifest["spec"]["podManagementPolicy"] = "OrderedReady"
+    (main,) = manifest["spec"]["template"]["spec"]["containers"]
+    main["volumeMounts"] = [{"name": "data", "mountPath": "/data"}]
+    tried = api.call(
+        "POST", f"what-if?namespace={cluster.namespace}", manifest | {"apiVersion": "apps/v1"}
+    )
+    assert tried["outlook"] == "Starts"
+    cluster.create(manifest)
+    wait_shown(muster, "db", "StatefulSet", "Running", 2, 2)
+
+
 @pytest.fixture
 def controller(cluster, admission):
     add_crd(cluster, LWS_GROUP, "v1", "LeaderWorkerSet")
@@ -168,8 +190,7 @@ def test_each_group_of_a_leader_worker_set_is_a_gang(cluster, muster, admission,
     wait_bound(cluster, 3, "app=llm")
 
 
-@pytest.mark.usefixtures("controller")
-def test_a_sets_labels_and_stamps_lend_nobody_its_user(cluster, muster, admission):
+def test_a_sets_labels_and_stamps_lend_nobody_its_user(cluster, muster, admission, controller):
     cluster.add_node("a", gpus=8)
     admission.start(queue_file(team={}))
     submitter(cluster, "ada").create(leader_worker_set("llm", 1, 2, gpus=1))
@@ -188,6 +209,12 @@ def test_a_sets_labels_and_stamps_lend_nobody_its_user(cluster, muster, admissio
     assert bob.create(forged)["spec"]["template"]["metadata"]["annotations"]["muster/user"] == "bob"
     eventually(lambda: len(live_pods(cluster, "app=llm-1")) == 2)
     eventually(lambda: "1 of the 2 pods" in queued_reason(cluster, "llm-1-1"))
+
+    # As for a set that is older than muster, whose leaders have no user either.
+    workers = replicated("StatefulSet", "older-0", 0, queue="root.team", gpus=1)
+    workers["metadata"]["labels"][f"{LWS}name"] = "older"
+    made = controller.api.post(cluster.path("StatefulSet"), workers)
+    assert "muster/user" not in str(made["spec"])
 
     # The policy holds by itself.
     muster.stop()

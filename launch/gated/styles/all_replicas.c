@@ -6,13 +6,14 @@
 #include "launch/gated/replicas/fixed_roles.h"
 #include "launch/gated/replicas/replica.h"
 #include "launch/gated/replicas/succession.h"
+#include "launch/gated/replicas/volumes.h"
 #include "launch/gated/roles.h"
 
 #define PATIENCE_MS MINUTE_MS
 
 struct all_replicas {
-    int64_t short_since; /* 0 unless it keeps room for pods that have gone */
-    uint32_t bound;      /* as its siblings have been told */
+    int64_t short_since;   /* 0 unless it keeps room for pods that have gone */
+    struct headcount told; /* to its siblings */
 };
 
 /* The parent's pods of another user or queue. They count towards the minimum, or an update that
@@ -24,6 +25,26 @@ static uint32_t bound_elsewhere(const struct group *group)
     REPLICAS_EACH (other, group->replica->parent)
         bound += other->group == group ? 0 : group_count(other->group, NULL).bound;
     return bound;
+}
+
+static uint32_t active_elsewhere(const struct group *group)
+{
+    uint32_t active = 0;
+
+    REPLICAS_EACH (other, group->replica->parent)
+        active += other->group == group ? 0 : group_count(other->group, NULL).active;
+    return active;
+}
+
+static bool is_active_elsewhere(const struct group *group, const char *pod_name)
+{
+    REPLICAS_EACH (other, group->replica->parent) {
+        const struct group_pod *pod = strmap_get(&other->group->pods, pod_name);
+
+        if (pod && other->group != group && pod_is_active(pod))
+            return true;
+    }
+    return false;
 }
 
 static bool has_same_footprint(const struct pod_shape *a, const struct pod_shape *b)
@@ -93,7 +114,7 @@ static bool plan_together(struct group *group, uint32_t need, struct error *why)
     json_object *parent = group->replica->parent->object;
     size_t roles = group->roles.len;
     uint32_t *before = xcalloc(roles + 1, sizeof(*before));
-    int64_t missing = parent ? replicas_wanted(parent) - bound_elsewhere(group) : 0;
+    int64_t missing = parent ? replicas_wanted(parent) - active_elsewhere(group) : 0;
     uint32_t active = group_count(group, NULL).active;
 
     for (size_t i = 0; i < roles; i++)
@@ -118,29 +139,44 @@ static void set_of_ordinal(const char **set, int64_t ordinal)
     free(name);
 }
 
+static void add_ordinal(struct group *group, int64_t ordinal, uint32_t stage, bool *ready,
+                        struct error *why)
+{
+    const struct parent *parent = group->replica->parent;
+    char *name = xasprintf("%s-%" PRId64, parent->name, ordinal);
+    const char *set = NULL;
+
+    set_of_ordinal(&set, ordinal);
+
+    struct group_role *role = role_of_pods(group, set, 1);
+
+    /* A pod of another user or queue may be waiting for this very room. */
+    if (!role && !is_active_elsewhere(group, name)) {
+        json_object *template = json_copy(json_map(parent->object, "spec.template"));
+
+        add_claimed_volumes(group->controller->link.mirror, parent->object, name, template);
+        role = role_of_template(group, set, 1, template, ready, why);
+        json_free(template);
+    }
+    if (role)
+        role->stage = stage;
+    atom_release(set);
+    free(name);
+}
+
 /* Each pod is made once the one before is ready, so each is a stage, and room is held for all. */
 static bool plan_in_turn(struct group *group, uint32_t need, struct error *why)
 {
     const struct parent *parent = group->replica->parent;
-    json_object *template = json_map(parent->object, "spec.template");
     int64_t first = MIN(MAX(json_int(parent->object, "spec.ordinals.start", 0), 0), INT32_MAX);
     int64_t expected = bound_elsewhere(group) ? 0 : MIN(need, replicas_wanted(parent->object));
     bool ready = group_count(group, NULL).active > 0 || error_set(why, "it has no pods");
-    const char *set = NULL;
 
     fixed_roles_begin(group);
     GROUP_PODS_EACH (pod, group)
         set_of_ordinal(&pod->set, ordinal_in(pod->spec.name, parent->name));
-    for (uint32_t i = 0; i < expected; i++) {
-        set_of_ordinal(&set, first + i);
-
-        struct group_role *role = role_of_pods(group, set, 1);
-
-        role = role ? role : role_of_template(group, set, 1, template, &ready, why);
-        if (role)
-            role->stage = i;
-    }
-    atom_release(set);
+    for (uint32_t i = 0; i < expected; i++)
+        add_ordinal(group, first + i, i, &ready, why);
     fixed_roles_end(group);
     roles_require(group, NULL, need);
     return ready;
@@ -169,6 +205,20 @@ static bool read_minimum(struct group *group, int64_t *minimum, struct error *wh
     return parent || annotation_of(pod, VOLCANO_MINIMUM_KEY) || replica_lacks_parent(group, why);
 }
 
+/* A gang that changes its user or queue is not vacant until the end, and so has no heir. */
+static void take_siblings_place(struct group *group)
+{
+    REPLICAS_EACH (other, group->replica->parent) {
+        int64_t place = other->group->queued_at;
+
+        if (!group_is_admitted(other->group) || (group->queued_at && group->queued_at <= place))
+            continue;
+        if (!group->queued_at)
+            group->outcome.created_at = group_first_pod(group)->created_at;
+        group->queued_at = place;
+    }
+}
+
 static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
 {
     bool valid = replica_plan(group, gang, why);
@@ -176,6 +226,8 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
 
     if (group_is_vacant(group))
         return false;
+    if (!group_is_admitted(group))
+        take_siblings_place(group);
     if (!read_minimum(group, &minimum, why)) {
         plan_together(group, MAX(group_count(group, NULL).bound, 1), &(struct error){""});
         return false;
@@ -186,19 +238,24 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
     bool in_turn =
         comes_in_turn(group) && minimum <= replicas_wanted(group->replica->parent->object);
 
-    return (in_turn ? plan_in_turn(group, need, lack) : plan_together(group, need, lack)) && valid;
+    valid &= in_turn ? plan_in_turn(group, need, lack) : plan_together(group, need, lack);
+    /* A new pod that cannot be placed must not take the replicas that serve down with it. */
+    if (update_is_under_way(group->replica->parent->object))
+        roles_require_only_bound(group);
+    return valid;
 }
 
 static void act(struct group *group, const struct gang_status *status)
 {
     struct all_replicas *state = group->state;
-    uint32_t bound = group_count(group, NULL).bound;
+    struct headcount count = group_count(group, NULL);
+    bool is_news = count.bound != state->told.bound || count.active != state->told.active;
 
     REPLICAS_EACH (other, group->replica->parent) {
-        if (bound != state->bound && other->group != group)
+        if (is_news && other->group != group)
             group_touch(other->group);
     }
-    state->bound = bound;
+    state->told = count;
     replica_act(group, status);
 }
 

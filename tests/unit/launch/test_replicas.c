@@ -1,4 +1,5 @@
 /* The gangs of Deployments, StatefulSets and LeaderWorkerSets, and how room passes between them. */
+#include "sched/sched.h"
 #include "tests/unit/launch/rig.h"
 #include "workload/replication.h"
 
@@ -14,15 +15,24 @@
 #define DEPLOYMENT(n) .kind = &deployment_kind, .labels = IN_A, .spec = "'replicas':" #n
 
 #define LWS "'leaderworkerset.sigs.k8s.io/"
+#define QUEUED "{'metadata':{'labels':{" IN_A "}},'spec':{" CPUS(1) "}}"
 #define SET(policy)                                                                       \
     .kind = &leader_worker_set_kind, .labels = IN_A,                                      \
     .spec = "'replicas':1,'startupPolicy':'" policy "','leaderWorkerTemplate':{'size':3," \
-            "'leaderTemplate':" TEMPLATE(1) ",'workerTemplate':" TEMPLATE(1) "}"
+            "'leaderTemplate':" QUEUED ",'workerTemplate':" QUEUED "}"
 #define MEMBER(pod, parent, size)                                 \
     .pods = 1, .name = (pod), .owner = OF("StatefulSet", parent), \
     .labels = IN_A "," LWS "name':'g'", .annotations = LWS "size':'" size "'"
 #define LEADER MEMBER("g-0", "g", "3")
 #define WORKER(n) MEMBER("g-0-" #n, "g-0", "3")
+
+#define OF_USER(pod, parent, user)                                \
+    .pods = 1, .name = (pod), .owner = OF("StatefulSet", parent), \
+    .labels = IN_A "," LWS "name':'g'", .annotations = LWS "size':'2','muster/user':'" user "'"
+#define UNQUEUED(pod, parent)                                                                \
+    .pods = 1, .name = (pod), .owner = OF("StatefulSet", parent), .labels = LWS "name':'g'", \
+    .annotations = LWS "size':'2'"
+#define CONTROLLER "system:serviceaccount:lws:controller"
 
 static const struct scene {
     const char *name;
@@ -88,6 +98,29 @@ static const struct scene {
     {"a pod beyond the size is charged too",
      {{SET("LeaderCreated")}, {LEADER}, {WORKER(1)}, {WORKER(2)}, {WORKER(3)}},
      .gangs = "LeaderWorkerSet g: launching in root.a, leader 1/1, worker 2/3"},
+    {"a worker with no user follows its leader",
+     {{SET("LeaderCreated")}, {OF_USER("g-0", "g", CONTROLLER)}, {MEMBER("g-0-1", "g-0", "2")}},
+     .gangs = "LeaderWorkerSet g: launching in root.a, leader 1/1, worker 1/1"},
+    {"as does the controller's, if its leader has none",
+     {{SET("LeaderCreated")}, {MEMBER("g-0", "g", "2")}, {OF_USER("g-0-1", "g-0", CONTROLLER)}},
+     .gangs = "LeaderWorkerSet g: launching in root.a, leader 1/1, worker 1/1"},
+    {"but not if it has one",
+     {{SET("LeaderCreated")}, {OF_USER("g-0", "g", "ada")}, {OF_USER("g-0-1", "g-0", CONTROLLER)}},
+     .gangs = "LeaderWorkerSet g: waiting; LeaderWorkerSet g: waiting"},
+    {"workers from before the set had a queue expect no leader",
+     {{SET("LeaderCreated")}, {UNQUEUED("g-0-1", "g-0")}},
+     .gangs = "LeaderWorkerSet g: launching in root.default, worker 1/1"},
+    {"nor does such a leader expect workers",
+     {{SET("LeaderCreated")}, {UNQUEUED("g-0", "g"), .spec = BOUND}},
+     .gangs = "LeaderWorkerSet g: running in root.default, leader 1/1"},
+    {"an heir still has its place in line after a restart",
+     {{.pods = 1, .labels = IN_A, .spec = CPUS(5), .seconds_older = 9},
+      {.pods = 1,
+       NEW,
+       .spec = CPUS(5),
+       .annotations =
+           "'muster/state':{'version':1,'uid':'p2','revision':1,'queuedAt':1600000000000}"}},
+     .gangs = "Pod p1: waiting; Deployment g: launching in root.a, main 1/1"},
 };
 
 static void test_scene(void **state)
@@ -209,6 +242,170 @@ static void test_a_group_keeps_its_room_while_its_pods_are_made_again(void **sta
     rig_close();
 }
 
+#define ORDERED(cpus)                                                                     \
+    .kind = &stateful_set_kind, .labels = IN_A,                                           \
+    .spec = "'replicas':2,'podManagementPolicy':'OrderedReady','updateStrategy':{'type':" \
+            "'RollingUpdate'},'template':" TEMPLATE(cpus)
+#define ORDINAL(n) .pods = 1, .name = "g-" #n, .owner = OF("StatefulSet", "g"), .labels = IN_A
+#define BY_DEFAULT "'muster/routed-by-default':'true'"
+#define NOWHERE "'nodeSelector':{'zone':'y'}"
+#define PROGRESS(reason) "'conditions':[{'type':'Progressing','reason':'" reason "'}]"
+
+/* A gang of two runs. Then one pod stops, and the next cannot be placed. */
+static const struct loss {
+    const char *name;
+    struct objects parent, stays, stops, comes;
+    bool is_timed; /* so that the gang will go back to the queue */
+} losses[] = {
+    {"a lost member ends a gang",
+     {DEPLOYMENT(2), .status = PROGRESS("NewReplicaSetAvailable")},
+     {.pods = 1, OLD, .annotations = GANG, .spec = BOUND},
+     {.pods = 1, .name = "old", OLD, .annotations = GANG, .spec = BOUND},
+     {.pods = 1, OLD, .annotations = GANG, .spec = NOWHERE},
+     .is_timed = true},
+    {"but not in an update",
+     {DEPLOYMENT(2), .status = "'replicas':2,'updatedReplicas':1"},
+     {.pods = 1, OLD, .annotations = GANG, .spec = BOUND},
+     {.pods = 1, .name = "old", OLD, .annotations = GANG, .spec = BOUND},
+     .comes = {.pods = 1, NEW, .annotations = GANG, .spec = NOWHERE}},
+    {"nor at its last pod",
+     {DEPLOYMENT(2), .status = PROGRESS("ReplicaSetUpdated")},
+     {.pods = 1, NEW, .annotations = GANG, .spec = BOUND},
+     {.pods = 1, .name = "old", OLD, .annotations = GANG, .spec = BOUND},
+     .comes = {.pods = 1, NEW, .annotations = GANG, .spec = NOWHERE}},
+    {"nor if a larger pod comes in turn",
+     {ORDERED(8), .status = "'currentRevision':'old','updateRevision':'new'"},
+     {ORDINAL(0), .annotations = GANG, .spec = BOUND},
+     {ORDINAL(1), .annotations = GANG, .spec = BOUND},
+     .comes = {ORDINAL(1), .annotations = GANG, .spec = CPUS(8)}},
+    {"nor one that is routed by default",
+     {DEPLOYMENT(2)},
+     {.pods = 1, OLD, .annotations = GANG "," BY_DEFAULT, .spec = BOUND},
+     {.pods = 1, .name = "old", OLD, .annotations = GANG "," BY_DEFAULT, .spec = BOUND},
+     .comes = {.pods = 1, OLD, .annotations = GANG "," BY_DEFAULT, .spec = NOWHERE}},
+};
+
+static void test_loss(void **state)
+{
+    const struct loss *row = *state;
+    struct objects stays = row->stays;
+    struct gang_memory memory = {0};
+
+    stays.name = "g-0";
+    rig_open();
+    rig_put(row->parent);
+    rig_put(stays);
+    rig_put(row->stops);
+    rig_start();
+    stop(row->stops);
+    rig_put(row->comes);
+    assert_contains(rig_gangs(), "g: running");
+    sched_gang_memory(rig_sched(), "g-0-group", &memory);
+    assert_int_equal(memory.lost_since != 0, row->is_timed);
+    gang_memory_clear(&memory);
+    rig_close();
+}
+
+static void test_a_worker_is_planned_with_the_claim_that_it_will_have(void **state)
+{
+    (void)state;
+    rig_open();
+    rig_list("/api/v1/persistentvolumeclaims",
+             "{'metadata':{'namespace':'ns','name':'data-g-0-2','uid':'c'},'spec':{}}");
+    rig_put((struct objects){
+        .kind = &leader_worker_set_kind,
+        .labels = IN_A,
+        .spec =
+            "'startupPolicy':'LeaderReady','leaderWorkerTemplate':{'volumeClaimTemplates':[{"
+            "'metadata':{'name':'data'},'spec':{}}],'workerTemplate':{'metadata':{'labels':{" IN_A
+            "}},'spec':{" CPUS(1) "}}}"});
+    rig_put((struct objects){LEADER});
+    rig_start();
+    assert_string_equal(rig_gangs(), "LeaderWorkerSet g: waiting");
+    assert_contains(rig_why(), "data-g-0-2");
+    rig_close();
+}
+
+#define BOBS "'muster/user':'bob'"
+
+static void test_a_gang_gives_up_the_room_of_a_pod_that_has_another_user(void **state)
+{
+    const struct objects last = {ORDINAL(1), .annotations = GANG, .spec = BOUND "," CPUS(4)};
+
+    (void)state;
+    rig_open();
+    rig_put((struct objects){ORDERED(4)});
+    rig_put((struct objects){ORDINAL(0), .annotations = GANG, .spec = BOUND "," CPUS(4)});
+    rig_put(last);
+    rig_start();
+    stop(last);
+    rig_put((struct objects){ORDINAL(1), .annotations = GANG "," BOBS, .spec = CPUS(4)});
+    assert_string_equal(rig_gangs(), "StatefulSet g: running in root.a, replica-0 1/1; "
+                                     "StatefulSet g: launching in root.a, replica-1 1/1");
+    rig_close();
+}
+
+static void test_a_new_template_adds_no_workers_to_an_old_group(void **state)
+{
+    struct objects set = {.kind = &leader_worker_set_kind,
+                          .spec = "'leaderWorkerTemplate':{'workerTemplate':" TEMPLATE(1) "}",
+                          .labels = IN_A};
+
+    (void)state;
+    rig_open();
+    rig_put(set);
+    rig_put((struct objects){UNQUEUED("g-0", "g"), .spec = BOUND});
+    rig_start();
+    set.spec =
+        "'leaderWorkerTemplate':{'workerTemplate':{'spec':{'schedulerName':'muster'," CPUS(1) "}}}";
+    rig_put(set);
+    assert_string_equal(rig_gangs(), "LeaderWorkerSet g: running in root.default, leader 1/1");
+    rig_close();
+}
+
+static void test_each_heir_gets_a_place_in_line(void **state)
+{
+    struct objects old = {.pods = 1, OLD, .spec = BOUND "," CPUS(4), .seconds_older = 60};
+    const struct objects heir = {.pods = 1, NEW, .annotations = BOBS, .spec = CPUS(4)};
+
+    (void)state;
+    rig_open();
+    rig_put((struct objects){DEPLOYMENT(2)});
+    rig_put(old);
+    rig_put(old);
+    rig_start();
+    add_rival(CPUS(4));
+    old.name = "p1";
+    stop(old);
+    old.name = "p2";
+    stop(old);
+    rig_put(heir);
+    rig_put(heir);
+    assert_string_equal(rig_gangs(), "Pod rival: waiting; "
+                                     "Deployment g: launching in root.a, main 1/1; "
+                                     "Deployment g: launching in root.a, main 1/1");
+    rig_close();
+}
+
+static void test_another_users_pod_has_the_place_of_its_gang(void **state)
+{
+    struct objects old = {
+        .pods = 1, OLD, .annotations = GANG, .spec = BOUND "," CPUS(4), .seconds_older = 60};
+
+    (void)state;
+    rig_open();
+    rig_put((struct objects){DEPLOYMENT(2)});
+    rig_put(old);
+    rig_put(old);
+    rig_start();
+    add_rival(CPUS(4));
+    old.name = "p2";
+    stop(old);
+    rig_put((struct objects){.pods = 1, NEW, .annotations = GANG "," BOBS, .spec = CPUS(4)});
+    assert_contains(rig_gangs(), "Pod rival: waiting; Deployment g: launching");
+    rig_close();
+}
+
 #define STRATEGY(unavailable, surge) \
     "'strategy':{'rollingUpdate':{'maxUnavailable':" unavailable ",'maxSurge':" surge "}}"
 #define GROUPS(surge) \
@@ -250,9 +447,14 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_no_room_is_kept_for_another_schedulers_replica),
         cmocka_unit_test(test_a_group_keeps_its_room_while_its_pods_are_made_again),
+        cmocka_unit_test(test_a_worker_is_planned_with_the_claim_that_it_will_have),
+        cmocka_unit_test(test_a_gang_gives_up_the_room_of_a_pod_that_has_another_user),
+        cmocka_unit_test(test_a_new_template_adds_no_workers_to_an_old_group),
+        cmocka_unit_test(test_each_heir_gets_a_place_in_line),
+        cmocka_unit_test(test_another_users_pod_has_the_place_of_its_gang),
     };
 
     return RUN_TABLE(test_scene, scenes) + RUN_TABLE(test_succession, successions) +
-           RUN_TABLE(test_which_updates_need_spare_room, updates) +
+           RUN_TABLE(test_loss, losses) + RUN_TABLE(test_which_updates_need_spare_room, updates) +
            cmocka_run_group_tests(tests, NULL, NULL);
 }
