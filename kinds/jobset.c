@@ -16,6 +16,7 @@
 #define EXCLUSIVE_KEY ALPHA_KEY("exclusive-topology")
 #define JOB_KEY "jobset.sigs.k8s.io/job-key"
 #define TAINT_KEY "alpha.jobset.sigs.k8s.io/no-schedule"
+#define CLAIMS_PATH "spec.volumeClaimPolicies"
 #define WISH_KEY(name) "kueue.x-k8s.io/podset-" name
 
 /* Each has a template and a dry run of its own. */
@@ -87,7 +88,7 @@ static struct pod_set read_jobs(struct outline *outline, json_object *jobset, si
     /* One Job's success says nothing of the others. */
     if (set.completions == UNTIL_ONE_SUCCEEDS)
         set.completions = set.minimum;
-    JSON_EACH (policy, json_array(jobset, "spec.volumeClaimPolicies")) {
+    JSON_EACH (policy, json_array(jobset, CLAIMS_PATH)) {
         JSON_EACH (claim, json_array(policy.value, "templates"))
             add_claim(outline, &set, jobset, claim.value);
     }
@@ -224,6 +225,14 @@ static bool read_jobset(const struct kind *kind, json_object *jobset, struct out
     return jobset_read_sets(outline, jobset, err) && outline_read_request(outline, jobset, err);
 }
 
+/* JobSet's webhook fills in defaults here only at creation, and the list may not change. Trainer
+ * applies it without them, and so could never resume the JobSet. */
+static void prepare(json_object *jobset, json_object *old)
+{
+    if (json_array(jobset, CLAIMS_PATH) && json_array(old, CLAIMS_PATH))
+        json_set(jobset, CLAIMS_PATH, json_copy(json_array(old, CLAIMS_PATH)));
+}
+
 const char *jobset_set_of_pod(json_object *pod, const char *name)
 {
     const char *job = label_of(pod, batch_job_kind.pod_labels.job);
@@ -254,5 +263,6 @@ const struct kind jobset_kind = {
     .read = read_jobset,
     .suspend_path = "spec.suspend",
     .pod_labels = JOBSET_POD_LABELS,
+    .prepare = prepare,
     .owns_job_pod = owns_job_pod,
 };

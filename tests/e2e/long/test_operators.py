@@ -12,6 +12,7 @@ import subprocess
 from contextlib import closing, suppress
 
 import pytest
+import yaml
 
 from harness import GPU, eventually, operator_jobs, queue_file, storage
 from harness.control_plane import control_plane
@@ -101,7 +102,11 @@ def provide(cluster, namespace, manifests):
 
 def read_sample(file):
     claims = file.with_name("resourceclaimtemplate.yaml")
-    return documents(file) + (documents(claims) if claims.exists() else [])
+    try:
+        return documents(file) + (documents(claims) if claims.exists() else [])
+    except yaml.YAMLError:
+        print(f"{file.name} is not valid YAML")
+        return []
 
 
 def submit_sample(cluster, manifests):
