@@ -80,6 +80,7 @@ class Operators:
         variables["KUBERNETES_SERVICE_HOST"] = "127.0.0.1"
         variables["KUBERNETES_SERVICE_PORT"] = str(ports["kube-apiserver"])
         variables |= {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost"}
+        variables["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
         log = self._stack.enter_context((self._directory / f"{name}.log").open("w"))
         command = [sources() / "bin" / command[0], *command[1:]]
         process = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | variables)

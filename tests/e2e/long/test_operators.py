@@ -306,8 +306,10 @@ class TestRealOperators:
         samples = {f"{file.parent.name}/{file.name}": read_sample(file) for file in files}
         names = [n for n, found in samples.items() if any(m.get("kind") in KINDS for m in found)]
         problems = {}
-        for first in range(0, len(names), 16):
-            problems |= run_samples(cluster, muster, {n: samples[n] for n in names[first:][:16]})
+        # Each of Spark's starts a JVM.
+        size = 1 if project == "spark" else 16
+        for first in range(0, len(names), size):
+            problems |= run_samples(cluster, muster, {n: samples[n] for n in names[first:][:size]})
         print(f"{len(names) - len(problems)} of {len(names)} samples ran")
         print(*(f"{name}: {problem}" for name, problem in problems.items()), sep="\n")
         assert names
