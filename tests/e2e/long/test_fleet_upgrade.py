@@ -7,9 +7,6 @@ from harness.clock import wait_for_the_next_second
 from harness.kinds import uids
 from harness.release import released_muster
 
-# With test_upgrade.py, so that no other worker waits for the release to be built.
-pytestmark = pytest.mark.xdist_group("upgrade")
-
 
 @pytest.fixture(scope="session")
 def release():
