@@ -375,8 +375,7 @@ def canary(case, target):
     driver, (home,) = _Driver(case), target.homes
     devices = driver.devices(3)
     driver.ask(target, driver.request())
-    # The last, since a kube-scheduler that has yet to see the claim hands out the first ones.
-    shared = driver.take(driver.publish(home, devices), devices[-1:], by=home)
+    shared = driver.take(driver.publish(home, devices), devices[:1], by=home)
     target.add(**build.claiming(shared=[shared]))
 
 

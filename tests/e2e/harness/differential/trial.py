@@ -167,9 +167,11 @@ class Trial:
         with_devices = any(has_devices(case.seed) for case in self._cases)
         last = canary(f"{self._cases[0].seed}-canary", with_devices)
         self._set_up([last])
-        self._create([*referee.witnesses(last), last.job()])
-        names = [f"{last.name}-witness-0", f"{last.name}-worker-0"]
-        eventually(lambda: all("nodeName" in self._seen("Pod", name)["spec"] for name in names))
+        # In turn, since the two kube-schedulers could otherwise both hand out the same device.
+        self._create(referee.witnesses(last))
+        eventually(lambda: "nodeName" in self._seen("Pod", f"{last.name}-witness-0")["spec"])
+        self._create([last.job()])
+        eventually(lambda: "nodeName" in self._seen("Pod", f"{last.name}-worker-0")["spec"])
 
     def _ask_kube_scheduler(self, cases):
         probes = {case.name: referee.probe(case) for case in cases}
