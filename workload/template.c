@@ -55,3 +55,12 @@ json_object *template_add_container(json_object *template, const char *path, con
     json_push(json_ensure_array(template, path), container);
     return container;
 }
+
+void template_make_probe(json_object *pod, const char *namespace)
+{
+    json_remove(pod, "metadata.name");
+    json_set_text(pod, "apiVersion", "v1");
+    json_set_text(pod, "kind", "Pod");
+    json_set_text(pod, "metadata.generateName", "probe-");
+    json_set_text(pod, "metadata.namespace", namespace);
+}

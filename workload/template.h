@@ -15,4 +15,7 @@ void template_append(json_object *root, const char *path, json_object *items);
 json_object *template_add_container(json_object *template, const char *path, const char *name,
                                     const char *image, const char *cpu, const char *memory);
 
+/* Turns a copy of a template into a pod that a dry run can create. */
+void template_make_probe(json_object *pod, const char *namespace);
+
 #endif

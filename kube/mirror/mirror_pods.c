@@ -3,7 +3,6 @@
  * lately shown deleted. */
 #include "kube/mirror/mirror_state.h"
 
-#include "base/atom.h"
 #include "base/duration.h"
 #include "base/error.h"
 #include "base/log.h"
@@ -92,13 +91,8 @@ bool mirror_has_claims(const struct mirror *mirror, const struct pod_shape *shap
 
 bool mirror_has_volume_claim(const struct mirror *mirror, const char *namespace, const char *name)
 {
-    char *text = xasprintf("%s/%s", namespace, name);
-    const char *key = atom_get(text);
-    bool exists = storage_get(mirror_storage(mirror), STORAGE_CLAIM, key) != NULL;
-
-    atom_release(key);
-    free(text);
-    return exists;
+    return storage_get(mirror_storage(mirror), STORAGE_CLAIM, object_key(namespace, name).text) !=
+           NULL;
 }
 
 static void read_claims(const struct mirror *mirror, struct decoded_pod *decoded)

@@ -18,15 +18,6 @@ static bool is_empty(const struct group *group)
            !group_is_vacant(group);
 }
 
-/* The group stays for its object, and starts anew with its next pod. */
-static void forget_gang(struct group *group)
-{
-    atom_replace(&group->uid, NULL);
-    job_record_clear(&group->record);
-    group->record = (struct job_record){0};
-    group->phase = GANG_WAITING;
-}
-
 static void submit_or_drop(struct group *group)
 {
     struct gated_controller *controller = group->controller;
@@ -41,7 +32,7 @@ static void submit_or_drop(struct group *group)
     }
     sched_drop_gang(driver_change(controller->link.driver), group->uid);
     if (group->object)
-        forget_gang(group);
+        group_forget_gang(group);
     else
         group_destroy(group);
 }

@@ -123,6 +123,14 @@ int64_t group_now(const struct group *group)
     return loop_now(group->controller->loop);
 }
 
+void group_forget_gang(struct group *group)
+{
+    atom_replace(&group->uid, NULL);
+    job_record_clear(&group->record);
+    group->record = (struct job_record){0};
+    group->phase = GANG_WAITING;
+}
+
 void group_touch(struct group *group)
 {
     if (group->is_proposal)

@@ -213,6 +213,9 @@ void group_take_object(struct group *group, json_object *object);
 /* No further pod joins it, and its name is free. */
 void group_close(struct group *group);
 
+/* Once the core has dropped its gang: the group stays, and its pods begin a new one. */
+void group_forget_gang(struct group *group);
+
 /* Whether it is a PodGroup that an operator has made for a job that muster queues. The job has the
  * pods and the room, and the PodGroup is no gang. */
 bool group_serves_a_job(const struct group *group);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "launch/gated/roles.h"
 #include "workload/shapes.h"
+#include "workload/template.h"
 
 struct probe {
     struct shape_use use;
@@ -46,11 +47,7 @@ static json_object *pod_from(const struct group *group, json_object *template)
 
     routing_take(&group->controller->routing, pod);
     stamp_remove(pod);
-    json_remove(pod, "metadata.name");
-    json_set_text(pod, "apiVersion", "v1");
-    json_set_text(pod, "kind", "Pod");
-    json_set_text(pod, "metadata.generateName", "probe-");
-    json_set_text(pod, "metadata.namespace", group->namespace);
+    template_make_probe(pod, group->namespace);
     return pod;
 }
 

@@ -183,10 +183,8 @@ static void queue_again(struct group *group)
     int64_t revision = group->record.revision;
 
     sched_drop_gang(driver_change(group->controller->link.driver), group->uid);
-    atom_replace(&group->uid, NULL);
-    job_record_clear(&group->record);
-    group->record = (struct job_record){.revision = revision + 1};
-    group->phase = GANG_WAITING;
+    group_forget_gang(group);
+    group->record.revision = revision + 1;
 }
 
 void succession_advance(struct group *group)

@@ -21,6 +21,7 @@
 #include "workload/record.h"
 #include "workload/scope.h"
 #include "workload/shapes.h"
+#include "workload/template.h"
 
 struct held_job {
     json_object *object; /* the last valid version, which the outline borrows from */
@@ -48,11 +49,7 @@ static json_object *build_probe(const struct shape_use *use)
 
     for (size_t i = 0; labels && !selects_by_label && i < ARRAY_LEN(own_labels); i++)
         json_object_object_del(labels, own_labels[i]);
-    json_remove(pod, "metadata.name");
-    json_set_text(pod, "apiVersion", "v1");
-    json_set_text(pod, "kind", "Pod");
-    json_set_text(pod, "metadata.generateName", "probe-");
-    json_set_text(pod, "metadata.namespace", group->namespace);
+    template_make_probe(pod, group->namespace);
     return pod;
 }
 
