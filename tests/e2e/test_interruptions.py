@@ -132,13 +132,18 @@ def test_peers_that_exit_after_an_interruption_restart_the_gang_for_free(cluster
 
 
 @pytest.mark.parametrize("disturb", [drain, shut_down])
-def test_a_chief_that_saves_and_exits_0_with_a_peer_has_not_succeeded(cluster, muster, disturb):
+def test_a_chief_that_saves_and_exits_0_with_a_peer_has_not_succeeded(
+    cluster, muster, api, disturb
+):
     cluster.add_nodes(3, gpus=1)
     muster.start()
     gang = cluster.submit(tfjob("a", 2, gpus=1, restart="OnFailure", run_policy=NO_RETRIES))
     before = wait_members(gang, 2)
     cluster.script_pod("a-worker-1", stop_seconds=3)
-    disturb(cluster, node_of(cluster, "a-worker-1"))
+    node = node_of(cluster, "a-worker-1")
+    disturb(cluster, node)
+    # A real chief takes a while to save. Nodes and pods have separate watches, in no order.
+    eventually(lambda: node not in api.names("/api/v1/nodes?state=Ready"), "muster to see that")
     cluster.script_pod("a-worker-0", exit_code=0)
     wait_members(gang, 2, without=before.values())
     assert "retries" not in record(gang)

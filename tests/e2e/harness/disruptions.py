@@ -53,8 +53,9 @@ def drain(cluster, node):
 
 
 def shut_down(cluster, node):
-    """Gracefully, as on a spot reclaim."""
+    """Gracefully, as on a spot reclaim. Returns once its kubelet has said so."""
     cluster.script_node(node, kubelet="shutdown")
+    eventually(lambda: _readiness(cluster, node) == "False", f"{node} to be shutting down")
 
 
 def kill_node(cluster, node):
