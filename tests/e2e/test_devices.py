@@ -138,8 +138,9 @@ def test_a_pod_with_claims_is_routed_and_charged_for_the_claim_it_got(cluster, a
     eventually(lambda: cluster.get("Pod", "large")["status"].get("resourceClaimStatuses"))
     cluster.delete("ResourceClaimTemplate", "swapped")
     cluster.create(claim_template("swapped"))
-    # Once this one runs, muster has seen the smaller template.
-    cluster.run_pod(pod("small", spec=claiming("swapped")))
+    # Once this one runs, muster has seen the smaller template, which came earlier in the watch.
+    cluster.create(claim_template("later"))
+    cluster.run_pod(pod("small", spec=claiming("later")))
     eventually(lambda: "QueueFull" in queued_reason(cluster, "large"))
     assert gpus_used(api, "team")["muster/gpu"] == 2
     for name in ("first", "small"):
