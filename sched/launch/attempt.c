@@ -2,6 +2,7 @@
 #include "sched/launch/attempt.h"
 
 #include "base/atom.h"
+#include "sched/gang/clock.h"
 #include "sched/gang/member.h"
 #include "sched/gang/notices.h"
 #include "sched/gang/roles.h"
@@ -13,6 +14,8 @@
 
 /* A record that cannot be written must not stop the cluster. */
 #define STORE_PATIENCE_MS (2 * SECOND_MS)
+
+#define BINDING_AWAITED_MS SECOND_MS
 
 static void count_objects(struct sched *sched, struct gang *gang)
 {
@@ -123,6 +126,22 @@ void attempt_restore(struct sched *sched, struct gang *gang, const struct gang_m
     link_pods(sched, gang);
 }
 
+void attempt_run(struct sched *sched, struct gang *gang)
+{
+    gang->phase = GANG_RUNNING;
+    gang->setbacks.has_evicted = false;
+    gang->setbacks.wasted_evictions = 0;
+    VEC_EACH (role, &gang->roles) {
+        for (uint32_t i = 0; i < role->required; i++)
+            role->members[i].has_joined = true;
+    }
+    /* Until then only its pods show that it runs, and they may vanish. */
+    if (gang->launch == LAUNCH_GATED_LATER)
+        clock_store_later(sched, gang);
+    attempt_count(sched, gang);
+    gang_announce(sched, gang);
+}
+
 void attempt_end(struct sched *sched, struct gang *gang, enum gang_phase phase, const char *why)
 {
     gang->phase = phase;
@@ -163,8 +182,34 @@ static int64_t next_backoff(const struct sched *sched, struct gang *gang)
     return MIN(backoff, sched->options.backoff_most);
 }
 
+/* To end a launch would cost the pods that it has bound, so a gang that is never evicted runs with
+ * those. While a binding is under way, it is too early to tell. */
+static bool outlasts_failed_launch(struct sched *sched, struct gang *gang)
+{
+    bool is_binding = false;
+
+    if (!gang->terms.never_victim || gang->phase != GANG_LAUNCHING)
+        return false;
+    GANG_MEMBERS_EACH (member, gang) {
+        const struct pod *pod = member_working_pod(member);
+
+        if (pod && pod->node) {
+            attempt_run(sched, gang);
+            gang_touch(sched, gang);
+            return true;
+        }
+        is_binding |= pod && pod->binding == BINDING_SENT;
+    }
+    if (is_binding)
+        gang_wake_at(sched, gang, sched->now + BINDING_AWAITED_MS);
+    return is_binding;
+}
+
 void attempt_fail(struct sched *sched, struct gang *gang, enum setback setback, const char *why)
 {
+    if (setback != SETBACK_REQUEUED && outlasts_failed_launch(sched, gang))
+        return;
+
     bool own_fault = setback == SETBACK_LAUNCH_FAILED || setback == SETBACK_REQUEUED;
     struct resources held = {0};
 

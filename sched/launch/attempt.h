@@ -11,10 +11,14 @@ void attempt_begin(struct sched *sched, struct gang *gang, const struct plan *pl
 /* Takes up an attempt that the cluster remembers. */
 void attempt_restore(struct sched *sched, struct gang *gang, const struct gang_memory *memory);
 
+/* Its launch is over, and any member that it lacks from now on is a lost one. */
+void attempt_run(struct sched *sched, struct gang *gang);
+
 /* Moves the gang to a phase in which it holds nothing. `why` is for held bind calls. */
 void attempt_end(struct sched *sched, struct gang *gang, enum gang_phase phase, const char *why);
 
-/* Sends the gang back to its queue, with a back-off unless the fault was not its own. */
+/* Sends the gang back to its queue, with a back-off unless the fault was not its own. One that is
+ * never evicted stays admitted if its launch has bound a pod. */
 void attempt_fail(struct sched *sched, struct gang *gang, enum setback setback, const char *why);
 
 /* Others wait for the record of a gang that was sent back, but not for long. */

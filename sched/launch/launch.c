@@ -300,29 +300,13 @@ static int64_t launch_allowance(const struct sched *sched, const struct gang *ga
     return allowance;
 }
 
-static void begin_running(struct sched *sched, struct gang *gang)
-{
-    gang->phase = GANG_RUNNING;
-    gang->setbacks.has_evicted = false;
-    gang->setbacks.wasted_evictions = 0;
-    VEC_EACH (role, &gang->roles) {
-        for (uint32_t i = 0; i < role->required; i++)
-            role->members[i].has_joined = true;
-    }
-    /* Until then only its pods show that it runs, and they may vanish. */
-    if (gang->launch == LAUNCH_GATED_LATER)
-        clock_store_later(sched, gang);
-    attempt_count(sched, gang);
-    gang_announce(sched, gang);
-}
-
 static void watch_launch(struct sched *sched, struct gang *gang)
 {
     const struct member *late = laggard(gang);
     int64_t deadline = gang->attempt.launch_began + launch_allowance(sched, gang);
 
     if (!late) {
-        begin_running(sched, gang);
+        attempt_run(sched, gang);
     } else if (gang->attempt.deferred) {
         return;
     } else if (sched->now >= deadline) {

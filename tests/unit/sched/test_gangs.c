@@ -111,6 +111,26 @@ static struct job *launch_by_hand(struct world *world, int count, int offered)
     return job;
 }
 
+static void test_one_refused_binding_does_not_end_a_gang_that_is_never_evicted(void **state)
+{
+    struct world *world = *state;
+
+    world_add_machines(world, 1, (struct machine){0});
+
+    struct job *job =
+        world_submit(world, (struct job){.parts = {{.count = 2}}, .never_victim = true});
+
+    world_run(world);
+    world_reconcile(world, job);
+    for (int i = 0; i < 2; i++)
+        world_offer(world, world_find_pod(world, job, 0, i));
+    world_run(world);
+    assert_true(world_bind(world, world_find_pod(world, job, 0, 0), BIND_REJECTED, false));
+    world_settle(world);
+    assert_int_equal(job_bound(world, job), 2);
+    assert_int_equal(job_status(world, job).attempt, 1);
+}
+
 static void test_nobody_is_bound_until_all_have_arrived(void **state)
 {
     struct world *world = *state;
@@ -438,6 +458,7 @@ int main(void)
         WORLD_TEST(test_a_resource_quota_is_never_split),
         WORLD_TEST(test_refused_bindings_make_way_for_the_next),
         WORLD_TEST(test_back_off_doubles),
+        WORLD_TEST(test_one_refused_binding_does_not_end_a_gang_that_is_never_evicted),
         WORLD_TEST(test_nobody_is_bound_until_all_have_arrived),
         WORLD_TEST(test_a_restart_completes_a_partly_bound_gang),
         WORLD_TEST(test_a_repeated_bind_counts_once),
