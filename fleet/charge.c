@@ -95,8 +95,12 @@ static void add_sets(const struct bill *bill)
 
     outline_read(&outline, job->spec.kind, manifest, NULL);
     VEC_EACH (set, &outline.sets) {
-        if (set->width > 0)
-            add_pods(bill, set->template, (int32_t)set->width);
+        /* An autoscaler asks only its member, so all that it may add is counted beforehand. */
+        int64_t count = MIN(MAX(set->width, set->ceiling), GANG_MEMBERS_MAX);
+
+        bill->charge->is_unbounded |= set->ceiling >= INT32_MAX;
+        if (count > 0)
+            add_pods(bill, set->template, (int32_t)count);
     }
     outline_clear(&outline);
     json_free(manifest);

@@ -1,5 +1,5 @@
-/* charge.h - what one version of a job counts against the hub's ResourceQuotas: all its replicas,
- * as their templates ask, and their claims at a member's prices. */
+/* charge.h - what one version of a job counts against the hub's ResourceQuotas: all the replicas
+ * that it may have, as their templates ask, and their claims at a member's prices. */
 #ifndef MUSTER_FLEET_CHARGE_H
 #define MUSTER_FLEET_CHARGE_H
 
@@ -21,6 +21,7 @@ struct charge {
     VEC(struct charge_item) items;
     json_object *prices; /* see prices.h; NULL unless charge_needs_member() */
     bool lacks_member;   /* it needs one, and only its record has priced it */
+    bool is_unbounded;   /* it has an autoscaler with no maximum */
     char digest[24];     /* of the version of the job that this is from */
 };
 

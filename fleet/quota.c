@@ -131,15 +131,21 @@ void quota_charge(struct hub_job *job, const struct fleet_member *member)
         view_drop_guest(member->view, job->key);
 }
 
-static void explain(const struct quota_excess *excess, const char *namespace, struct error *why)
+static void explain(const struct quota_excess *excess, const char *namespace, bool is_unbounded,
+                    struct error *why)
 {
     struct buffer text = {0};
 
     resource_format(&text, excess->resource, excess->hard);
     buffer_puts(&text, ", with ");
     resource_format(&text, excess->resource, excess->used);
-    buffer_puts(&text, " in use across the fleet, and the job needs ");
-    resource_format(&text, excess->resource, excess->asked);
+    buffer_puts(&text, " in use across the fleet, and the job ");
+    if (is_unbounded) {
+        buffer_puts(&text, "may scale without limit: set its maxReplicas or maxExecutors");
+    } else {
+        buffer_puts(&text, "needs ");
+        resource_format(&text, excess->resource, excess->asked);
+    }
     error_set(why, "The hub's ResourceQuota %s in namespace %s limits %s%s to %s.", excess->quota,
               namespace, resource_counts_claims(excess->resource) ? "" : excess->prefix,
               resource_name(excess->resource), buffer_text(&text));
@@ -181,7 +187,7 @@ bool quota_allows(struct hub_job *job, const struct fleet_member *member, bool m
 
     count(job, 1);
     if (!allowed)
-        explain(&excess, job->spec.namespace, why);
+        explain(&excess, job->spec.namespace, wanted.is_unbounded, why);
     charge_clear(&wanted);
     return allowed;
 }

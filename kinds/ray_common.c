@@ -91,7 +91,8 @@ static bool check_template(json_object *group, const char *where, struct error *
 }
 
 /* What the autoscaler adds is beyond the minimum, and so is what it may take away. */
-static bool count_workers(const struct fields *fields, bool is_autoscaled, int64_t *count)
+static bool count_workers(const struct fields *fields, bool is_autoscaled, int64_t *count,
+                          int64_t *ceiling)
 {
     int64_t least = 0;
     int64_t most = INT32_MAX;
@@ -107,6 +108,7 @@ static bool count_workers(const struct fields *fields, bool is_autoscaled, int64
         return false;
     replicas = is_autoscaled || replicas < least ? least : MIN(replicas, most);
     *count = is_suspended ? 0 : replicas * hosts;
+    *ceiling = is_autoscaled && !is_suspended ? most * hosts : 0;
     return true;
 }
 
@@ -114,13 +116,16 @@ static bool read_workers(struct outline *outline, json_object *cluster, const st
 {
     const char *name = json_text(fields->parent, "groupName");
     int64_t count = 0;
+    int64_t ceiling = 0;
 
     if (text_is_empty(name))
         return error_set(fields->err, "%s.groupName: is required", fields->where);
     if (!check_template(fields->parent, fields->where, fields->err) ||
-        !count_workers(fields, json_flag(cluster, "enableInTreeAutoscaling", false), &count))
+        !count_workers(fields, json_flag(cluster, "enableInTreeAutoscaling", false), &count,
+                       &ceiling))
         return false;
     add_wait_for_head(add_group(outline, cluster, fields->parent, name, count), cluster);
+    VEC_LAST(&outline->sets).ceiling = ceiling;
     return true;
 }
 

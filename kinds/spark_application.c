@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/duration.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "kinds/table.h"
@@ -23,6 +24,9 @@
 #define JVM_OVERHEAD 0.1
 #define OTHER_OVERHEAD 0.4
 #define EXECUTORS 2
+
+/* spark-submit starts a JVM and may fetch packages, and the operator runs only a few at once. */
+#define SUBMIT_MS (5 * MINUTE_MS)
 
 #define MIB (1024.0 * 1024.0)
 #define MIB_MAX 1e12
@@ -264,15 +268,32 @@ static bool read_role(struct outline *outline, const struct role *role, int64_t 
     return fill_container(role, container);
 }
 
+static bool is_dynamic(json_object *app)
+{
+    return json_flag(app, "spec.dynamicAllocation.enabled", false) ||
+           text_equal(conf(app, "spark.dynamicAllocation.enabled"), "true");
+}
+
 /* What dynamic allocation adds is beyond the minimum, and so is what it may take away. */
 static int64_t least_executors(json_object *app)
 {
-    if (json_flag(app, "spec.dynamicAllocation.enabled", false) ||
-        text_equal(conf(app, "spark.dynamicAllocation.enabled"), "true"))
+    if (is_dynamic(app))
         return count_of(app, "spec.dynamicAllocation.minExecutors",
                         conf(app, "spark.dynamicAllocation.minExecutors"), 0);
     return count_of(app, "spec.executor.instances", conf(app, "spark.executor.instances"),
                     EXECUTORS);
+}
+
+static bool read_executors(struct outline *outline, const struct role *role)
+{
+    json_object *app = role->app;
+    bool valid = read_role(outline, role, least_executors(app));
+
+    if (is_dynamic(app))
+        VEC_LAST(&outline->sets).ceiling =
+            count_of(app, "spec.dynamicAllocation.maxExecutors",
+                     conf(app, "spark.dynamicAllocation.maxExecutors"), INT32_MAX);
+    return valid;
 }
 
 static bool read_application(const struct kind *kind, json_object *app, struct outline *outline,
@@ -288,7 +309,7 @@ static bool read_application(const struct kind *kind, json_object *app, struct o
                         json_text(app, "status.applicationState.errorMessage"),
                         json_text(app, "status.terminationTime"));
     outline->grows = true;
-    return read_role(outline, &driver, 1) && read_role(outline, &executor, least_executors(app)) &&
+    return read_role(outline, &driver, 1) && read_executors(outline, &executor) &&
            outline_read_request(outline, app, err);
 }
 
@@ -355,6 +376,7 @@ const struct kind spark_application_kind = {
     .versions = {"sparkoperator.k8s.io/v1beta2"},
     .read = read_application,
     .suspend_path = "spec.suspend",
+    .start_allowance = SUBMIT_MS,
     .ttl_path = "spec.timeToLiveSeconds",
     .fail = fail,
     .pod_labels = {.job = "sparkoperator.k8s.io/app-name",

@@ -12,6 +12,9 @@
 /* An annotation: the job has its kind's `suspend_needs` flag only while it is suspended. */
 #define RAISED_KEY "muster/raised"
 
+/* An annotation: the JSON that the job has at its kind's `suspend_forbids` once it is resumed. */
+#define SET_ASIDE_KEY "muster/set-aside"
+
 struct outline;
 struct pod_owner;
 struct recipe;
@@ -36,10 +39,12 @@ struct kind {
     bool (*read)(const struct kind *kind, json_object *job, struct outline *outline,
                  struct error *err);
 
-    const char *suspend_path;  /* of the flag that holds it: "spec.suspend" */
-    const char *suspend_needs; /* a flag without which it may not be suspended; may be NULL */
+    const char *suspend_path;    /* of the flag that holds it: "spec.suspend" */
+    const char *suspend_needs;   /* a flag without which it may not be suspended; may be NULL */
+    const char *suspend_forbids; /* a map that cannot go with that flag; may be NULL */
     const char *deadline_path; /* of the seconds after which its controller fails it; may be NULL */
     bool is_endless;           /* it serves until it is deleted */
+    int64_t start_allowance;   /* how long its controller may take to make a first pod, if slow */
 
     /* False for a job that cannot wait as a whole, and is left alone. May be NULL. */
     bool (*is_queueable)(json_object *job);
@@ -99,8 +104,8 @@ static inline bool kind_has_marks(const struct kind *kind)
     return kind->set_of_pod != NULL;
 }
 
-/* Raises or lowers `suspend_needs` for a job that is to be suspended or not. `into` is the job
- * itself or a merge patch for it. */
+/* Raises or lowers `suspend_needs` for a job that is to be suspended or not, and sets
+ * `suspend_forbids` aside meanwhile. `into` is the job itself or a merge patch for it. */
 void kind_follow_suspension(const struct kind *kind, json_object *job, bool suspends,
                             json_object *into);
 

@@ -24,6 +24,7 @@ struct pod_set {
     json_object *batch_spec; /* of the batch Job that makes them, if one does */
     int64_t width;           /* how many run at once */
     int64_t minimum;         /* how many of those must start together */
+    int64_t ceiling;         /* how many an autoscaler may make them; 0 if it has none */
     int64_t
         completions; /* how many are to succeed, or UNTIL_ONE_SUCCEEDS; `width` if each runs once */
     int64_t succeeded;     /* according to the job's status, like the next two */

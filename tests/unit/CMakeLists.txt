@@ -26,6 +26,7 @@ endforeach()
 target_link_libraries(sched_support PUBLIC muster_config)
 
 # These write JSON as the client's tests do.
+target_sources(fleet_support PRIVATE kube/quoted.c)
 target_sources(launch_support PRIVATE kube/quoted.c)
 target_sources(workload_support PRIVATE kube/quoted.c)
 target_sources(webhook_support PRIVATE kube/quoted.c)
