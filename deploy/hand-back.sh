@@ -12,10 +12,22 @@ objects() {
 
 # resume RESOURCE CONDITION SPEC
 resume() {
-    local marks='{"annotations":{"muster/held":null,"muster/raised":null}}'
+    local marks='{"annotations":{"muster/held":null}}'
     objects "$1" "$2" | while read -r namespace name; do
         kubectl patch --namespace="$namespace" "$1" "$name" --type=merge \
             --patch="{\"metadata\":$marks,\"spec\":$3}"
+    done
+}
+
+# A RayJob gets back the fields that muster changed so that it could be suspended.
+resume_rayjobs() {
+    local marks='{"annotations":{"muster/held":null,"muster/raised":null,"muster/set-aside":null}}'
+    local spec='"suspend":false,"shutdownAfterJobFinishes":false' strategy
+    objects rayjobs.ray.io "$raised" | while read -r namespace name; do
+        strategy=$(kubectl get --namespace="$namespace" rayjobs.ray.io "$name" \
+            --output=jsonpath='{.metadata.annotations.muster/set-aside}')
+        kubectl patch --namespace="$namespace" rayjobs.ray.io "$name" --type=merge \
+            --patch="{\"metadata\":$marks,\"spec\":{$spec${strategy:+,\"deletionStrategy\":$strategy}}}"
     done
 }
 
@@ -28,9 +40,8 @@ for resource in $(kubectl get crd --output=jsonpath="$namespaced") jobs.batch; d
     *jobs.kubeflow.org) spec='{"runPolicy":{"suspend":false}}' ;;
     *) spec='{"suspend":false}' ;;
     esac
-    # Such a RayJob is to keep its cluster, and says otherwise only so that it can be suspended.
     if [[ $resource == rayjobs.ray.io ]]; then
-        resume "$resource" "$raised" '{"suspend":false,"shutdownAfterJobFinishes":false}' || status=1
+        resume_rayjobs || status=1
     fi
     # A kind that cannot be listed must not keep the others held.
     resume "$resource" "$held" "$spec" || status=1

@@ -25,6 +25,7 @@ static bool stays_on_hub(const char *key)
         ORIGIN_KEY,
         HELD_KEY,
         RAISED_KEY,
+        SET_ASIDE_KEY,
         "kubectl.kubernetes.io/last-applied-configuration",
         /* Argo CD on a member would take the copy for its own, and prune it. */
         "argocd.argoproj.io/tracking-id",

@@ -59,9 +59,7 @@ static bool read_ray_job(const struct kind *kind, json_object *job, struct outli
 {
     (void)kind;
     find_end(outline, job);
-    /* KubeRay would refuse such a job the flag that suspension needs. */
-    outline->owner_suspends =
-        json_map(job, "spec.deletionStrategy") && !json_flag(job, SHUTDOWN_PATH, false);
+
     if (!ray_read_cluster(outline, job, CLUSTER_PATH, err))
         return false;
     if (has_submitter_pod(job))
@@ -100,6 +98,7 @@ const struct kind ray_job_kind = {
     RAY_KIND("RayJob", "rayjobs", RAY_ORIGIN_LABEL),
     .read = read_ray_job,
     .suspend_needs = SHUTDOWN_PATH,
+    .suspend_forbids = "spec.deletionStrategy",
     .deadline_path = "spec.activeDeadlineSeconds",
     .is_queueable = is_queueable,
     .fail = fail,

@@ -41,11 +41,10 @@
 #define SUSPENDS_HANDSHAKE \
     OLD_HANDSHAKE " != '' && " NEW_HOLD " == '' && (" NEW_SUSPEND ") && !(" OLD_SUSPEND ")"
 
-/* Likewise its controller would fail it, if the manifest lowers the flag that suspension needs. */
-#define LOWERS_FLAG           \
-    OLD_RAISED                \
-    " != '' && (" NEW_SUSPEND \
-    ") && object.spec.?shutdownAfterJobFinishes != oldObject.spec.?shutdownAfterJobFinishes"
+/* Likewise its controller would fail it, if the manifest undoes what suspension needs. */
+#define CHANGES(field) "object.spec.?" field " != oldObject.spec.?" field
+#define CHANGES_CLEAN_UP CHANGES("shutdownAfterJobFinishes") " || " CHANGES("deletionStrategy")
+#define LOWERS_FLAG OLD_RAISED " != '' && (" NEW_SUSPEND ") && (" CHANGES_CLEAN_UP ")"
 
 struct hook {
     const char *name;

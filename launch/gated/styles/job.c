@@ -23,6 +23,8 @@
 #include "workload/shapes.h"
 #include "workload/template.h"
 
+#define ALLOWANCE_DOUBLINGS_MAX 4U
+
 struct held_job {
     json_object *object; /* the last valid version, which the outline borrows from */
     struct outline outline;
@@ -390,6 +392,20 @@ static void set_hold(struct group *group, bool holds)
     group_patch(group, false, patch);
 }
 
+/* The launch deadline counts from the first pod, if that comes within the kind's allowance. This
+ * doubles with each failure, so that a start which is always slow is in the end waited for. */
+static void allow_slow_start(struct group *group, const struct gang_status *status)
+{
+    if (!group->kind->start_allowance || status->phase != GANG_LAUNCHING)
+        return;
+
+    uint32_t doublings = MIN(group->record.gang.setbacks.failures, ALLOWANCE_DOUBLINGS_MAX);
+    int64_t until = status->admitted_at + (group->kind->start_allowance << doublings);
+    bool is_awaited = group_count(group, NULL).active == 0 && !timer_await(&group->timer, until);
+
+    sched_defer_launch(driver_change(group->controller->link.driver), group->uid, is_awaited);
+}
+
 static void act(struct group *group, const struct gang_status *status)
 {
     struct held_job *job = group->state;
@@ -404,6 +420,7 @@ static void act(struct group *group, const struct gang_status *status)
         group_see_pods_out(group, status, &job->stop_by);
     if (!group->object || may_fit)
         return;
+    allow_slow_start(group, status);
     keep_last_valid(group);
     if ((status->phase != GANG_FINISHED && group_meet_doom(group)) ||
         group_evicts_first(group, status))

@@ -30,6 +30,11 @@ SAMPLES = {
     "kuberay": ["kuberay/config/samples/*.yaml"],
     "spark": ["spark/examples/*.yaml"],
 }
+RULES = {
+    "deletionRules": [
+        {"policy": "DeleteCluster", "condition": {"jobStatus": "FAILED", "ttlSeconds": 5}}
+    ]
+}
 KINDS = [*JOBS, "JobSet"]
 SUPPORT = ["ConfigMap", "Secret", "PersistentVolumeClaim", "ServiceAccount", "TrainingRuntime"]
 SUPPORT += ["ClusterTrainingRuntime", "ResourceClaimTemplate"]
@@ -238,9 +243,35 @@ class TestRealOperators:
         assert set(wait_bound(cluster, 7)) > set(before)
         assert (list(jobs_shown(muster)), used(muster, TEAM, GPU)) == (["work"], 6)
 
+    def test_a_rayjob_with_deletion_rules_outlives_a_preemption(self, cluster, muster, admission):
+        def wait_until_suspended():
+            eventually(lambda: job().get("status", {}).get("jobDeploymentStatus") == "Suspended")
+
+        def job():
+            return cluster.get("RayJob", "work")
+
+        admission.start(QUEUES)
+        manifest = operator_jobs.ray_job("work", deletionStrategy=RULES)
+        cluster.create(manifest)
+        wait_until_suspended()
+        cluster.patch("RayJob", "work", {"spec": manifest["spec"]})
+        cluster.add_nodes(2, gpus=2)
+        wait_bound(cluster, 6)
+        cluster.create(batch_job("claim", 2, gpus=1, queue="root.owner"))
+        wait_bound(cluster, 2, "job-name=claim")
+        wait_until_suspended()
+        muster.restart()
+        end_pods(cluster, "job-name=claim")
+        wait_bound(cluster, 4, "ray.io/node-type=worker")
+        spec = job()["spec"]
+        assert (spec["deletionStrategy"], spec.get("shutdownAfterJobFinishes", False)) == (
+            RULES,
+            False,
+        )
+
     def test_handing_back_restores_a_rayjob(self, cluster, muster, admission):
         admission.start(QUEUES)
-        cluster.create(operator_jobs.ray_job("work"))
+        cluster.create(operator_jobs.ray_job("work", deletionStrategy=RULES))
         wait_event(cluster, "Queued", name="work")
         muster.stop()
         cluster.patch("MutatingWebhookConfiguration", "muster", {"webhooks": None})
@@ -250,6 +281,7 @@ class TestRealOperators:
         spec = cluster.get("RayJob", "work")["spec"]
         assert not spec.get("suspend")
         assert not spec.get("shutdownAfterJobFinishes")
+        assert spec["deletionStrategy"] == RULES
 
     def test_a_redis_clean_up_does_not_wait_for_a_queue(self, cluster, muster, admission):
         cluster.add_node("a", gpus=4)

@@ -212,8 +212,38 @@ static void test_owner(void **state)
     json_free(pod);
 }
 
+#define STRATEGY "'deletionStrategy':{'deletionRules':[{'policy':'DeleteCluster'}]}"
+
+/* KubeRay fails a suspended RayJob that lacks the flag, and one that has both it and rules. */
+static void test_a_deletion_strategy_is_set_aside_while_its_job_is_suspended(void **state)
+{
+    json_object *job = sample_json("{" RAY_JOB(STRATEGY) "}");
+    json_object *patch = json_object_new_object();
+    struct outline outline;
+
+    (void)state;
+    assert_true(outline_read(&outline, &ray_job_kind, job, NULL));
+    assert_false(outline.owner_suspends);
+    outline_clear(&outline);
+    kind_follow_suspension(&ray_job_kind, job, true, patch);
+    assert_json(json_at(patch, "spec"),
+                "{'shutdownAfterJobFinishes':true,'deletionStrategy':null}");
+
+    kind_follow_suspension(&ray_job_kind, job, true, job);
+    assert_null(json_at(job, "spec.deletionStrategy"));
+    kind_follow_suspension(&ray_job_kind, job, false, patch);
+    assert_json(patch, "{'metadata':{'annotations':{'muster/raised':null,'muster/set-aside':null}},"
+                       "'spec':{'shutdownAfterJobFinishes':false," STRATEGY "}}");
+    json_free(patch);
+    json_free(job);
+}
+
 int main(void)
 {
-    return RUN_TABLE(test_size, size_cases) + RUN_TABLE(test_end, end_cases) +
-           RUN_TABLE(test_owner, owner_cases);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_deletion_strategy_is_set_aside_while_its_job_is_suspended),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL) + RUN_TABLE(test_size, size_cases) +
+           RUN_TABLE(test_end, end_cases) + RUN_TABLE(test_owner, owner_cases);
 }
