@@ -117,22 +117,12 @@ static void keep_other_jobs_away(json_object *template, const char *namespace, c
     char *path = xasprintf("%s/%s", namespace, job);
     unsigned char digest[SHA1_BYTES] = {0};
     char key[2 * SHA1_BYTES + 1];
-    json_object *term = JSON_OF("topologyKey", topology);
-    json_object *expressions = json_ensure_array(term, "labelSelector.matchExpressions");
-    json_object *others = JSON_OF("key", JOB_KEY, "operator", "NotIn");
 
     gnutls_hash_fast(GNUTLS_DIG_SHA1, path, strlen(path), digest);
     for (size_t i = 0; i < SHA1_BYTES; i++)
         snprintf(key + 2 * i, 3, "%02x", digest[i]);
     free(path);
-    json_set_key_text(json_ensure_map(template, "metadata.labels"), JOB_KEY, key);
-    json_push_text(json_ensure_array(others, "values"), key);
-    json_push(expressions, JSON_OF("key", JOB_KEY, "operator", "Exists"));
-    json_push(expressions, others);
-    json_ensure_map(term, "namespaceSelector");
-    json_push(json_ensure_array(template, "spec.affinity.podAntiAffinity."
-                                          "requiredDuringSchedulingIgnoredDuringExecution"),
-              term);
+    json_ensure_map(template_keep_apart(template, topology, JOB_KEY, key), "namespaceSelector");
 }
 
 /* Under this strategy an administrator has labelled and tainted nodes for each Job. */
@@ -246,13 +236,18 @@ static void prepare(json_object *jobset, json_object *old)
         json_set(jobset, CLAIMS_PATH, json_copy(json_array(old, CLAIMS_PATH)));
 }
 
+bool jobset_is_exclusive(json_object *pod)
+{
+    return annotation_of(pod, EXCLUSIVE_KEY) != NULL;
+}
+
 const char *jobset_set_of_pod(json_object *pod, const char *name)
 {
     const char *job = label_of(pod, batch_job_kind.pod_labels.job);
 
     if (!text_equal(label_of(pod, JOBSET_LABEL("jobset-name")), name))
         return NULL;
-    if (annotation_of(pod, EXCLUSIVE_KEY) && job && strlen(job) > strlen(name))
+    if (jobset_is_exclusive(pod) && job && strlen(job) > strlen(name))
         return job + strlen(name) + 1;
     return label_of(pod, JOBSET_LABEL("replicatedjob-name"));
 }

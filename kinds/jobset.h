@@ -16,4 +16,7 @@ bool jobset_read_sets(struct outline *outline, json_object *jobset, struct error
 /* NULL unless the pod is of the JobSet with that name. Borrowed from the pod. */
 const char *jobset_set_of_pod(json_object *pod, const char *name);
 
+/* Whether a pod, or the template of a child Job, is under exclusive topology. */
+bool jobset_is_exclusive(json_object *pod);
+
 #endif

@@ -9,10 +9,10 @@
 #include "kube/decode/decode.h"
 #include "workload/outline.h"
 #include "workload/replication.h"
+#include "workload/template.h"
 
 #define LEADER_PATH "spec.leaderWorkerTemplate.leaderTemplate"
 #define WORKER_PATH "spec.leaderWorkerTemplate.workerTemplate"
-#define REQUIRED "requiredDuringSchedulingIgnoredDuringExecution"
 #define SIZE_PATH "spec.leaderWorkerTemplate.size"
 
 json_object *lws_leader_template(json_object *set)
@@ -45,33 +45,11 @@ int64_t lws_subgroup_of(int64_t member, int64_t size, int64_t subgroup_size)
     return (size % subgroup_size == 0 ? member : MAX(member - 1, 0)) / subgroup_size;
 }
 
-static json_object *add_term(json_object *template, const char *path, const char *topology)
-{
-    json_object *term = JSON_OF("topologyKey", topology);
-
-    json_push(json_ensure_array(template, path), term);
-    return json_ensure_array(term, "labelSelector.matchExpressions");
-}
-
-static void add_expression(json_object *list, const char *key, const char *test, const char *value)
-{
-    json_object *expression = JSON_OF("key", key, "operator", test);
-
-    if (value)
-        json_push_text(json_ensure_array(expression, "values"), value);
-    json_push(list, expression);
-}
-
 void lws_make_exclusive(json_object *template, const char *topology, const char *key,
                         const char *value)
 {
-    json_object *near = add_term(template, "spec.affinity.podAffinity." REQUIRED, topology);
-    json_object *apart = add_term(template, "spec.affinity.podAntiAffinity." REQUIRED, topology);
-
-    json_set_key_text(json_ensure_map(template, "metadata.labels"), key, value);
-    add_expression(near, key, "In", value);
-    add_expression(apart, key, "Exists", NULL);
-    add_expression(apart, key, "NotIn", value);
+    template_keep_near(template, topology, key, value);
+    template_keep_apart(template, topology, key, value);
 }
 
 /* By names, since the labels that number a pod come from a webhook that may run after muster's. */

@@ -1,5 +1,7 @@
 #include "workload/template.h"
 
+#define REQUIRED "requiredDuringSchedulingIgnoredDuringExecution"
+
 static void merge_maps(json_object *into, json_object *from);
 
 static bool is_named_list(json_object *value)
@@ -54,6 +56,41 @@ json_object *template_add_container(json_object *template, const char *path, con
 
     json_push(json_ensure_array(template, path), container);
     return container;
+}
+
+static json_object *add_term(json_object *template, const char *path, const char *topology)
+{
+    json_object *term = JSON_OF("topologyKey", topology);
+
+    json_push(json_ensure_array(template, path), term);
+    return term;
+}
+
+static void add_expression(json_object *term, const char *key, const char *test, const char *value)
+{
+    json_object *expression = JSON_OF("key", key, "operator", test);
+
+    if (value)
+        json_push_text(json_ensure_array(expression, "values"), value);
+    json_push(json_ensure_array(term, "labelSelector.matchExpressions"), expression);
+}
+
+json_object *template_keep_apart(json_object *template, const char *topology, const char *key,
+                                 const char *value)
+{
+    json_object *term = add_term(template, "spec.affinity.podAntiAffinity." REQUIRED, topology);
+
+    json_set_key_text(json_ensure_map(template, "metadata.labels"), key, value);
+    add_expression(term, key, "Exists", NULL);
+    add_expression(term, key, "NotIn", value);
+    return term;
+}
+
+void template_keep_near(json_object *template, const char *topology, const char *key,
+                        const char *value)
+{
+    add_expression(add_term(template, "spec.affinity.podAffinity." REQUIRED, topology), key, "In",
+                   value);
 }
 
 void template_make_probe(json_object *pod, const char *namespace)
