@@ -58,6 +58,7 @@ static void start_leading(void *context)
 {
     struct daemon *daemon = context;
     struct cluster_link *link = &daemon->link;
+    struct job_options jobs = daemon->options->jobs;
 
     if (!daemon->may_lead || !scope_is_known(link->scope))
         return;
@@ -66,7 +67,8 @@ static void start_leading(void *context)
     link->mirror = mirror_create(link->client, link->driver);
     mirror_report_to(link->mirror, link->recorder);
     api_attach(daemon->api, link);
-    daemon->launcher = launcher_create(link, &daemon->options->jobs, &daemon->options->routing);
+    jobs.namespace = daemon->namespace;
+    daemon->launcher = launcher_create(link, &jobs, &daemon->options->routing);
     api_attach_launcher(daemon->api, daemon->launcher, webhook_policy(daemon->webhook));
     webhook_lead(daemon->webhook);
     daemon->gpu_notices = gpu_notices_create(link);

@@ -304,6 +304,11 @@ rules:
     resources: [configmaps]
     resourceNames: [muster-last-good-queues]
     verbs: [update]
+  # The room that serving replicas have.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [muster-replicas]
+    verbs: [update]
   # The certificates that muster makes.
   - apiGroups: [""]
     resources: [secrets]

@@ -20,7 +20,8 @@ static bool has_every_list(const struct launcher *launcher)
     const struct launch_shared *shared = &launcher->shared;
 
     return mirror_is_synced(shared->link.mirror) && workload_watch_is_synced(shared->watch) &&
-           job_controller_is_synced(launcher->own);
+           job_controller_is_synced(launcher->own) &&
+           (!launcher->gated || gated_controller_is_synced(launcher->gated));
 }
 
 static bool has_told_the_core(const struct launcher *launcher, int64_t now)

@@ -2,8 +2,11 @@
 #include "base/atom.h"
 #include "kinds/table.h"
 #include "launch/gated/act.h"
+#include "launch/gated/child_jobs.h"
 #include "launch/gated/parts.h"
 #include "launch/gated/pods.h"
+#include "launch/gated/replicas/census.h"
+#include "launch/gated/replicas/room_store.h"
 #include "launch/gated/replicas/succession.h"
 #include "launch/gated/submit.h"
 #include "launch/own/job.h"
@@ -27,6 +30,8 @@ static void submit_or_drop(struct group *group)
         succession_advance(group);
     if (!is_empty(group)) {
         group_submit(group);
+        if (group->replica)
+            census_count(group->replica);
         list_append(&controller->due, &group->in_due);
         return;
     }
@@ -82,9 +87,15 @@ static void sort_all_pods(struct gated_controller *controller)
     VEC_CLEAR(&pods);
 }
 
+bool gated_controller_is_synced(const struct gated_controller *controller)
+{
+    return room_store_is_loaded(controller->room_store);
+}
+
 void gated_controller_loaded(struct gated_controller *controller)
 {
     sort_all_pods(controller);
+    room_store_recall(controller->room_store);
     LIST_EACH (group, &controller->stale, struct group, in_stale)
         submit_or_drop(group);
 }
@@ -96,6 +107,7 @@ bool gated_controller_is_idle(const struct gated_controller *controller)
 
 void gated_controller_begin(struct gated_controller *controller)
 {
+    room_store_begin(controller->room_store);
     task_schedule(&controller->task);
 }
 
@@ -185,6 +197,9 @@ struct gated_controller *gated_controller_create(struct launch_shared *shared,
     task_init(&controller->task, controller->loop, work, controller);
     pod_watch_start(controller);
     controller->parts = parts_create(controller);
+    controller->child_jobs = child_jobs_create(controller);
+    if (jobs->options.namespace && !scope_observes(shared->link.scope))
+        controller->room_store = room_store_create(controller, jobs->options.namespace);
     KINDS_EACH (kind) {
         if (controller->is_shadow && !kind_is_job(kind))
             continue;
@@ -204,6 +219,8 @@ void gated_controller_destroy(struct gated_controller *controller)
         group_destroy(group);
     pods_clear(controller);
     parts_destroy(controller->parts);
+    child_jobs_destroy(controller->child_jobs);
+    room_store_destroy(controller->room_store);
     parents_clear(controller);
     task_cancel(&controller->task);
     free(controller);

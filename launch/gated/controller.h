@@ -18,8 +18,9 @@ struct gated_controller *gated_controller_create(struct launch_shared *shared,
 /* Accepts NULL. */
 void gated_controller_destroy(struct gated_controller *controller);
 
-/* The steps of start-up, in order: every list is in; whether the core has been told of every
- * workload; the core is deciding. */
+/* The steps of start-up, in order: whether what it has stored is in; every list is in; whether the
+ * core has been told of every workload; the core is deciding. */
+bool gated_controller_is_synced(const struct gated_controller *controller);
 void gated_controller_loaded(struct gated_controller *controller);
 bool gated_controller_is_idle(const struct gated_controller *controller);
 void gated_controller_begin(struct gated_controller *controller);

@@ -25,9 +25,11 @@
 /* An annotation: the node that muster pinned the pod to, as opposed to any that its owner named. */
 #define PINNED_KEY "muster/pinned"
 
+struct child_jobs;
 struct group;
 struct parts;
 struct replica;
+struct room_store;
 
 struct gated_controller {
     struct launch_shared *shared;
@@ -37,6 +39,8 @@ struct gated_controller {
     struct loop *loop;
     bool is_shadow; /* see shadow.h */
     struct parts *parts;
+    struct child_jobs *child_jobs;
+    struct room_store *room_store; /* may be NULL */
 
     struct strmap pods;    /* by UID */
     struct strmap by_key;  /* groups that pods may join */

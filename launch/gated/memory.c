@@ -1,6 +1,7 @@
 #include "launch/gated/memory.h"
 
 #include "base/duration.h"
+#include "launch/gated/replicas/succession.h"
 #include "launch/gated/roles.h"
 
 /* The first release counted no revisions, and left records that differed on a group's pods. */
@@ -113,7 +114,8 @@ void group_recall(const struct group *group, struct gang_spec *gang)
     /* Bare pods that are not bound lose nothing if they are admitted anew, unless others made way.
      */
     gang->memory.admitted =
-        gang->memory.queue && (kind_is_job(group->kind) || record->gang.setbacks.has_evicted);
+        gang->memory.queue &&
+        (kind_is_job(group->kind) || record->gang.setbacks.has_evicted || group_is_vacant(group));
     if (gang->memory.queue && group->record.gang.admitted && has_bound_a_pod(group))
         gang->memory.admitted = gang->memory.running = true;
     recall_from_pods(group, &gang->memory);
@@ -134,11 +136,19 @@ void group_stop_expecting(struct group *group)
     group->record.closed = true;
 }
 
+/* The place in line that a restart would give it without a record. A replica outlasts its pods. */
+static int64_t default_place(const struct group *group)
+{
+    const struct group_pod *first = group->replica ? group_first_pod(group) : NULL;
+
+    return first ? first->created_at : group->outcome.created_at;
+}
+
 void group_remember(struct group *group, const struct gang_status *status)
 {
     struct job_record *record = &group->record;
     bool finished = status->phase == GANG_FINISHED;
-    bool has_place = status->phase < GANG_PAUSED && group->queued_at != group->outcome.created_at;
+    bool has_place = status->phase < GANG_PAUSED && group->queued_at != default_place(group);
     int64_t admitted_at = record->gang.admitted_at;
     bool was_running = record->gang.running;
     /* The first release noted no time, and logged the ends of its jobs itself. */

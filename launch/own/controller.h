@@ -12,6 +12,7 @@ struct launch_shared;
 /* Its strings must outlive the controller. */
 struct job_options {
     struct build_options build;
+    const char *namespace; /* muster's own; NULL to store nothing there */
     int64_t ready_timeout; /* from a member's creation until it is ready; 0 for no limit */
     bool shadow;           /* only follow what another muster does: see shadow.h */
 };

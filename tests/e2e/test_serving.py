@@ -99,6 +99,26 @@ def test_a_rolling_update_keeps_its_room_in_a_full_queue(cluster, muster, admiss
     eventually(lambda: "rival" in bound(cluster), seconds=20)
 
 
+def test_a_replica_that_is_lost_while_muster_is_down_keeps_its_room(cluster, muster, admission):
+    cluster.add_node("a", gpus=8)
+    admission.start(team_of(1))
+    uid = cluster.create(replicated("Deployment", "web", 1, queue="root.team", gpus=1))["metadata"][
+        "uid"
+    ]
+    (old,) = wait_bound(cluster, 1)
+    add_waiting_rival(cluster)
+    eventually(lambda: uid in str(cluster.get("ConfigMap", "muster-replicas", "muster-system")))
+    muster.kill()
+    cluster.delete("Pod", old)
+    eventually(lambda: not cluster.get("Pod", old))
+    muster.restart()
+    eventually(admission.answers)
+    # This has the ReplicaSet try again at once, however long it has backed off.
+    cluster.patch("Deployment", "web", {"spec": {"minReadySeconds": 1}})
+    wait_bound(cluster, 1, "app=web")
+    assert "rival" not in bound(cluster)
+
+
 def test_an_update_that_may_stop_no_replica_says_so(cluster, muster, admission):
     cluster.add_node("a", gpus=8)
     admission.start(team_of(2))

@@ -6,7 +6,9 @@
 #include "base/text.h"
 #include "kinds/leader_worker_set.h"
 #include "kinds/table.h"
+#include "launch/gated/replicas/census.h"
 #include "launch/gated/replicas/fixed_roles.h"
+#include "launch/gated/replicas/room_store.h"
 
 const struct kind *parent_kind_of(json_object *pod, struct replica_id *id)
 {
@@ -25,6 +27,7 @@ static struct parent *parent_find(struct gated_controller *controller, const str
 
     if (!parent && add) {
         parent = xcalloc(1, sizeof(*parent));
+        parent->kind = kind;
         parent->name = atom_get(name);
         parent->key = strmap_put(&controller->parents, key, parent);
     }
@@ -38,6 +41,7 @@ static void parent_destroy(void *value)
 
     atom_release(parent->name);
     json_free(parent->object);
+    json_free(parent->room);
     free(parent);
 }
 
@@ -118,6 +122,18 @@ static char *terms_of(const struct group_pod *pod)
     return text;
 }
 
+void terms_read_stamp(const char *terms, struct stamp *stamp)
+{
+    json_object *list = json_parse(terms, strlen(terms), NULL);
+    json_object *pod = JSON_OF(
+        "metadata.annotations." STAMP_USER_KEY, json_text(json_item(list, 2), ""),
+        "metadata.annotations." STAMP_GROUPS_KEY, json_text_or_empty(json_item(list, 3), ""));
+
+    stamp_read(stamp, pod);
+    json_free(pod);
+    json_free(list);
+}
+
 static const struct style *style_for(const struct kind *kind, const struct group_pod *pod)
 {
     if (pod->routed && kind->replication->has_leaders)
@@ -158,6 +174,18 @@ static void replica_create(struct group *group, const struct replica_id *id, con
     group->replica = replica;
     atom_replace(&group->name, name);
     free(name);
+}
+
+struct group *replica_group_create(struct gated_controller *controller, const struct parent *parent,
+                                   const struct style *style, int64_t ordinal, const char *terms)
+{
+    struct group *group = group_create(controller, style, parent->kind,
+                                       object_ref_of(parent->object).namespace, parent->name);
+    struct replica_id id = {0};
+
+    replica_id_set(&id, parent->name, strlen(parent->name), ordinal);
+    replica_create(group, &id, terms);
+    return group;
 }
 
 /* Where a set is older than muster's webhook for sets, each of its StatefulSets has no stamp or
@@ -216,11 +244,14 @@ void replica_destroy(struct replica *replica)
 {
     if (!replica)
         return;
+    census_forget(replica);
+    room_store_note(replica);
     list_remove(&replica->in_parent);
     list_remove(&replica->in_vacant);
     drop_if_unused(replica->group->controller, replica->parent);
     probes_clear(replica);
     atom_release(replica->terms);
     resources_clear(&replica->had);
+    json_free(replica->recalled_nodes);
     free(replica);
 }

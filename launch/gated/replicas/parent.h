@@ -8,13 +8,27 @@
 #include "launch/gated/group.h"
 #include "workload/replication.h"
 
+/* Of one replica, or of all of a parent's: see census.h. */
+struct census {
+    int64_t with_room; /* a parent counts only those that have no ordinal */
+    int64_t seated;
+    int64_t stopping;
+};
+
 struct parent {
     const char *key;
+    const struct kind *kind;
     const char *name;    /* an atom */
     json_object *object; /* NULL until the watch has shown it, and once it is deleted */
     struct list replicas;
+    struct list waiting; /* those that are not admitted */
+    struct census census;
     struct list vacant; /* those that keep their room for a successor */
     int64_t warned_in;  /* the generation whose update was last reported as stalled */
+
+    /* See room_store.h. */
+    json_object *room; /* as text; NULL if it has none */
+    bool room_is_current;
 };
 
 /* What a group of a parent has beyond any other group. */
@@ -24,6 +38,8 @@ struct replica {
     int64_t ordinal;
     const char *terms; /* an atom, equal for pods that are charged alike */
     struct link in_parent;
+    struct link in_waiting;
+    struct census census;
 
     /* Of its last active pods, for when it has none. */
     int32_t priority;
@@ -40,6 +56,10 @@ struct replica {
     struct resources had; /* what it asked for when it last had a bound pod */
     bool must_queue_again;
     bool has_inherited; /* a place in line, and has not been admitted since */
+
+    /* See room.h. */
+    json_object *recalled_nodes; /* by set, until a pod moves in; else NULL */
+    uint32_t recalled_seats;     /* of one that had pods at the restart */
 };
 
 #define REPLICAS_EACH(each, parent) LIST_EACH (each, &(parent)->replicas, struct replica, in_parent)
@@ -49,6 +69,13 @@ const struct kind *parent_kind_of(json_object *pod, struct replica_id *id);
 
 /* The group that such a pod belongs in, which is added if need be. */
 struct group *replica_group_for(struct gated_controller *controller, const struct group_pod *pod);
+
+/* Adds a group that has no pods, and that none joins by itself. The parent has its object. */
+struct group *replica_group_create(struct gated_controller *controller, const struct parent *parent,
+                                   const struct style *style, int64_t ordinal, const char *terms);
+
+/* Fills a zeroed `stamp` with the user that a replica's terms name. */
+void terms_read_stamp(const char *terms, struct stamp *stamp);
 
 /* For a group that is being destroyed. Accepts NULL. */
 void replica_destroy(struct replica *replica);

@@ -3,6 +3,9 @@
 #include "base/atom.h"
 #include "base/text.h"
 #include "kube/recorder.h"
+#include "launch/gated/replicas/census.h"
+#include "launch/gated/replicas/room.h"
+#include "launch/gated/replicas/room_store.h"
 #include "launch/gated/replicas/succession.h"
 #include "launch/gated/roles.h"
 
@@ -41,6 +44,8 @@ bool replica_plan(struct group *group, struct gang_spec *gang, struct error *why
     bool valid = group_is_vacant(group) ? error_set(why, "it has no pods")
                                         : plan_from_pods(group, gang, why);
 
+    if (replica->recalled_nodes)
+        room_plan_recalled(group);
     gang->name = replica->parent->name;
     gang->priority = replica->priority;
     gang->never_preempts = replica->never_preempts;
@@ -58,18 +63,8 @@ bool replica_lacks_parent(const struct group *group, struct error *why)
 /* Whether no replica is about to make room, by stopping or by letting an old one stop. */
 static bool is_at_rest(const struct parent *parent)
 {
-    int64_t with_room = 0;
-
-    REPLICAS_EACH (replica, parent) {
-        struct headcount count = group_count(replica->group, NULL);
-
-        if (count.live > count.active)
-            return false;
-        with_room += replica->group->style == &all_replicas_style
-                         ? group_status(replica->group).seated
-                         : group_is_admitted(replica->group);
-    }
-    return parent->vacant.len == 0 && with_room <= replicas_wanted(parent->object);
+    return parent->census.stopping == 0 && parent->vacant.len == 0 &&
+           parent->census.seated <= replicas_wanted(parent->object);
 }
 
 static bool stalls_an_update(const struct group *group)
@@ -94,6 +89,11 @@ static void report_stall(const struct group *group)
 
     if (parent->warned_in == generation || !stalls_an_update(group))
         return;
+    /* A sibling may have been admitted in the same pass. */
+    REPLICAS_EACH (replica, parent)
+        census_count(replica);
+    if (!is_at_rest(parent))
+        return;
     parent->warned_in = generation;
     recorder_emit(group->controller->link.recorder,
                   &(struct event){.api_version = group->kind->versions[0],
@@ -108,6 +108,7 @@ static void report_stall(const struct group *group)
 void replica_act(struct group *group, const struct gang_status *status)
 {
     succession_watch(group, status);
+    room_store_note(group->replica);
     report_stall(group);
 }
 

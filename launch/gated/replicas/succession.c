@@ -2,6 +2,7 @@
 
 #include "base/atom.h"
 #include "launch/gated/pods.h"
+#include "launch/gated/replicas/census.h"
 #include "launch/gated/roles.h"
 #include "launch/gated/submit.h"
 #include "queue/account.h"
@@ -12,6 +13,12 @@
 bool group_is_vacant(const struct group *group)
 {
     return group->replica && group->replica->in_vacant.list;
+}
+
+void succession_keep_room(struct group *group)
+{
+    group->replica->vacant_since = group_now(group);
+    list_append(&group->replica->parent->vacant, &group->replica->in_vacant);
 }
 
 static void add_up_roles(const struct group *group, struct resources *total)
@@ -80,14 +87,7 @@ static bool is_missed(const struct replica *replica)
 
     if (replica->ordinal != NO_ORDINAL && !ordinal_is_wanted(parent, replica->ordinal))
         return false;
-    REPLICAS_EACH (other, replica->parent) {
-        bool has_room = group_is_vacant(other->group) ||
-                        (group_count(other->group, NULL).active &&
-                         (other->has_inherited || group_is_admitted(other->group)));
-
-        wanted -= other != replica && other->ordinal == replica->ordinal && has_room;
-    }
-    return wanted > 0;
+    return wanted > census_peers_with_room(replica);
 }
 
 static bool waits_with_all_its_pods(const struct group *group)
@@ -111,7 +111,7 @@ static struct replica *find_heir(const struct replica *replica)
 {
     struct replica *first = NULL;
 
-    REPLICAS_EACH (other, replica->parent) {
+    LIST_EACH (other, &replica->parent->waiting, struct replica, in_waiting) {
         if (other->ordinal != replica->ordinal || !waits_with_all_its_pods(other->group))
             continue;
         if (may_move_in(other, replica))
@@ -133,6 +133,7 @@ static void move_in(struct group *heir, struct group *group)
         pod->revision = 0;
     }
     sched_drop_gang(driver_change(controller->link.driver), heir->uid);
+    census_count(heir->replica);
     /* The heir's later pods are to come here too. */
     group_close(group);
     group->key = heir->key;
@@ -149,6 +150,7 @@ static void hand_over(struct group *group, struct replica *heir)
     heir->has_inherited = true;
     heir->group->queued_at = MIN(heir->group->queued_at, group->queued_at);
     group_submit(heir->group);
+    census_count(heir);
     group_wake(heir->group);
 }
 
@@ -158,7 +160,8 @@ static bool await_heir(struct group *group)
     struct replica *replica = group->replica;
     struct replica *heir = find_heir(replica);
 
-    if (heir && strmap_len(&group->pods) == 0) {
+    /* A gang that has been recalled has its room only after the core's first pass. */
+    if (heir && strmap_len(&group->pods) == 0 && group->phase == GANG_RUNNING) {
         hand_over(group, heir);
         return false;
     }
@@ -205,6 +208,7 @@ void succession_watch(struct group *group, const struct gang_status *status)
     struct replica *replica = group->replica;
 
     replica->has_inherited &= !status_is_admitted(status);
+    census_count(replica);
     if (group_is_vacant(group))
         return;
     LIST_EACH (other, &replica->parent->vacant, struct replica, in_vacant)

@@ -16,6 +16,9 @@
 /* Call it before the group is submitted, or dropped for being empty. */
 void succession_advance(struct group *group);
 
+/* Makes it vacant from now on. For a group that is recalled after a restart. */
+void succession_keep_room(struct group *group);
+
 /* Whether the group has no live pod, and keeps its room. Takes any group. */
 bool group_is_vacant(const struct group *group);
 

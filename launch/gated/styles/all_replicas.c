@@ -82,6 +82,19 @@ static void follow_newest_shape(struct group *group)
     }
 }
 
+/* Adds up to `wanted` members that have no pod. Returns how many. */
+static int64_t add_members(struct group *group, struct group_role *role, int64_t wanted,
+                           int64_t need)
+{
+    int64_t added = MAX(wanted, 0);
+
+    VEC_EACH (each, &group->roles)
+        need -= each->required;
+    role->count += (uint32_t)added;
+    role->required += (uint32_t)MAX(MIN(added, need), 0);
+    return added;
+}
+
 /* Gives roles back up to `missing` of the members that they had `before`, for a while. */
 static void keep_members(struct group *group, const uint32_t *before, size_t roles, int64_t missing,
                          int64_t need)
@@ -95,17 +108,30 @@ static void keep_members(struct group *group, const uint32_t *before, size_t rol
     state->short_since = state->short_since ? state->short_since : group_now(group);
     if (timer_await(&group->timer, state->short_since + SUCCESSOR_AWAITED_MS))
         return;
-    VEC_EACH (role, &group->roles)
-        need -= role->required;
     for (size_t i = 0; i < roles; i++) {
         struct group_role *role = &group->roles.items[i];
-        int64_t kept = MAX(MIN(missing, (int64_t)before[i] - role->count), 0);
-        int64_t required = MAX(MIN(kept, need), 0);
 
-        role->count += (uint32_t)kept;
-        role->required += (uint32_t)required;
-        missing -= kept;
-        need -= required;
+        missing -= add_members(group, role, MIN(missing, (int64_t)before[i] - role->count), need);
+    }
+}
+
+/* After a restart, the seats whose pods have gone are given to the role of the newest bound pod. */
+static void recall_members(struct group *group, int64_t missing, int64_t need)
+{
+    int64_t seats = group->replica->recalled_seats;
+    const char *newest = NULL;
+
+    GROUP_PODS_EACH (pod, group)
+        newest = pod->role && pod->spec.node ? pod->role : newest;
+    GROUP_PODS_EACH (pod, group)
+        seats -= pod->role && pod->spec.node && pod->role != newest;
+    VEC_EACH (role, &group->roles) {
+        if (role->name != newest || seats <= 0)
+            continue;
+        add_members(group, role, MIN(missing, seats - role->count), need);
+        role_sizes_set(&group->record.gang.sizes, newest, (uint32_t)seats);
+        if (seats > role->required)
+            role_sizes_set(&group->record.gang.seats, newest, (uint32_t)seats);
     }
 }
 
@@ -126,7 +152,10 @@ static bool plan_together(struct group *group, uint32_t need, struct error *why)
     roles_require(group, NULL, need);
     VEC_EACH (role, &group->roles)
         missing -= role->count;
-    keep_members(group, before, roles, missing, need);
+    if (group_is_known(group))
+        keep_members(group, before, roles, missing, need);
+    else
+        recall_members(group, missing, need);
     free(before);
     return active >= need || plan_incomplete(group, active, need, PATIENCE_MS, why);
 }

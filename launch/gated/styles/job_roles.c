@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "kinds/table.h"
 #include "kube/decode/decode.h"
+#include "launch/gated/child_jobs.h"
 #include "launch/gated/roles.h"
 #include "workload/job_mark.h"
 
@@ -80,18 +81,31 @@ static void empty_roles(struct group *group)
         role->count = role->to_come = 0;
 }
 
+/* Sets that share a role are each one Job of a JobSet. */
+static struct pod_set with_progress(const struct group *group, const struct outline *outline,
+                                    const struct pod_set *set)
+{
+    struct pod_set known = *set;
+
+    if (set->role)
+        known.succeeded =
+            child_job_successes(group->controller->child_jobs,
+                                outline->part ? outline->part : group->object, set->name);
+    return known;
+}
+
 void roles_from_outline(struct group *group, const struct outline *outline,
                         struct shape_uses shapes)
 {
     empty_roles(group);
     for (size_t i = 0; i < outline->sets.len; i++) {
-        const struct pod_set *set = &outline->sets.items[i];
+        const struct pod_set set = with_progress(group, outline, &outline->sets.items[i]);
         const struct pod_shape *shape =
             i < shapes.len ? shape_use_get(&shapes.items[i])->shape : NULL;
-        struct group_role *role = role_declare(group, set->name, shape, set->template);
+        struct group_role *role = role_declare(group, set.name, shape, set.template);
 
-        outline_add_labels(group->kind, group->name, set, &role->labels);
-        size_role(group, role, set, outline->grows);
+        outline_add_labels(group->kind, group->name, &set, &role->labels);
+        size_role(group, role, &set, outline->grows);
     }
     if (outline->grows)
         add_roles_like_pods(group, false);

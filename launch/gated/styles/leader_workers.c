@@ -6,6 +6,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "kinds/leader_worker_set.h"
+#include "launch/gated/memory.h"
 #include "launch/gated/replicas/fixed_roles.h"
 #include "launch/gated/replicas/replica.h"
 #include "launch/gated/replicas/succession.h"
@@ -72,19 +73,35 @@ static bool expects_leader(const struct formation *form)
     return !template || (names_a_queue(template) && names_a_queue(form->model->object));
 }
 
+/* After a restart the record has it. That is of no use to another revision that moves in. */
+static void begin_history(struct group *group, struct history *history)
+{
+    atom_release(history->key);
+    *history = (struct history){.key = atom_hold(group->key)};
+    if (group_is_known(group)) {
+        group->record.closed = false;
+        return;
+    }
+    history->expects_no_workers = group->record.closed;
+    VEC_EACH (size, &group->record.gang.sizes) {
+        history->had_leader |= text_equal(size->role, LEADER_SET);
+        history->had_workers |= !text_equal(size->role, LEADER_SET);
+    }
+}
+
 static void find_members(struct group *group, struct formation *form)
 {
     struct history *history = group->state;
 
-    if (history->key != group->key) {
-        atom_release(history->key);
-        *history = (struct history){.key = atom_hold(group->key)};
-    }
+    if (history->key != group->key)
+        begin_history(group, history);
     GROUP_PODS_EACH (pod, group) {
         history->had_leader |= lws_member_number(pod->object) == 0;
         history->had_workers |= lws_member_number(pod->object) > 0;
     }
     history->expects_no_workers |= !expects_workers(group, form);
+    if (history->expects_no_workers && !history->had_workers)
+        group_stop_expecting(group);
     form->has_leader = history->had_leader || expects_leader(form);
     form->has_workers = history->had_workers || !history->expects_no_workers;
 }

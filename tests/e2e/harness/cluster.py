@@ -216,7 +216,8 @@ class Cluster:
         """Real nodes, and the muster that is installed on them, stay for the next test."""
         self._purge("Node", "*")
         # Otherwise the next muster would start with this test's queues and Lease.
-        self.delete("ConfigMap", "muster-last-good-queues", "muster-system")
+        for name in ("muster-last-good-queues", "muster-replicas"):
+            self.delete("ConfigMap", name, "muster-system")
         self.delete("Lease", "muster-controller", "muster-system")
         for name in ("muster-api", "muster-extender"):
             self.delete("Secret", name, "muster-system")

@@ -14,6 +14,7 @@
 #include "kube/driver.h"
 #include "kube/mirror/mirror.h"
 #include "kube/recorder.h"
+#include "launch/gated/replicas/room_store.h"
 #include "launch/launcher.h"
 #include "net/http_server.h"
 #include "net/timestamp.h"
@@ -41,6 +42,7 @@ static struct {
 
     json_object *gangs; /* their UIDs are its keys */
     json_object *writes;
+    json_object *room; /* the ConfigMap, as it was before this process */
     struct buffer warnings;
     struct buffer text;
 } rig;
@@ -50,6 +52,12 @@ static struct {
 static void serve_read(struct http_exchange *exchange)
 {
     json_object *items = json_key(rig.lists, http_path(exchange));
+
+    if (text_ends_with(http_path(exchange), "/" ROOM_STORE_NAME)) {
+        http_reply_json(exchange, rig.room ? 200 : 404,
+                        rig.room ? json_hold(rig.room) : JSON_OF("reason", "NotFound"));
+        return;
+    }
 
     if (http_query(exchange, "watch")) {
         strmap_put(&rig.watches, http_path(exchange), exchange);
@@ -155,8 +163,9 @@ void rig_open(void)
     alarm(120);
     rig.loop = loop_create();
     rig.server = http_server_create(rig.loop, &options, NULL);
-    rig.lists = sample_json("{'/api/v1/nodes':[{'metadata':{'name':'n1','uid':'n1','labels':{"
-                            "'zone':'x'}},'status':{'allocatable':{'cpu':'8','pods':'99'}}}]}");
+    rig.lists = sample_json(
+        "{'/api/v1/nodes':[{'metadata':{'name':'n1','uid':'n1','labels':{"
+        "'zone':'x'}},'status':{'allocatable':{'cpu':'8','memory':'64Gi','pods':'99'}}}]}");
     rig.gangs = json_object_new_object();
     rig.writes = json_object_new_object();
     task_init(&rig.wake, rig.loop, do_nothing, NULL);
@@ -174,6 +183,7 @@ void rig_start(void)
     struct job_options jobs = job_default_options();
     struct cluster_link *link = &rig.link;
 
+    jobs.namespace = "muster-system";
     credentials->server = xasprintf("http://127.0.0.1:%d", http_server_port(rig.server));
     link->client = kube_client_create(rig.loop, credentials);
     link->driver = driver_create(rig.loop, &sched);
@@ -204,8 +214,34 @@ void rig_close(void)
     json_free(rig.lists);
     json_free(rig.gangs);
     json_free(rig.writes);
+    json_free(rig.room);
     buffer_clear(&rig.warnings);
     buffer_clear(&rig.text);
+}
+
+void rig_start_with(const struct objects *objects, size_t count)
+{
+    rig_open();
+    for (size_t i = 0; i < count; i++)
+        rig_put(objects[i]);
+    rig_start();
+}
+
+void rig_reopen(void)
+{
+    rig_await("PUT " ROOM_STORE_NAME, "data.g");
+
+    json_object *room = json_hold(rig_written("PUT " ROOM_STORE_NAME));
+
+    rig_close();
+    rig_open();
+    rig.room = room;
+}
+
+void rig_pass_time(int64_t ms)
+{
+    sched_run(rig_sched(), loop_now(rig.loop) + ms);
+    settle();
 }
 
 /* ---- Objects ---- */
@@ -357,4 +393,19 @@ void rig_await(const char *request, const char *path)
 {
     while (!json_at(rig_written(request), path))
         loop_turn(rig.loop);
+}
+
+void test_scene(void **state)
+{
+    const struct scene *row = *state;
+
+    rig_start_with(row->objects, ARRAY_LEN(row->objects));
+    assert_string_equal(rig_gangs(), row->gangs);
+    if (row->why)
+        assert_contains(rig_why(), row->why);
+    if (row->warning)
+        assert_contains(rig_warnings(), row->warning);
+    else
+        assert_string_equal(rig_warnings(), "");
+    rig_close();
 }

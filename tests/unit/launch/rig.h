@@ -30,6 +30,15 @@ struct objects {
 #define BOUND "'nodeName':'n1','schedulingGates':[]"
 #define CPUS(n) "'containers':[{'name':'c','resources':{'requests':{'cpu':'" #n "'}}}]"
 
+/* For `labels`, `annotations` and `owner`. */
+#define IN_A "'muster/queue':'root.a'"
+#define IN_B "'muster/queue':'root.b'"
+#define HELD "'muster/held':'true'"
+#define RECORD(uid, entries) "'muster/state':{'version':1,'uid':'" uid "'," entries "}"
+#define OF_JOB "'apiVersion':'batch/v1','kind':'Job','name':'g','uid':'g'"
+
+#define JOB .kind = &batch_job_kind, .labels = IN_A
+
 void rig_open(void);
 void rig_close(void);
 
@@ -39,6 +48,16 @@ void rig_put(struct objects objects);
 void rig_list(const char *path, const char *items); /* a whole first list, of any other kind */
 void rig_delete_pod(const char *name);
 void rig_start(void);
+
+/* Opens, puts the objects and starts. */
+void rig_start_with(const struct objects *objects, size_t count);
+
+/* Kills muster once it has stored the room of the parent "g", and opens again. The new cluster has
+ * that ConfigMap, and no other object. */
+void rig_reopen(void);
+
+/* Runs the core as if so much time had passed, and then all that follows. */
+void rig_pass_time(int64_t ms);
 
 struct launcher *rig_launcher(void);
 
@@ -61,5 +80,17 @@ json_object *rig_written(const char *request);
 
 /* Turns the loop until that has something at `path`. */
 void rig_await(const char *request, const char *path);
+
+/* What muster makes of a cluster that has these objects when it starts. */
+struct scene {
+    const char *name;
+    struct objects objects[5];
+    const char *gangs;
+    const char *why;     /* part of the reason for waiting */
+    const char *warning; /* part of the events; NULL if there is to be none */
+};
+
+/* For RUN_TABLE(). */
+void test_scene(void **state);
 
 #endif

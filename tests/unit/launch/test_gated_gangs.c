@@ -15,10 +15,6 @@
     "task-groups':[{'name':'driver','minMember':1,'minResource':{'cpu':'" #cpus \
     "'}},{'name':'exec','minMember':3,'minResource':{'cpu':'2'}}]"
 #define APP "'applicationId':'app'"
-#define IN_A "'muster/queue':'root.a'"
-#define IN_B "'muster/queue':'root.b'"
-#define HELD "'muster/held':'true'"
-#define OF_JOB "'apiVersion':'batch/v1','kind':'Job','name':'g','uid':'g'"
 #define SUCCEEDED "'phase':'Succeeded'"
 
 static const struct naming {
@@ -52,15 +48,6 @@ static void test_naming(void **state)
     assert_string_equal(name.name, row->group);
     json_free(pod);
 }
-
-/* What muster makes of a cluster that has these objects when it starts. */
-struct scene {
-    const char *name;
-    struct objects objects[4];
-    const char *gangs;
-    const char *why;     /* part of the reason for waiting */
-    const char *warning; /* part of the events; NULL if there is to be none */
-};
 
 static const struct scene single_pods[] = {
     {"each is a gang of one",
@@ -335,8 +322,6 @@ static const struct scene task_groups[] = {
      .warning = "yunikorn.apache.org/task-groups"},
 };
 
-#define JOB .kind = &batch_job_kind, .labels = IN_A
-
 static const struct scene jobs[] = {
     {"a held Job",
      {{JOB, .annotations = HELD, .spec = "'suspend':true,'parallelism':3"}},
@@ -375,8 +360,6 @@ static const struct scene jobs[] = {
      "InvalidJob: "},
 };
 
-#define RECORD(uid, entries) "'muster/state':{'version':1,'uid':'" uid "'," entries "}"
-
 static const struct scene records[] = {
     {"a Job stays in the queue that admitted it",
      {{JOB, .annotations = RECORD("g", "'queue':'root.b'")},
@@ -408,23 +391,32 @@ static const struct scene records[] = {
      .gangs = "Pod p1: waiting; Pod p2: launching in root.default, main 1/1"},
 };
 
-static void test_scene(void **state)
-{
-    const struct scene *row = *state;
+#define EXCLUSIVE "'alpha.jobset.sigs.k8s.io/exclusive-topology':'zone'"
+#define JOBSET                                                                               \
+    .kind = &jobset_kind, .labels = IN_A, .annotations = HELD "," EXCLUSIVE,                 \
+    .spec = "'suspend':true,'replicatedJobs':[{'name':'a','replicas':2,'template':{'spec':{" \
+            "'parallelism':3,'completions':3,'template':{'spec':{" CPUS(1) "}}}}}]"
+#define CHILD(number, uid)                                                                         \
+    .kind = &batch_job_kind, .name = "g-a-" #number,                                               \
+    .owner = "'apiVersion':'jobset.x-k8s.io/v1alpha2','kind':'JobSet','name':'g','uid':'" uid "'", \
+    .spec = "'template':{'metadata':{'annotations':{" EXCLUSIVE "}}}"
+#define COMPLETE "'conditions':[{'type':'Complete','status':'True'}]"
 
-    rig_open();
-    for (size_t i = 0; i < ARRAY_LEN(row->objects); i++)
-        rig_put(row->objects[i]);
-    rig_start();
-    assert_string_equal(rig_gangs(), row->gangs);
-    if (row->why)
-        assert_contains(rig_why(), row->why);
-    if (row->warning)
-        assert_contains(rig_warnings(), row->warning);
-    else
-        assert_string_equal(rig_warnings(), "");
-    rig_close();
-}
+/* The cluster has one zone, and no pod shows what has succeeded. */
+static const struct scene exclusive_jobsets[] = {
+    {"a Job that is complete needs no domain",
+     {{JOBSET}, {CHILD(0, "g"), .status = COMPLETE}},
+     .gangs = "JobSet g: launching in root.a, a-1 3/3"},
+    {"and the other needs only the pods that it has left",
+     {{JOBSET}, {CHILD(0, "g"), .status = "'succeeded':1"}, {CHILD(1, "g"), .status = COMPLETE}},
+     .gangs = "JobSet g: launching in root.a, a-0 2/2"},
+    {"one that is being made again does",
+     {{JOBSET}, {CHILD(0, "g"), .status = COMPLETE, .terminating = true}},
+     .gangs = "JobSet g: waiting"},
+    {"as does one that an earlier JobSet completed",
+     {{JOBSET}, {CHILD(0, "earlier"), .status = COMPLETE}},
+     .gangs = "JobSet g: waiting"},
+};
 
 int main(void)
 {
@@ -432,5 +424,5 @@ int main(void)
            RUN_TABLE(test_scene, kueue_groups) + RUN_TABLE(test_scene, coscheduling_groups) +
            RUN_TABLE(test_scene, volcano_groups) + RUN_TABLE(test_scene, task_groups) +
            RUN_TABLE(test_scene, native_groups) + RUN_TABLE(test_scene, jobs) +
-           RUN_TABLE(test_scene, records);
+           RUN_TABLE(test_scene, records) + RUN_TABLE(test_scene, exclusive_jobsets);
 }

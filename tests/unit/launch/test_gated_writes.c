@@ -1,4 +1,9 @@
 /* What muster writes to other controllers' pods and jobs as they come, start and end. */
+#include <inttypes.h>
+#include <time.h>
+
+#include "base/duration.h"
+#include "base/text.h"
 #include "sched/sched.h"
 #include "tests/unit/launch/rig.h"
 
@@ -6,9 +11,7 @@
 #define REQUIRED "requiredDuringSchedulingIgnoredDuringExecution"
 #define PIN "{'key':'metadata.name','operator':'In','values':['n1']}"
 #define ZONE(name) "'matchExpressions':[{'key':'zone','operator':'In','values':['" name "']}]"
-#define OF_JOB "'apiVersion':'batch/v1','kind':'Job','name':'g','uid':'g'"
 #define KUEUE_PAIR "'kueue.x-k8s.io/pod-group-name':'k','kueue.x-k8s.io/pod-group-total-count':'2'"
-#define JOB .kind = &batch_job_kind, .labels = "'muster/queue':'root.a'"
 
 static int set_up(void **state)
 {
@@ -206,6 +209,43 @@ static void test_a_pod_follows_the_member_that_it_must_be_near(void **state)
     rig_await("PATCH p2", GATES);
 }
 
+static const struct submission {
+    const char *name;
+    int minutes; /* since its admission */
+    int failures;
+    int drivers;
+    const char *phase; /* once the launch deadline has passed */
+} submissions[] = {
+    {"spark-submit may be slower than a launch", 2, .phase = "launching"},
+    {"but not without end", 6, .phase = "waiting"},
+    {"the next attempt has longer", 6, .failures = 1, .phase = "launching"},
+    {"a driver that exists has the usual time", 2, .drivers = 1, .phase = "waiting"},
+};
+
+static void test_slow_submission(void **state)
+{
+    const struct submission *row = *state;
+    const char *mark = "'muster/job':'t/SparkApplication/g'";
+    char *annotations =
+        xasprintf("%s," RECORD("g", "'queue':'root.a','admitted':true,'admittedAt':%" PRId64
+                                    ",'failedAttempts':%d"),
+                  mark, time(NULL) * SECOND_MS - row->minutes * MINUTE_MS, row->failures);
+    const struct objects objects[] = {
+        {.kind = &spark_application_kind, .labels = IN_A, .annotations = annotations},
+        {.pods = row->drivers,
+         .annotations = mark,
+         .owner = "'apiVersion':'sparkoperator.k8s.io/"
+                  "v1beta2','kind':'SparkApplication','name':'g','uid':'g'"},
+    };
+
+    rig_start_with(objects, ARRAY_LEN(objects));
+    assert_contains(rig_gangs(), "launching");
+    rig_pass_time(2 * MINUTE_MS);
+    assert_contains(rig_gangs(), row->phase);
+    rig_close();
+    free(annotations);
+}
+
 #define RIG_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -225,5 +265,5 @@ int main(void)
         RIG_TEST(test_a_pod_follows_the_member_that_it_must_be_near),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_TABLE(test_slow_submission, submissions) + cmocka_run_group_tests(tests, NULL, NULL);
 }

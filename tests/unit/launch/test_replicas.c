@@ -1,4 +1,5 @@
 /* The gangs of Deployments, StatefulSets and LeaderWorkerSets, and how room passes between them. */
+#include "base/duration.h"
 #include "sched/sched.h"
 #include "tests/unit/launch/rig.h"
 #include "workload/replication.h"
@@ -8,8 +9,6 @@
 #define NEW_IN(queue) \
     .owner = OF("ReplicaSet", "g-new"), .labels = queue ",'pod-template-hash':'new'"
 #define NEW NEW_IN(IN_A)
-#define IN_A "'muster/queue':'root.a'"
-#define IN_B "'muster/queue':'root.b'"
 #define GANG "'muster/gang':'true'"
 #define TEMPLATE(cpus) "{'spec':{" CPUS(cpus) "}}"
 #define DEPLOYMENT(n) .kind = &deployment_kind, .labels = IN_A, .spec = "'replicas':" #n
@@ -34,31 +33,28 @@
     .annotations = LWS "size':'2'"
 #define CONTROLLER "system:serviceaccount:lws:controller"
 
-static const struct scene {
-    const char *name;
-    struct objects objects[5];
-    const char *gangs;
-    const char *why; /* part of the reason for waiting */
-} scenes[] = {
+static const struct scene scenes[] = {
     {"replicas start one by one",
      {{DEPLOYMENT(2)}, {.pods = 2, OLD, .spec = CPUS(5)}},
      "Deployment g: launching in root.a, main 1/1; Deployment g: waiting",
-     "cpu"},
+     .why = "cpu"},
     {"a ReplicaSet of no Deployment",
      {{.pods = 1, .owner = OF("ReplicaSet", "g-old"), .labels = "'pod-template-hash':'other'"}},
      .gangs = "Pod p1: launching in root.default, main 1/1"},
     {"a gang waits for all its pods",
      {{DEPLOYMENT(3)}, {.pods = 2, OLD, .annotations = GANG}},
      "Deployment g: waiting",
-     "2 of the 3 pods"},
+     "2 of the 3 pods",
+     "IncompleteGroup: "},
     {"a gang whose Deployment is unknown",
      {{.pods = 2, OLD, .annotations = GANG}},
      "Deployment g: waiting",
-     "there is no Deployment named g"},
+     .why = "there is no Deployment named g"},
     {"a gang that is neither true nor false",
      {{DEPLOYMENT(1)}, {.pods = 1, OLD, .annotations = "'muster/gang':'yes'"}},
      "Deployment g: waiting",
-     "muster/gang must be"},
+     "muster/gang must be",
+     "InvalidGroup: "},
     {"old and new pods are one gang, and one role",
      {{DEPLOYMENT(2)},
       {.pods = 2, OLD, .annotations = GANG, .spec = BOUND},
@@ -79,22 +75,24 @@ static const struct scene {
     {"a group waits for its workers",
      {{SET("LeaderCreated")}, {LEADER}, {WORKER(1)}},
      "LeaderWorkerSet g: waiting",
-     "g-0 has 2 of the 3 pods"},
+     "g-0 has 2 of the 3 pods",
+     "IncompleteGroup: "},
     {"a leader that must be ready first stands for its group",
      {{SET("LeaderReady")}, {LEADER}},
      .gangs = "LeaderWorkerSet g: launching in root.a, leader 1/1, worker 2/2"},
     {"and does not start if its workers could not",
      {{SET("LeaderReady")}, {LEADER, .spec = CPUS(7)}},
      "LeaderWorkerSet g: waiting",
-     "cpu"},
+     .why = "cpu"},
     {"a leader whose set is unknown",
      {{LEADER}},
      "LeaderWorkerSet g: waiting",
-     "there is no LeaderWorkerSet named g"},
+     .why = "there is no LeaderWorkerSet named g"},
     {"a size that cannot be read",
      {{SET("LeaderReady")}, {MEMBER("g-0", "g", "many")}},
      "LeaderWorkerSet g: waiting",
-     "size must be a number"},
+     "size must be a number",
+     "InvalidGroup: "},
     {"a pod beyond the size is charged too",
      {{SET("LeaderCreated")}, {LEADER}, {WORKER(1)}, {WORKER(2)}, {WORKER(3)}},
      .gangs = "LeaderWorkerSet g: launching in root.a, leader 1/1, worker 2/3"},
@@ -106,7 +104,8 @@ static const struct scene {
      .gangs = "LeaderWorkerSet g: launching in root.a, leader 1/1, worker 1/1"},
     {"but not if it has one",
      {{SET("LeaderCreated")}, {OF_USER("g-0", "g", "ada")}, {OF_USER("g-0-1", "g-0", CONTROLLER)}},
-     .gangs = "LeaderWorkerSet g: waiting; LeaderWorkerSet g: waiting"},
+     .gangs = "LeaderWorkerSet g: waiting; LeaderWorkerSet g: waiting",
+     .warning = "IncompleteGroup: "},
     {"workers from before the set had a queue expect no leader",
      {{SET("LeaderCreated")}, {UNQUEUED("g-0-1", "g-0")}},
      .gangs = "LeaderWorkerSet g: launching in root.default, worker 1/1"},
@@ -122,20 +121,6 @@ static const struct scene {
            "'muster/state':{'version':1,'uid':'p2','revision':1,'queuedAt':1600000000000}"}},
      .gangs = "Pod p1: waiting; Deployment g: launching in root.a, main 1/1"},
 };
-
-static void test_scene(void **state)
-{
-    const struct scene *row = *state;
-
-    rig_open();
-    for (size_t i = 0; i < ARRAY_LEN(row->objects); i++)
-        rig_put(row->objects[i]);
-    rig_start();
-    assert_string_equal(rig_gangs(), row->gangs);
-    if (row->why)
-        assert_contains(rig_why(), row->why);
-    rig_close();
-}
 
 /* Stops a pod as a kubelet does. */
 static void stop(struct objects pod)
@@ -347,20 +332,31 @@ static void test_a_gang_gives_up_the_room_of_a_pod_that_has_another_user(void **
 
 static void test_a_new_template_adds_no_workers_to_an_old_group(void **state)
 {
-    struct objects set = {.kind = &leader_worker_set_kind,
-                          .spec = "'leaderWorkerTemplate':{'workerTemplate':" TEMPLATE(1) "}",
-                          .labels = IN_A};
+    const char *alone = "LeaderWorkerSet g: running in root.default, leader 1/1";
+    struct objects cluster[] = {
+        {.kind = &leader_worker_set_kind,
+         .labels = IN_A,
+         .spec = "'leaderWorkerTemplate':{'workerTemplate':" TEMPLATE(1) "}"},
+        {UNQUEUED("g-0", "g"), .spec = BOUND},
+    };
 
     (void)state;
-    rig_open();
-    rig_put(set);
-    rig_put((struct objects){UNQUEUED("g-0", "g"), .spec = BOUND});
-    rig_start();
-    set.spec =
+    rig_start_with(cluster, ARRAY_LEN(cluster));
+    cluster[0].spec =
         "'leaderWorkerTemplate':{'workerTemplate':{'spec':{'schedulerName':'muster'," CPUS(1) "}}}";
-    rig_put(set);
-    assert_string_equal(rig_gangs(), "LeaderWorkerSet g: running in root.default, leader 1/1");
+    rig_put(cluster[0]);
+    assert_string_equal(rig_gangs(), alone);
+
+    char *annotations =
+        xasprintf("%s,'muster/state':%s", cluster[1].annotations,
+                  json_text(rig_written("PATCH g-0"), "metadata.annotations.muster/state"));
+
     rig_close();
+    cluster[1].annotations = annotations;
+    rig_start_with(cluster, ARRAY_LEN(cluster));
+    assert_string_equal(rig_gangs(), alone);
+    rig_close();
+    free(annotations);
 }
 
 static void test_each_heir_gets_a_place_in_line(void **state)
@@ -403,6 +399,166 @@ static void test_another_users_pod_has_the_place_of_its_gang(void **state)
     stop(old);
     rig_put((struct objects){.pods = 1, NEW, .annotations = GANG "," BOBS, .spec = CPUS(4)});
     assert_contains(rig_gangs(), "Pod rival: waiting; Deployment g: launching");
+    rig_close();
+}
+
+#define OF_SIZE(replicas, cpus) \
+    .labels = IN_A, .spec = "'replicas':" #replicas ",'template':" TEMPLATE(cpus)
+#define SERVING(replicas, cpus) .kind = &deployment_kind, OF_SIZE(replicas, cpus)
+#define RIVAL(cpus) .pods = 1, .name = "rival", .labels = IN_A, .spec = "'priority':9," CPUS(cpus)
+#define RIVAL_WAITS "Pod rival: waiting"
+
+/* Pods vanish while muster is down, and a rival would fit in their room. */
+static const struct outage {
+    const char *name;
+    struct objects before[4], after[4];
+    struct objects comes; /* once muster is back */
+    const char *rival;
+    const char *ungated; /* the write to the pod that gets the room; may be NULL */
+} outages[] = {
+    {"a replica's room is kept for its next pod",
+     {{SERVING(1, 5)}, {.pods = 1, OLD, .spec = BOUND "," CPUS(5)}},
+     {{SERVING(1, 5)}, {RIVAL(5)}},
+     {.pods = 1, .name = "new", NEW, .spec = CPUS(5)},
+     RIVAL_WAITS,
+     "PATCH new"},
+    {"which may be there already",
+     {{SERVING(1, 5)}, {.pods = 1, OLD, .spec = BOUND "," CPUS(5)}},
+     {{SERVING(1, 5)}, {RIVAL(5)}, {.pods = 1, .name = "new", NEW, .spec = CPUS(5)}},
+     .rival = RIVAL_WAITS,
+     "PATCH new"},
+    {"but not for a larger one",
+     {{SERVING(1, 5)}, {.pods = 1, OLD, .spec = BOUND "," CPUS(5)}},
+     {{SERVING(1, 6)}, {RIVAL(5)}},
+     {.pods = 1, NEW, .spec = CPUS(6)},
+     .rival = LOST},
+    {"nor for another user's",
+     {{SERVING(1, 5)}, {.pods = 1, OLD, .spec = BOUND "," CPUS(5)}},
+     {{SERVING(1, 5)}, {RIVAL(5)}},
+     {.pods = 1, NEW, .annotations = BOBS, .spec = CPUS(5)},
+     .rival = LOST},
+    {"nor after scaling down",
+     {{SERVING(1, 5)}, {.pods = 1, OLD, .spec = BOUND "," CPUS(5)}},
+     {{SERVING(0, 5)}, {RIVAL(5)}},
+     .rival = LOST},
+    {"a replica that was added meanwhile has none",
+     {{SERVING(1, 4)}, {.pods = 1, OLD, .spec = BOUND "," CPUS(4)}},
+     {{SERVING(2, 4)}, {.pods = 1, OLD, .spec = BOUND "," CPUS(4)}, {RIVAL(4)}},
+     {.pods = 1, OLD, .spec = CPUS(4)},
+     .rival = LOST},
+    {"one of two",
+     {{SERVING(2, 4)}, {.pods = 2, OLD, .spec = BOUND "," CPUS(4)}},
+     {{SERVING(2, 4)}, {.pods = 1, OLD, .spec = BOUND "," CPUS(4)}, {RIVAL(4)}},
+     {.pods = 1, .name = "new", NEW, .spec = CPUS(4)},
+     RIVAL_WAITS,
+     "PATCH new"},
+    {"one of a gang",
+     {{SERVING(2, 4)}, {.pods = 2, OLD, .annotations = GANG, .spec = BOUND "," CPUS(4)}},
+     {{SERVING(2, 4)},
+      {.pods = 1, OLD, .annotations = GANG, .spec = BOUND "," CPUS(4)},
+      {RIVAL(4)}},
+     {.pods = 1, .name = "new", NEW, .annotations = GANG, .spec = CPUS(4)},
+     RIVAL_WAITS,
+     "PATCH new"},
+    {"a whole gang",
+     {{SERVING(2, 4)}, {.pods = 2, OLD, .annotations = GANG, .spec = BOUND "," CPUS(4)}},
+     {{SERVING(2, 4)}, {RIVAL(4)}},
+     {.pods = 2, NEW, .annotations = GANG, .spec = CPUS(4)},
+     RIVAL_WAITS,
+     "PATCH p2"},
+    {"a StatefulSet's",
+     {{.kind = &stateful_set_kind, OF_SIZE(1, 5)}, {ORDINAL(0), .spec = BOUND "," CPUS(5)}},
+     {{.kind = &stateful_set_kind, OF_SIZE(1, 5)}, {RIVAL(5)}},
+     {ORDINAL(0), .spec = CPUS(5)},
+     RIVAL_WAITS,
+     "PATCH g-0"},
+    {"a leader and its workers",
+     {{SET("LeaderReady")},
+      {LEADER, .spec = BOUND},
+      {WORKER(1), .spec = BOUND},
+      {WORKER(2), .spec = BOUND}},
+     {{SET("LeaderReady")}, {RIVAL(6)}},
+     {LEADER},
+     RIVAL_WAITS,
+     "PATCH g-0"},
+};
+
+static void test_outage(void **state)
+{
+    const struct outage *row = *state;
+
+    rig_start_with(row->before, ARRAY_LEN(row->before));
+    rig_reopen();
+    for (size_t i = 0; i < ARRAY_LEN(row->after); i++)
+        rig_put(row->after[i]);
+    rig_start();
+    rig_put(row->comes);
+    assert_contains(rig_gangs(), row->rival);
+    if (row->ungated)
+        assert_non_null(json_at(rig_written(row->ungated), "spec.schedulingGates"));
+    rig_close();
+}
+
+#define NODE(name)                                \
+    "{'metadata':{'name':'" name "','uid':'" name \
+    "'},'status':{'allocatable':{'cpu':'8','pods':'9'}}}"
+
+static void test_recalled_room_is_on_the_node_that_had_it(void **state)
+{
+    (void)state;
+    rig_open();
+    rig_list("/api/v1/nodes", NODE("n1") "," NODE("n2"));
+    rig_put((struct objects){SERVING(1, 5)});
+    rig_put(
+        (struct objects){.pods = 1, OLD, .spec = "'nodeName':'n2','schedulingGates':[]," CPUS(5)});
+    rig_start();
+    rig_reopen();
+    rig_list("/api/v1/nodes", NODE("n1") "," NODE("n2"));
+    rig_put((struct objects){SERVING(1, 5)});
+    rig_start();
+    rig_put((struct objects){RIVAL(5)});
+    rig_put((struct objects){.pods = 1, NEW, .spec = CPUS(5)});
+    assert_string_equal(sched_pod_node(rig_sched(), "p1"), "n2");
+    rig_close();
+}
+
+static void test_an_heir_records_the_place_that_came_with_its_room(void **state)
+{
+    const struct objects cluster[] = {
+        {DEPLOYMENT(1)},
+        {.pods = 1, .name = "old", OLD, .spec = BOUND "," CPUS(5), .seconds_older = 60},
+    };
+
+    (void)state;
+    rig_start_with(cluster, ARRAY_LEN(cluster));
+    stop(cluster[1]);
+    rig_put((struct objects){.pods = 1, NEW, .spec = CPUS(5)});
+    assert_contains(json_dump(rig_written("PATCH p1"), NULL), "1699999940000");
+    rig_close();
+}
+
+static const struct half_launch {
+    const char *name;
+    const char *annotations;
+    bool is_deleted;
+} half_launches[] = {
+    {"a launch that fails deletes the pods that it has bound", GANG, true},
+    {"unless they were routed by default", GANG "," BY_DEFAULT, false},
+};
+
+static void test_half_launch(void **state)
+{
+    const struct half_launch *row = *state;
+    const struct objects cluster[] = {{DEPLOYMENT(2)},
+                                      {.pods = 2, OLD, .annotations = row->annotations}};
+
+    rig_start_with(cluster, ARRAY_LEN(cluster));
+    rig_put((struct objects){
+        .pods = 1, .name = "p2", OLD, .annotations = row->annotations, .spec = BOUND});
+    assert_contains(rig_gangs(), "launching");
+    for (int i = 0; i < 3; i++)
+        rig_pass_time(HOUR_MS << i);
+    assert_int_equal(rig_written("DELETE p2") != NULL, row->is_deleted);
     rig_close();
 }
 
@@ -450,11 +606,14 @@ int main(void)
         cmocka_unit_test(test_a_worker_is_planned_with_the_claim_that_it_will_have),
         cmocka_unit_test(test_a_gang_gives_up_the_room_of_a_pod_that_has_another_user),
         cmocka_unit_test(test_a_new_template_adds_no_workers_to_an_old_group),
+        cmocka_unit_test(test_recalled_room_is_on_the_node_that_had_it),
+        cmocka_unit_test(test_an_heir_records_the_place_that_came_with_its_room),
         cmocka_unit_test(test_each_heir_gets_a_place_in_line),
         cmocka_unit_test(test_another_users_pod_has_the_place_of_its_gang),
     };
 
     return RUN_TABLE(test_scene, scenes) + RUN_TABLE(test_succession, successions) +
+           RUN_TABLE(test_outage, outages) + RUN_TABLE(test_half_launch, half_launches) +
            RUN_TABLE(test_loss, losses) + RUN_TABLE(test_which_updates_need_spare_room, updates) +
            cmocka_run_group_tests(tests, NULL, NULL);
 }
