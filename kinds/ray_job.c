@@ -59,7 +59,6 @@ static bool read_ray_job(const struct kind *kind, json_object *job, struct outli
 {
     (void)kind;
     find_end(outline, job);
-
     if (!ray_read_cluster(outline, job, CLUSTER_PATH, err))
         return false;
     if (has_submitter_pod(job))

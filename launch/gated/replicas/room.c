@@ -44,11 +44,12 @@ static json_object *nodes_of(const struct group *group)
 }
 
 /* What most of a parent's replicas have in common, and so is written once. */
-static json_object *describe_class(const struct replica *replica, const char *queue)
+static json_object *describe_class(const struct replica *replica, const struct gang_view *gang)
 {
-    json_object *class = JSON_OF("queue", queue, "terms", replica->terms);
+    json_object *class = JSON_OF("queue", gang->queue, "terms", replica->terms);
 
-    json_set_int(class, "priority", replica->priority);
+    json_set_int(class, "priority", gang->priority);
+    json_set_flag(class, "evictable", replica->group->request.evictable);
     json_set_flag(class, "gang", replica->group->style != &one_replica_style);
     json_set_flag(class, "neverPreempts", replica->never_preempts);
     json_set_flag(class, "neverBorrows", replica->never_borrows);
@@ -97,10 +98,13 @@ json_object *room_describe(const struct parent *parent)
 
     json_set_int(record, "version", ROOM_VERSION);
     REPLICAS_EACH (replica, parent) {
-        struct gang_status status = group_status(replica->group);
+        const struct group *group = replica->group;
+        struct gang_status status = group_status(group);
+        struct gang_view gang;
 
-        if (status.phase == GANG_RUNNING && replica->is_routed)
-            json_push(list_for(record, &lists, describe_class(replica, status.queue)),
+        if (status.phase == GANG_RUNNING && replica->is_routed &&
+            sched_gang_view(driver_sched(group->controller->link.driver), group->uid, &gang))
+            json_push(list_for(record, &lists, describe_class(replica, &gang)),
                       describe_replica(replica, status.admitted_at));
     }
     strmap_clear(&lists, NULL);
@@ -173,6 +177,15 @@ static const struct group_pod *pod_on_a_node(const struct group *group)
     return NULL;
 }
 
+/* Of a group with no live pod. A pod that has ended and stays ends its gang, which keeps no room.
+ */
+static const struct group_pod *pod_that_stays(const struct group *group)
+{
+    const struct group_pod *pod = group_first_pod(group);
+
+    return pod && pod->spec.node && !pod->spec.terminating ? pod : NULL;
+}
+
 /* A Deployment's replicas have no names, so the closest matches are made first. */
 enum likeness {
     SAME_TERMS,
@@ -202,6 +215,9 @@ static void match(struct replica *replica, struct entries *entries, enum likenes
 {
     const struct group_pod *pod = pod_on_a_node(replica->group);
 
+    /* Less would match those that ended long ago. */
+    if (!pod && likeness == SAME_AGE)
+        pod = pod_that_stays(replica->group);
     for (size_t i = 0; pod && !replica->recalled_seats && i < entries->len; i++) {
         struct entry *entry = &entries->items[i];
 
@@ -226,7 +242,8 @@ static void recall_terms(struct replica *replica, const struct entry *entry)
                       MIN(MAX(json_int(each.value, "", 0), 0), AMOUNT_MAX));
     terms_read_stamp(entry->terms, &request->stamp);
     request->stamp.created_at = entry->queued_at;
-    request->last_victim = true;
+    request->evictable = json_flag(entry->class, "evictable", false);
+    request->last_victim = !request->evictable;
 }
 
 static void recall_attempt(struct group *group, const struct entry *entry)
