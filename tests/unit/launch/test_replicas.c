@@ -509,14 +509,22 @@ static void test_outage(void **state)
     "{'metadata':{'name':'" name "','uid':'" name \
     "'},'status':{'allocatable':{'cpu':'8','pods':'9'}}}"
 
+static const struct former_node {
+    const char *name;
+    const char *spec;
+} former_nodes[] = {
+    {"n1", BOUND "," CPUS(5)},
+    {"n2", "'nodeName':'n2','schedulingGates':[]," CPUS(5)},
+};
+
 static void test_recalled_room_is_on_the_node_that_had_it(void **state)
 {
-    (void)state;
+    const struct former_node *row = *state;
+
     rig_open();
     rig_list("/api/v1/nodes", NODE("n1") "," NODE("n2"));
     rig_put((struct objects){SERVING(1, 5)});
-    rig_put(
-        (struct objects){.pods = 1, OLD, .spec = "'nodeName':'n2','schedulingGates':[]," CPUS(5)});
+    rig_put((struct objects){.pods = 1, OLD, .spec = row->spec});
     rig_start();
     rig_reopen();
     rig_list("/api/v1/nodes", NODE("n1") "," NODE("n2"));
@@ -524,7 +532,7 @@ static void test_recalled_room_is_on_the_node_that_had_it(void **state)
     rig_start();
     rig_put((struct objects){RIVAL(5)});
     rig_put((struct objects){.pods = 1, NEW, .spec = CPUS(5)});
-    assert_string_equal(sched_pod_node(rig_sched(), "p1"), "n2");
+    assert_string_equal(sched_pod_node(rig_sched(), "p1"), row->name);
     rig_close();
 }
 
@@ -612,13 +620,13 @@ int main(void)
         cmocka_unit_test(test_a_worker_is_planned_with_the_claim_that_it_will_have),
         cmocka_unit_test(test_a_gang_gives_up_the_room_of_a_pod_that_has_another_user),
         cmocka_unit_test(test_a_new_template_adds_no_workers_to_an_old_group),
-        cmocka_unit_test(test_recalled_room_is_on_the_node_that_had_it),
         cmocka_unit_test(test_an_heir_records_the_place_that_came_with_its_room),
         cmocka_unit_test(test_each_heir_gets_a_place_in_line),
         cmocka_unit_test(test_another_users_pod_has_the_place_of_its_gang),
     };
 
     return RUN_TABLE(test_scene, scenes) + RUN_TABLE(test_succession, successions) +
+           RUN_TABLE(test_recalled_room_is_on_the_node_that_had_it, former_nodes) +
            RUN_TABLE(test_outage, outages) + RUN_TABLE(test_half_launch, half_launches) +
            RUN_TABLE(test_loss, losses) + RUN_TABLE(test_which_updates_need_spare_room, updates) +
            cmocka_run_group_tests(tests, NULL, NULL);
