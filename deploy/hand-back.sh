@@ -19,18 +19,29 @@ resume() {
     done
 }
 
+# strategy_of NAMESPACE NAME prints the deletionStrategy that was set aside, if any. A RayJob's owner
+# can edit that annotation, so it passes through a dry run, which gives back this one field.
+strategy_of() {
+    local job=(--namespace="$1" rayjobs.ray.io "$2") text
+    text=$(kubectl get "${job[@]}" --output=jsonpath='{.metadata.annotations.muster/set-aside}')
+    [[ -z $text ]] || kubectl patch "${job[@]}" --dry-run=server --type=merge \
+        --patch="{\"spec\":{$ray_spec,\"deletionStrategy\":$text}}" \
+        --output=jsonpath='{.spec.deletionStrategy}'
+}
+
 # A RayJob gets back the fields that muster changed so that it could be suspended.
 resume_rayjobs() {
     local marks='{"annotations":{"muster/held":null,"muster/raised":null,"muster/set-aside":null}}'
-    local spec='"suspend":false,"shutdownAfterJobFinishes":false' strategy
+    local strategy spec
     objects rayjobs.ray.io "$raised" | while read -r namespace name; do
-        strategy=$(kubectl get --namespace="$namespace" rayjobs.ray.io "$name" \
-            --output=jsonpath='{.metadata.annotations.muster/set-aside}')
+        strategy=$(strategy_of "$namespace" "$name") || continue
+        spec=$ray_spec${strategy:+,\"deletionStrategy\":$strategy}
         kubectl patch --namespace="$namespace" rayjobs.ray.io "$name" --type=merge \
-            --patch="{\"metadata\":$marks,\"spec\":{$spec${strategy:+,\"deletionStrategy\":$strategy}}}"
+            --patch="{\"metadata\":$marks,\"spec\":{$spec}}"
     done
 }
 
+ray_spec='"suspend":false,"shutdownAfterJobFinishes":false'
 held='{{with .metadata.annotations}}{{if index . "muster/held"}}'
 raised='{{with .metadata.annotations}}{{if and (index . "muster/held") (index . "muster/raised")}}'
 namespaced='{.items[?(@.spec.scope=="Namespaced")].metadata.name}'
