@@ -596,7 +596,9 @@ components:
         state: {$ref: "#/components/schemas/JobState"}
         reason:
           type: string
-          description: For a waiting job a code such as QueueFull; for a finished one its own reason
+          description: >-
+            For a waiting job a code such as QueueFull, Window, Dependency or NotBefore; for a
+            finished one its own reason
         applicationId: *text
         user: *text
         priority: {type: integer}
@@ -640,6 +642,13 @@ components:
         estimatedStart:
           {type: string, format: date-time, description: Only if declared run times allow one}
         expectedRuntimeSeconds: *number
+        runtimeLimitSeconds:
+          type: number
+          description: The run-time limit that it got at its latest admission
+        outOfTimeAt:
+          type: string
+          format: date-time
+          description: When that limit ends it, while it is admitted
         reserving: {type: boolean, description: Room is being kept for it}
         used: *resources
         roles:

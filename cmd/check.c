@@ -3,7 +3,9 @@
 #include <stdio.h>
 
 #include "base/buffer.h"
+#include "base/duration.h"
 #include "base/error.h"
+#include "base/instant.h"
 #include "cmd/commands.h"
 #include "cmd/flags.h"
 #include "config/queues.h"
@@ -113,12 +115,36 @@ static void print_rule(const struct placement_rule *rule)
     print_line("", "placement rule", &line);
 }
 
+static void print_window(const struct window *window)
+{
+    struct buffer line = {0};
+    char *label = xasprintf("window %s", window->name);
+
+    instant_format(&line, window->start);
+    buffer_puts(&line, " to ");
+    instant_format(&line, window->end);
+    if (window->every) {
+        add_part(&line, "every ");
+        duration_format(&line, window->every);
+    }
+    add_part(&line, window->nodes.len ? "nodes with " : "all nodes");
+    VEC_EACH (rule, &window->nodes)
+        buffer_printf(&line, "%s%s=%s", rule == window->nodes.items ? "" : ",", rule->key,
+                      rule->values.items[0]);
+    add_part(&line, "for ");
+    window_describe_use(&line, window);
+    print_line("", label, &line);
+    free(label);
+}
+
 static void print_config(const struct queue_config *config)
 {
     for (const struct queue_spec *spec = config->root; spec; spec = queue_spec_next(spec))
         print_queue(spec);
     VEC_EACH (rule, &config->rules)
         print_rule(*rule);
+    VEC_EACH (window, &config->windows)
+        print_window(window);
     printf("node sort: %s\nevictions: %s\n", node_sort_name(config->node_sort),
            !config->preemption_enabled        ? "paused"
            : config->quota_preemption_enabled ? "on, also above a lowered max"

@@ -37,6 +37,7 @@ static void print_headline(json_object *job, int64_t now)
 static void print_outlook(json_object *job, int64_t now)
 {
     const char *start = json_text(job, "estimatedStart");
+    const char *stop = json_text(job, "outOfTimeAt");
     int64_t place = json_int(job, "place", 0);
 
     if (place > 0)
@@ -47,6 +48,9 @@ static void print_outlook(json_object *job, int64_t now)
                       "Start:", format_span(timestamp_parse(start, now) - now).text, start);
     else if (place > 0)
         print_field("Start:", "no estimate, which needs the jobs in its way to declare run times");
+    if (stop)
+        terminal_line("  %-10sits run-time limit ends it in %s (%s)",
+                      "Limit:", format_span(timestamp_parse(stop, now) - now).text, stop);
     if (json_flag(job, "reserving", false))
         print_field("Room:", "is being kept for it");
     if (json_text_is(job, "state", "Waiting") && !json_text(job, "reason"))

@@ -164,6 +164,29 @@ static bool set_gpu_sharing(struct queue_policy *policy, const char *text, struc
     return ok;
 }
 
+/* Elsewhere 0 may mean either no time or no limit, so it is refused. */
+static bool set_limit(int64_t *limit, const char *text, struct error *err)
+{
+    int64_t ms = 0;
+
+    if (!set_delay_or_off(&ms, text, err))
+        return false;
+    if (ms < SECOND_MS)
+        return error_set(err, "\"%s\" is less than a second; for no limit, write off", text);
+    *limit = ms == TIME_NEVER ? 0 : ms;
+    return true;
+}
+
+static bool set_runtime_default(struct queue_policy *policy, const char *text, struct error *err)
+{
+    return set_limit(&policy->runtime_default, text, err);
+}
+
+static bool set_runtime_max(struct queue_policy *policy, const char *text, struct error *err)
+{
+    return set_limit(&policy->runtime_max, text, err);
+}
+
 static const struct property {
     const char *key;
     setter *set;   /* NULL for one that means nothing to a gang scheduler */
@@ -189,6 +212,8 @@ static const struct property {
     {"reservation.delay", .set = set_reservation_delay},
     {"reservation.backfill", .set = set_backfill},
     {"muster/gpu-sharing", .set = set_gpu_sharing},
+    {"runtime.default", .set = set_runtime_default},
+    {"runtime.max", .set = set_runtime_max},
 };
 
 static const struct property *find_property(const char *key)
@@ -257,6 +282,17 @@ static bool read_property(struct reader *r, const struct yaml *map, const struct
     return true;
 }
 
+/* An inherited default only gives way to the maximum. */
+static bool check_runtimes(struct reader *r, const struct yaml *map,
+                           const struct queue_policy *policy)
+{
+    const struct yaml *own = yaml_get(map, "runtime.default");
+
+    return !own || !policy->runtime_max || policy->runtime_default <= policy->runtime_max ||
+           reader_fail(r, own->line, "property runtime.default: %s is above runtime.max",
+                       own->text);
+}
+
 bool properties_read(struct reader *r, const struct yaml *owner, struct queue_settings *settings)
 {
     const struct yaml *map = NULL;
@@ -271,5 +307,5 @@ bool properties_read(struct reader *r, const struct yaml *owner, struct queue_se
         if (!read_property(r, map, entry, settings))
             return false;
     }
-    return true;
+    return check_runtimes(r, map, &settings->policy);
 }

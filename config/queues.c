@@ -55,7 +55,8 @@ static bool read_partition(struct reader *r, const struct yaml *node, struct que
            reader_bool(r, preemption, "quotapreemptionenabled",
                        &config->quota_preemption_enabled) &&
            read_node_sort(r, yaml_get(node, "nodesortpolicy"), config) &&
-           hierarchy_read(r, node, config->root) && rules_read(r, node, config);
+           hierarchy_read(r, node, config->root) && rules_read(r, node, config) &&
+           windows_read(r, node, config);
 }
 
 static bool admits_anyone(const struct acl *acl)
@@ -106,7 +107,7 @@ static const struct yaml *choose_partition(struct reader *r, const struct yaml *
 
         if (!reader_keys(r, node, "a partition",
                          WORDS("name", "queues", "placementrules", "limits", "preemption",
-                               "nodesortpolicy", "usergroupresolver")) ||
+                               "nodesortpolicy", "usergroupresolver", "windows")) ||
             !reader_text(r, node, "name", &(const char *){NULL}))
             return NULL;
         for (size_t j = 0; j < i; j++) {

@@ -27,4 +27,7 @@ bool limits_read_partition(struct reader *r, const struct yaml *partition, struc
 /* Reads the partition's `placementrules`, once the queues have been read. */
 bool rules_read(struct reader *r, const struct yaml *partition, struct queue_config *config);
 
+/* Reads the partition's `windows`, once its queues and rules have been read. */
+bool windows_read(struct reader *r, const struct yaml *partition, struct queue_config *config);
+
 #endif

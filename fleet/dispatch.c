@@ -10,6 +10,7 @@
 #include "base/key.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "fleet/after.h"
 #include "fleet/fit.h"
 #include "fleet/quota.h"
 #include "fleet/view.h"
@@ -303,6 +304,17 @@ static void add_answer(struct survey *survey, const struct dispatcher *dispatche
                   fit->why.text);
 }
 
+static bool awaits_other_jobs(struct hub_job *job)
+{
+    struct buffer why = {0};
+    bool awaits = hub_after_awaits(job, &why);
+
+    if (awaits)
+        explain(job, reason_name(REASON_DEPENDENCY), why.data);
+    buffer_clear(&why);
+    return awaits;
+}
+
 /* Returns false if the job is to be tried again in a moment. */
 static bool place(struct dispatcher *dispatcher, struct hub_job *job)
 {
@@ -310,6 +322,8 @@ static bool place(struct dispatcher *dispatcher, struct hub_job *job)
     struct error why;
     struct fit fit;
 
+    if (awaits_other_jobs(job))
+        return true;
     if (!quota_allows(job, NULL, false, &why)) {
         explain(job, HUB_QUOTA, why.text);
         return true;

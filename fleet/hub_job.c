@@ -4,6 +4,7 @@
 
 #include "base/atom.h"
 #include "base/text.h"
+#include "fleet/after.h"
 #include "fleet/dispatch.h"
 #include "fleet/gated_job.h"
 #include "fleet/intake.h"
@@ -231,6 +232,7 @@ void hub_job_take(struct hub_job *job, json_object *object)
     }
     json_free(manifest);
     take_record(job, object);
+    hub_after_take(job);
 }
 
 static void hub_job_destroy(struct hub_job *job)
@@ -245,6 +247,7 @@ static void hub_job_destroy(struct hub_job *job)
             view_drop_guest(view, job->key);
     }
     dispatch_forget(job);
+    hub_after_clear(job);
     quota_discharge(job);
     kube_calls_cancel(&job->calls);
     list_remove(&job->awake);

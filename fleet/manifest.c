@@ -7,6 +7,7 @@
 #include "workload/job_mark.h"
 #include "workload/reapply.h"
 #include "workload/record.h"
+#include "workload/request.h"
 #include "workload/routing.h"
 #include "workload/stamp.h"
 
@@ -25,6 +26,7 @@ static bool stays_on_hub(const char *key)
         ORIGIN_KEY,
         HELD_KEY,
         RAISED_KEY,
+        AFTER_KEY,
         "kubectl.kubernetes.io/last-applied-configuration",
         /* Argo CD on a member would take the copy for its own, and prune it. */
         "argocd.argoproj.io/tracking-id",

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/atom.h"
 #include "fleet/names.h"
 #include "kube/decode/decode.h"
 #include "kube/watch/informer.h"
@@ -75,6 +76,16 @@ json_object *dispatch_record_prices(json_object *job)
     return prices;
 }
 
+const char *dispatch_record_after_met(json_object *job)
+{
+    json_object *source = parse(job, DISPATCH_KEY);
+    bool is_own = json_text_is(source, "uid", object_ref_of(job).uid);
+    const char *met = is_own ? atom_get(json_text(source, "afterMet")) : NULL;
+
+    json_free(source);
+    return met;
+}
+
 char *dispatch_record_text(const struct dispatch_record *record, const char *job_uid,
                            json_object *prices)
 {
@@ -93,6 +104,8 @@ char *dispatch_record_text(const struct dispatch_record *record, const char *job
         json_set_flag(out, "admitted", true);
     if (record->withdrawing)
         json_set_flag(out, "withdrawing", true);
+    if (record->after_met)
+        json_set_text(out, "afterMet", record->after_met);
     return finish(out, record->ticket);
 }
 

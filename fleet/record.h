@@ -13,6 +13,7 @@ struct dispatch_record {
     char copy[64];    /* the copy's UID. Once it is known, this ticket never makes another */
     bool admitted;
     bool withdrawing;
+    const char *after_met; /* borrowed, and only written: see dispatch_record_after_met() */
 };
 
 /* muster/origin, on the copy: what it was made from. */
@@ -30,6 +31,9 @@ bool origin_read(struct origin *origin, json_object *copy);
 
 /* The record's price list (see prices.h) or NULL, which the caller frees. */
 json_object *dispatch_record_prices(json_object *job);
+
+/* The jobs that it comes after and that have succeeded, as an atom; or NULL. */
+const char *dispatch_record_after_met(json_object *job);
 
 /* The annotations' values, which the caller frees. `prices` may be NULL. */
 char *dispatch_record_text(const struct dispatch_record *record, const char *job_uid,

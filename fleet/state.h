@@ -40,11 +40,12 @@ struct fleet {
     struct strmap shared_claims; /* that jobs are charged for; see quota.c */
 
     struct timer tick;
-    int64_t loaded_at;    /* 0 until every list is in; nothing is written to a job before */
-    bool has_counted;     /* every job of those lists has taken a step */
-    struct list awake;    /* jobs that may have a step to take */
-    struct list waiting;  /* jobs that want a member */
-    struct list arriving; /* jobs that have one, which may not count them yet */
+    int64_t loaded_at;      /* 0 until every list is in; nothing is written to a job before */
+    bool has_counted;       /* every job of those lists has taken a step */
+    struct list awake;      /* jobs that may have a step to take */
+    struct list waiting;    /* jobs that want a member */
+    struct list dependents; /* unfinished jobs that come after others */
+    struct list arriving;   /* jobs that have one, which may not count them yet */
     struct task task;
     uint64_t last_serial;
 };
@@ -100,6 +101,15 @@ struct shun {
     struct error why;
 };
 
+/* What a job comes after. Kept by after.c. */
+struct hub_after {
+    const char *list; /* both are atoms as in sched/after.h, or NULL */
+    const char *met;
+    bool is_unsaved; /* its record has another `met` */
+    bool is_invalid;
+    struct link link;
+};
+
 struct hub_job {
     struct fleet *fleet;
     const char *key;     /* the map's copy */
@@ -124,6 +134,7 @@ struct hub_job {
     struct charge charge;
     json_object *prices; /* of its claims on its member, which only rise; may be NULL */
     bool prices_unsaved; /* its record has others */
+    struct hub_after after;
 
     /* While it waits. */
     int32_t priority;

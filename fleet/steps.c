@@ -352,7 +352,7 @@ static bool needs_mending(const struct hub_job *job)
     bool placed = hub_job_is_placed(job);
 
     return !object_is_deleting(job->object) &&
-           (job->record_lost || (placed && job->prices_unsaved) ||
+           (job->record_lost || job->after.is_unsaved || (placed && job->prices_unsaved) ||
             !text_equal(placement, placed ? job->record.member : NULL) ||
             placed != object_is_guarded(job->object));
 }

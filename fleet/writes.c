@@ -107,7 +107,11 @@ static void send_to_member(struct hub_job *job, const struct fleet_member *membe
 void write_record(struct hub_job *job, const struct dispatch_record *record)
 {
     json_object *patch = patch_for(job->object);
-    char *text = dispatch_record_text(record, job->spec.uid, job->prices);
+    struct dispatch_record whole = *record;
+
+    whole.after_met = job->after.met;
+
+    char *text = dispatch_record_text(&whole, job->spec.uid, job->prices);
 
     patch_annotate(patch, DISPATCH_KEY, text);
     patch_annotate(patch, PLACEMENT_KEY, record->member[0] ? record->member : NULL);

@@ -13,6 +13,8 @@ struct driver {
     bool deciding;
     pod_action_handler *on_pod_action;
     void *context;
+    window_handler *on_window;
+    void *window_context;
 };
 
 static void dispatch(struct driver *driver, const struct action *action)
@@ -22,6 +24,9 @@ static void dispatch(struct driver *driver, const struct action *action)
     if (action->kind == ACTION_GANG_CHANGED) {
         if (owner)
             owner->changed(owner);
+    } else if (action->kind == ACTION_WINDOW_OPEN || action->kind == ACTION_WINDOW_WARNING) {
+        if (driver->on_window)
+            driver->on_window(driver->window_context, action);
     } else if (driver->on_pod_action) {
         driver->on_pod_action(driver->context, action);
     }
@@ -118,4 +123,10 @@ void driver_on_pod_action(struct driver *driver, pod_action_handler *handler, vo
 {
     driver->on_pod_action = handler;
     driver->context = context;
+}
+
+void driver_on_window(struct driver *driver, window_handler *handler, void *context)
+{
+    driver->on_window = handler;
+    driver->window_context = context;
 }

@@ -49,4 +49,8 @@ bool driver_is_deciding(const struct driver *driver);
 typedef void pod_action_handler(void *context, const struct action *action);
 void driver_on_pod_action(struct driver *driver, pod_action_handler *handler, void *context);
 
+/* Who gets ACTION_WINDOW_OPEN and ACTION_WINDOW_WARNING. May be NULL. */
+typedef void window_handler(void *context, const struct action *action);
+void driver_on_window(struct driver *driver, window_handler *handler, void *context);
+
 #endif

@@ -271,6 +271,8 @@ struct queue_config *queue_config_copy(const struct queue_config *config)
     VEC_EACH (weight, &config->node_sort_weights)
         VEC_PUSH(&copy->node_sort_weights, *weight);
     names_copy(&copy->topology_levels, &config->topology_levels);
+    VEC_EACH (window, &config->windows)
+        window_copy(VEC_ADD(&copy->windows), window);
     return copy;
 }
 
@@ -284,6 +286,9 @@ void queue_config_destroy(struct queue_config *config)
     VEC_CLEAR(&config->rules);
     VEC_CLEAR(&config->node_sort_weights);
     names_clear(&config->topology_levels);
+    VEC_EACH (window, &config->windows)
+        window_clear(window);
+    VEC_CLEAR(&config->windows);
     free(config);
 }
 

@@ -9,6 +9,7 @@
 #include "base/strmap.h"
 #include "base/vec.h"
 #include "queue/acl.h"
+#include "queue/window.h"
 
 #define QUEUE_NAME_MAX 64
 #define QUEUE_NAME_RULE "1 to 64 letters, digits or characters of _:#/@-"
@@ -62,6 +63,9 @@ struct queue_policy {
     bool evictable_backfill;   /* jobs may use reserved room, and leave when it is needed */
 
     enum queue_gpu_sharing gpu_sharing;
+
+    int64_t runtime_default; /* the limit of a job that declares no run time; 0 = none */
+    int64_t runtime_max;     /* 0 = none */
 };
 
 struct queue_property {
@@ -151,6 +155,7 @@ struct queue_config {
     enum node_sort node_sort;
     VEC(struct resource_weight) node_sort_weights; /* empty if the file gives none */
     struct names topology_levels;                  /* node labels, widest first */
+    VEC(struct window) windows;
 };
 
 /* A config with a bare root, no rules yet and default settings. The caller destroys it. */

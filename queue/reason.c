@@ -23,6 +23,9 @@ const char *reason_name(enum reason reason)
         [REASON_PREEMPTED] = "Preempted",
         [REASON_STOPPING] = "Stopping",
         [REASON_BACKOFF] = "BackOff",
+        [REASON_WINDOW] = "Window",
+        [REASON_DEPENDENCY] = "Dependency",
+        [REASON_NOT_BEFORE] = "NotBefore",
     };
 
     return names[reason];

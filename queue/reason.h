@@ -23,6 +23,9 @@ enum reason {
     REASON_PREEMPTED,   /* evicted, and its own pods are still stopping */
     REASON_STOPPING,    /* pods of the last attempt are still there */
     REASON_BACKOFF,
+    REASON_WINDOW,     /* the nodes that have room are kept for others, or will be before it ends */
+    REASON_DEPENDENCY, /* a job that it comes after has not succeeded */
+    REASON_NOT_BEFORE,
     REASON_COUNT,
 };
 

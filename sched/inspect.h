@@ -29,6 +29,7 @@ struct gang_view {
     int64_t queued_at;
     int64_t admitted_at;
     int64_t runtime;
+    const struct time_limit *time;
     int64_t backoff_until; /* or 0 */
     uint32_t attempt;
     uint32_t setbacks;

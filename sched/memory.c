@@ -84,6 +84,7 @@ void reservation_memory_clear(struct reservation_memory *memory)
 void gang_memory_clear(struct gang_memory *memory)
 {
     atom_release(memory->queue);
+    atom_release(memory->after_met);
     role_sizes_clear(&memory->sizes);
     role_sizes_clear(&memory->seats);
     reservation_memory_clear(&memory->reservation);
@@ -125,13 +126,20 @@ static bool has_grown(const struct gang_memory *old, const struct gang_memory *n
            (any_is_larger(&new->sizes, &old->sizes) || any_is_larger(&new->seats, &old->seats));
 }
 
+static bool times_differ(const struct time_limit *old, const struct time_limit *new)
+{
+    return old->limit != new->limit || old->spent != new->spent || old->since != new->since ||
+           old->expired != new->expired;
+}
+
 bool gang_memory_is_outdated(const struct gang_memory *old, const struct gang_memory *new)
 {
     bool has_stopped = !new->admitted && old->clock.held && !new->clock.held;
 
     return (old->admitted && !new->admitted) || (old->running && !new->running) || has_stopped ||
            old->untraced != new->untraced || old->is_stopping != new->is_stopping ||
-           old->lost_since != new->lost_since ||
+           old->lost_since != new->lost_since || times_differ(&old->time, &new->time) ||
+           old->after_met != new->after_met ||
            (!new->admitted &&reservations_differ(&old->reservation, &new->reservation)) ||
            has_grown(old, new) || setbacks_differ(&old->setbacks, &new->setbacks);
 }

@@ -95,6 +95,14 @@ struct reservation_memory {
 void reservation_memory_copy(struct reservation_memory *to, const struct reservation_memory *from);
 void reservation_memory_clear(struct reservation_memory *memory);
 
+/* The time that a gang has been admitted under a run-time limit, over all attempts. */
+struct time_limit {
+    int64_t limit; /* as it was at the latest admission; 0 for none */
+    int64_t spent; /* up to `since` */
+    int64_t since; /* 0 while no time is being counted */
+    bool expired;
+};
+
 /* A zeroed struct remembers nothing. Its strings are atoms, unless it is only lent in a spec. */
 struct gang_memory {
     uint32_t attempt;    /* the latest. Muster's start at 1; adopted pods have 0 */
@@ -115,6 +123,9 @@ struct gang_memory {
     struct gpu_clock clock;
     uint32_t untraced; /* changes to the clock, in this process, of which no pod is evidence */
     bool is_stopping;  /* what the clock has as held is only pods of an attempt that is over */
+
+    struct time_limit time;
+    const char *after_met; /* those of its spec's `after` that have succeeded; or NULL */
 };
 
 void gang_setbacks_copy(struct gang_setbacks *to, const struct gang_setbacks *from);

@@ -23,6 +23,9 @@
 #include "sched/reservation/blocking.h"
 #include "sched/reservation/reserve.h"
 #include "sched/reservation/restore.h"
+#include "sched/time/clearing.h"
+#include "sched/time/limit.h"
+#include "sched/time/windows.h"
 
 /* Waitlists say when a gang may fit, not when its reason has gone out of date. So every class is
  * tried again some time after a change: later when many wait, since a new reason is a status
@@ -94,6 +97,7 @@ void sched_destroy(struct sched *sched)
     notices_clear(sched);
     heap_clear(&sched->lists.timers);
     VEC_CLEAR(&sched->filter.freed_nodes);
+    VEC_CLEAR(&sched->windows.of_node);
     atoms_release(sched->suspects.items, sched->suspects.len);
     VEC_CLEAR(&sched->suspects);
     buffer_clear(&sched->key);
@@ -129,6 +133,7 @@ void sched_set_queues(struct sched *sched, struct queue_config *config)
     order_update(sched->tree);
     queue_tree_configure(sched->tree, config);
     set_packing(sched, config);
+    windows_load(sched);
     sched->preemption.possible |= queue_config_has_claims(config);
     sched->fit_epoch++;
     sched->epoch++;
@@ -184,6 +189,8 @@ static void advance(struct sched *sched, struct gang *gang)
         avoided->until = avoided->until ? avoided->until : sched->now + sched->options.avoid_time;
 
     attempt_watch_storing(sched, gang);
+    if (gang->time.limit && gang->presence == GANG_KNOWN)
+        limit_watch(sched, gang);
     if (gang->presence != GANG_KNOWN) {
         if (!gang->pods.len)
             gang_destroy(sched, gang);
@@ -195,6 +202,8 @@ static void advance(struct sched *sched, struct gang *gang)
             reservation_restore(sched, gang);
     } else if (gang->charge.counted) {
         launch_advance(sched, gang);
+        if (sched->windows.count && gang_is_admitted(gang))
+            clearing_watch(sched, gang);
     }
 }
 
@@ -322,8 +331,11 @@ void sched_run(struct sched *sched, int64_t now)
     sched->runs++;
     fire_timers(sched);
     nodes_settle(sched);
+
+    bool windows_changed = sched->windows.count && clearing_begin_run(sched);
+
     settle(sched);
-    if (sched->admission.refresh_at <= sched->now)
+    if (windows_changed || sched->admission.refresh_at <= sched->now)
         refresh(sched);
 
     do {
@@ -333,6 +345,8 @@ void sched_run(struct sched *sched, int64_t now)
     launch_bind_arrivals(sched);
     clocks_advance(sched);
     wake_turned_away(sched);
+    if (sched->windows.count)
+        clearing_end_run(sched);
     order_update(sched->tree);
     queue_tree_sweep(sched->tree);
     cluster_sweep(sched->cluster);
@@ -344,6 +358,8 @@ int64_t sched_deadline(const struct sched *sched)
     const struct heap_handle *first = heap_first(&sched->lists.timers);
     int64_t deadline = sched->admission.refresh_at;
 
+    if (sched->windows.count)
+        deadline = MIN(deadline, sched->windows.review_at);
     if (!sched->lists.unstored.len)
         deadline = MIN(deadline, MIN(sched->preemption.review_at, blocking_next_turn(sched)));
 

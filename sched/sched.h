@@ -118,10 +118,12 @@ void sched_excuse_outage(struct sched *sched, int64_t ms);
 int64_t sched_deadline(const struct sched *sched);
 
 enum action_kind {
-    ACTION_GANG_CHANGED, /* its status, a planned node, or whether a pod is wanted, has changed */
-    ACTION_BIND,         /* create the Binding, then call sched_bind_done() */
-    ACTION_REFUSE,       /* answer the pod's held bind call, if it has one, with `text` */
-    ACTION_WAKE_POD,     /* a pod that was turned away may fit now: touch it */
+    ACTION_GANG_CHANGED,   /* its status, a planned node, or whether a pod is wanted, has changed */
+    ACTION_BIND,           /* create the Binding, then call sched_bind_done() */
+    ACTION_REFUSE,         /* answer the pod's held bind call, if it has one, with `text` */
+    ACTION_WAKE_POD,       /* a pod that was turned away may fit now: touch it */
+    ACTION_WINDOW_OPEN,    /* a window has opened, and `text` says so */
+    ACTION_WINDOW_WARNING, /* likewise, but other jobs or GPU pods are there, or it has no nodes */
 };
 
 struct action {
@@ -130,7 +132,7 @@ struct action {
     const char *namespace;
     const char *name;
     const char *node; /* ACTION_BIND */
-    const char *text; /* ACTION_REFUSE */
+    const char *text; /* ACTION_REFUSE, and all that a window's action has */
     void *owner;      /* ACTION_GANG_CHANGED; never for a dropped gang */
 };
 
@@ -206,6 +208,10 @@ struct gang_status {
     uint32_t setbacks; /* how many there have been, so that each can be reported once */
     enum setback setback;
     const char *setback_text;
+
+    int64_t expired_limit; /* it has used up this run-time limit, and its controller is to end it */
+    const char *awaited;   /* an atom: the sentence of REASON_DEPENDENCY or REASON_NOT_BEFORE */
+    bool has_dependents;
 };
 
 /* False if the gang is unknown. */

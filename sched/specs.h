@@ -31,6 +31,12 @@ enum gang_intent {
     GANG_FINISH, /* nothing is held or replaced; its live pods stay charged until they end */
 };
 
+enum gang_outcome {
+    GANG_UNDECIDED, /* it has not ended, or was deleted before it did */
+    GANG_SUCCEEDED,
+    GANG_FAILED,
+};
+
 struct gang_spec {
     const char *uid;
     const char *kind; /* for people: "TFJob" */
@@ -56,6 +62,12 @@ struct gang_spec {
     bool is_array;      /* its members do not need each other, and take turns with other gangs */
     bool never_borrows; /* it may not use what is guaranteed to other queues */
     bool runs_once;     /* no member may have a second pod while the first may still run */
+
+    int64_t runtime_limit; /* its own, over all attempts; 0 for none */
+    bool is_endless;       /* it serves until it is deleted, so no limit applies */
+    int64_t not_before;    /* or 0 */
+    const char *after;     /* jobs of its namespace that must succeed first: see after.h; or NULL */
+    enum gang_outcome outcome; /* for the gangs that come after it */
 
     const struct role_spec *roles;
     size_t role_count;

@@ -172,7 +172,10 @@ struct gang_terms {
     int32_t pods_priority;
     const char *priority_class; /* an atom */
     int64_t queued_at;
-    int64_t runtime;
+    int64_t runtime; /* what time/limit.c makes of the next three */
+    int64_t asked_runtime;
+    int64_t asked_limit;
+    bool is_endless;
     bool evictable;
     bool never_preempts;
     bool last_victim;
@@ -243,6 +246,18 @@ struct gang_wait {
     struct reservation_memory *recalled; /* what it had before a restart, until it has that back */
 };
 
+/* What it comes after, and what comes after it. Kept by time/sequence.c. */
+struct gang_sequence {
+    int64_t not_before;
+    enum gang_outcome outcome;
+    const char *after; /* these three are atoms, or NULL */
+    const char *met;
+    const char *awaited;             /* the sentence on what it still waits for */
+    struct dependency *dependencies; /* one for each name in `after` */
+    size_t dependency_count;
+    struct job_name *name; /* NULL until some gang has had a dependency */
+};
+
 /* Its entries in struct gang_lists, and in the outbox. */
 struct gang_links {
     struct link dirty;
@@ -286,6 +301,8 @@ struct gang {
     struct gang_setbacks setbacks;
     struct gang_wait wait;
     struct gang_links links;
+    struct time_limit time;
+    struct gang_sequence sequence;
 };
 
 /* An equivalence class, and what the scheduler has found out about its gangs. */
@@ -346,6 +363,25 @@ struct preemption {
     int64_t review_at;
 };
 
+/* Kept by time/windows.c and time/clearing.c. A set of windows has a bit for each, by its place in
+ * the file. */
+struct windows {
+    size_t count;
+    VEC(uint64_t) of_node;         /* by node index */
+    uint64_t sharing[WINDOWS_MAX]; /* those that have a node in common with each */
+    uint64_t node_epoch;           /* the cluster's, when those two were worked out */
+    int64_t loaded_at;             /* 0 until the run after the queue file has changed */
+    int64_t reviewed_at;
+    int64_t review_at;
+};
+
+/* Kept by time/sequence.c. */
+struct sequence {
+    bool is_indexed;     /* every known gang is in `names` */
+    struct strmap names; /* by "namespace/kind/name" */
+    uint64_t searches;   /* for circles */
+};
+
 /* What the extender's filter remembers. Kept by launch/verbs.c. */
 struct filter {
     struct strmap turned_away;            /* pods that were kept off held room, by UID */
@@ -403,6 +439,8 @@ struct sched {
     struct filter filter;
     struct outbox outbox;
     struct seen seen;
+    struct windows windows;
+    struct sequence sequence;
 };
 
 /* These two need the gang to have an account. */

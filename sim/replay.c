@@ -10,8 +10,12 @@
 #include "sched/sched.h"
 #include "sched/view.h"
 
-/* Virtual time starts here, because the scheduler reads a time of 0 as unknown. */
+/* Virtual time starts no earlier, because the scheduler reads a time of 0 as unknown. */
 #define START_MS HOUR_MS
+
+/* Repeating windows never leave the scheduler at rest, so the replay ends after so many of their
+ * periods in which no job has. */
+#define IDLE_PERIODS 4
 
 struct uid {
     char text[40];
@@ -47,7 +51,9 @@ struct replay {
     int64_t gpus_in_use;
     struct heap ends;
     struct resources idle;
-    int64_t contended; /* the result's, until the next job ends */
+    int64_t patience;     /* see IDLE_PERIODS; 0 if no window repeats */
+    int64_t latest_event; /* that the trace or the windows name, or the latest end of a job */
+    int64_t contended;    /* the result's, until the next job ends */
     double contended_gpu_time;
 };
 
@@ -56,9 +62,15 @@ static const struct trace_job *traced(const struct replay *r, size_t index)
     return &r->input->trace->jobs.items[index];
 }
 
+/* What is added to a time of the trace. */
+static int64_t time_shift(const struct replay *r)
+{
+    return MAX(START_MS - traced(r, 0)->submit, 0);
+}
+
 static int64_t arrival(const struct replay *r, size_t index)
 {
-    return START_MS + traced(r, index)->submit - traced(r, 0)->submit;
+    return traced(r, index)->submit + time_shift(r);
 }
 
 static bool ends_before(const struct heap_handle *left, const struct heap_handle *right)
@@ -106,22 +118,25 @@ static void submit(struct replay *r, size_t index)
     add_role(job, from, "worker", from->pods, from->gpus);
     if (from->odd_gpus > 0)
         add_role(job, from, "odd", 1, from->odd_gpus);
-    sched_put_gang(r->sched, &(struct gang_spec){
-                                 .uid = job->uid.text,
-                                 .kind = "Job",
-                                 .namespace = from->namespace,
-                                 .name = from->name,
-                                 .owner = job,
-                                 .queue = from->queue,
-                                 .kueue_name = true,
-                                 .user = from->user,
-                                 .priority = from->priority,
-                                 .queued_at = job->since,
-                                 .runtime = from->declared,
-                                 .evictable = from->evictable,
-                                 .roles = job->roles,
-                                 .role_count = job->role_count,
-                             });
+    sched_put_gang(r->sched,
+                   &(struct gang_spec){
+                       .uid = job->uid.text,
+                       .kind = "Job",
+                       .namespace = from->namespace,
+                       .name = from->name,
+                       .owner = job,
+                       .queue = from->queue,
+                       .kueue_name = true,
+                       .user = from->user,
+                       .priority = from->priority,
+                       .queued_at = job->since,
+                       .runtime = from->declared,
+                       .not_before = from->not_before ? from->not_before + time_shift(r) : 0,
+                       .after = from->after,
+                       .evictable = from->evictable,
+                       .roles = job->roles,
+                       .role_count = job->role_count,
+                   });
 }
 
 /* The members are numbered through both roles, of which the second has one member at most. */
@@ -208,6 +223,53 @@ static void bind_pod(struct replay *r, const struct action *action)
         start_running(r, job);
 }
 
+static void forget(struct replay *r, struct job *job)
+{
+    sched_drop_gang(r->sched, job->uid.text);
+    delete_pods(r, job);
+    for (size_t i = 0; i < job->role_count; i++)
+        shape_release(job->roles[i].shape);
+    r->jobs[job->index] = NULL;
+    free(job);
+}
+
+/* An ended job stays known for those that come after it, even if they are submitted later. */
+static void leave_outcome(struct replay *r, size_t index, enum gang_outcome outcome)
+{
+    struct uid uid;
+
+    (void)snprintf(uid.text, sizeof(uid.text), "ended-%zu", index);
+    sched_put_gang(r->sched, &(struct gang_spec){.uid = uid.text,
+                                                 .kind = "Job",
+                                                 .namespace = traced(r, index)->namespace,
+                                                 .name = traced(r, index)->name,
+                                                 .intent = GANG_FINISH,
+                                                 .outcome = outcome});
+}
+
+static void end_job(struct replay *r, struct job *job)
+{
+    size_t index = job->index;
+    struct outcome *outcome = &r->result->outcomes.items[index];
+
+    outcome->finished = true;
+    outcome->cut = job->running ? job->end - r->now : traced(r, index)->duration;
+    r->result->span = r->now - arrival(r, 0);
+    r->result->contended = r->contended;
+    r->result->contended_gpu_time = r->contended_gpu_time;
+    r->latest_event = MAX(r->latest_event, r->now);
+    r->finished++;
+    forget(r, job);
+    if (r->input->trace->has_dependencies)
+        leave_outcome(r, index, outcome->cut > 0 ? GANG_FAILED : GANG_SUCCEEDED);
+}
+
+static void end_due_jobs(struct replay *r)
+{
+    for (struct job *job; (job = next_to_end(r)) && job->end <= r->now;)
+        end_job(r, job);
+}
+
 /* Returns whether it told the scheduler anything. */
 static bool reconcile(struct replay *r, struct job *job)
 {
@@ -217,6 +279,10 @@ static bool reconcile(struct replay *r, struct job *job)
 
     sched_gang_status(r->sched, job->uid.text, &status);
     atom_replace(&outcome->queue, status.queue);
+    if (status.expired_limit) {
+        end_job(r, job);
+        return true;
+    }
     if (job->attempt > 0 && !sched_pod_wanted(r->sched, member_pod(r, job, 0, &uid).uid)) {
         if (job->running) {
             outcome->evictions++;
@@ -230,28 +296,6 @@ static bool reconcile(struct replay *r, struct job *job)
         return false;
     create_pods(r, job, status.attempt);
     return true;
-}
-
-static void forget(struct replay *r, struct job *job)
-{
-    sched_drop_gang(r->sched, job->uid.text);
-    delete_pods(r, job);
-    for (size_t i = 0; i < job->role_count; i++)
-        shape_release(job->roles[i].shape);
-    r->jobs[job->index] = NULL;
-    free(job);
-}
-
-static void end_due_jobs(struct replay *r)
-{
-    for (struct job *job; (job = next_to_end(r)) && job->end <= r->now;) {
-        r->result->outcomes.items[job->index].finished = true;
-        r->result->span = r->now - START_MS;
-        r->result->contended = r->contended;
-        r->result->contended_gpu_time = r->contended_gpu_time;
-        r->finished++;
-        forget(r, job);
-    }
 }
 
 static bool submit_due_jobs(struct replay *r)
@@ -276,8 +320,8 @@ static void settle(struct replay *r)
         for (struct action action; sched_next_action(r->sched, &action);) {
             if (action.kind == ACTION_BIND)
                 bind_pod(r, &action);
-            has_news |= action.kind == ACTION_BIND ||
-                        (action.kind == ACTION_GANG_CHANGED && reconcile(r, action.owner));
+            has_news |= action.kind == ACTION_BIND || (action.kind == ACTION_GANG_CHANGED &&
+                                                       action.owner && reconcile(r, action.owner));
         }
     }
 }
@@ -292,7 +336,7 @@ static bool advance(struct replay *r)
         next = MIN(next, arrival(r, r->arrived));
     if (ending)
         next = MIN(next, ending->end);
-    if (next == TIME_NEVER)
+    if (next == TIME_NEVER || (r->patience && next > r->latest_event + r->patience))
         return false;
     if (r->arrived > r->running + r->finished) {
         sched_reserved_idle(r->sched, &r->idle);
@@ -314,13 +358,35 @@ static void explain_leftovers(struct replay *r)
         if (!r->jobs[i])
             continue;
         sched_gang_status(r->sched, r->jobs[i]->uid.text, &status);
-        r->result->outcomes.items[i].reason = status.reason;
+        r->result->outcomes.items[i].reason = r->jobs[i]->running ? REASON_WINDOW : status.reason;
         if (r->result->first_stuck)
             continue;
         buffer_printf(&why, "%s: ", traced(r, i)->name);
         sched_explain(r->sched, r->jobs[i]->uid.text, &why);
+        if (r->jobs[i]->running)
+            buffer_puts(&why, "A repeating window requeues it each time before it ends.");
         r->result->first_stuck = buffer_take(&why);
     }
+}
+
+/* Puts the windows on the virtual clock, and works out for how long they may hold everything up. */
+static struct queue_config *prepare_queues(struct replay *r)
+{
+    struct queue_config *config = queue_config_copy(r->input->queues);
+    int64_t longest = 0;
+
+    VEC_EACH (job, &r->input->trace->jobs) {
+        longest = MAX(longest, job->duration);
+        r->latest_event = MAX(r->latest_event, MAX(job->submit, job->not_before) + time_shift(r));
+    }
+    VEC_EACH (window, &config->windows) {
+        window->start += time_shift(r);
+        window->end += time_shift(r);
+        r->latest_event = MAX(r->latest_event, window->every ? 0 : window->end);
+        if (window->every)
+            r->patience = MAX(r->patience, longest + IDLE_PERIODS * window->every);
+    }
+    return config;
 }
 
 void replay_run(const struct replay_input *input, struct replay_result *result)
@@ -331,14 +397,15 @@ void replay_run(const struct replay_input *input, struct replay_result *result)
         .input = input,
         .result = result,
         .sched = sched_create(&options),
-        .now = START_MS,
+
         .jobs = xcalloc(count, sizeof(struct job *)),
         .ends = {.before = ends_before},
     };
 
     while (result->outcomes.len < count)
         VEC_ADD(&result->outcomes);
-    sched_set_queues(r.sched, queue_config_copy(input->queues));
+    r.now = arrival(&r, 0);
+    sched_set_queues(r.sched, prepare_queues(&r));
     VEC_EACH (node, &input->nodes->nodes) {
         struct node_spec spec = {0};
 

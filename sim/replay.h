@@ -26,6 +26,7 @@ struct outcome {
     int64_t lost;      /* run time that evictions wasted */
     uint32_t evictions;
     bool finished;
+    int64_t cut;        /* of its duration, what a run-time limit left undone */
     enum reason reason; /* why it was still waiting when nothing more could happen */
 };
 

@@ -14,6 +14,7 @@ struct tally {
     const char *name;
     int64_t jobs;
     int64_t evictions;
+    int64_t out_of_time;
     double gpu_time; /* in GPU-milliseconds, what evictions wasted included */
     double lost_gpu_time;
     VEC(int64_t) waits;
@@ -31,8 +32,10 @@ static void tally_add(struct tally *tally, const struct trace_job *job,
 
     tally->jobs++;
     tally->evictions += outcome->evictions;
+    tally->out_of_time += outcome->cut > 0;
     tally->lost_gpu_time += gpus * (double)outcome->lost;
-    tally->gpu_time += gpus * (double)(outcome->lost + (outcome->finished ? job->duration : 0));
+    tally->gpu_time +=
+        gpus * (double)(outcome->lost + (outcome->finished ? job->duration - outcome->cut : 0));
     if (outcome->finished)
         VEC_PUSH(&tally->waits, outcome->waited);
 }
@@ -84,6 +87,7 @@ static void write_tally(json_object *map, struct tally *tally, double all_gpu_ti
     json_set_int(map, "jobs", tally->jobs);
     json_set_int(map, "finished", (int64_t)tally->waits.len);
     json_set_int(map, "evictions", tally->evictions);
+    json_set_int(map, "outOfTime", tally->out_of_time);
     set_number(map, "gpuHours", tally->gpu_time / HOUR_MS);
     set_number(map, "lostGpuHours", tally->lost_gpu_time / HOUR_MS);
     set_number(map, "share", ratio(tally->gpu_time, all_gpu_time));
@@ -245,6 +249,9 @@ void report_format(struct buffer *out, json_object *report)
     if (json_int(report, "all.evictions", 0) > 0)
         buffer_printf(out, "Lost to evictions: %.1f GPU-hours\n",
                       number(report, "all.lostGpuHours"));
+    if (json_int(report, "all.outOfTime", 0) > 0)
+        buffer_printf(out, "Jobs stopped at a run-time limit: %" PRId64 "\n",
+                      json_int(report, "all.outOfTime", 0));
 
     format_table(out, width, "GPUS IN JOB", json_array(report, "sizes"));
     format_row(out, width, "all", json_map(report, "all"));

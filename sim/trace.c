@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "config/yaml.h"
 #include "net/timestamp.h"
+#include "sched/after.h"
 #include "sched/specs.h"
 #include "sim/csv.h"
 
@@ -33,6 +34,8 @@ enum column {
     DECLARED,
     EVICTABLE,
     GPU_TIME,
+    AFTER,
+    START_AFTER,
     COLUMN_COUNT,
 };
 
@@ -53,6 +56,8 @@ static const char *const column_names[COLUMN_COUNT][2] = {
     [DECLARED] = {"expected_runtime"},
     [EVICTABLE] = {"evictable"},
     [GPU_TIME] = {"gpu_time"},
+    [AFTER] = {"after"},
+    [START_AFTER] = {"start_after"},
 };
 
 struct trace_reader {
@@ -203,6 +208,34 @@ static bool read_evictable(const struct trace_reader *r, bool *evictable)
            fail_field(r, EVICTABLE, "true or false");
 }
 
+static bool read_start_after(const struct trace_reader *r, int64_t *ms)
+{
+    return !*field(r, START_AFTER) ||
+           (r->has_dates ? parse_date(field(r, START_AFTER), ms)
+                         : parse_span(r, START_AFTER, ms)) ||
+           fail_field(r, START_AFTER,
+                      r->has_dates ? "a date, as submit is" : "seconds, as submit is");
+}
+
+/* Every job of a trace is of one kind, so the column has only names. */
+static bool read_after(const struct trace_reader *r, const char **after)
+{
+    struct names names = {0};
+    struct buffer list = {0};
+
+    if (!*field(r, AFTER))
+        return true;
+    after_split(field(r, AFTER), &names);
+    VEC_EACH (name, &names)
+        buffer_printf(&list, "job/%s,", *name);
+    *after = after_parse(buffer_text(&list), NULL);
+    r->trace->has_dependencies = true;
+    buffer_clear(&list);
+    names_clear(&names);
+    return *after ||
+           fail_field(r, AFTER, "up to 100 names of letters, digits, - and ., with spaces between");
+}
+
 static const char *atom_or(const char *text, const char *otherwise)
 {
     return atom_get(*text ? text : otherwise);
@@ -225,7 +258,8 @@ static bool read_job(struct trace_reader *r)
     free(number);
     if (!read_submit(r, &job->submit) || !read_span(r, DURATION, &job->duration) ||
         !read_size(r, job) || !read_integer(r, PRIORITY, INT32_MIN, INT32_MAX, &priority) ||
-        !read_evictable(r, &job->evictable))
+        !read_evictable(r, &job->evictable) || !read_start_after(r, &job->not_before) ||
+        !read_after(r, &job->after))
         return false;
     job->priority = (int32_t)priority;
     return !*field(r, DECLARED) || read_span(r, DECLARED, &job->declared);
@@ -325,7 +359,7 @@ bool trace_read(struct trace *trace, const char *path, struct error *err)
 void trace_clear(struct trace *trace)
 {
     VEC_EACH (job, &trace->jobs) {
-        ATOMS_RELEASE(job->name, job->namespace, job->queue, job->user);
+        ATOMS_RELEASE(job->name, job->namespace, job->queue, job->user, job->after);
     }
     VEC_CLEAR(&trace->jobs);
     names_clear(&trace->warnings);

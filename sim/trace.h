@@ -17,7 +17,9 @@ struct trace_job {
     const char *user;  /* may be NULL */
     int64_t submit;
     int64_t duration;
-    int64_t declared; /* the run time that it announces; 0 for none */
+    int64_t declared;   /* the run time that it announces; 0 for none */
+    int64_t not_before; /* on the scale of `submit`; 0 for none */
+    const char *after;  /* as in sched/after.h; may be NULL */
 
     /* What each pod asks for. */
     int64_t gpus;
@@ -36,6 +38,7 @@ struct trace {
     int64_t pod_gpus;           /* a job given only as a total is split into pods of this many */
     VEC(struct trace_job) jobs; /* by submit time, then by row */
     struct names warnings;
+    bool has_dependencies;
 };
 
 /* A file without jobs is an error. */

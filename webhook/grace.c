@@ -24,14 +24,16 @@ static bool has_grounds(const struct review_policy *review)
            review->queues->quota_preemption_enabled;
 }
 
-/* TIME_NEVER if nothing could evict from such a queue. */
+/* TIME_NEVER if nothing could evict or stop a pod of such a queue. */
 static int64_t cap_under(const struct review_policy *review, const struct queue_policy *policy,
                          bool grounds)
 {
-    bool may_lose =
-        (grounds && policy->preemption != QUEUE_PREEMPTION_DISABLED) || policy->evictable_backfill;
+    bool may_lose = (grounds && policy->preemption != QUEUE_PREEMPTION_DISABLED) ||
+                    policy->evictable_backfill || review->queues->windows.len > 0;
+    bool is_limited = policy->runtime_max || policy->runtime_default;
 
-    return review->queues->preemption_enabled && may_lose ? policy->max_grace : TIME_NEVER;
+    return (review->queues->preemption_enabled && may_lose) || is_limited ? policy->max_grace
+                                                                          : TIME_NEVER;
 }
 
 struct range {

@@ -80,6 +80,11 @@ static const struct field {
     FIELD("closed", FLAG, closed),
     FIELD("timedOut", FLAG, timed_out),
     FIELD("arrived", SIZES, arrived),
+    FIELD("limitMillis", TIME, gang.time.limit),
+    FIELD("spentMillis", TIME, gang.time.spent),
+    FIELD("spendingSince", TIME, gang.time.since),
+    FIELD("expired", FLAG, gang.time.expired),
+    FIELD("afterMet", TEXT, gang.after_met),
 };
 
 /* Anyone who may edit the job may edit this, so no number in it is trusted to be sane. */

@@ -4,7 +4,9 @@
 #include "base/atom.h"
 #include "base/duration.h"
 #include "base/error.h"
+#include "base/instant.h"
 #include "base/text.h"
+#include "sched/after.h"
 #include "workload/field.h"
 #include "workload/routing.h"
 #include "workload/scope.h"
@@ -80,10 +82,24 @@ static bool read_runtime(struct job_request *request, int64_t deadline_seconds, 
         return error_set(err, "metadata.labels.%s: must be a number of seconds, not \"%s\"",
                          KUEUE("max-exec-time-seconds"), most);
     }
+    request->runtime_limit = seconds * SECOND_MS;
     declare_runtime(request, ms);
     declare_runtime(request, seconds * SECOND_MS);
     declare_runtime(request, MIN(deadline_seconds, INT32_MAX) * SECOND_MS);
     return true;
+}
+
+static bool read_sequence(struct job_request *request, json_object *object, struct error *err)
+{
+    const char *after = annotation_of(object, AFTER_KEY);
+    const char *start = annotation_of(object, START_AFTER_KEY);
+
+    if (!text_is_empty(start) && !instant_parse(start, &request->not_before, err))
+        return error_wrap(err, "metadata.annotations." START_AFTER_KEY);
+    if (text_is_empty(after))
+        return true;
+    request->after = after_parse(after, err);
+    return request->after || error_wrap(err, "metadata.annotations." AFTER_KEY);
 }
 
 static bool read_eviction(struct job_request *request, json_object *templates, json_object *object,
@@ -124,7 +140,7 @@ bool job_request_read(struct job_request *request, json_object *object, json_obj
     stamp_read(&request->stamp, object);
     read_queue(request, templates, object);
     if (!read_runtime(request, deadline_seconds, object, err) ||
-        !read_eviction(request, templates, object, err))
+        !read_eviction(request, templates, object, err) || !read_sequence(request, object, err))
         return false;
     return wishes_read_job(&request->wishes, wish_in, object, err) ||
            error_wrap(err, "metadata.annotations");
@@ -157,6 +173,9 @@ void job_request_describe(const struct job_request *request, const struct scope 
         gang->kueue_name = request->kueue_name;
     }
     gang->runtime = request->runtime;
+    gang->runtime_limit = request->runtime_limit;
+    gang->not_before = request->not_before;
+    gang->after = request->after;
     gang->evictable = request->evictable;
     gang->last_victim = request->last_victim;
     gang->runs_once = request->runs_once;
@@ -166,7 +185,7 @@ void job_request_describe(const struct job_request *request, const struct scope 
 void job_request_clear(struct job_request *request)
 {
     ATOMS_RELEASE(request->queue, request->workload_class, request->priority_class,
-                  request->application_id);
+                  request->application_id, request->after);
     wishes_clear(&request->wishes);
     stamp_clear(&request->stamp);
     *request = (struct job_request){0};

@@ -6,6 +6,8 @@
 #include "workload/stamp.h"
 
 #define ON_DISRUPTION_KEY "muster/on-disruption"
+#define AFTER_KEY "muster/after"
+#define START_AFTER_KEY "muster/start-after"
 
 struct gang_spec;
 struct scope;
@@ -19,6 +21,9 @@ struct job_request {
     const char *priority_class; /* of schedulingPolicy */
     const char *application_id; /* YuniKorn's */
     int64_t runtime;            /* the shortest that is declared, or 0 */
+    int64_t runtime_limit;      /* Kueue's, or 0 */
+    int64_t not_before;         /* or 0 */
+    const char *after;          /* see sched/after.h */
     bool evictable;
     bool last_victim;
     bool runs_once;       /* muster/on-disruption: fail */
@@ -38,8 +43,8 @@ bool job_request_read_plain(struct job_request *request, json_object *object, js
 /* The priority class that it names, of either sort; or NULL. */
 const char *job_request_class(const struct job_request *request);
 
-/* Gives the gang its queue unless it has one, its run time, how it may be evicted, and its user if
- * the scope vouches for that. The gang borrows the strings. */
+/* Gives the gang its queue unless it has one, its times and dependencies, how it may be evicted,
+ * and its user if the scope vouches for that. The gang borrows the strings. */
 void job_request_describe(const struct job_request *request, const struct scope *scope,
                           struct gang_spec *gang);
 

@@ -87,6 +87,8 @@ declare namespace Api {
     inLine?: number;
     estimatedStart?: string;
     expectedRuntimeSeconds?: number;
+    runtimeLimitSeconds?: number;
+    outOfTimeAt?: string;
     reserving?: boolean;
     roles: { name: string; count: number; required: number; request: Resources }[];
     timeline: { time: string; event: string; reason?: string; message?: string }[];

@@ -160,6 +160,10 @@ static int write_detail(struct call *call)
     put_time(out, "estimatedStart", forecast.start);
     if (gang.runtime)
         put_number(out, "expectedRuntimeSeconds", (double)gang.runtime / 1000);
+    if (gang.time && gang.time->limit)
+        put_number(out, "runtimeLimitSeconds", (double)gang.time->limit / 1000);
+    if (gang.time && gang.time->since && !entry_is_finished(entry))
+        put_time(out, "outOfTimeAt", gang.time->since + gang.time->limit - gang.time->spent);
     put_flag(out, "reserving", gang.reserving);
     put_resources(out, "used", &entry->used);
     begin_list(out, "roles");

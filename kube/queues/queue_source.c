@@ -73,6 +73,17 @@ static void emit_status(const struct queue_source *source)
     }
 }
 
+/* It names pods of any namespace, so it goes to muster's own. */
+static void emit_window(void *context, const struct action *action)
+{
+    const struct queue_source *source = context;
+    const struct event event =
+        make_event(source, "WindowStarted", action->kind == ACTION_WINDOW_WARNING);
+
+    log_info("%s", action->text);
+    recorder_emit(source->link->recorder, &event, "%s", action->text);
+}
+
 static void hand_over(struct queue_source *source)
 {
     if (!source->link || !source->config)
@@ -356,6 +367,7 @@ struct queue_source *queue_source_create(struct kube_client *client,
 void queue_source_attach(struct queue_source *source, const struct cluster_link *link)
 {
     source->link = link;
+    driver_on_window(link->driver, emit_window, source);
 
     if (!source->config)
         driver_hold(link->driver);

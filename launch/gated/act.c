@@ -8,6 +8,7 @@
 #include "launch/gated/memory.h"
 #include "launch/gated/roles.h"
 #include "launch/gated/submit.h"
+#include "launch/gated/timing.h"
 #include "launch/own/gang.h"
 #include "net/timestamp.h"
 #include "workload/object.h"
@@ -174,6 +175,18 @@ void pod_fail(struct group_pod *pod, const char *reason, const char *message)
                              message));
 }
 
+void pod_stop(struct group_pod *pod)
+{
+    if (pod->ending || !pod_is_active(pod))
+        return;
+
+    json_object *patch = json_object_new_object();
+
+    json_set_int(patch, "spec.activeDeadlineSeconds", 1);
+    pod->ending = true;
+    pod_write(pod, KUBE_MERGE_PATCH, "", KUBE_PRIORITY_NORMAL, patch);
+}
+
 void pod_ungate(struct group_pod *pod, const char *node)
 {
     json_object *patch = json_object_new_object();
@@ -312,8 +325,8 @@ static void act_on_pod(struct group_pod *pod, const struct gang_status *status, 
 
 static void report_wait(struct group *group, const struct gang_status *status)
 {
-    bool is_news = status->reason != group->reason ||
-                   (status->reason == REASON_NOT_READY && group->explained != group->not_ready);
+    const char *cause = status->reason == REASON_NOT_READY ? group->not_ready : status->awaited;
+    bool is_news = status->reason != group->reason || group->explained != cause;
     struct buffer text = {0};
 
     if (!is_news || status->reason == REASON_NONE) {
@@ -327,7 +340,7 @@ static void report_wait(struct group *group, const struct gang_status *status)
     group->say_at = 0;
     group->reason = sched_explain(driver_sched(group->controller->link.driver), group->uid, &text);
     atom_replace(&group->said, buffer_text(&text));
-    atom_replace(&group->explained, group->not_ready);
+    atom_replace(&group->explained, cause);
     group_event(group, false, "Queued", "%s: %s", reason_name(group->reason), group->said);
     group->reason = status->reason;
     buffer_clear(&text);
@@ -386,6 +399,7 @@ void group_act(struct group *group)
 
     bool evicts_all = !group->stops_itself || group_evicts_first(group, &status);
 
+    group_enforce_limit(group, &status);
     affinity_order(group);
     GROUP_PODS_EACH (pod, group) {
         if (pod_is_active(pod))

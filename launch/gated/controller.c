@@ -114,6 +114,9 @@ static void object_deleted(void *context, const struct kind *kind, const struct 
 
     if (!group || !json_text_is(group->object, "metadata.uid", ref->uid))
         return;
+    /* Its end may have come in the same batch of events, and others may wait for that. */
+    if (group->style == &job_style && group->object_changed && group_status(group).has_dependents)
+        group_submit(group);
     if (group->style == &job_style) {
         group->style->clear(group);
         group_close(group);

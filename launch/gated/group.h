@@ -166,7 +166,7 @@ struct group {
     enum reason reason;    /* that `said` explains */
     const char *said;      /* these are atoms */
     const char *not_ready;
-    const char *explained; /* what `not_ready` was for `said` */
+    const char *explained; /* what `not_ready`, or what it awaited, was for `said` */
     const char *complaint;
     int64_t say_at; /* 0 unless a new reason is waiting to be shown */
 

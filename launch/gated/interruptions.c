@@ -32,9 +32,15 @@ void group_doom(struct group *group, const char *why)
         doom(group, why);
 }
 
+void group_doom_anyway(struct group *group, const char *why)
+{
+    doom(group, why);
+}
+
 bool group_is_doomed(const struct group *group)
 {
-    return group->record.doom && (group->request.runs_once || group->record.overuses);
+    return group->record.doom &&
+           (group->request.runs_once || group->record.overuses || group->record.gang.time.expired);
 }
 
 static char *story_of(const struct group_pod *pod)

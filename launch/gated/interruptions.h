@@ -21,6 +21,9 @@ void group_keep_lost_members(struct group *group);
 /* Puts on record that the group was interrupted, if it may run only once. */
 void group_doom(struct group *group, const char *why);
 
+/* Likewise for any job, once it is out of time. */
+void group_doom_anyway(struct group *group, const char *why);
+
 /* Call it after planning. Dooms a job for what its pods show, whenever that came about. */
 void group_check_doom(struct group *group);
 

@@ -109,7 +109,10 @@ void group_recall(const struct group *group, struct gang_spec *gang)
         gang->memory = (struct gang_memory){.reservation = record->gang.reservation,
                                             .setbacks = record->gang.setbacks,
                                             .clock = record->gang.clock,
-                                            .is_stopping = record->gang.is_stopping};
+                                            .is_stopping = record->gang.is_stopping,
+                                            .time = record->ended_at ? (struct time_limit){0}
+                                                                     : record->gang.time,
+                                            .after_met = record->gang.after_met};
     /* Bare pods that are not bound lose nothing if they are admitted anew, unless others made way.
      */
     gang->memory.admitted =
@@ -120,6 +123,10 @@ void group_recall(const struct group *group, struct gang_spec *gang)
     if (group->is_stopping || is_being_evicted(group))
         gang->memory.admitted = false;
     gang->memory.running &= gang->memory.admitted;
+    /* Bare pods that were never bound have not run. */
+    if (!gang->memory.admitted && record->gang.admitted && !kind_is_job(group->kind) &&
+        !has_bound_a_pod(group))
+        gang->memory.time.since = 0;
 }
 
 void group_save_record(struct group *group)

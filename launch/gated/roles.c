@@ -221,8 +221,7 @@ static void take_from_pods(struct group *group, struct gang_spec *gang)
     }
 }
 
-/* A replica that serves, or a pod that nothing would make again. */
-static bool is_costly_victim(const struct group_pod *pod)
+bool pod_is_server(const struct group_pod *pod)
 {
     static const char *const servers[] = {"ReplicaSet", "StatefulSet", "DaemonSet",
                                           "ReplicationController"};
@@ -232,7 +231,13 @@ static bool is_costly_victim(const struct group_pod *pod)
         if (json_text_is(owner, "kind", servers[i]))
             return true;
     }
-    return !owner;
+    return false;
+}
+
+/* A replica that serves, or a pod that nothing would make again. */
+static bool is_costly_victim(const struct group_pod *pod)
+{
+    return pod_is_server(pod) || !controller_ref(pod->object);
 }
 
 /* Pods that never asked for a queue are not evicted, so they must not borrow. In a mixed group no

@@ -68,4 +68,7 @@ bool pods_agree(const struct group_pod *first, const struct group_pod *pod, cons
 bool plan_incomplete(struct group *group, uint32_t have, uint32_t need, int64_t patience_ms,
                      struct error *why);
 
+/* Whether its controller keeps it running for ever. */
+bool pod_is_server(const struct group_pod *pod);
+
 #endif

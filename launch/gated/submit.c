@@ -5,6 +5,7 @@
 #include "launch/gated/memory.h"
 #include "launch/gated/priority.h"
 #include "launch/gated/roles.h"
+#include "launch/gated/timing.h"
 #include "net/timestamp.h"
 
 void pod_submit(struct group_pod *pod, uint32_t index)
@@ -215,6 +216,7 @@ void gang_from_group(const struct group *group, struct gang_spec *gang)
     gang->queued_at = group->queued_at;
     gang->pods_wait = true;
     job_request_describe(&group->request, group->controller->link.scope, gang);
+    group_describe_timing(group, gang);
 }
 
 void group_describe(struct group *group, struct gang_spec *gang, struct role_specs *roles,
@@ -232,8 +234,10 @@ void group_describe(struct group *group, struct gang_spec *gang, struct role_spe
     if (gang->intent == GANG_RUN)
         group_check_doom(group);
     if (group_is_doomed(group))
-        ready = error_set(why, "%s%s", group->record.overuses ? "" : "it may run only once, and ",
-                          group->record.doom);
+        ready = error_set(
+            why, "%s%s",
+            group->record.overuses || !group->request.runs_once ? "" : "it may run only once, and ",
+            group->record.doom);
     if (ready && roles->len == 0)
         ready = error_set(why, "it asks for no pods");
     note_times(group, gang);

@@ -15,6 +15,9 @@
 #include "workload/class_check.h"
 #include "workload/scope.h"
 
+/* After the kind, the reason of a job that has used up its run-time limit. */
+#define OUT_OF_TIME "OutOfTime"
+
 #define LAUNCH_LANES 4
 
 /* Admitted jobs of like size, which wait for the API server to take earlier ones' pods. */

@@ -15,6 +15,9 @@
 #include "launch/own/sweep.h"
 #include "launch/own/turns.h"
 
+/* For the jobs that come after one to record its success, before muster deletes it. */
+#define DEPENDENTS_STORE_SECONDS 5
+
 void job_enter(struct job *job, enum job_stage stage, const char *reason, enum urgency urgency,
                const char *format, ...)
 {
@@ -71,6 +74,25 @@ static bool fail_if_overdue(struct job *job)
              "%s %s has failed because it was active longer than its deadline of %" PRId64 " s.",
              spec->kind->name, spec->name, seconds);
     return true;
+}
+
+/* The pods may show another end, which came first and is still being confirmed. */
+static void fail_if_out_of_time(struct job *job, const struct gang_status *gang)
+{
+    struct buffer limit = {0};
+
+    if (!gang->expired_limit || (job_is_admitted(job) && job_run(job)->failure_seen_at))
+        return;
+    duration_format(&limit, gang->expired_limit);
+    job_fail(job, OUT_OF_TIME, "%s %s has failed because it used up its run-time limit of %s.",
+             job->spec.kind->name, job->spec.name, limit.data);
+    buffer_clear(&limit);
+}
+
+/* Pods do not show a run-time limit, so the record must have it before there are any. */
+static bool awaits_stored_limit(const struct job *job)
+{
+    return job->record.gang.time.limit && strmap_len(&job->pods) == 0 && job_awaits_record(job);
 }
 
 static void show_admitted(struct job *job, const struct gang_status *gang)
@@ -134,7 +156,8 @@ static void follow_verdict(struct job *job, const struct gang_status *gang,
     } else if (job->suspension == SUSPENSION_NONE && !job_requeue_if_unready(job, verdict)) {
         if (verdict->outcome == OUTCOME_REPLACE)
             job_replace_members(job, verdict);
-        job_launch(job, gang);
+        if (!awaits_stored_limit(job) && !gang->expired_limit)
+            job_launch(job, gang);
     }
 }
 
@@ -171,11 +194,11 @@ static void show_queued(struct job *job, const struct gang_status *gang)
         (job_status_is_at(&job->status, JOB_QUEUED, NULL) && job->explained == gang->reason);
     struct buffer why = {0};
 
-    /* The sentence of NotReady is the controller's own: it is cheap, and has no numbers to drift.
+    /* The sentences of NotReady, Dependency and NotBefore are cheap, and have no numbers to drift.
      */
     if (gang->reason == REASON_NONE || shape_uses_are_awaited(job_shapes(job)) ||
         class_check_is_awaited(&job->class_check) ||
-        (is_current && gang->reason != REASON_NOT_READY))
+        (is_current && gang->reason != REASON_NOT_READY && !gang->awaited))
         return;
 
     const char *reason =
@@ -292,7 +315,7 @@ static void follow_attempt(struct job *job, const struct gang_status *gang)
 
 /* The pods are evidence of how the job ended, so they stay until its status and record are stored.
  */
-static void wind_up(struct job *job)
+static void wind_up(struct job *job, const struct gang_status *gang)
 {
     int64_t ttl = job->spec.policy.ttl_seconds;
 
@@ -300,6 +323,8 @@ static void wind_up(struct job *job)
         return;
     job_clean_up(job);
     job_extras_stop_autoscaler(job);
+    if (ttl != JOB_UNSET && gang->has_dependents)
+        ttl = MAX(ttl, DEPENDENTS_STORE_SECONDS);
     if (ttl != JOB_UNSET && timer_await(&job->timer, job->status.completed_at + ttl * SECOND_MS))
         job_delete(job);
 }
@@ -323,6 +348,7 @@ static void step(struct job *job, const struct gang_status *gang)
         show_suspended(job);
     else if (!active)
         show_queued(job, gang);
+    fail_if_out_of_time(job, gang);
     if (job->record.doom)
         job_meet_doom(job);
     else if (!active && !spec->text)
@@ -346,7 +372,7 @@ void job_reconcile(struct job *job)
     if (job_status_is_finished(&job->status)) {
         follow_attempt(job, &gang);
         job_remember(job);
-        wind_up(job);
+        wind_up(job, &gang);
     } else {
         step(job, &gang);
     }

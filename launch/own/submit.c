@@ -3,6 +3,7 @@
 #include "launch/own/lifecycle.h"
 #include "launch/own/memory.h"
 #include "launch/own/shadow.h"
+#include "launch/own/sweep.h"
 #include "launch/own/verdict.h"
 #include <string.h>
 
@@ -165,6 +166,9 @@ void job_describe(struct job *job, struct job_gang *gang, struct error *why)
     job_request_describe(&job->request, controller->link.scope, &gang->spec);
     shape_uses_set_priority(job_shapes(job), &gang->spec);
     gang->spec.intent = intent_of(job);
+    if (gang->spec.intent == GANG_FINISH)
+        gang->spec.outcome =
+            job_status_holds(&job->status, JOB_FAILED) ? GANG_FAILED : GANG_SUCCEEDED;
     ready &= priorities_apply(controller->shared->priorities, &job->request, &job->class_check,
                               &gang->spec, ready ? why : NULL) ||
              admitted;
@@ -174,7 +178,7 @@ void job_describe(struct job *job, struct job_gang *gang, struct error *why)
         ready = error_set(why, "it may run only once, and %s", job->record.doom);
     gang->spec.owner = &job->owner;
     gang->spec.queued_at = job->queued_at;
-    gang->spec.winds_down = job->spec.text && job->spec.policy.clean != CLEAN_NONE;
+    gang->spec.winds_down = job_clean_policy(job) != CLEAN_NONE;
     gang->spec.stores_requeues = !job->controller->options.shadow;
     gang->spec.not_ready = ready ? NULL : why->text;
     gang->spec.memory = job->record.gang;

@@ -195,10 +195,20 @@ void job_sweep(struct job *job, bool keep_services)
     }
 }
 
-void job_clean_up(struct job *job)
+enum clean_policy job_clean_policy(const struct job *job)
 {
+    const struct condition *failed = job_status_find(&job->status, JOB_FAILED);
+    bool is_out_of_time = failed && text_ends_with(failed->reason, OUT_OF_TIME);
+
     /* A spec that cannot be read does not say that its pods may be touched. */
     enum clean_policy policy = job->spec.text ? job->spec.policy.clean : CLEAN_NONE;
+
+    return policy == CLEAN_NONE && is_out_of_time ? CLEAN_STOP : policy;
+}
+
+void job_clean_up(struct job *job)
+{
+    enum clean_policy policy = job_clean_policy(job);
 
     STRMAP_EACH (each, &job->pods) {
         struct job_pod *pod = each.value;

@@ -22,4 +22,7 @@ json_object *delete_options(const char *uid);
 void lost_nodes_note(void *context, const char *name, json_object *node);
 void job_leave_lost_nodes(struct job *job);
 
+/* That of its spec, except that no pod outlasts a run-time limit. */
+enum clean_policy job_clean_policy(const struct job *job);
+
 #endif

@@ -43,6 +43,8 @@ void ask_init(struct ask *ask, const struct sched *sched, struct gang *gang)
             VEC_PUSH(&ask->avoid, node);
     }
     add_up_need(ask);
+    if (sched->windows.count)
+        ask->access = windows_access(sched, gang, sched->now);
 }
 
 void ask_for_members(struct ask *ask, size_t role, uint32_t count)
@@ -154,6 +156,44 @@ static bool plan_best(struct sched *sched, const struct ask *ask,
            planner_plan(sched->planner, request, plan);
 }
 
+/* Plans without the request's avoided nodes, those of the windows `shunned`, and any that are in
+ * none of `wanted`, unless that is empty. */
+static bool plan_within(struct sched *sched, const struct ask *ask, struct plan_request request,
+                        uint64_t shunned, uint64_t wanted, struct plan *plan)
+{
+    VEC(struct node *) avoid = {0};
+
+    for (size_t i = 0; i < request.avoid_count; i++)
+        VEC_PUSH(&avoid, request.avoid[i]);
+    VEC_EACH (node, &sched->cluster->nodes) {
+        uint64_t set = windows_of_node(sched, *node);
+
+        if (*node && ((set & shunned) || (wanted && !(set & wanted))))
+            VEC_PUSH(&avoid, *node);
+    }
+    request.avoid = avoid.items;
+    request.avoid_count = avoid.len;
+
+    bool found = plan_best(sched, ask, &request, plan);
+
+    VEC_CLEAR(&avoid);
+    return found;
+}
+
+/* First the nodes that are kept for its queue, then those from which no window would drive it. */
+static bool plan_around_windows(struct sched *sched, const struct ask *ask,
+                                const struct plan_request *request, struct plan *plan)
+{
+    const struct access *access = &ask->access;
+
+    if (!(access->closed | access->risky | access->own))
+        return plan_best(sched, ask, request, plan);
+    return (access->own && plan_within(sched, ask, *request, access->closed, access->own, plan)) ||
+           (access->risky &&
+            plan_within(sched, ask, *request, access->closed | access->risky, 0, plan)) ||
+           plan_within(sched, ask, *request, access->closed, 0, plan);
+}
+
 bool ask_plan(struct sched *sched, struct ask *ask, bool within_quota, struct plan *plan)
 {
     struct plan_request request = {
@@ -168,12 +208,12 @@ bool ask_plan(struct sched *sched, struct ask *ask, bool within_quota, struct pl
         set_gpu_quota(sched, ask);
         request.gpu_quota = ask->gpu_quota.len ? &ask->gpu_quota : NULL;
     }
-    if (plan_best(sched, ask, &request, plan))
+    if (plan_around_windows(sched, ask, &request, plan))
         return true;
     if (request.avoid_count == ask->barred || ask->must_avoid)
         return false;
     request.avoid_count = ask->barred;
-    return plan_best(sched, ask, &request, plan);
+    return plan_around_windows(sched, ask, &request, plan);
 }
 
 /* A limit may cover units of other names, and only a plan tells which of those claims take.

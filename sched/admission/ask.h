@@ -3,7 +3,7 @@
 #ifndef MUSTER_SCHED_ADMISSION_ASK_H
 #define MUSTER_SCHED_ADMISSION_ASK_H
 
-#include "sched/state.h"
+#include "sched/time/windows.h"
 
 struct ask {
     struct gang *gang;
@@ -21,6 +21,7 @@ struct ask {
     bool must_avoid;          /* all are */
     struct resources ceiling; /* limits on what its GPUs are worth, beside those of the queues */
     struct resources gpu_quota;
+    struct access access; /* as of now, unless the asker changes it */
 };
 
 enum obstacle_kind {

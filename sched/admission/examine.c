@@ -259,6 +259,26 @@ static void blame_plan(struct exam *exam)
                       &exam->sched->freed);
 }
 
+/* Returns whether the gang would fit if there were no windows. */
+static bool blame_windows(struct exam *exam)
+{
+    struct verdict *verdict = exam->verdict;
+    const struct access access = verdict->ask.access;
+    struct plan plan = {0};
+
+    if (!access.closed)
+        return false;
+    verdict->ask.access = (struct access){.risky = access.closed};
+    if (fits_past(exam, PASS_NONE, &plan, NULL))
+        verdict->windows = windows_of_plan(exam->sched, &plan) & access.closed;
+    verdict->ask.access = access;
+    plan_clear(&plan);
+    if (verdict->windows)
+        wait_for_tick(exam, REASON_WINDOW,
+                      minds_neighbours(exam) ? &exam->sched->moved : &exam->sched->freed);
+    return verdict->windows != 0;
+}
+
 static void diagnose(struct exam *exam)
 {
     struct verdict *verdict = exam->verdict;
@@ -275,6 +295,8 @@ static void diagnose(struct exam *exam)
         return;
     if (exam->kept && fits_past(exam, PASS_NONE, &verdict->plan, &verdict->obstacle))
         wait_for_tick(exam, REASON_RESERVED, &exam->sched->freed);
+    else if (blame_windows(exam))
+        return;
     else if (verdict->plan.outcome == PLAN_OVER_QUOTA)
         blame_gpu_quota(exam);
     else

@@ -14,8 +14,9 @@ struct verdict {
     /* Which of these describes the trouble depends on the reason. */
     struct obstacle obstacle;
     size_t role;
-    int64_t wanted; /* pods of that role's kind, over all roles */
-    bool together;  /* each role fits, but not beside the others */
+    int64_t wanted;   /* pods of that role's kind, over all roles */
+    bool together;    /* each role fits, but not beside the others */
+    uint64_t windows; /* for REASON_WINDOW: those that are in its way */
 
     struct gang *blocked_by;   /* for REASON_RESERVED: the gang ahead that has no reservation yet */
     struct waitlist *waitlist; /* where to wait; NULL if only a new queue file can help */

@@ -5,6 +5,7 @@
 #include "sched/gang/gang.h"
 #include "sched/gang/notices.h"
 #include "sched/gang/roles.h"
+#include "sched/time/limit.h"
 
 static bool is_refused_its_class(const struct gang *gang)
 {
@@ -125,4 +126,5 @@ void terms_settle(struct sched *sched, struct gang *gang)
     gang->terms.priority = priority;
     gang->terms.gpus = gpus;
     gang->terms.keeps_to_clique = in_clique;
+    limit_settle(sched, gang);
 }

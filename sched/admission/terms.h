@@ -4,7 +4,8 @@
 
 #include "sched/state.h"
 
-/* Sets its priority and its choice of GPUs. Call it whenever the gang has been placed. */
+/* Sets its priority, its run time and its choice of GPUs. Call it whenever the gang has been
+ * placed. */
 void terms_settle(struct sched *sched, struct gang *gang);
 
 #endif

@@ -11,6 +11,8 @@
 #include "sched/launch/refusals.h"
 #include "sched/reservation/reserve.h"
 #include "sched/reservation/restore.h"
+#include "sched/time/limit.h"
+#include "sched/time/sequence.h"
 
 /* Takes over the caller's hold on the account, or NULL for the reason `why`. */
 static void set_account(struct sched *sched, struct gang *gang, struct account *account,
@@ -124,6 +126,8 @@ static void join_class(struct sched *sched, struct gang *gang)
 
     buffer_truncate(key, 0);
     write_class_key(key, gang);
+    if (sched->windows.count)
+        key_add_number(key, gang_was_evicted(gang));
 
     struct gang_class *eqclass = strmap_get(&sched->admission.classes, key->data);
 
@@ -185,14 +189,19 @@ static bool has_old_pods(const struct gang *gang)
 
 enum reason waiting_hindrance(const struct sched *sched, const struct gang *gang)
 {
+    if (gang->time.expired)
+        return REASON_EXCEEDS_QUEUE;
     if (gang->setbacks.backoff || gang->setbacks.backoff_until > sched->now)
         return REASON_BACKOFF;
     if (has_old_pods(gang))
-        return gang->setbacks.sent_back && gang->setbacks.last == SETBACK_PREEMPTED
-                   ? REASON_PREEMPTED
-                   : REASON_STOPPING;
+        return gang_was_evicted(gang) ? REASON_PREEMPTED : REASON_STOPPING;
     if (!gang->charge.account)
         return REASON_NO_QUEUE;
+    if (limit_bars(gang))
+        return REASON_EXCEEDS_QUEUE;
+    /* Before its shapes, since an earlier job may make what its pods need. */
+    if (gang->sequence.awaited && sequence_hindrance(sched, gang))
+        return sequence_hindrance(sched, gang);
     return gang->not_ready || !gang_has_shapes(gang) ? REASON_NOT_READY : REASON_NONE;
 }
 
@@ -202,6 +211,9 @@ void waiting_update(struct sched *sched, struct gang *gang)
         gang->setbacks.backoff_until = sched->now + gang->setbacks.backoff;
         gang->setbacks.backoff = 0;
     }
+
+    if (sequence_applies(gang))
+        sequence_watch(sched, gang);
 
     enum reason hindrance = waiting_hindrance(sched, gang);
 

@@ -14,6 +14,7 @@
 #include "sched/gang/submission.h"
 #include "sched/inventory/space.h"
 #include "sched/launch/attempt.h"
+#include "sched/time/sequence.h"
 
 struct gang *gang_get(struct sched *sched, const char *uid)
 {
@@ -43,6 +44,7 @@ void gang_destroy(struct sched *sched, struct gang *gang)
     list_remove(&gang->links.repriced);
     list_remove(&gang->links.claimant);
     list_remove(&gang->links.unstored);
+    sequence_leave(sched, gang);
     atom_release(gang->terms.priority_class);
     waitlist_leave(&gang->links.tier);
     account_release(gang->charge.account);
@@ -105,6 +107,11 @@ bool gang_never_preempts(const struct gang *gang)
     return gang->terms.never_preempts || gang->setbacks.wasted_evictions >= WASTED_EVICTIONS_MAX;
 }
 
+bool gang_was_evicted(const struct gang *gang)
+{
+    return gang->setbacks.sent_back && gang->setbacks.last == SETBACK_PREEMPTED;
+}
+
 void gang_describe(struct buffer *out, const struct gang *gang)
 {
     buffer_printf(out, "%s %s/%s", gang->kind ? gang->kind : "job", gang->space->name, gang->name);
@@ -117,7 +124,9 @@ static bool same_terms(const struct gang *gang, const struct gang_spec *spec)
            text_equal(gang->terms.priority_class, spec->priority_class) &&
            gang->terms.never_borrows == spec->never_borrows &&
            gang->terms.is_array == spec->is_array && gang->terms.queued_at == spec->queued_at &&
-           gang->terms.runtime == spec->runtime && gang->terms.evictable == spec->evictable &&
+           gang->terms.asked_runtime == spec->runtime &&
+           gang->terms.asked_limit == spec->runtime_limit &&
+           gang->terms.is_endless == spec->is_endless && gang->terms.evictable == spec->evictable &&
            gang->terms.never_preempts == spec->never_preempts &&
            gang->terms.last_victim == spec->last_victim &&
            resources_equal(&gang->terms.objects, spec->objects ? spec->objects : &no_resources);
@@ -131,7 +140,9 @@ static void set_terms(struct gang *gang, const struct gang_spec *spec)
     gang->terms.never_borrows = spec->never_borrows;
     gang->terms.is_array = spec->is_array;
     gang->terms.queued_at = spec->queued_at;
-    gang->terms.runtime = spec->runtime;
+    gang->terms.runtime = gang->terms.asked_runtime = spec->runtime;
+    gang->terms.asked_limit = spec->runtime_limit;
+    gang->terms.is_endless = spec->is_endless;
     gang->terms.evictable = spec->evictable;
     gang->terms.never_preempts = spec->never_preempts;
     gang->terms.last_victim = spec->last_victim;
@@ -183,6 +194,7 @@ struct gang *gang_create_detached(struct sched *sched, const struct gang_spec *s
     gang->serial = UINT64_MAX;
     set_identity(sched, gang, spec);
     update_spec(sched, gang, spec);
+    sequence_update(sched, gang, spec);
     return gang;
 }
 
@@ -194,6 +206,9 @@ static void follow_intent(struct sched *sched, struct gang *gang, enum gang_inte
         waiting_end(sched, gang);
         attempt_end(sched, gang, resting, "its gang has stopped");
     } else if (intent == GANG_RUN && gang->phase != GANG_WAITING && !gang_is_admitted(gang)) {
+        /* What follows an end is a new run. */
+        if (gang->phase == GANG_FINISHED)
+            gang->time = (struct time_limit){0};
         attempt_end(sched, gang, GANG_WAITING, NULL);
     }
 }
@@ -211,6 +226,7 @@ void sched_put_gang(struct sched *sched, const struct gang_spec *spec)
     if (is_new)
         recall_past(sched, gang, spec);
     recall_attempt(sched, gang, spec);
+    sequence_update(sched, gang, spec);
     gang_touch(sched, gang);
     gang_show(sched, gang);
     sched->epoch++;
@@ -226,6 +242,7 @@ void sched_drop_gang(struct sched *sched, const char *uid)
     gang->presence = GANG_DROPPED;
     gang->attempt.recall = RECALL_OPEN;
     gang->owner = NULL;
+    sequence_leave(sched, gang);
     attempt_end(sched, gang, GANG_PAUSED, "its gang has been deleted");
     list_remove(&gang->links.changed);
 }

@@ -29,6 +29,9 @@ bool gang_is_evictable(const struct gang *gang);
 
 bool gang_never_preempts(const struct gang *gang);
 
+/* Whether it waits because it was preempted, or requeued for a window. */
+bool gang_was_evicted(const struct gang *gang);
+
 /* Appends "TFJob team-a/train". */
 void gang_describe(struct buffer *out, const struct gang *gang);
 

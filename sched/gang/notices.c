@@ -53,6 +53,11 @@ void notify_wake(struct sched *sched, const char *uid, const char *namespace, co
     VEC_PUSH(&sched->outbox.notices, notice_about(ACTION_WAKE_POD, uid, namespace, name));
 }
 
+void notify_window(struct sched *sched, enum action_kind kind, const char *text)
+{
+    VEC_PUSH(&sched->outbox.notices, (struct action){kind, .text = xstrdup(text)});
+}
+
 static void notice_clear(struct action *notice)
 {
     free((char *)notice->uid);

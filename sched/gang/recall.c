@@ -52,6 +52,8 @@ void sched_gang_memory(const struct sched *sched, const char *uid, struct gang_m
         .clock = gang->charge.clock,
         .untraced = gang->charge.untraced,
         .is_stopping = !admitted && gang->charge.clock.held && !gang_stuck_pod(gang),
+        .time = gang->time,
+        .after_met = atom_hold(gang->sequence.met),
     };
     if (admitted || gang->phase == GANG_FINISHED) {
         memory->queue = atom_hold(gang->charge.queue_path);
@@ -75,6 +77,9 @@ void recall_past(struct sched *sched, struct gang *gang, const struct gang_spec 
 
     gang_setbacks_copy(&gang->setbacks, &memory->setbacks);
     gang->setbacks.count = count;
+    gang->time = memory->time;
+    if (memory->after_met)
+        atom_replace(&gang->sequence.met, memory->after_met);
 
     clock_restore(sched, gang, memory);
     sched->reserving.stamp =

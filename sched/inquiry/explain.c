@@ -8,6 +8,8 @@
 #include "sched/admission/waiting.h"
 #include "sched/gang/gang.h"
 #include "sched/reservation/reserve.h"
+#include "sched/time/limit.h"
+#include "sched/time/windows.h"
 
 /* Appends a clause as a sentence. */
 static void put_sentence(struct buffer *out, const char *text)
@@ -248,6 +250,9 @@ void explain_verdict(struct buffer *out, struct sched *sched, const struct verdi
         else
             explain_reserved(out, sched, verdict);
         break;
+    case REASON_WINDOW:
+        windows_explain(out, sched, verdict->ask.gang, verdict->windows);
+        break;
     default:
         explain_room(out, sched, verdict);
     }
@@ -282,6 +287,13 @@ void explain_hindrance(struct buffer *out, const struct gang *gang, enum reason 
     case REASON_BACKOFF:
         buffer_printf(out, "Backing off after %" PRIu32 " failed attempt%s.",
                       gang->setbacks.failures, text_plural(gang->setbacks.failures));
+        break;
+    case REASON_EXCEEDS_QUEUE:
+        limit_explain(out, gang);
+        break;
+    case REASON_DEPENDENCY:
+    case REASON_NOT_BEFORE:
+        buffer_puts(out, gang->sequence.awaited);
         break;
     default:
         explain_old_pods(out, gang);

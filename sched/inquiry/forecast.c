@@ -2,7 +2,11 @@
  * running gangs leave at their declared ends, and waiting ones start in turn. */
 #include "sched/rehearsal/rehearsal.h"
 #include "sched/reservation/reserve.h"
+#include "sched/time/clearing.h"
 #include "sched/view.h"
+
+/* An estimate looks no further than so many starts and ends of windows. */
+#define WINDOW_CHANGES_MAX 128
 
 /* A waiting gang that has started in the rehearsal. */
 struct start {
@@ -15,6 +19,7 @@ struct future {
     int64_t time;
     struct rehearsal running; /* by their ends */
     VEC(struct start) started;
+    int window_changes;
 };
 
 static int compare_places(const void *a, const void *b)
@@ -26,7 +31,8 @@ static int compare_places(const void *a, const void *b)
                                                                                                 : 1;
 }
 
-/* Moves on to the next declared end. Returns false if there is none. */
+/* Moves on to the next declared end, or start or end of a window. Returns false if there is none.
+ */
 static bool pass_time(struct future *future)
 {
     struct rehearsal *running = &future->running;
@@ -37,6 +43,12 @@ static bool pass_time(struct future *future)
     VEC_EACH (start, &future->started) {
         if (!start->room->lifts)
             next = MIN(next, start->end);
+    }
+    if (future->sched->windows.count && future->window_changes < WINDOW_CHANGES_MAX) {
+        int64_t change = windows_next_change(future->sched, future->time);
+
+        future->window_changes += change < next;
+        next = MIN(next, change);
     }
     if (next == TIME_NEVER)
         return false;
@@ -54,6 +66,13 @@ static bool pass_time(struct future *future)
     return true;
 }
 
+static bool fits_then(const struct future *future, struct ask *ask, struct plan *plan)
+{
+    if (future->sched->windows.count)
+        ask->access = windows_access(future->sched, ask->gang, future->time);
+    return ask_fits(future->sched, ask, plan, NULL);
+}
+
 /* Returns false if the declared ends never make enough room. */
 static bool start_in_turn(struct future *future, struct gang *gang)
 {
@@ -64,7 +83,7 @@ static bool start_in_turn(struct future *future, struct gang *gang)
 
     ask_init(&ask, sched, gang);
     ask.view = QUOTA_WITHOUT_GANGS;
-    while (!(fits = ask_fits(sched, &ask, &plan, NULL)) && pass_time(future))
+    while (!(fits = fits_then(future, &ask, &plan)) && pass_time(future))
         continue;
     if (fits) {
         struct start start = {reservation_create(sched, &ask, &plan, true),
@@ -95,6 +114,33 @@ static bool is_stuck(const struct gang *gang)
            gang->wait.reason == REASON_QUEUE_HELD || gang->wait.reason == REASON_RESOURCE_QUOTA;
 }
 
+/* A gang that a window will requeue leaves its room to those whom the window is for. From any
+ * others it would take the room back, and start over. */
+static void foresee_clearing(const struct sched *sched, const struct queue *leaf,
+                             struct rehearsal *running)
+{
+    VEC_EACH (departure, &running->departures) {
+        size_t place = 0;
+
+        if (clearing_due(sched, departure->gang, &place) >= departure->order[0])
+            continue;
+
+        const struct window *window = window_at(sched, place);
+
+        departure->order[0] = window_admits(window, leaf->path)
+                                  ? MAX(window_next(window, sched->now).start, sched->now)
+                                  : TIME_NEVER;
+    }
+    rehearsal_sort(running);
+}
+
+/* Others pass a gang that waits for a window, unless it has reserved. */
+static bool is_passed(const struct gang *gang, const struct gang *by)
+{
+    return is_stuck(gang) || (gang->wait.reason == REASON_WINDOW &&
+                              by->wait.reason != REASON_WINDOW && !gang->wait.reservation);
+}
+
 /* The gang in question is the last of `turns`. */
 static int64_t estimate_start(struct sched *sched, struct gang *const *turns, size_t count)
 {
@@ -108,8 +154,10 @@ static int64_t estimate_start(struct sched *sched, struct gang *const *turns, si
     sample_all(sched, &running);
     rehearsal_by_end(sched, &running, &future.running);
     VEC_CLEAR(&running);
+    if (sched->windows.count)
+        foresee_clearing(sched, leaf, &future.running);
     for (size_t i = 0; known && i < count; i++)
-        known = is_stuck(turns[i]) || start_in_turn(&future, turns[i]);
+        known = is_passed(turns[i], turns[count - 1]) || start_in_turn(&future, turns[i]);
 
     VEC_EACH (start, &future.started) {
         if (!start->room->lifts) {

@@ -42,6 +42,7 @@ bool sched_gang_view(const struct sched *sched, const char *uid, struct gang_vie
         .queued_at = gang->terms.queued_at,
         .admitted_at = gang->attempt.admitted_at,
         .runtime = gang->terms.runtime,
+        .time = &gang->time,
         .backoff_until =
             gang->setbacks.backoff_until > sched->now ? gang->setbacks.backoff_until : 0,
         .attempt = gang->attempt.number,

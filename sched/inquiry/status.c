@@ -1,6 +1,7 @@
 /* status.c - tells a controller how its gang stands, and where each member's pod is to be made. */
 #include "sched/gang/member.h"
 #include "sched/gang/submission.h"
+#include "sched/time/sequence.h"
 
 static void count_members(const struct role *role, struct gang_status *status)
 {
@@ -24,7 +25,9 @@ static int64_t max_grace(const struct sched *sched, const struct gang *gang)
     bool has_grounds = sched->preemption.possible || config->quota_preemption_enabled;
     bool may_be_victim = has_grounds && gang_policy(gang)->preemption != QUEUE_PREEMPTION_DISABLED;
 
-    return config->preemption_enabled && (may_be_victim || gang->attempt.backfilled)
+    bool may_lose = may_be_victim || gang->attempt.backfilled || sched->windows.count;
+
+    return (config->preemption_enabled && may_lose) || gang->time.limit
                ? gang_policy(gang)->max_grace
                : TIME_NEVER;
 }
@@ -48,6 +51,9 @@ bool sched_gang_status(const struct sched *sched, const char *uid, struct gang_s
         .setbacks = gang->setbacks.count,
         .setback = gang->setbacks.last,
         .setback_text = gang->setbacks.text,
+        .expired_limit = gang->time.expired ? gang->time.limit : 0,
+        .awaited = gang->sequence.awaited,
+        .has_dependents = sequence_has_dependents(gang),
     };
     VEC_EACH (role, &gang->roles)
         count_members(role, status);

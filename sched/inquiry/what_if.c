@@ -7,6 +7,7 @@
 #include "sched/preemption/preempt.h"
 #include "sched/preemption/victims.h"
 #include "sched/reservation/reserve.h"
+#include "sched/time/sequence.h"
 #include "sched/view.h"
 
 static void list_placements(struct what_if *result, const struct gang_spec *spec,
@@ -110,6 +111,7 @@ void sched_what_if(struct sched *sched, const struct gang_spec *spec, struct wha
     gang->terms.queued_at = MAX(gang->terms.queued_at, sched->now);
     waiting_place(sched, gang, true);
     terms_settle(sched, gang);
+    sequence_watch(sched, gang);
     result->queue = xstrdup(gang->charge.queue_path);
     result->reason = waiting_hindrance(sched, gang);
     if (result->reason)

@@ -7,6 +7,7 @@
 #include "sched/gang/roles.h"
 #include "sched/gang/seat.h"
 #include "sched/inventory/space.h"
+#include "sched/time/limit.h"
 
 /* After running for this long, a gang's earlier failures no longer lengthen its back-off. */
 #define FORGIVEN_AFTER (6 * HOUR_MS)
@@ -81,6 +82,7 @@ void attempt_begin(struct sched *sched, struct gang *gang, const struct plan *pl
     open_attempt(sched, gang);
     gang->attempt.number++;
     gang->attempt.admitted_at = sched->now;
+    limit_start(sched, gang);
     /* The first to be admitted pays for a shared claim, so no two may seem to be. */
     if (gang_shares_claims(gang))
         gang->attempt.admitted_at = sched->admission.last_sharer_at =
@@ -169,6 +171,8 @@ void attempt_fail(struct sched *sched, struct gang *gang, enum setback setback, 
     struct resources held = {0};
 
     gang->setbacks.wasted_evictions += own_fault && gang->setbacks.has_evicted;
+    if (setback == SETBACK_LAUNCH_FAILED)
+        limit_excuse_launch(gang);
     attempt_note_setback(sched, gang, setback, why);
     resources_copy(&held, &gang->charge.used);
     attempt_end(sched, gang, GANG_WAITING, "its gang has gone back to the queue");

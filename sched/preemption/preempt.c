@@ -38,8 +38,7 @@ static void review_at(struct sched *sched, int64_t when)
         sched->preemption.review_at = MIN(sched->preemption.review_at, when);
 }
 
-static void evict_member(struct sched *sched, struct gang *gang, struct member *member,
-                         const char *why)
+void evict_member(struct sched *sched, struct gang *gang, struct member *member, const char *why)
 {
     member_release(sched, member, NULL);
     member_unmark(member, FATE_LOST);
@@ -149,7 +148,8 @@ bool eviction_may_help(enum reason reason)
 {
     return reason == REASON_QUEUE_FULL || reason == REASON_TOO_MANY_JOBS ||
            reason == REASON_USER_LIMIT || reason == REASON_SHORTAGE ||
-           reason == REASON_FRAGMENTED || reason == REASON_CONSTRAINED || reason == REASON_RESERVED;
+           reason == REASON_FRAGMENTED || reason == REASON_CONSTRAINED ||
+           reason == REASON_RESERVED || reason == REASON_WINDOW;
 }
 
 static bool is_due(struct sched *sched, const struct gang_class *eqclass)

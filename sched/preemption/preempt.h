@@ -12,4 +12,7 @@ bool preempt_review(struct sched *sched);
 /* Whether evicting others could cure what the reason says. */
 bool eviction_may_help(enum reason reason);
 
+/* Takes one member from a gang that goes on without it. */
+void evict_member(struct sched *sched, struct gang *gang, struct member *member, const char *why);
+
 #endif

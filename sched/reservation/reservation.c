@@ -19,6 +19,40 @@ static int compare_priority(const struct gang *a, const struct gang *b)
     return queue_job_compare_priority(&first, &second);
 }
 
+uint64_t reservation_windows(const struct sched *sched, const struct reservation *reservation)
+{
+    uint64_t set = 0;
+
+    for (size_t i = 0; i < reservation->seat_count; i++) {
+        const struct seat *seat = &reservation->seats[i];
+
+        set |= windows_of_node(sched, seat->lifts ? seat->lifted_from : seat->booking.node);
+    }
+    return set;
+}
+
+static uint64_t windows_in_the_way(const struct sched *sched, const struct reservation *reservation,
+                                   int64_t time)
+{
+    return windows_access(sched, reservation->gang, time).closed &
+           reservation_windows(sched, reservation);
+}
+
+bool reservation_is_closed(const struct sched *sched, const struct reservation *reservation)
+{
+    return sched->windows.count &&
+           windows_in_the_way(sched, reservation, MAX(sched->now, reservation->until));
+}
+
+/* A reservation that waits out a window must not keep out those whom the window is for. */
+static bool yields_to_window(const struct sched *sched, const struct reservation *reservation,
+                             const struct gang *gang)
+{
+    uint64_t own = sched->windows.count ? windows_access(sched, gang, sched->now).own : 0;
+
+    return own && (own & windows_in_the_way(sched, reservation, sched->now));
+}
+
 enum pass reservation_pass(const struct sched *sched, const struct reservation *reservation,
                            const struct gang *gang)
 {
@@ -45,7 +79,7 @@ enum pass reservation_pass(const struct sched *sched, const struct reservation *
         return PASS_BACKFILL;
     if (sched->tree->config->preemption_enabled && gang_is_evictable(gang))
         return PASS_BACKFILL;
-    return PASS_NONE;
+    return yields_to_window(sched, reservation, gang) ? PASS_BACKFILL : PASS_NONE;
 }
 
 void reservation_lift(struct sched *sched, struct reservation *reservation, int sign)
@@ -200,7 +234,7 @@ bool reservation_is_sound(struct sched *sched, const struct reservation *reserva
                 return false;
         }
     }
-    return true;
+    return !reservation_is_closed(sched, reservation);
 }
 
 bool reservation_is_ripe(const struct reservation *reservation)

@@ -72,13 +72,11 @@ static struct reservation *draft_after(struct sched *sched, const struct sample 
 }
 
 /* NULL if the gang could not fit even after every other had ended. */
-static struct reservation *draft_from(struct sched *sched, struct ask *ask, struct plan *plan)
+static struct reservation *draft_from(struct sched *sched, struct ask *ask, struct plan *plan,
+                                      bool needs_nodes)
 {
     struct reservation *reservation = NULL;
     struct sample gangs = {0};
-
-    /* A gang that lacks only quota leaves the nodes to other queues. */
-    bool needs_nodes = !ask_plan(sched, ask, false, plan);
 
     ask->view = QUOTA_WITHOUT_GANGS;
     if (sample_nodes(sched, ask, &gangs)) {
@@ -100,6 +98,48 @@ static struct reservation *draft_from(struct sched *sched, struct ask *ask, stru
     return reservation;
 }
 
+/* For a gang that cannot do without nodes that a window closes. Reserved room stands idle until
+ * that is over, so the gang reserves only once it has itself waited for as long. */
+static struct reservation *draft_across_windows(struct sched *sched, struct ask *ask,
+                                                struct plan *plan)
+{
+    ask->access = (struct access){.risky = ask->access.closed};
+
+    struct reservation *reservation = draft_from(sched, ask, plan, true);
+
+    if (!reservation)
+        return NULL;
+
+    int64_t free_at = MAX(sched->now, reservation->until);
+    int64_t open_at =
+        windows_open_at(sched, ask->gang, reservation_windows(sched, reservation), free_at);
+
+    if (open_at > free_at)
+        reservation->until = open_at;
+    if (open_at != TIME_NEVER && open_at - free_at <= sched->now - ask->gang->terms.queued_at)
+        return reservation;
+    reservation_destroy(reservation);
+    return NULL;
+}
+
+/* Nodes that are open now may be closed by the time that they are free. */
+static struct reservation *draft_around_windows(struct sched *sched, struct ask *ask,
+                                                struct plan *plan)
+{
+    /* A gang that lacks only quota leaves the nodes to other queues. */
+    bool needs_nodes = !ask_plan(sched, ask, false, plan);
+    struct reservation *reservation = draft_from(sched, ask, plan, needs_nodes);
+
+    while (reservation && reservation_is_closed(sched, reservation)) {
+        ask->access.closed |=
+            windows_access(sched, ask->gang, MAX(sched->now, reservation->until)).closed;
+        reservation_destroy(reservation);
+        reservation = draft_from(sched, ask, plan, true);
+    }
+    return reservation || !ask->access.closed ? reservation
+                                              : draft_across_windows(sched, ask, plan);
+}
+
 static struct reservation *draft(struct sched *sched, struct gang *gang)
 {
     struct plan plan = {0};
@@ -108,7 +148,7 @@ static struct reservation *draft(struct sched *sched, struct gang *gang)
     ask_init(&ask, sched, gang);
     reservations_lift(sched, gang, PASS_RIGHT, 1);
 
-    struct reservation *reservation = draft_from(sched, &ask, &plan);
+    struct reservation *reservation = draft_around_windows(sched, &ask, &plan);
 
     reservations_lift(sched, gang, PASS_RIGHT, -1);
     plan_clear(&plan);
@@ -214,7 +254,8 @@ static bool is_ahead_of(const struct eqclass *eqclass, const struct gang *passer
 
 /* The class whose head would reserve before the passer takes anything, or NULL. In each leaf, only
  * the first gang that could start once others end may reserve. With `proven`, a class for which
- * planning a reservation has failed is skipped, even if it is due for another try. */
+ * planning a reservation has failed is skipped, even if it is due for another try, and so is one
+ * that waits for a window. */
 static struct gang_class *overdue_class(const struct scan *scan, const struct queue *leaf,
                                         bool proven)
 {
@@ -228,7 +269,7 @@ static struct gang_class *overdue_class(const struct scan *scan, const struct qu
             (gang->wait.reservation && !gang->wait.reservation->firm))
             return NULL;
         if (gang->wait.reservation || !could_start_once_jobs_end(scan, eqclass) ||
-            (proven && eqclass->infeasible_in))
+            (proven && (eqclass->infeasible_in || eqclass->reason == REASON_WINDOW)))
             continue;
         if (!is_overdue(scan->sched, gang))
             return NULL;
@@ -345,6 +386,9 @@ static bool may_move_singly(const struct gang *gang)
 
 static bool move_seat(struct sched *sched, struct seat *seat, const struct plan_role *role)
 {
+    uint64_t closed =
+        sched->windows.count ? windows_access(sched, seat->gang, sched->now).closed : 0;
+    VEC(struct node *) avoid = {0};
     struct node *old = seat->booking.node;
     struct resources gpu_quota = {0};
     struct plan plan = {0};
@@ -352,10 +396,17 @@ static bool move_seat(struct sched *sched, struct seat *seat, const struct plan_
     /* The reserved quota must still be enough. */
     if (account_tightest(seat->gang->charge.account, RESOURCE_PHYSICAL_GPU))
         gpu_add_worth(&gpu_quota, old->gpus, &role->shape->request);
+    for (size_t i = 0; closed && i < sched->cluster->nodes.len; i++) {
+        if (windows_of_node(sched, sched->cluster->nodes.items[i]) & closed)
+            VEC_PUSH(&avoid, sched->cluster->nodes.items[i]);
+    }
     seat_lift(sched, seat, 1);
 
-    const struct plan_request request = {
-        .roles = role, .role_count = 1, .gpu_quota = gpu_quota.len ? &gpu_quota : NULL};
+    const struct plan_request request = {.roles = role,
+                                         .role_count = 1,
+                                         .gpu_quota = gpu_quota.len ? &gpu_quota : NULL,
+                                         .avoid = avoid.items,
+                                         .avoid_count = avoid.len};
     bool found = planner_plan(sched->planner, &request, &plan);
 
     if (found)
@@ -365,6 +416,7 @@ static bool move_seat(struct sched *sched, struct seat *seat, const struct plan_
         note_room_freed(sched, old);
     plan_clear(&plan);
     resources_clear(&gpu_quota);
+    VEC_CLEAR(&avoid);
     return found;
 }
 
@@ -437,6 +489,10 @@ static struct reservation *draft_among(struct sched *sched, struct reservation *
     ask_init(&ask, sched, old->gang);
     reservations_lift(sched, old->gang, PASS_RIGHT, 1);
     moved = draft_after(sched, latecomers, &ask, &plan, true);
+    if (moved && reservation_is_closed(sched, moved)) {
+        reservation_destroy(moved);
+        moved = NULL;
+    }
     reservations_lift(sched, old->gang, PASS_RIGHT, -1);
     plan_clear(&plan);
     ask_clear(&ask);

@@ -68,6 +68,12 @@ void reservation_renew(struct sched *sched, struct gang *gang);
 /* Whether its nodes could still take the gang once the jobs there have ended. */
 bool reservation_is_sound(struct sched *sched, const struct reservation *reservation);
 
+/* The windows that its nodes are in. */
+uint64_t reservation_windows(const struct sched *sched, const struct reservation *reservation);
+
+/* Whether a window would keep the gang off its nodes when it is to start. */
+bool reservation_is_closed(const struct sched *sched, const struct reservation *reservation);
+
 /* Whether every seat's room is free now. */
 bool reservation_is_ripe(const struct reservation *reservation);
 

@@ -42,6 +42,7 @@ const REMEDIES = {
   Shortage: "nodes",
   Fragmented: "nodes",
   NeverFits: "nodes",
+  Window: "windows",
 };
 
 /**
@@ -85,6 +86,7 @@ function whyWaiting(job) {
       {},
       points.filter(Boolean).map((text) => h("li", {}, text)),
       remedy === "quota" && h("li", {}, h("a", { href: quota }, "Try another quota")),
+      remedy === "windows" && h("li", {}, h("a", { href: quota }, "See the windows")),
       remedy === "nodes" && h("li", {}, h("a", { href: "#/nodes" }, "See the nodes")),
     ),
   );
@@ -178,6 +180,8 @@ function details(job) {
     ["Created", moment(job.createdAt)],
     ["Run time", runTime(job)],
     ["Declared run time", declared ? span(declared * 1000) : ""],
+    ["Run-time limit", job.runtimeLimitSeconds ? span(job.runtimeLimitSeconds * 1000) : ""],
+    ["Out of time at", job.outOfTimeAt ? moment(job.outOfTimeAt) : ""],
     ["Attempt", job.attempt > 1 && job.attempt],
   ]);
   return card("Details", null, list);

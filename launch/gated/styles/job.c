@@ -365,6 +365,8 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
 
     group->is_stopping = is_suspended(group);
     gang->is_array = group->record.is_array;
+    if (job->outline.end)
+        gang->outcome = job->outline.failed ? GANG_FAILED : GANG_SUCCEEDED;
     gang->pods_come_later = group->stops_itself && !scope_observes(group->controller->link.scope);
     gang->stores_requeues = gang->pods_come_later && !group->controller->is_shadow;
     if (is_over(group) && !job->has_remains)

@@ -15,6 +15,10 @@ struct message {
 #define QUEUE(fields) CHILDREN("{name: a, " fields "}")
 #define RULE(rule) PARTITION("placementrules: [" rule "],", "{name: leaf}, {name: p, parent: true}")
 
+#define WINDOW(fields) PARTITION("windows: [\n{name: w,\n" fields "}],", "{name: a}")
+#define STARTING(time) WINDOW("end: 2027-03-02T00:00:00Z,\nstart: " time)
+#define DAILY(fields) WINDOW("start: 2027-03-01T22:00:00Z, end: 2027-03-02T00:00:00Z,\n" fields)
+
 static const struct message errors[] = {
     {"empty", "# nothing\n", "line 1: the file is empty"},
     {"a misspelt top key", "partition: []", "did you mean \"partitions\"?"},
@@ -33,6 +37,28 @@ static const struct message errors[] = {
     {"quoted text counts its own lines", "a: b\nqueues.yaml: \"\\n\\npartitions: 3\"",
      "in queues.yaml on line 2: line 3: partitions must be a list"},
     {"a key like no other", QUEUE("resources: {limits: {}}"), "is one of guaranteed or max"},
+    {"a time without a zone", STARTING("2027-03-01T22:00:00"),
+     "line 4: window w: start: \"2027-03-01T22:00:00\" could be in any time zone"},
+    {"a zone by its name", STARTING("2027-03-01 22:00 CST"), "could be in any time zone"},
+    {"a date alone", STARTING("2027-03-01"), "needs a time of day and a zone"},
+    {"the day or the month first", STARTING("01/03/2027 22:00Z"),
+     "line 4: window w: start: \"01/03/2027 22:00Z\" is not a time with the year first"},
+    {"a year of two digits", STARTING("27-03-01T22:00:00Z"), "with the year first"},
+    {"a day too many", STARTING("2027-02-29T22:00:00Z"), "a day that does not exist"},
+    {"an end first, by its offset", STARTING("2027-03-01T22:00:00-02:00"),
+     "line 3: window w: its end is not after its start"},
+    {"no start", WINDOW("end: 2027-03-02T00:00:00Z"), "window w: it has no \"start\""},
+    {"a window that never closes", DAILY("every: 2h"), "line 4: window w: every: \"2h\" must be"},
+    {"a period in days", DAILY("every: 7d"), "a week 168h"},
+    {"a misspelt queue", DAILY("queues: [b]"), "line 4: window w: there is no queue root.b"},
+    {"forgotten labels", DAILY("nodeselector: "), "nodeselector is empty"},
+    {"a selector that is not equality", DAILY("nodeselector: pool!=a"), "each label one value"},
+    {"two windows of one name", DAILY("}, {name: W"), "duplicate window \"W\""},
+    {"a limit without a unit", QUEUE("properties: {runtime.max: 30}"),
+     "runtime.max: \"30\" is not a duration"},
+    {"a limit of nothing", QUEUE("properties: {runtime.max: 0}"), "for no limit, write off"},
+    {"a default above the maximum", QUEUE("properties: {runtime.default: 2h, runtime.max: 1h}"),
+     "runtime.default: 2h is above runtime.max"},
     {"swapped letters", QUEUE("resources: {gauranteed: {}}"), "did you mean \"guaranteed\"?"},
     {"no name", CHILDREN("{nmae: a}"), "queue root: a queue below it has no \"name\""},
     {"a bad name", CHILDREN("{name: a b}"), "\"a b\" is not 1 to 64 letters"},

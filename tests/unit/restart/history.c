@@ -76,7 +76,36 @@ static json_object *batch_job(struct history *history, const struct scripted_job
     return object;
 }
 
-static void add_bare_pods(const struct scripted_job *job, int size, const char *queue)
+/* Their times lie well between two moves, also for a job that starts when another's has come. */
+static json_object *time_settings(struct history *history, struct scripted_job *job)
+{
+    json_object *metadata = json_object_new_object();
+    const struct scripted_job *other = &history->jobs[pick(history, (int)history->job_count)];
+
+    job->was_failed = true;
+    if (one_in(history, 3))
+        json_set_key_text(json_ensure_map(metadata, "labels"),
+                          "kueue.x-k8s.io/max-exec-time-seconds", "2160");
+    if (one_in(history, 3) && other != job)
+        json_set_textf(metadata, "annotations.muster/after", "%s/%s",
+                       other->kind == &pod_kind ? "PodGroup" : other->kind->name, other->name);
+    else if (one_in(history, 4))
+        json_set_text(metadata, "annotations.muster/start-after",
+                      timestamp_format(wire.now + 1200 * SECOND_MS).text);
+    return metadata;
+}
+
+static void add_settings(json_object *object, json_object *settings)
+{
+    JSON_EACH_KEY (map, settings) {
+        JSON_EACH_KEY (each, map.value)
+            json_set_key(json_ensure_map(json_map(object, "metadata"), map.key), each.key,
+                         json_hold(each.value));
+    }
+}
+
+static void add_bare_pods(const struct scripted_job *job, int size, const char *queue,
+                          json_object *settings)
 {
     for (int i = 0; i < size; i++) {
         json_object *pod = sample_json("{'spec':{" GATED "," CONTAINERS("c") "}}");
@@ -89,6 +118,7 @@ static void add_bare_pods(const struct scripted_job *job, int size, const char *
         json_set_key_text(labels, "kueue.x-k8s.io/pod-group-name", job->name);
         json_set(pod, "metadata.annotations",
                  sample_json("{'kueue.x-k8s.io/pod-group-total-count':'%d'}", size));
+        add_settings(pod, settings);
         store_create("pods", pod);
     }
 }
@@ -108,8 +138,12 @@ static void submit(struct history *history, struct scripted_job *unused)
 
     *job = (struct scripted_job){.kind = PICK(history, kinds)};
     snprintf(job->name, sizeof(job->name), "j%c", (char)('0' + history->job_count++));
+
+    json_object *settings = history->is_timed ? time_settings(history, job) : NULL;
+
     if (job->kind == &pod_kind) {
-        add_bare_pods(job, size, queue);
+        add_bare_pods(job, size, queue, settings);
+        json_free(settings);
         return;
     }
 
@@ -124,6 +158,8 @@ static void submit(struct history *history, struct scripted_job *unused)
     job->runs_once = job->kind->recipe && one_in(history, 10);
     if (job->runs_once)
         json_set_text(object, "metadata.annotations.muster/on-disruption", "fail");
+    add_settings(object, settings);
+    json_free(settings);
     store_create(job->kind->plural, object);
 }
 
@@ -373,7 +409,7 @@ void history_begin(struct history *history, uint64_t seed, bool has_ties)
     static const char *const properties[] = {"weight: 1", "preemption.min-runtime: 20m",
                                              "reservation.backfill: evictable"};
 
-    *history = (struct history){.random = {seed}, .has_ties = has_ties};
+    *history = (struct history){.random = {seed}, .has_ties = has_ties, .is_timed = seed % 4 == 1};
     refused_job = NULL;
     /* Each is a pool of its own, so that none is quarantined for which jobs happened to meet there.
      */
@@ -397,11 +433,18 @@ void history_begin(struct history *history, uint64_t seed, bool has_ties)
     const char *common = has_ties ? "" : "reservation.delay: 'off', preemption.reclaim: any,";
     const char *first = PICK(history, properties);
 
+    char windows[160] = "";
+
+    if (history->is_timed)
+        snprintf(windows, sizeof(windows),
+                 "windows: [{name: w, queues: [a], every: 7000s, start: %s, end: %s}],",
+                 timestamp_format(wire.now + 6885 * SECOND_MS).text,
+                 timestamp_format(wire.now + 8080 * SECOND_MS).text);
     snprintf(history->queues, sizeof(history->queues),
-             "partitions: [{name: default, queues: [{name: root, submitacl: '*', queues: ["
+             "partitions: [{name: default, %s queues: [{name: root, submitacl: '*', queues: ["
              "{name: a, resources: {guaranteed: {nvidia.com/gpu: 4}}, properties: {%s %s}},"
              "{name: b, resources: {guaranteed: {nvidia.com/gpu: 4}, max: {nvidia.com/gpu: 8}},"
              " properties: {%s %s}}]}]}]",
-             common, first, common, PICK(history, properties));
+             windows, common, first, common, PICK(history, properties));
     process_configure(history->queues);
 }

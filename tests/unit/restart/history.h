@@ -25,7 +25,8 @@ struct history {
     struct scripted_job jobs[JOBS_MAX];
     size_t job_count;
     bool has_ties;
-    char queues[640];
+    bool is_timed; /* it has limits, dependencies and a window */
+    char queues[1024];
 };
 
 /* Makes the nodes and the queues. With ties, jobs have equal priorities and may reserve, so a

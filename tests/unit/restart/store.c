@@ -14,6 +14,7 @@
 #define HEARTBEAT_MS (10 * SECOND_MS)
 
 void (*store_observer)(json_object *object);
+char store_last_event[1024];
 
 static struct strmap collections;
 static int64_t version;
@@ -237,6 +238,9 @@ json_object *store_serve(const char *method, const char *path, json_object *body
     json_object *object = store_get(target.plural, target.name);
 
     *status = 200;
+    if (text_equal(target.plural, "events"))
+        snprintf(store_last_event, sizeof(store_last_event), "%s",
+                 json_text_or_empty(body, "message"));
     if (strstr(path, "dryRun") || text_equal(target.plural, "events"))
         return json_hold(body);
     if (text_equal(target.plural, "leases"))

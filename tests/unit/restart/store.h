@@ -30,6 +30,9 @@ void store_delete(const char *plural, json_object *object, bool at_once);
 /* Called after each change to any object. May be NULL. */
 extern void (*store_observer)(json_object *object);
 
+/* The message of the latest Event, of which no more is kept. */
+extern char store_last_event[1024];
+
 struct store_target {
     char plural[64];
     char name[128];

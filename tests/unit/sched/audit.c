@@ -138,6 +138,7 @@ static void check_job(struct world *world, struct job *job)
     const struct gang_status *status = &job->after;
 
     check_admission(world, job);
+    audit_time(world, job);
     if (status->setbacks != job->before.setbacks &&
         (status->setback == SETBACK_PREEMPTED || status->setback == SETBACK_SHRUNK)) {
         world->evictions++;

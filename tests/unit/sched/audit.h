@@ -25,4 +25,13 @@ void audit_binding(struct world *world, const struct world_pod *pod, const struc
 /* For when every step has been taken. */
 void audit_at_rest(const struct world *world);
 
+/* Limits, windows and dependencies, for each job after each run. */
+void audit_time(const struct world *world, struct job *job);
+
+/* Whether a window is near enough to drive the job from some node. */
+bool audit_window_is_near(const struct world *world, const struct job *job);
+
+/* For whenever a job has come, ended or gone. */
+void audit_note_successes(const struct world *world);
+
 #endif

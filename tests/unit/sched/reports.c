@@ -4,6 +4,7 @@
 #include "base/atom.h"
 #include "base/error.h"
 #include "config/queues.h"
+#include "tests/unit/sched/audit.h"
 #include "tests/unit/sched/world.h"
 
 static const char *const role_names[ROLES_MAX] = {"Worker", "PS"};
@@ -92,6 +93,11 @@ void world_with_spec(const struct job *job,
         .priority = job->priority,
         .queued_at = job->queued_at,
         .runtime = job->runtime,
+        .runtime_limit = job->limit,
+        .is_endless = job->is_endless,
+        .not_before = job->not_before,
+        .after = job->after_jobs[0] ? job->after_jobs : NULL,
+        .outcome = job->outcome,
         .evictable = job->evictable,
         .last_victim = job->last_victim,
         .never_victim = job->never_victim,
@@ -132,6 +138,7 @@ static void put_gang(const struct gang_spec *spec, void *sched)
 
 void world_report_job(struct world *world, struct job *job)
 {
+    audit_note_successes(world);
     job->changed = true;
     if (job->deleted)
         sched_drop_gang(world->sched, job->name);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/instant.h"
 #include "base/text.h"
 #include "sched/admission/examine.h"
 #include "sim/random.h"
@@ -17,6 +18,7 @@ struct driver {
     struct random random;
     bool curious; /* asks questions between steps, which must change nothing */
     bool crowded; /* jobs seldom end, so that more are evicted */
+    bool timed;   /* there are limits, windows and dependencies */
     struct random questions;
 };
 
@@ -60,12 +62,48 @@ static void write_leaf(struct driver *driver, struct buffer *out, const char *na
     buffer_printf(out, "properties: {reservation.delay: '%s', ", PICK(driver, delays));
     if (one_in(driver, 2))
         buffer_puts(out, "quota.preemption.delay: 1m, ");
+    if (driver->timed && one_in(driver, 3))
+        buffer_printf(out, "runtime.%s: %dm, ", one_in(driver, 2) ? "max" : "default",
+                      3 + pick(driver, 30));
+    if (driver->timed && one_in(driver, 2))
+        buffer_puts(out, "preemption.max-grace: 20s, ");
     buffer_printf(out, "%s}", PICK(driver, extras));
     if (one_in(driver, 6))
         buffer_puts(out, ", maxapplications: 3");
     else if (one_in(driver, 6))
         buffer_puts(out, ", limits: [{users: ['*'], maxresources: {nvidia.com/gpu: 5}}]");
     buffer_puts(out, "}");
+}
+
+static void write_window(struct driver *driver, struct buffer *out, int number)
+{
+    static const char *const queues[] = {"", "", "a", "team", "a, team.c"};
+    int64_t start = driver->world->now + (pick(driver, 15) - 2) * MINUTE_MS;
+    int minutes = 1 + pick(driver, 6);
+
+    buffer_printf(out, "{name: w%d, queues: [%s], start: ", number, PICK(driver, queues));
+    instant_format(out, start);
+    buffer_puts(out, ", end: ");
+    instant_format(out, start + minutes * MINUTE_MS);
+    if (one_in(driver, 2))
+        buffer_printf(out, ", every: %dm", minutes + 1 + pick(driver, 20));
+    if (!one_in(driver, 3))
+        buffer_printf(out, ", nodeselector: {kubernetes.io/hostname: node-%d}", pick(driver, 3));
+    buffer_puts(out, "},");
+}
+
+/* Returns NULL for none. */
+static char *with_windows(struct driver *driver, const char *setting)
+{
+    struct buffer out = {0};
+
+    if (!driver->timed)
+        return xstrdup(setting);
+    buffer_printf(&out, "%s%swindows: [", setting ? setting : "", setting ? ", " : "");
+    for (int i = pick(driver, 4); i > 0; i--)
+        write_window(driver, &out, i);
+    buffer_puts(&out, "]");
+    return buffer_take(&out);
 }
 
 static void configure(struct driver *driver)
@@ -89,7 +127,11 @@ static void configure(struct driver *driver)
     buffer_puts(&queues, ", ");
     write_leaf(driver, &queues, "d");
     buffer_puts(&queues, "]}");
-    world_configure(driver->world, buffer_text(&queues), PICK(driver, settings));
+
+    char *partition = with_windows(driver, PICK(driver, settings));
+
+    world_configure(driver->world, buffer_text(&queues), partition);
+    free(partition);
     buffer_clear(&queues);
 }
 
@@ -105,6 +147,25 @@ static void add_machine(struct driver *driver)
 
     if (driver->world->machines.len < 8)
         world_add_machines(driver->world, 1, PICK(driver, machines));
+}
+
+/* The jobs that it comes after may be older or newer, or itself. */
+static void add_times(struct driver *driver, struct job *job)
+{
+    int first = pick(driver, (int)driver->world->jobs.len + 2);
+
+    job->is_endless = one_in(driver, 10);
+    if (one_in(driver, 5)) {
+        job->limit = (1 + pick(driver, 20)) * MINUTE_MS;
+        job->runtime = job->runtime ? MIN(job->runtime, job->limit) : job->limit;
+    }
+    if (one_in(driver, 8))
+        job->not_before = driver->world->now + pick(driver, 10 * MINUTE_MS);
+    if (one_in(driver, 6))
+        snprintf(job->after_jobs, sizeof(job->after_jobs), "tfjob/job-%d", first);
+    else if (one_in(driver, 10))
+        snprintf(job->after_jobs, sizeof(job->after_jobs), "tfjob/job-%d,tfjob/job-%d", first,
+                 first + 1);
 }
 
 static struct job random_job(struct driver *driver)
@@ -134,6 +195,8 @@ static struct job random_job(struct driver *driver)
     job.last_victim = one_in(driver, 10);
     job.never_victim = one_in(driver, 6);
     job.pods_wait = one_in(driver, 8);
+    if (driver->timed)
+        add_times(driver, &job);
     return job;
 }
 
@@ -415,8 +478,11 @@ static int evictions;
 
 static uint64_t play(bool curious)
 {
-    struct driver driver = {
-        .random = {seed}, .curious = curious, .crowded = seed % 2, .questions = {~seed}};
+    struct driver driver = {.random = {seed},
+                            .curious = curious,
+                            .crowded = seed % 2,
+                            .timed = seed % 5 < 2,
+                            .questions = {~seed}};
 
     world_setup((void **)&driver.world);
     /* With room for only one reservation, overdue gangs must take turns. */
@@ -439,6 +505,13 @@ static uint64_t play(bool curious)
         world_run(driver.world);
         if (curious)
             ask_questions(&driver);
+    }
+    /* Windows may repeat for ever, and limits end jobs for hours. */
+    if (driver.timed) {
+        world_wait(driver.world, HOUR_MS);
+        driver.timed = false;
+        configure(&driver);
+        world_wait(driver.world, 24 * HOUR_MS);
     }
     check_that_it_settles(driver.world);
     check_that_it_drains(driver.world);

@@ -87,6 +87,11 @@ struct machine *world_find_machine(const struct world *world, const char *name)
 
 static void take_action(struct world *world, const struct action *action)
 {
+    if (action->kind == ACTION_WINDOW_OPEN || action->kind == ACTION_WINDOW_WARNING) {
+        snprintf(world->window_notice, sizeof(world->window_notice), "%s", action->text);
+        world->window_warned = action->kind == ACTION_WINDOW_WARNING;
+        return;
+    }
     world->actions++;
     for (const char *text = action->uid; *text; text++)
         world->history = world->history * 1000003 + (uint64_t)*text + action->kind;
@@ -226,7 +231,8 @@ bool world_reconcile(struct world *world, struct job *job)
 
     if (job->deleted || job->intent != GANG_RUN)
         return acted;
-    if (has_succeeded(world, job)) {
+    if (has_succeeded(world, job) || job_status(world, job).expired_limit) {
+        job->outcome = has_succeeded(world, job) ? GANG_SUCCEEDED : GANG_FAILED;
         job->intent = GANG_FINISH;
         world_report_job(world, job);
         return true;

@@ -42,6 +42,10 @@ struct job {
     struct part parts[ROLES_MAX];
     int priority;
     int64_t runtime;
+    int64_t limit;
+    int64_t not_before;
+    char after_jobs[48];
+    bool is_endless;
     bool evictable;
     bool last_victim;
     bool never_victim;
@@ -52,6 +56,7 @@ struct job {
     bool binds_fail; /* the API server refuses its bindings */
 
     enum gang_intent intent;
+    enum gang_outcome outcome;
     bool deleted;
     int64_t queued_at;
 
@@ -70,6 +75,10 @@ struct job {
     uint32_t committed[ROLES_MAX]; /* by stage: the attempt in which binding began */
     int evictions;
     int64_t launching_since;
+    char succeeded[48]; /* those of `after_jobs` that have, while it existed */
+    int64_t granted;    /* the run-time limit of its latest admission */
+    int64_t spent;      /* admitted under such limits, up to the last run */
+    int64_t counted_at; /* that run, if the time since counts too; else 0 */
 };
 
 /* A pod's facts, as the API server has them or as the scheduler was last told. */
@@ -118,6 +127,8 @@ struct world {
     int pods_made;
     int evictions;
     uint64_t actions;
+    char window_notice[1024]; /* the latest */
+    bool window_warned;
     uint64_t history; /* a hash of every action so far */
     int restarts;
     bool restarted; /* since the last run */

@@ -20,6 +20,7 @@ static const struct request_case {
     int64_t runtime;
     bool may_be_alias, evictable, last_victim;
     const char *error;
+    const char *after;
 } cases[] = {
     {.name = "nothing"},
     {"muster's queue first", "'muster/queue':'own'," KUEUE, YUNIKORN, .queue = "own"},
@@ -49,6 +50,15 @@ static const struct request_case {
     {"too many seconds", AT_MOST("9223372036854775807"), .error = "max-exec-time-seconds"},
 
     {"not evictable", .annotations = "'muster/evictable':'false'", .last_victim = true},
+    {"dependencies as people write them",
+     .annotations = "'muster/after':'TFJob/a, jobs.batch/b-1,tfjob/a'", .after = "tfjob/a,job/b-1"},
+    {"a dependency without a kind", .annotations = "'muster/after':'a'",
+     .error = "muster/after: \"a\" is not KIND/NAME"},
+    {"a dependency in another namespace", .annotations = "'muster/after':'Job/other/a'",
+     .error = "in the same namespace"},
+    {"a start without a zone", .annotations = "'muster/start-after':'2027-03-01T22:00:00'",
+     .error = "muster/start-after: \"2027-03-01T22:00:00\" could be in any time zone"},
+
     {"YuniKorn's opt-out", .template_labels = NO_PREEMPTION, .last_victim = true},
     {"muster's word before YuniKorn's", .annotations = "'muster/evictable':'true'," NO_PREEMPTION,
      .evictable = true},
@@ -83,6 +93,7 @@ static void test_request(void **state)
         assert_int_equal(gang.kueue_name, row->may_be_alias);
         assert_string_equal(or_empty(job_request_class(&request)), or_empty(row->class));
         assert_int_equal(gang.runtime, row->runtime);
+        assert_string_equal(or_empty(gang.after), or_empty(row->after));
         assert_int_equal(gang.evictable, row->evictable);
         assert_int_equal(gang.last_victim, row->last_victim);
     }

@@ -1,0 +1,228 @@
+/* Limits, windows and dependencies from end to end, for each way in which muster launches a job. */
+#include <string.h>
+
+#include "base/duration.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "kube/decode/decode.h"
+#include "tests/unit/restart/process.h"
+#include "tests/unit/restart/wire.h"
+#include "workload/object.h"
+#include "workload/record.h"
+
+#define CONTAINERS                                                                       \
+    "'containers':[{'name':'tensorflow','image':'i','resources':{'limits':{'nvidia.com/" \
+    "gpu':'1'}}}]"
+#define GATED                                                      \
+    "'schedulerName':'muster','schedulingGates':[{'name':'muster/" \
+    "admission'}],'restartPolicy':'Never'," CONTAINERS
+#define QUEUES(settings, properties) \
+    "partitions: [{" settings        \
+    "queues: [{name: root, submitacl: '*', queues: [{name: a, properties: {" properties "}}]}]}]"
+#define LIMIT_KEY "kueue.x-k8s.io/max-exec-time-seconds"
+
+static const struct style_case {
+    const char *name;
+    const struct kind *kind;
+    const char *manifest;
+} styles[] = {
+    {"a job that muster runs", &tf_kind,
+     "{'apiVersion':'kubeflow.org/"
+     "v1','kind':'TFJob','spec':{'runPolicy':{'backoffLimit':0,'cleanPodPolicy':'None'},'"
+     "tfReplicaSpecs':{'Worker':{'replicas':1,'restartPolicy':'Never','template':{'spec':"
+     "{" CONTAINERS "}}}}}}"},
+    {"a batch Job", &batch_job_kind,
+     "{'metadata':{'annotations':{'muster/"
+     "held':'true'}},'spec':{'suspend':true,'parallelism':1,'completions':1,'backoffLimit':0,'"
+     "template':{'spec':{" GATED "}}}}"},
+    {"a pod", &pod_kind, "{'spec':{" GATED "}}"},
+};
+
+static void run(int64_t minutes)
+{
+    process_run(minutes * MINUTE_MS, 0);
+}
+
+static void restart(void)
+{
+    process_kill(0);
+    run(1);
+}
+
+/* The clock then stands at 2027-01-15T08:01:00Z. */
+static void begin(const char *queues)
+{
+    process_kill(0);
+    wire = (struct wire){.now = INT64_C(1800000000000), .writes_left = -1};
+    store_clear();
+    store_create(
+        "nodes",
+        sample_json("{'metadata':{'name':'n1'},'status':{'allocatable':{'nvidia.com/"
+                    "gpu':'8','pods':'9'},'conditions':[{'type':'Ready','status':'True'}]}}"));
+    process_configure(queues);
+    restart();
+}
+
+/* `map` is "labels" or "annotations", or NULL. */
+static void submit(const struct style_case *style, const char *name, const char *map,
+                   const char *key, const char *value)
+{
+    json_object *object = sample_json("%s", style->manifest);
+
+    json_set_text(object, "metadata.name", name);
+    json_set_text(object, "metadata.labels.muster/queue", "root.a");
+    if (map)
+        json_set_key_text(json_ensure_map(json_map(object, "metadata"), map), key, value);
+    store_create(style->kind->plural, object);
+}
+
+static json_object *running_pod(const char *job)
+{
+    STORE_EACH (pod, "pods") {
+        if (text_starts_with(json_text(pod, "metadata.name"), job) && pod_runs(pod))
+            return pod;
+    }
+    return NULL;
+}
+
+static bool has_failed(const struct style_case *style, const char *name)
+{
+    json_object *status = json_map(store_get(style->kind->plural, name), "status");
+
+    return status_holding(status, "Failed") || json_text_is(status, "phase", "Failed");
+}
+
+static void test_a_limit_fails_a_job_though_muster_is_killed_at_any_write(void **state)
+{
+    const struct style_case *style = *state;
+
+    for (int writes = 1; writes < 8; writes++) {
+        begin(QUEUES("", "runtime.default: 1h"));
+        wire.writes_left = writes;
+        submit(style, "job", NULL, NULL, NULL);
+        run(30);
+        wire.writes_left = -1;
+        restart();
+        run(28);
+        assert_non_null(running_pod("job"));
+        run(3);
+        assert_null(running_pod("job"));
+        assert_true(has_failed(style, "job"));
+        assert_int_equal(process_gpus_used("root"), 0);
+    }
+}
+
+/* Its record is as an earlier release left it. */
+static void test_a_label_that_was_an_estimate_at_admission_stays_one(void **state)
+{
+    const struct style_case *style = *state;
+    json_object *patch = json_object_new_object();
+
+    begin(QUEUES("", ""));
+    submit(style, "old", NULL, NULL, NULL);
+    run(5);
+    process_kill(0);
+    json_set_key_text(json_ensure_map(patch, "metadata.labels"), LIMIT_KEY, "120");
+    store_change(style->kind->plural, store_get(style->kind->plural, "old"), patch);
+    submit(style, "new", "labels", LIMIT_KEY, "120");
+    run(5);
+    assert_non_null(running_pod("old"));
+    assert_true(has_failed(style, "new"));
+}
+
+static void test_a_window_costs_neither_a_retry_nor_time(void **state)
+{
+    const struct style_case *style = *state;
+
+    begin(QUEUES("windows: [{name: w, start: 2027-01-15T08:41:00Z, end: 2027-01-15T10:01:00Z}],",
+                 "runtime.max: 1h"));
+    submit(style, "job", "annotations", "muster/expected-runtime", "10m");
+    run(29);
+    assert_non_null(running_pod("job"));
+    run(11);
+    assert_int_equal(strmap_len(store_all("pods")), 0);
+    /* Nothing makes a bare pod again. */
+    if (style->kind == &pod_kind)
+        return;
+    restart();
+    run(79 + 29);
+    assert_non_null(running_pod("job"));
+    run(3);
+    assert_true(has_failed(style, "job"));
+}
+
+static void test_a_deleted_success_counts_after_a_restart(void **state)
+{
+    const struct style_case *style = *state;
+    char *after = xasprintf("%s/first,%s/second", style->kind->name, style->kind->plural);
+
+    begin(QUEUES("", ""));
+    submit(style, "last", "annotations", "muster/after", after);
+    submit(style, "first", NULL, NULL, NULL);
+    submit(style, "second", NULL, NULL, NULL);
+    free(after);
+    run(1);
+    pod_exit(running_pod("first"), 0, 0);
+    run(1);
+    store_delete(style->kind->plural, store_get(style->kind->plural, "first"), true);
+    restart();
+    assert_null(running_pod("last"));
+    pod_exit(running_pod("second"), 0, 0);
+    run(1);
+    assert_non_null(running_pod("last"));
+}
+
+/* In a condition, or for a batch Job in an event. */
+static bool is_said(const struct style_case *style, const char *name, const char *words)
+{
+    return strstr(style->kind == &batch_job_kind
+                      ? store_last_event
+                      : json_dump(store_get(style->kind->plural, name), NULL),
+                  words) != NULL;
+}
+
+static void test_the_failure_of_a_dependency_is_said(void **state)
+{
+    const struct style_case *style = *state;
+    char *after = xasprintf("%s/first", style->kind->name);
+
+    begin(QUEUES("", ""));
+    submit(style, "first", NULL, NULL, NULL);
+    submit(style, "last", "annotations", "muster/after", after);
+    free(after);
+    run(1);
+    assert_true(is_said(style, "last", "first, which has not succeeded yet"));
+    pod_exit(running_pod("first"), 1, 0);
+    run(2);
+    assert_true(is_said(style, "last", "first, which has failed"));
+    assert_null(running_pod("last"));
+}
+
+static void test_a_job_waits_for_its_time(void **state)
+{
+    const struct style_case *style = *state;
+
+    begin(QUEUES("", ""));
+    submit(style, "job", "annotations", "muster/start-after", "2027-01-15T10:00:30+01:00");
+    run(58);
+    restart();
+    assert_null(running_pod("job"));
+    run(1);
+    assert_non_null(running_pod("job"));
+}
+
+int main(void)
+{
+    log_set_level(getenv("MUSTER_TRACE") ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR);
+
+    int failed = RUN_TABLE(test_a_limit_fails_a_job_though_muster_is_killed_at_any_write, styles) +
+                 RUN_TABLE(test_a_label_that_was_an_estimate_at_admission_stays_one, styles) +
+                 RUN_TABLE(test_a_window_costs_neither_a_retry_nor_time, styles) +
+                 RUN_TABLE(test_a_deleted_success_counts_after_a_restart, styles) +
+                 RUN_TABLE(test_the_failure_of_a_dependency_is_said, styles) +
+                 RUN_TABLE(test_a_job_waits_for_its_time, styles);
+
+    process_kill(0);
+    store_clear();
+    return failed;
+}
