@@ -108,3 +108,26 @@ def test_bad_flags(flags, status, cause):
     result = run_muster("simulate", "--trace", "-", *flags, input=BLOCKED)
     assert result.returncode == status
     assert cause in result.stderr
+
+
+def test_limits_windows_and_dependencies(simulate):
+    trace = """\
+name,submit,duration,gpus,after,start_after
+first,2027-03-01 08:00,1h,8,,
+second,2027-03-01 08:00,2h,8,first,
+capped,2027-03-01 08:00,9h,8,second,2027-03-01 15:00
+orphan,2027-03-01 08:00,1h,8,capped,
+"""
+    queues = queue_file(default={"properties": {"runtime.max": "3h"}})
+    times = {"start": "2027-03-01T11:00:00Z", "end": "2027-03-01T12:00:00Z"}
+    queues["partitions"][0]["windows"] = [{"name": "daily", "every": "24h", **times}]
+    report = simulate(trace, queues=queues)
+    # second waits for the window to pass, and capped runs from 15:00 until 18:00.
+    assert report["all"]["waitSeconds"]["p50"] == 4 * 3600
+    assert report["spanSeconds"] == 10 * 3600
+    assert (report["all"]["outOfTime"], report["all"]["gpuHours"]) == (1, 8 * 6)
+    assert "job/capped, which has failed" in report["firstUnfinished"]
+
+    del queues["partitions"][0]["queues"][0]["queues"][0]["properties"]
+    endless = simulate("submit,duration,gpus\n2027-03-01 08:00,30h,8\n", queues=queues)
+    assert endless["unfinished"] == {"Window": 1}

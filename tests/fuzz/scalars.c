@@ -1,9 +1,12 @@
 /* Quantities, durations, times, GPU layouts and ACLs. What can be written must read back. */
+#include "base/atom.h"
 #include "base/duration.h"
+#include "base/instant.h"
 #include "base/quantity.h"
 #include "gpu/layout.h"
 #include "net/timestamp.h"
 #include "queue/acl.h"
+#include "sched/after.h"
 #include "tests/fuzz/fuzz.h"
 
 static void try_duration(const char *text, struct error *err)
@@ -44,6 +47,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     try_duration(text, &err);
     try_layout(text, &err);
     timestamp_format(timestamp_parse(text, 0));
+    accepted(instant_parse(text, &(int64_t){0}, &err), &err);
+    atom_release(after_parse(text, &err));
     accepted(acl_parse(&acl, text, &err), &err);
     acl_clear(&acl);
     free(text);

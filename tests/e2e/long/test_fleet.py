@@ -463,3 +463,25 @@ def test_the_sandbox_starts_a_fleet(tmp_path):
         assert sandbox("status").returncode == 0
         assert sandbox("down").returncode == 0
         assert [each.running() for each in (hub, *members_of(hub))] == [[], [], []]
+
+
+def test_a_job_waits_at_the_hub_for_jobs_on_other_members(fleet):
+    fleet.a.add_nodes(1, gpus=2)
+    fleet.b.add_nodes(1, gpus=2)
+    fleet.start()
+    manifest = tfjob("last", gpus=1)
+    manifest["metadata"]["annotations"] = {"muster/after": "TFJob/one,TFJob/two"}
+    last = fleet.submit(manifest, "muster/cluster=b")
+    last.wait_pending("tfjob/one, which is missing")
+    one, two = (fleet.submit(tfjob(name, gpus=1), "muster/cluster=a") for name in ("one", "two"))
+    for earlier in (one, two):
+        earlier.wait_on(fleet.a)
+
+    fleet.a.copy_of(one).end_pods()
+    eventually(lambda: "muster/dispatch" in last.get()["metadata"]["annotations"])
+    fleet.cluster.delete("TFJob", "one")
+    eventually(lambda: len(fleet.cluster.list("TFJob")) == 2)
+    fleet.hub.restart()
+    last.wait_pending("tfjob/two, which has not succeeded yet")
+    fleet.a.copy_of(two).end_pods()
+    last.wait_on(fleet.b)
