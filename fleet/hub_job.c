@@ -220,6 +220,11 @@ void hub_job_take(struct hub_job *job, json_object *object)
     const struct kind *kind = kind_variant_for(job->listed_kind, object);
     json_object *manifest = manifest_of_job(kind, object);
     uint64_t fingerprint = json_fingerprint(0, manifest);
+    json_object *after = json_key(json_map(object, "metadata.annotations"), AFTER_KEY);
+
+    /* It stays on the hub, but an edit of it may make the job valid or invalid. */
+    if (after)
+        fingerprint = json_fingerprint(fingerprint, after);
 
     if (!job->object)
         job->status_mark = json_fingerprint(0, json_map(object, "status"));

@@ -180,10 +180,16 @@ void pod_stop(struct group_pod *pod)
     if (pod->ending || !pod_is_active(pod))
         return;
 
+    /* A ResourceQuota on pods with deadlines may have refused it. */
+    if (pod->was_told_to_stop) {
+        pod_delete(pod);
+        return;
+    }
+
     json_object *patch = json_object_new_object();
 
     json_set_int(patch, "spec.activeDeadlineSeconds", 1);
-    pod->ending = true;
+    pod->ending = pod->was_told_to_stop = true;
     pod_write(pod, KUBE_MERGE_PATCH, "", KUBE_PRIORITY_NORMAL, patch);
 }
 

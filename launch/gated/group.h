@@ -83,7 +83,8 @@ struct group_pod {
     bool overused;    /* and was then evicted under pressure for its own use of memory or disk */
     int64_t failure_seen_at; /* of a failure that has yet to be held against its node; else 0 */
     enum eviction eviction;
-    bool protected; /* its eviction has been refused */
+    bool was_told_to_stop; /* by pod_stop() */
+    bool protected;        /* its eviction has been refused */
     int64_t grace;
     int64_t evict_by; /* 0 until it is first evicted */
     int64_t revision; /* of the record that it carries, or that is being written to it */

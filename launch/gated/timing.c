@@ -33,6 +33,9 @@ static enum gang_outcome outcome_of_pods(const struct group *group)
 void group_describe_timing(const struct group *group, struct gang_spec *gang)
 {
     gang->is_endless = is_endless(group);
+    /* Some kinds cannot be made to say that they have failed. */
+    if (!gang->outcome && group_is_doomed(group))
+        gang->outcome = GANG_FAILED;
     if (!kind_is_job(group->kind) && !gang->is_endless && gang->intent == GANG_FINISH)
         gang->outcome = group->record.gang.time.expired ? GANG_FAILED : outcome_of_pods(group);
 }

@@ -5,7 +5,7 @@
 
 #include "launch/gated/group.h"
 
-/* Sets `is_endless`, and `outcome` unless the group is a job, whose style does that. */
+/* Sets `is_endless`, and `outcome` unless a job's status has given that. */
 void group_describe_timing(const struct group *group, struct gang_spec *gang);
 
 /* A job is doomed. Pods that no controller would stop are given a deadline that has passed. */

@@ -198,7 +198,8 @@ void job_sweep(struct job *job, bool keep_services)
 enum clean_policy job_clean_policy(const struct job *job)
 {
     const struct condition *failed = job_status_find(&job->status, JOB_FAILED);
-    bool is_out_of_time = failed && text_ends_with(failed->reason, OUT_OF_TIME);
+    bool is_out_of_time =
+        job->record.gang.time.expired || (failed && text_ends_with(failed->reason, OUT_OF_TIME));
 
     /* A spec that cannot be read does not say that its pods may be touched. */
     enum clean_policy policy = job->spec.text ? job->spec.policy.clean : CLEAN_NONE;

@@ -57,11 +57,33 @@ void limit_excuse_launch(struct gang *gang)
         stop_counting(&gang->time, gang->attempt.launch_began);
 }
 
+/* Pods that a finished job leaves running are held to its limit too. */
+static bool uses_time(const struct gang *gang)
+{
+    if (gang->phase != GANG_FINISHED)
+        return gang_is_admitted(gang);
+    LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
+        if (pod_is_running(pod) && !pod->terminating && !gang->terms.winds_down)
+            return true;
+    }
+    return false;
+}
+
+/* Nothing is bound while muster is down, so that time was not the gang's. */
+static bool resumes_first_launch(const struct gang *gang)
+{
+    return gang->phase == GANG_LAUNCHING && gang->attempt.recall == RECALL_CHARGED &&
+           gang->setbacks.last != SETBACK_RESTARTED;
+}
+
 /* An attempt may end between two runs, when the time is not known. So its end is counted here. */
 void limit_watch(struct sched *sched, struct gang *gang)
 {
     struct time_limit *time = &gang->time;
+    bool goes_on = uses_time(gang);
 
+    if (resumes_first_launch(gang))
+        time->since = sched->now;
     /* Its pods show an admission that was never stored. */
     if (!time->since && gang_is_admitted(gang))
         time->since = gang->attempt.admitted_at;
@@ -70,11 +92,11 @@ void limit_watch(struct sched *sched, struct gang *gang)
 
     int64_t end = time->since + time->limit - time->spent;
 
-    if (sched->now >= end && !time->expired && gang->phase != GANG_FINISHED) {
+    if (sched->now >= end && !time->expired && (goes_on || gang->phase != GANG_FINISHED)) {
         time->expired = true;
         gang_announce(sched, gang);
     }
-    if (!gang_is_admitted(gang)) {
+    if (!goes_on) {
         stop_counting(time, sched->now);
         if (gang->charge.account)
             limit_settle(sched, gang);

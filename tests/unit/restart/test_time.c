@@ -112,6 +112,39 @@ static void test_a_limit_fails_a_job_though_muster_is_killed_at_any_write(void *
     }
 }
 
+static void test_an_outage_before_a_job_has_started_costs_it_no_time(void **state)
+{
+    const struct style_case *style = *state;
+
+    begin(QUEUES("", "runtime.default: 1h"));
+    wire.writes_left = 1;
+    submit(style, "job", NULL, NULL, NULL);
+    process_run(120 * MINUTE_MS, 120 * MINUTE_MS);
+    assert_null(running_pod("job"));
+    run(59);
+    assert_non_null(running_pod("job"));
+    run(3);
+    assert_true(has_failed(style, "job"));
+}
+
+static void test_pods_that_a_finished_job_leaves_stop_at_its_limit(void **state)
+{
+    (void)state;
+    begin(QUEUES("", "runtime.max: 1h"));
+    submit(styles, "job", NULL, NULL, NULL);
+    store_change("tfjobs", store_get("tfjobs", "job"),
+                 sample_json("{'spec':{'tfReplicaSpecs':{'Worker':{'replicas':2}}}}"));
+    run(1);
+    pod_exit(running_pod("job-worker-0"), 0, 0);
+    run(30);
+    restart();
+    run(27);
+    assert_non_null(running_pod("job-worker-1"));
+    run(3);
+    assert_null(running_pod("job"));
+    assert_non_null(status_holding(json_map(store_get("tfjobs", "job"), "status"), "Succeeded"));
+}
+
 /* Its record is as an earlier release left it. */
 static void test_a_label_that_was_an_estimate_at_admission_stays_one(void **state)
 {
@@ -215,7 +248,11 @@ int main(void)
 {
     log_set_level(getenv("MUSTER_TRACE") ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR);
 
-    int failed = RUN_TABLE(test_a_limit_fails_a_job_though_muster_is_killed_at_any_write, styles) +
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_pods_that_a_finished_job_leaves_stop_at_its_limit)};
+    int failed = cmocka_run_group_tests(tests, NULL, NULL) +
+                 RUN_TABLE(test_an_outage_before_a_job_has_started_costs_it_no_time, styles) +
+                 RUN_TABLE(test_a_limit_fails_a_job_though_muster_is_killed_at_any_write, styles) +
                  RUN_TABLE(test_a_label_that_was_an_estimate_at_admission_stays_one, styles) +
                  RUN_TABLE(test_a_window_costs_neither_a_retry_nor_time, styles) +
                  RUN_TABLE(test_a_deleted_success_counts_after_a_restart, styles) +

@@ -123,19 +123,23 @@ static int64_t limit_at_admission(const struct world *world, const struct job *j
     return policy->runtime_max ? MIN(job->limit, policy->runtime_max) : job->limit;
 }
 
-/* Failed launches cost a job nothing, so for one that has had any only the earliest end is known.
- */
+/* A launch that fails, or that a restart cuts short, costs nothing. For a job that has had one,
+ * only its earliest end is known. */
 static void check_limit(const struct world *world, struct job *job, bool is_new)
 {
+    bool lingers = job->counted_at && job->after.phase == GANG_FINISHED;
+
     job->spent += job->counted_at ? world->now - job->counted_at : 0;
+    job->was_excused |= job->after.setback == SETBACK_LAUNCH_FAILED ||
+                        (world->restarted && job->before.phase == GANG_LAUNCHING);
     if (is_new)
         job->granted = limit_at_admission(world, job);
-    job->counted_at = job->granted && is_admitted(&job->after) ? world->now : 0;
+    job->counted_at = job->granted && (is_admitted(&job->after) || lingers) ? world->now : 0;
     require(!job->after.expired_limit ||
                 (job->after.expired_limit == job->granted && job->spent >= job->granted),
             "%s is out of time too soon", job->name);
-    require(!job->counted_at || job->spent < job->granted || job->after.expired_limit ||
-                job->memory.setbacks.failures || job->after.setback == SETBACK_LAUNCH_FAILED,
+    require(!job->counted_at || lingers || job->spent < job->granted || job->after.expired_limit ||
+                job->was_excused,
             "%s runs past its limit", job->name);
 }
 

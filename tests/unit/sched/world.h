@@ -79,6 +79,7 @@ struct job {
     int64_t granted;    /* the run-time limit of its latest admission */
     int64_t spent;      /* admitted under such limits, up to the last run */
     int64_t counted_at; /* that run, if the time since counts too; else 0 */
+    bool was_excused;   /* some of that time may not have counted */
 };
 
 /* A pod's facts, as the API server has them or as the scheduler was last told. */

@@ -27,6 +27,7 @@ static const char queues[] =
     "name: root, submitacl: '*', queues: ["
     "{name: owner, resources: {guaranteed: {nvidia.com/gpu: 1}}},"
     "{name: default},"
+    "{name: limited, properties: {preemption.policy: disabled, runtime.max: 1h}},"
     "{name: short, properties: {preemption.max-grace: 30s}},"
     "{name: long, properties: {preemption.max-grace: 1h}},"
     "{name: teams, parent: true, childtemplate: {properties: {preemption.max-grace: 45s}}}]}]}]";
@@ -119,6 +120,8 @@ static const struct pod_case {
      "of any queue"},
     {"unless the pod names the queue", "'labels':{" IN_GROUP ",'muster/queue':'root.short'}", 30,
      "of root.short"},
+    {"a run-time limit cannot be outlasted", "'labels':{'muster/queue':'root.limited'}", 600,
+     "of root.limited"},
     {"a lone pod that names none is placed by the rules", "", 600, "of root.default"},
     {"a pod that is routed by default is never evicted",
      "'annotations':{'muster/routed-by-default':'true'}", DAY, NULL},
