@@ -38,6 +38,13 @@ const struct tally *tallies_find(const struct tallies *tallies, const char *path
     return tally ? tally : &none;
 }
 
+/* Such a job asks nothing of its queue yet. */
+static bool waits_by_choice(const char *reason)
+{
+    return text_equal(reason, reason_name(REASON_DEPENDENCY)) ||
+           text_equal(reason, reason_name(REASON_NOT_BEFORE));
+}
+
 void tallies_count_job(struct tallies *tallies, const char *path, enum job_state state,
                        const char *reason, const struct resources *request, int sign)
 {
@@ -48,7 +55,8 @@ void tallies_count_job(struct tallies *tallies, const char *path, enum job_state
         tally->jobs[state] += sign;
         if (state != STATE_WAITING)
             continue;
-        count(&tally->waiting, request);
+        if (!waits_by_choice(reason))
+            count(&tally->waiting, request);
         tally->largest_waiting =
             tally->jobs[state] ? MAX(tally->largest_waiting, resources_get(request, RESOURCE_PODS))
                                : 0;

@@ -49,7 +49,6 @@ groups:
           (muster_queue_guaranteed > 0) >= muster_queue_waiting
             + (muster_queue_used or 0 * muster_queue_waiting)
           and muster_queue_waiting{resource=~".*gpu.*"} > 0
-          unless on (queue) muster_jobs_waiting{reason=~"Window|Dependency|NotBefore"} > 0
         for: 30m
         labels: {severity: warning}
         annotations:

@@ -44,7 +44,7 @@ static void test_reading_a_record(void **state)
 
 static void test_a_record_is_stored_as_documented(void **state)
 {
-    const struct dispatch_record record = {2, 1000, "eu", "c", "k", true, true};
+    const struct dispatch_record record = {2, 1000, "eu", "c", "k", true, true, NULL};
     char *text = dispatch_record_text(&record, "u", NULL);
     json_object *job = annotated("a", "u", DISPATCH_KEY, text);
     struct dispatch_record read;
