@@ -126,5 +126,6 @@ void terms_settle(struct sched *sched, struct gang *gang)
     gang->terms.priority = priority;
     gang->terms.gpus = gpus;
     gang->terms.keeps_to_clique = in_clique;
-    limit_settle(sched, gang);
+    if (limit_applies(gang))
+        limit_settle(sched, gang);
 }

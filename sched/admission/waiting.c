@@ -197,7 +197,7 @@ enum reason waiting_hindrance(const struct sched *sched, const struct gang *gang
         return gang_was_evicted(gang) ? REASON_PREEMPTED : REASON_STOPPING;
     if (!gang->charge.account)
         return REASON_NO_QUEUE;
-    if (limit_bars(gang))
+    if (limit_applies(gang) && limit_bars(gang))
         return REASON_EXCEEDS_QUEUE;
     /* Before its shapes, since an earlier job may make what its pods need. */
     if (gang->sequence.awaited && sequence_hindrance(sched, gang))

@@ -23,4 +23,13 @@ bool limit_bars(const struct gang *gang);
 /* Appends a sentence on why it does. */
 void limit_explain(struct buffer *out, const struct gang *gang);
 
+/* Most gangs have no limit, and need neither limit_settle() nor limit_bars(). It must have an
+ * account. */
+static inline bool limit_applies(const struct gang *gang)
+{
+    return gang_policy(gang)->runtime_max || gang_policy(gang)->runtime_default ||
+           gang->terms.asked_limit || gang->time.limit ||
+           gang->terms.runtime != gang->terms.asked_runtime;
+}
+
 #endif
