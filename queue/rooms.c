@@ -28,6 +28,9 @@ struct room {
     uint64_t changes; /* as of the survey */
     uint64_t node_epoch;
 
+    uint64_t shunned; /* windows; 0 unless it is a part of another room */
+    VEC(struct room *) parts;
+
     const char *key;
     size_t holds;
 };
@@ -86,7 +89,7 @@ static int64_t measure_bound(struct waitlist *waitlist)
     return MIN(copies, highest);
 }
 
-static struct room *room_create(struct rooms *rooms, const struct plan_role *role, const char *key)
+static struct room *room_create(struct rooms *rooms, const struct plan_role *role)
 {
     struct room *room = xcalloc(1, sizeof(*room));
 
@@ -96,7 +99,7 @@ static struct room *room_create(struct rooms *rooms, const struct plan_role *rol
     wishes_copy(&room->role.wishes, &role->wishes);
     for (size_t i = 0; i < ARRAY_LEN(room->bounds); i++)
         room->bounds[i] = (struct bound){{.measure = measure_bound}, room, .unreserved = i == 1};
-    room->key = strmap_put(&rooms->by_key, key, room);
+
     return room;
 }
 
@@ -109,27 +112,53 @@ struct room *room_get(struct rooms *rooms, const struct plan_role *role)
 
     struct room *room = strmap_get(&rooms->by_key, key.data);
 
-    if (!room)
-        room = room_create(rooms, role, key.data);
+    if (!room) {
+        room = room_create(rooms, role);
+        room->key = strmap_put(&rooms->by_key, key.data, room);
+    }
     buffer_clear(&key);
     room->holds++;
     return room;
 }
 
-void room_release(struct room *room)
+struct room *room_outside(struct room *room, uint64_t windows)
 {
-    if (--room->holds > 0)
-        return;
+    VEC_EACH (part, &room->parts) {
+        if ((*part)->shunned == windows)
+            return *part;
+    }
+    VEC_PUSH(&room->parts, room_create(room->rooms, &room->role));
+    VEC_LAST(&room->parts)->shunned = windows;
+    return VEC_LAST(&room->parts);
+}
+
+static void room_destroy(struct room *room)
+{
+    VEC_EACH (part, &room->parts)
+        room_destroy(*part);
+    VEC_CLEAR(&room->parts);
     for (size_t i = 0; i < ARRAY_LEN(room->bounds); i++)
         waitlist_clear(&room->bounds[i].waitlist);
     list_remove(&room->surveyed);
-    strmap_remove(&room->rooms->by_key, room->key);
     shape_release(room->role.shape);
     wishes_clear(&room->role.wishes);
     VEC_CLEAR(&room->nodes);
     bitset_clear(&room->listed);
     bitset_clear(&room->allowed);
     free(room);
+}
+
+void room_release(struct room *room)
+{
+    if (--room->holds > 0)
+        return;
+    strmap_remove(&room->rooms->by_key, room->key);
+    room_destroy(room);
+}
+
+static bool is_shunned(const struct room *room, const struct node *node)
+{
+    return room->shunned && (room->shunned & rooms_windows_of(room->rooms, node));
 }
 
 static bool survey_is_recent(const struct room *room)
@@ -156,8 +185,12 @@ const struct copies *room_survey(struct room *room)
     bitset_swap(&room->allowed, &survey.allowed);
     bitset_swap(&room->listed, &survey.with_room);
     room->nodes.len = 0;
-    BITSET_EACH (index, &room->listed)
-        VEC_PUSH(&room->nodes, (uint32_t)index);
+    BITSET_EACH (index, &room->listed) {
+        if (is_shunned(room, rooms->cluster->nodes.items[index]))
+            bitset_remove(&room->listed, index);
+        else
+            VEC_PUSH(&room->nodes, (uint32_t)index);
+    }
     list_append(&rooms->surveyed, &room->surveyed);
     survey_clear(&survey);
     return &room->copies;
@@ -200,7 +233,7 @@ static void offer_node(struct room *room, const struct node *node)
 
     if (!copies && !bitset_has(&room->listed, node->index))
         return;
-    if (!is_allowed(room, node)) {
+    if (is_shunned(room, node) || !is_allowed(room, node)) {
         withdraw_node(room, node);
         return;
     }
@@ -238,4 +271,5 @@ void rooms_forget(struct rooms *rooms)
 void rooms_clear(struct rooms *rooms)
 {
     bitset_clear(&rooms->gained);
+    VEC_CLEAR(&rooms->windows);
 }

@@ -24,11 +24,23 @@ struct rooms {
     struct list surveyed;
     struct bitset gained; /* by node index, since the last rooms_wake() */
     uint64_t changes;     /* to any node's room */
+    VEC(uint64_t)
+        windows; /* by node index: a bit for each window that it is in; kept by the owner */
 };
+
+/* NULL is in none. */
+static inline uint64_t rooms_windows_of(const struct rooms *rooms, const struct node *node)
+{
+    return node && node->index < rooms->windows.len ? rooms->windows.items[node->index] : 0;
+}
 
 /* Pair it with room_release(). */
 struct room *room_get(struct rooms *rooms, const struct plan_role *role);
 void room_release(struct room *room);
+
+/* The part of the room that is in none of these windows. It lasts as long as the room. Its survey
+ * counts all nodes, so ask it only room_has(). */
+struct room *room_outside(struct room *room, uint64_t windows);
 
 /* Whether so many fit: in any room that is not in use, or only in that which is unreserved. It is
  * true before the first survey. Every gain must have been passed to rooms_wake(), and no seat may

@@ -97,7 +97,7 @@ void sched_destroy(struct sched *sched)
     notices_clear(sched);
     heap_clear(&sched->lists.timers);
     VEC_CLEAR(&sched->filter.freed_nodes);
-    VEC_CLEAR(&sched->windows.of_node);
+
     atoms_release(sched->suspects.items, sched->suspects.len);
     VEC_CLEAR(&sched->suspects);
     buffer_clear(&sched->key);

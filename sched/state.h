@@ -367,10 +367,10 @@ struct preemption {
  * the file. */
 struct windows {
     size_t count;
-    VEC(uint64_t) of_node;         /* by node index */
+
     uint64_t sharing[WINDOWS_MAX]; /* those that have a node in common with each */
-    uint64_t node_epoch;           /* the cluster's, when those two were worked out */
-    int64_t loaded_at;             /* 0 until the run after the queue file has changed */
+    uint64_t node_epoch; /* the cluster's, when that and `rooms.windows` were worked out */
+    int64_t loaded_at;   /* 0 until the run after the queue file has changed */
     int64_t reviewed_at;
     int64_t review_at;
 };

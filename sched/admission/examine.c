@@ -101,6 +101,27 @@ static bool may_have_room(struct exam *exam, bool unreserved)
     return true;
 }
 
+/* Likewise on the nodes that no window closes, so that room freed on the others wakes nobody. */
+static bool may_have_open_room(struct exam *exam)
+{
+    const struct needs *needs =
+        exam->eqclass && exam->sched->windows.count ? exam->eqclass->needs : NULL;
+    uint64_t closed = needs ? windows_access(exam->sched, exam->gang, exam->sched->now).closed : 0;
+
+    for (size_t i = 0; closed && i < needs->role_count; i++) {
+        struct room *open = room_outside(needs->roles[i].room, closed);
+
+        room_survey(open);
+        if (room_has(open, needs->roles[i].wanted, false))
+            continue;
+        for (size_t each = 0; each < needs->role_count; each++)
+            room_survey(needs->roles[each].room);
+        return may_have_room(exam, false) &&
+               wait_for(exam, REASON_WINDOW, room_waitlist(open, false), needs->roles[i].wanted);
+    }
+    return true;
+}
+
 /* For the blamed role. */
 static enum reason lack_of_room(const struct exam *exam)
 {
@@ -318,7 +339,8 @@ static bool has_a_chance(struct exam *exam)
     if (gang_policy(exam->gang)->hold)
         return wait_for(exam, REASON_QUEUE_HELD, NULL, 0);
     /* Room comes before guarantees, since a new node may supply both. */
-    if (!has_quota(exam, false) || !may_have_room(exam, false) || !spares_guarantees(exam, NULL))
+    if (!has_quota(exam, false) || !may_have_room(exam, false) || !may_have_open_room(exam) ||
+        !spares_guarantees(exam, NULL))
         return false;
     if (!may_reserve(exam->sched))
         exam->verdict->blocked_by = overdue_in_leaf(exam->sched, exam->gang);

@@ -98,11 +98,48 @@ static struct reservation *draft_from(struct sched *sched, struct ask *ask, stru
     return reservation;
 }
 
+/* Whether the nodes that no window closes are too few for some role, even when empty. */
+static bool needs_closed_nodes(const struct sched *sched, const struct ask *ask)
+{
+    VEC_EACH (role, &ask->roles) {
+        int64_t left = role->count;
+
+        for (size_t i = 0; left > 0 && i < sched->cluster->nodes.len; i++) {
+            const struct node *node = sched->cluster->nodes.items[i];
+
+            if (node && !(windows_of_node(sched, node) & ask->access.closed))
+                left -= resources_copies(&node->spec.allocatable, &role->shape->request, left);
+        }
+        if (left > 0)
+            return true;
+    }
+    return false;
+}
+
+static bool has_waited_for(const struct sched *sched, const struct gang *gang, int64_t from,
+                           int64_t until)
+{
+    return until != TIME_NEVER && until - from <= sched->now - gang->terms.queued_at;
+}
+
+/* Room that is free already needs no rehearsal. */
+static bool is_too_early(const struct sched *sched, const struct ask *ask)
+{
+    WINDOWS_EACH (place, ask->access.closed) {
+        if (has_waited_for(sched, ask->gang, sched->now,
+                           window_next(window_at(sched, place), sched->now).end))
+            return false;
+    }
+    return ask->gang->wait.reason == REASON_WINDOW && !ask->gang->wait.reservation;
+}
+
 /* For a gang that cannot do without nodes that a window closes. Reserved room stands idle until
  * that is over, so the gang reserves only once it has itself waited for as long. */
 static struct reservation *draft_across_windows(struct sched *sched, struct ask *ask,
                                                 struct plan *plan)
 {
+    if (is_too_early(sched, ask))
+        return NULL;
     ask->access = (struct access){.risky = ask->access.closed};
 
     struct reservation *reservation = draft_from(sched, ask, plan, true);
@@ -116,7 +153,7 @@ static struct reservation *draft_across_windows(struct sched *sched, struct ask 
 
     if (open_at > free_at)
         reservation->until = open_at;
-    if (open_at != TIME_NEVER && open_at - free_at <= sched->now - ask->gang->terms.queued_at)
+    if (has_waited_for(sched, ask->gang, free_at, open_at))
         return reservation;
     reservation_destroy(reservation);
     return NULL;
@@ -126,6 +163,9 @@ static struct reservation *draft_across_windows(struct sched *sched, struct ask 
 static struct reservation *draft_around_windows(struct sched *sched, struct ask *ask,
                                                 struct plan *plan)
 {
+    if (ask->access.closed && needs_closed_nodes(sched, ask))
+        return draft_across_windows(sched, ask, plan);
+
     /* A gang that lacks only quota leaves the nodes to other queues. */
     bool needs_nodes = !ask_plan(sched, ask, false, plan);
     struct reservation *reservation = draft_from(sched, ask, plan, needs_nodes);
@@ -134,7 +174,7 @@ static struct reservation *draft_around_windows(struct sched *sched, struct ask 
         ask->access.closed |=
             windows_access(sched, ask->gang, MAX(sched->now, reservation->until)).closed;
         reservation_destroy(reservation);
-        reservation = draft_from(sched, ask, plan, true);
+        reservation = needs_closed_nodes(sched, ask) ? NULL : draft_from(sched, ask, plan, true);
     }
     return reservation || !ask->access.closed ? reservation
                                               : draft_across_windows(sched, ask, plan);

@@ -178,7 +178,7 @@ static void report_start(struct sched *sched, size_t place)
     struct buffer text = {0};
     int64_t nodes = 0;
 
-    VEC_EACH (set, &sched->windows.of_node)
+    VEC_EACH (set, &sched->rooms.windows)
         nodes += (*set & window_bit(place)) != 0;
     list_leftovers(sched, place, true, &left);
 

@@ -15,7 +15,7 @@ static void match_nodes(struct sched *sched)
     struct windows *windows = &sched->windows;
 
     windows->node_epoch = sched->cluster->node_epoch;
-    windows->of_node.len = 0;
+    sched->rooms.windows.len = 0;
     memset(windows->sharing, 0, sizeof(windows->sharing));
     VEC_EACH (node, &sched->cluster->nodes) {
         uint64_t set = 0;
@@ -26,7 +26,7 @@ static void match_nodes(struct sched *sched)
         }
         WINDOWS_EACH (place, set)
             windows->sharing[place] |= set;
-        VEC_PUSH(&windows->of_node, set);
+        VEC_PUSH(&sched->rooms.windows, set);
     }
 }
 
@@ -45,13 +45,6 @@ void windows_follow_nodes(struct sched *sched)
 {
     if (sched->windows.node_epoch != sched->cluster->node_epoch)
         match_nodes(sched);
-}
-
-uint64_t windows_of_node(const struct sched *sched, const struct node *node)
-{
-    return node && node->index < sched->windows.of_node.len
-               ? sched->windows.of_node.items[node->index]
-               : 0;
 }
 
 uint64_t windows_of_plan(const struct sched *sched, const struct plan *plan)

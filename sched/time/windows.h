@@ -36,7 +36,11 @@ void windows_load(struct sched *sched);
 void windows_follow_nodes(struct sched *sched);
 
 /* Those that the node is in. NULL is in none. */
-uint64_t windows_of_node(const struct sched *sched, const struct node *node);
+static inline uint64_t windows_of_node(const struct sched *sched, const struct node *node)
+{
+    return rooms_windows_of(&sched->rooms, node);
+}
+
 uint64_t windows_of_plan(const struct sched *sched, const struct plan *plan);
 
 /* The gang must have an account, here and below. */
