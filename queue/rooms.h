@@ -24,8 +24,9 @@ struct rooms {
     struct list surveyed;
     struct bitset gained; /* by node index, since the last rooms_wake() */
     uint64_t changes;     /* to any node's room */
-    VEC(uint64_t)
-        windows; /* by node index: a bit for each window that it is in; kept by the owner */
+
+    /* By node index: a bit for each window that it is in. The owner keeps it up to date. */
+    VEC(uint64_t) windows;
 };
 
 /* NULL is in none. */

@@ -1,4 +1,4 @@
-"""Run-time limits, windows and dependencies, with real controllers. The unit tests have the rest."""
+"""Run-time limits, windows and dependencies, with real controllers."""
 
 from harness import eventually, queue_file, tfjob
 from harness.manifests import pod
@@ -51,9 +51,9 @@ def test_a_window_clears_its_nodes_and_names_what_stays(cluster, muster, admissi
     job.finish()
 
 
-def test_a_job_that_deletes_itself_on_success_releases_the_next(cluster, muster, admission):
+def test_a_job_that_deletes_itself_on_success_releases_the_next(cluster, muster, admission, api):
     cluster.add_node("a", gpus=4)
-    admission.start(queue_file(team={}))
+    admission.start(queue_file(team={"properties": {"runtime.default": "100h"}}))
     manifest = tfjob("train", queue="root.team")
     manifest["metadata"]["annotations"] = {"muster/after": "Job/prepare"}
     train = cluster.submit(manifest)
@@ -65,3 +65,5 @@ def test_a_job_that_deletes_itself_on_success_releases_the_next(cluster, muster,
     assert not train.pods()
     end_pods(cluster, "job-name=prepare")
     train.wait_pods(1)
+    assert "its run-time limit ends it in" in why(cluster, muster, "tfjob/train")
+    assert api.get(f"jobs/{cluster.namespace}/tfjob/train")["runtimeLimitSeconds"] == 100 * 3600

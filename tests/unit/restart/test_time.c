@@ -231,6 +231,30 @@ static void test_the_failure_of_a_dependency_is_said(void **state)
     assert_null(running_pod("last"));
 }
 
+static void test_a_kind_without_a_deadline_is_suspended_for_good(void **state)
+{
+    static const struct style_case jobset = {
+        "", &jobset_kind,
+        "{'apiVersion':'jobset.x-k8s.io/"
+        "v1alpha2','kind':'JobSet','metadata':{'annotations':{'muster/"
+        "held':'true'}},'spec':{'suspend':true,"
+        "'replicatedJobs':[{'name':'a','replicas':1,'template':{'spec':{'template':{'spec':{" GATED
+        "}}}}}]}}"};
+
+    (void)state;
+    begin(QUEUES("", ""));
+    submit(&jobset, "first", "labels", LIMIT_KEY, "30");
+    submit(styles, "last", "annotations", "muster/after", "JobSet/first");
+    process_run(20 * SECOND_MS, 0);
+    assert_false(json_flag(store_get("jobsets", "first"), "spec.suspend", true));
+    run(1);
+    restart();
+    run(30);
+    assert_true(json_flag(store_get("jobsets", "first"), "spec.suspend", false));
+    assert_contains(store_last_event, "used up its run-time limit of 30s");
+    assert_true(is_said(styles, "last", "jobset/first, which has failed"));
+}
+
 static void test_a_job_waits_for_its_time(void **state)
 {
     const struct style_case *style = *state;
@@ -249,7 +273,8 @@ int main(void)
     log_set_level(getenv("MUSTER_TRACE") ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR);
 
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_pods_that_a_finished_job_leaves_stop_at_its_limit)};
+        cmocka_unit_test(test_pods_that_a_finished_job_leaves_stop_at_its_limit),
+        cmocka_unit_test(test_a_kind_without_a_deadline_is_suspended_for_good)};
     int failed = cmocka_run_group_tests(tests, NULL, NULL) +
                  RUN_TABLE(test_an_outage_before_a_job_has_started_costs_it_no_time, styles) +
                  RUN_TABLE(test_a_limit_fails_a_job_though_muster_is_killed_at_any_write, styles) +
