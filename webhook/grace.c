@@ -8,13 +8,15 @@
 #include "kube/decode/decode.h"
 #include "launch/eviction.h"
 #include "launch/gated/controller.h"
+#include "launch/gated/roles.h"
 #include "queue/placement.h"
 #include "workload/outline.h"
 #include "workload/routing.h"
 #include "workload/scope.h"
 
 struct cap {
-    int64_t grace; /* TIME_NEVER for none */
+    bool by_default; /* given: the pod is routed by default */
+    int64_t grace;   /* TIME_NEVER for none */
     struct placement placement;
 };
 
@@ -24,16 +26,18 @@ static bool has_grounds(const struct review_policy *review)
            review->queues->quota_preemption_enabled;
 }
 
-/* TIME_NEVER if nothing could evict or stop a pod of such a queue. */
+/* TIME_NEVER if nothing could evict or stop a pod of such a queue. One that is routed by default is
+ * never evicted. */
 static int64_t cap_under(const struct review_policy *review, const struct queue_policy *policy,
-                         bool grounds)
+                         bool grounds, bool by_default)
 {
     bool may_lose = (grounds && policy->preemption != QUEUE_PREEMPTION_DISABLED) ||
                     policy->evictable_backfill || review->queues->windows.len > 0;
     bool is_limited = policy->runtime_max || policy->runtime_default;
 
-    return (review->queues->preemption_enabled && may_lose) || is_limited ? policy->max_grace
-                                                                          : TIME_NEVER;
+    return (review->queues->preemption_enabled && may_lose && !by_default) || is_limited
+               ? policy->max_grace
+               : TIME_NEVER;
 }
 
 struct range {
@@ -41,7 +45,7 @@ struct range {
     int64_t most;
 };
 
-static struct range caps_of_all(const struct review_policy *review)
+static struct range caps_of_all(const struct review_policy *review, bool by_default)
 {
     struct range range = {TIME_NEVER, 0};
     bool grounds = has_grounds(review);
@@ -49,7 +53,7 @@ static struct range caps_of_all(const struct review_policy *review)
     for (const struct queue_spec *spec = review->queues->root; spec; spec = queue_spec_next(spec)) {
         int64_t cap = cap_under(
             review, spec->is_parent ? &spec->child_template.policy : &spec->settings.policy,
-            grounds);
+            grounds, by_default);
 
         range = (struct range){MIN(range.least, cap),
                                cap == TIME_NEVER ? range.most : MAX(range.most, cap)};
@@ -71,7 +75,7 @@ static void find_cap(const struct review_policy *review, const char *namespace,
     struct queue_settings created = {0};
 
     if (is_unsure || !placement_find(review->queues, &asked, NULL, NULL, &cap->placement)) {
-        cap->grace = caps_of_all(review).most;
+        cap->grace = caps_of_all(review, cap->by_default).most;
         snprintf(cap->placement.path, sizeof(cap->placement.path), "any queue");
         return;
     }
@@ -81,7 +85,7 @@ static void find_cap(const struct review_policy *review, const char *namespace,
     if (!spec)
         placement_settings(review->queues, cap->placement.path, true, NULL, &created);
     cap->grace = cap_under(review, spec ? &spec->settings.policy : &created.policy,
-                           has_grounds(review) || request->evictable);
+                           has_grounds(review) || request->evictable, cap->by_default);
     queue_settings_clear(&created);
 }
 
@@ -96,13 +100,18 @@ static void apply_cap(const struct cap *cap, json_object *pod, struct names *war
     free(text);
 }
 
+static bool is_never_stopped(json_object *pod)
+{
+    return annotation_of(pod, BY_DEFAULT_KEY) && pod_is_server(pod);
+}
+
 void grace_cap_pod(const struct review_policy *review, const char *namespace, json_object *pod,
                    struct names *warnings)
 {
     struct job_request request = {0};
-    struct cap cap;
+    struct cap cap = {.by_default = annotation_of(pod, BY_DEFAULT_KEY) != NULL};
 
-    if (!review->queues || !pod_is_gated(pod) || annotation_of(pod, BY_DEFAULT_KEY))
+    if (!review->queues || !pod_is_gated(pod) || is_never_stopped(pod))
         return;
     job_request_read_plain(&request, pod, NULL, NULL);
 
@@ -133,7 +142,7 @@ void grace_cap_job(const struct review_policy *review, const char *namespace,
 {
     struct outline outline;
     struct outline before = {0};
-    struct cap cap;
+    struct cap cap = {0};
 
     if (!review->queues)
         return;
@@ -161,10 +170,11 @@ bool grace_guard_deletion(const struct review_policy *review, json_object *reque
 
     if (!review->queues ||
         !json_text_is(pod, "spec.schedulerName", review->routing.scheduler_name) ||
-        annotation_of(pod, BY_DEFAULT_KEY))
+        is_never_stopped(pod))
         return true;
 
-    int64_t most = MAX(caps_of_all(review).least, pod_grace(pod)) / SECOND_MS;
+    bool by_default = annotation_of(pod, BY_DEFAULT_KEY) != NULL;
+    int64_t most = MAX(caps_of_all(review, by_default).least, pod_grace(pod)) / SECOND_MS;
 
     return asked <= most ||
            error_set(err,

@@ -123,10 +123,6 @@ void group_recall(const struct group *group, struct gang_spec *gang)
     if (group->is_stopping || is_being_evicted(group))
         gang->memory.admitted = false;
     gang->memory.running &= gang->memory.admitted;
-    /* Bare pods that were never bound have not run. */
-    if (!gang->memory.admitted && record->gang.admitted && !kind_is_job(group->kind) &&
-        !has_bound_a_pod(group))
-        gang->memory.time.since = 0;
 }
 
 void group_save_record(struct group *group)

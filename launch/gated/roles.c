@@ -221,11 +221,11 @@ static void take_from_pods(struct group *group, struct gang_spec *gang)
     }
 }
 
-bool pod_is_server(const struct group_pod *pod)
+bool pod_is_server(json_object *pod)
 {
     static const char *const servers[] = {"ReplicaSet", "StatefulSet", "DaemonSet",
                                           "ReplicationController"};
-    json_object *owner = controller_ref(pod->object);
+    json_object *owner = controller_ref(pod);
 
     for (size_t i = 0; i < ARRAY_LEN(servers); i++) {
         if (json_text_is(owner, "kind", servers[i]))
@@ -237,7 +237,7 @@ bool pod_is_server(const struct group_pod *pod)
 /* A replica that serves, or a pod that nothing would make again. */
 static bool is_costly_victim(const struct group_pod *pod)
 {
-    return pod_is_server(pod) || !controller_ref(pod->object);
+    return pod_is_server(pod->object) || !controller_ref(pod->object);
 }
 
 /* Pods that never asked for a queue are not evicted, so they must not borrow. In a mixed group no

@@ -69,6 +69,6 @@ bool plan_incomplete(struct group *group, uint32_t have, uint32_t need, int64_t 
                      struct error *why);
 
 /* Whether its controller keeps it running for ever. */
-bool pod_is_server(const struct group_pod *pod);
+bool pod_is_server(json_object *pod);
 
 #endif

@@ -6,12 +6,13 @@
 #include "launch/gated/interruptions.h"
 #include "launch/gated/roles.h"
 
+/* The pods of another scheduler are only charged. */
 static bool is_endless(const struct group *group)
 {
     if (kind_is_job(group->kind) || group->kind->replication)
         return group->kind->is_endless || group->kind->replication;
     GROUP_PODS_EACH (pod, group) {
-        if (!pod_is_server(pod))
+        if (pod->routed && !pod_is_server(pod->object))
             return false;
     }
     return strmap_len(&group->pods) > 0;

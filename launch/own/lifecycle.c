@@ -89,10 +89,12 @@ static void fail_if_out_of_time(struct job *job, const struct gang_status *gang)
     buffer_clear(&limit);
 }
 
-/* Pods do not show a run-time limit, so the record must have it before there are any. */
+/* Pods show neither a run-time limit nor that an earlier one is gone, so the record comes first. */
 static bool awaits_stored_limit(const struct job *job)
 {
-    return job->record.gang.time.limit && strmap_len(&job->pods) == 0 && job_awaits_record(job);
+    const struct time_limit *time = &job->record.gang.time;
+
+    return (time->limit || time->spent) && strmap_len(&job->pods) == 0 && job_awaits_record(job);
 }
 
 static void show_admitted(struct job *job, const struct gang_status *gang)

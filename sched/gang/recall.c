@@ -10,6 +10,7 @@
 #include "sched/gang/seat.h"
 #include "sched/launch/attempt.h"
 #include "sched/reservation/restore.h"
+#include "sched/time/limit.h"
 
 static void list_sizes(const struct gang *gang, struct role_sizes *sizes)
 {
@@ -77,7 +78,7 @@ void recall_past(struct sched *sched, struct gang *gang, const struct gang_spec 
 
     gang_setbacks_copy(&gang->setbacks, &memory->setbacks);
     gang->setbacks.count = count;
-    gang->time = memory->time;
+    limit_recall(gang, memory);
     if (memory->after_met)
         atom_replace(&gang->sequence.met, memory->after_met);
 

@@ -18,7 +18,7 @@ static void count_members(const struct role *role, struct gang_status *status)
 
 static int64_t max_grace(const struct sched *sched, const struct gang *gang)
 {
-    if (!gang->charge.account || gang->terms.never_victim)
+    if (!gang->charge.account || (gang->terms.never_victim && !gang->time.limit))
         return TIME_NEVER;
 
     const struct queue_config *config = sched->tree->config;

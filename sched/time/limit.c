@@ -9,11 +9,6 @@ static int64_t shorter(int64_t a, int64_t b)
     return a && b ? MIN(a, b) : MAX(a, b);
 }
 
-static bool is_exempt(const struct gang *gang)
-{
-    return gang->terms.is_endless || gang->terms.never_victim;
-}
-
 /* The one that it would get if it were admitted now. An estimate is no limit, so it is held only to
  * the queue's maximum. */
 static int64_t next_limit(const struct gang *gang)
@@ -23,7 +18,7 @@ static int64_t next_limit(const struct gang *gang)
 
     if (gang->terms.asked_limit)
         own = gang->terms.asked_limit;
-    return is_exempt(gang) ? 0 : shorter(own, policy->runtime_max);
+    return gang->terms.is_endless ? 0 : shorter(own, policy->runtime_max);
 }
 
 void limit_settle(struct sched *sched, struct gang *gang)
@@ -55,6 +50,14 @@ void limit_excuse_launch(struct gang *gang)
 {
     if (gang->phase == GANG_LAUNCHING && gang->attempt.launch_began)
         stop_counting(&gang->time, gang->attempt.launch_began);
+}
+
+/* Nobody saw when it stopped, and too much time counted could end a job that has hardly run. */
+void limit_recall(struct gang *gang, const struct gang_memory *memory)
+{
+    gang->time = memory->time;
+    if (!memory->admitted && gang->phase != GANG_FINISHED)
+        stop_counting(&gang->time, memory->clock.counted_at);
 }
 
 /* Pods that a finished job leaves running are held to its limit too. */
@@ -110,7 +113,7 @@ static bool declares_too_much(const struct gang *gang)
 {
     int64_t most = gang_policy(gang)->runtime_max;
 
-    return most && gang->terms.asked_runtime > most && !is_exempt(gang);
+    return most && gang->terms.asked_runtime > most && !gang->terms.is_endless;
 }
 
 bool limit_bars(const struct gang *gang)

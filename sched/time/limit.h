@@ -14,6 +14,9 @@ void limit_start(struct sched *sched, struct gang *gang);
 /* Takes back the time of a launch that has failed. */
 void limit_excuse_launch(struct gang *gang);
 
+/* After a restart. A gang that has stopped meanwhile is counted up to its last known time. */
+void limit_recall(struct gang *gang, const struct gang_memory *memory);
+
 /* Counts the gang's time up to now, and has it settled again when that runs out. */
 void limit_watch(struct sched *sched, struct gang *gang);
 

@@ -111,7 +111,7 @@ static int64_t limit_at_admission(const struct world *world, const struct job *j
     const struct queue_policy *policy = policy_of(world, job);
     int64_t declared = job->runtime ? job->runtime : job->limit;
 
-    if (job->is_endless || job->never_victim)
+    if (job->is_endless)
         return 0;
     require(!policy->runtime_max || declared <= policy->runtime_max, "%s declares too much",
             job->name);

@@ -108,6 +108,8 @@ static void test_job(void **state)
     queue_config_destroy(config);
 }
 
+#define BY_DEFAULT_IN_LIMITED \
+    "'annotations':{'muster/routed-by-default':'true'},'labels':{'muster/queue':'root.limited'}"
 #define IN_GROUP "'scheduling.x-k8s.io/pod-group':'g'"
 
 static const struct pod_case {
@@ -125,6 +127,11 @@ static const struct pod_case {
     {"a lone pod that names none is placed by the rules", "", 600, "of root.default"},
     {"a pod that is routed by default is never evicted",
      "'annotations':{'muster/routed-by-default':'true'}", DAY, NULL},
+    {"but a run-time limit ends it", BY_DEFAULT_IN_LIMITED, 600, "of root.limited"},
+    {"unless it serves",
+     BY_DEFAULT_IN_LIMITED ",'ownerReferences':[{'apiVersion':'apps/"
+                           "v1','kind':'ReplicaSet','name':'r','uid':'u','controller':true}]",
+     DAY, NULL},
 };
 
 static void test_pod(void **state)
