@@ -8,7 +8,7 @@
 enum effect {
     EFFECT_ADMITTED,   /* it waits, and would start at once or as soon as its victims have gone */
     EFFECT_OVER_QUOTA, /* it is admitted, and would be evicted or stand above a limit */
-    EFFECT_BLOCKED,    /* it would lose its queue, be held, or be too large for its queue */
+    EFFECT_BLOCKED,    /* it would lose or outgrow its queue, be held, or wait for a window */
     EFFECT_COUNT,
 };
 

@@ -550,21 +550,55 @@ static bool hunt_each_gpu_model(struct hunt *hunt, struct eviction *eviction)
     return found;
 }
 
+static bool hunt_anywhere(struct hunt *hunt, struct eviction *eviction)
+{
+    struct ask *ask = hunt->ask;
+
+    ask_cost(hunt->sched, ask, NULL, &hunt->cost);
+    return hunt_at_cost(hunt, eviction) ||
+           (hunt->ground == GROUND_ENTITLEMENT && depends_on_gpu_model(ask->gang, &ask->need) &&
+            hunt_each_gpu_model(hunt, eviction));
+}
+
+/* Those that may close the plan's nodes to the preemptor before its victims have gone. */
+static uint64_t windows_about_to_close(const struct hunt *hunt, const struct eviction *eviction)
+{
+    const struct sched *sched = hunt->sched;
+    int64_t grace = 0;
+
+    if (!sched->windows.count)
+        return 0;
+    VEC_EACH (victim, &eviction->victims)
+        grace = MAX(grace, gang_policy(victim->gang)->max_grace);
+    return windows_access(sched, hunt->ask->gang, sched->now + grace).closed &
+           windows_of_plan(sched, &eviction->plan) & ~hunt->ask->access.closed;
+}
+
+static bool hunt_around_windows(struct hunt *hunt, struct eviction *eviction)
+{
+    const struct access access = hunt->ask->access;
+    bool found = hunt_anywhere(hunt, eviction);
+
+    for (uint64_t closing; found && (closing = windows_about_to_close(hunt, eviction));) {
+        hunt->ask->access.closed |= closing;
+        found = hunt_anywhere(hunt, eviction);
+    }
+    hunt->ask->access = access;
+    return found;
+}
+
 bool victims_find(struct sched *sched, struct ask *ask, enum ground ground,
                   struct eviction *eviction)
 {
     struct hunt hunt = {.sched = sched, .ask = ask, .ground = ground};
 
-    ask_cost(sched, ask, NULL, &hunt.cost);
     hunt.preemptor =
         (struct queue_job){gang_leaf(ask->gang), ask->gang->terms.priority, &hunt.cost};
     disruptions_init(&hunt.under_way, sched);
     lift_stopping_pods(sched, 1);
 
-    bool found = hunt_at_cost(&hunt, eviction);
+    bool found = hunt_around_windows(&hunt, eviction);
 
-    if (!found && ground == GROUND_ENTITLEMENT && depends_on_gpu_model(ask->gang, &ask->need))
-        found = hunt_each_gpu_model(&hunt, eviction);
     lift_stopping_pods(sched, -1);
     eviction->retry_at = hunt.retry_at;
     disruptions_clear(&hunt.under_way);
