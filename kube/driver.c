@@ -15,6 +15,8 @@ struct driver {
     void *context;
     window_handler *on_window;
     void *window_context;
+    look_up_handler *on_look_up;
+    void *look_up_context;
 };
 
 static void dispatch(struct driver *driver, const struct action *action)
@@ -27,6 +29,9 @@ static void dispatch(struct driver *driver, const struct action *action)
     } else if (action->kind == ACTION_WINDOW_OPEN || action->kind == ACTION_WINDOW_WARNING) {
         if (driver->on_window)
             driver->on_window(driver->window_context, action);
+    } else if (action->kind == ACTION_LOOK_UP) {
+        if (driver->on_look_up)
+            driver->on_look_up(driver->look_up_context, action);
     } else if (driver->on_pod_action) {
         driver->on_pod_action(driver->context, action);
     }
@@ -129,4 +134,10 @@ void driver_on_window(struct driver *driver, window_handler *handler, void *cont
 {
     driver->on_window = handler;
     driver->window_context = context;
+}
+
+void driver_on_look_up(struct driver *driver, look_up_handler *handler, void *context)
+{
+    driver->on_look_up = handler;
+    driver->look_up_context = context;
 }

@@ -53,4 +53,8 @@ void driver_on_pod_action(struct driver *driver, pod_action_handler *handler, vo
 typedef void window_handler(void *context, const struct action *action);
 void driver_on_window(struct driver *driver, window_handler *handler, void *context);
 
+/* Who gets ACTION_LOOK_UP. May be NULL. */
+typedef void look_up_handler(void *context, const struct action *action);
+void driver_on_look_up(struct driver *driver, look_up_handler *handler, void *context);
+
 #endif

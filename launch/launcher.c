@@ -8,6 +8,7 @@
 #include "launch/eviction.h"
 #include "launch/gated/controller.h"
 #include "launch/idle_claims.h"
+#include "launch/look_up.h"
 #include "workload/scope.h"
 
 #define START_CHECK_MS 10
@@ -95,6 +96,7 @@ struct launcher *launcher_create(const struct cluster_link *link, const struct j
     launcher->own = job_controller_create(&launcher->shared, options);
     if (routing)
         launcher->gated = gated_controller_create(&launcher->shared, launcher->own, routing);
+    look_ups_start(&launcher->shared);
     scope_listen(link->scope, scope_changed, launcher);
 
     launcher->holds_driver = true;
@@ -109,6 +111,7 @@ void launcher_destroy(struct launcher *launcher)
     if (!launcher)
         return;
     timer_stop(&launcher->start_timer);
+    kube_calls_cancel(&launcher->shared.look_ups);
     idle_claims_destroy(launcher->idle_claims);
     gated_controller_destroy(launcher->gated);
     job_controller_destroy(launcher->own);

@@ -2,6 +2,7 @@
 #ifndef MUSTER_LAUNCH_SHARED_H
 #define MUSTER_LAUNCH_SHARED_H
 
+#include "kube/client/client.h"
 #include "kube/link.h"
 #include "launch/nodes/quarantine.h"
 #include "launch/nodes/roll_call.h"
@@ -19,6 +20,7 @@ struct launch_shared {
     struct quarantine *quarantine;
     struct kind_watch *budgets;
     struct arrivals arrivals;
+    struct kube_calls look_ups;
     bool is_loading; /* some first list is still to come, so no workload is looked at */
 };
 

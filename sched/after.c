@@ -98,6 +98,8 @@ const char *after_parse(const char *text, struct error *err)
 void after_explain(struct buffer *out, const char *name, enum after_state state, size_t others)
 {
     static const char *const endings[] = {
+        [AFTER_DEPARTED] =
+            "succeeded and was deleted. That counts in a moment, unless a new job has its name.",
         [AFTER_UNFINISHED] = "has not succeeded yet.",
         [AFTER_MISSING] = "is missing: muster queues no such job in this namespace. Submit it, or "
                           "take it out of muster/after.",

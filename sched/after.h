@@ -21,6 +21,7 @@ bool after_has(const char *list, const char *name);
 
 /* How a job stands that another waits for. A later one is worse. */
 enum after_state {
+    AFTER_DEPARTED,
     AFTER_UNFINISHED,
     AFTER_MISSING,
     AFTER_FAILED,

@@ -25,6 +25,7 @@
 #include "sched/reservation/restore.h"
 #include "sched/time/clearing.h"
 #include "sched/time/limit.h"
+#include "sched/time/sequence.h"
 #include "sched/time/windows.h"
 
 /* Waitlists say when a gang may fit, not when its reason has gone out of date. So every class is
@@ -86,6 +87,7 @@ void sched_destroy(struct sched *sched)
         if (*node)
             sched_drop_node(sched, (*node)->spec.name);
     }
+    sequence_clear(sched);
     spaces_clear(sched);
     waitlist_clear(&sched->freed);
     waitlist_clear(&sched->moved);
@@ -97,7 +99,6 @@ void sched_destroy(struct sched *sched)
     notices_clear(sched);
     heap_clear(&sched->lists.timers);
     VEC_CLEAR(&sched->filter.freed_nodes);
-
     atoms_release(sched->suspects.items, sched->suspects.len);
     VEC_CLEAR(&sched->suspects);
     buffer_clear(&sched->key);

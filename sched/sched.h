@@ -117,11 +117,17 @@ void sched_excuse_outage(struct sched *sched, int64_t ms);
 /* When sched_run() is next due if nothing happens, or TIME_NEVER. */
 int64_t sched_deadline(const struct sched *sched);
 
+/* Answers ACTION_LOOK_UP: whether the source of truth, asked since, has no job of that name in the
+ * gang's namespace. Only then does the success of a deleted one count, since the news of its
+ * successor may be late. Without an answer the action comes again. */
+void sched_looked_up(struct sched *sched, const char *uid, const char *name, bool is_absent);
+
 enum action_kind {
     ACTION_GANG_CHANGED,   /* its status, a planned node, or whether a pod is wanted, has changed */
     ACTION_BIND,           /* create the Binding, then call sched_bind_done() */
     ACTION_REFUSE,         /* answer the pod's held bind call, if it has one, with `text` */
     ACTION_WAKE_POD,       /* a pod that was turned away may fit now: touch it */
+    ACTION_LOOK_UP,        /* the gang comes after `text`: see sched_looked_up() */
     ACTION_WINDOW_OPEN,    /* a window has opened, and `text` says so */
     ACTION_WINDOW_WARNING, /* likewise, but other jobs or GPU pods are there, or it has no nodes */
 };
@@ -132,7 +138,7 @@ struct action {
     const char *namespace;
     const char *name;
     const char *node; /* ACTION_BIND */
-    const char *text; /* ACTION_REFUSE, and all that a window's action has */
+    const char *text; /* ACTION_REFUSE, ACTION_LOOK_UP, and all that a window's action has */
     void *owner;      /* ACTION_GANG_CHANGED; never for a dropped gang */
 };
 

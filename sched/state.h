@@ -377,9 +377,10 @@ struct windows {
 
 /* Kept by time/sequence.c. */
 struct sequence {
-    bool is_indexed;     /* every known gang is in `names` */
-    struct strmap names; /* by "namespace/kind/name" */
-    uint64_t searches;   /* for circles */
+    bool is_indexed;      /* every known gang is in `names` */
+    struct strmap names;  /* by "namespace/kind/name" */
+    uint64_t searches;    /* for circles */
+    struct list departed; /* names whose last job succeeded and was deleted, oldest first */
 };
 
 /* What the extender's filter remembers. Kept by launch/verbs.c. */

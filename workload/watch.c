@@ -107,6 +107,13 @@ void workload_watch_replay(struct workload_watch *watch)
         kind_watch_replay((*source)->objects);
 }
 
+const char *workload_watch_version(const struct workload_watch *watch, const struct kind *kind)
+{
+    const struct source *source = source_of(watch, kind);
+
+    return source ? source->kind->versions[!kind_watch_serves(source->objects, true)] : NULL;
+}
+
 bool workload_watch_serves(const struct workload_watch *watch, const struct kind *kind)
 {
     const struct source *source = source_of(watch, kind);

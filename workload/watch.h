@@ -33,6 +33,9 @@ const char *workload_watch_problem(const struct workload_watch *watch);
 /* Lists every kind again, and reports each object as if it had changed. */
 void workload_watch_replay(struct workload_watch *watch);
 
+/* The version in which the kind is watched, or NULL if it is not. */
+const char *workload_watch_version(const struct workload_watch *watch, const struct kind *kind);
+
 /* The last two take a kind that is followed, or its variant. */
 
 /* Whether the cluster serves the kind's preferred version. */

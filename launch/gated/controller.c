@@ -114,8 +114,8 @@ static void object_deleted(void *context, const struct kind *kind, const struct 
 
     if (!group || !json_text_is(group->object, "metadata.uid", ref->uid))
         return;
-    /* Its end may have come in the same batch of events, and others may wait for that. */
-    if (group->style == &job_style && group->object_changed && group_status(group).has_dependents)
+    /* Its end may have come in the same batch of events, and others may come after it. */
+    if (group->style == &job_style && group->object_changed && group_is_known(group))
         group_submit(group);
     if (group->style == &job_style) {
         group->style->clear(group);

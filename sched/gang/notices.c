@@ -53,6 +53,13 @@ void notify_wake(struct sched *sched, const char *uid, const char *namespace, co
     VEC_PUSH(&sched->outbox.notices, notice_about(ACTION_WAKE_POD, uid, namespace, name));
 }
 
+void notify_look_up(struct sched *sched, const struct gang *gang, const char *name)
+{
+    VEC_PUSH(&sched->outbox.notices,
+             notice_about(ACTION_LOOK_UP, gang->uid, gang->space->name, gang->name));
+    VEC_LAST(&sched->outbox.notices).text = xstrdup(name);
+}
+
 void notify_window(struct sched *sched, enum action_kind kind, const char *text)
 {
     VEC_PUSH(&sched->outbox.notices, (struct action){kind, .text = xstrdup(text)});

@@ -21,6 +21,7 @@ void notify_bind(struct sched *sched, const struct pod *pod, const char *node);
 void notify_refusal(struct sched *sched, const struct pod *pod, const char *text);
 void notify_wake(struct sched *sched, const char *uid, const char *namespace, const char *name);
 
+void notify_look_up(struct sched *sched, const struct gang *gang, const char *name);
 void notify_window(struct sched *sched, enum action_kind kind, const char *text);
 
 void notices_clear(struct sched *sched);

@@ -1,4 +1,4 @@
-/* sequence.c - finds gangs by name. That index is built when the first dependency appears. */
+/* sequence.c - finds gangs by name. That index is built at the first dependency or success. */
 #include "sched/time/sequence.h"
 
 #include "base/atom.h"
@@ -10,11 +10,18 @@
 /* A longer circle is reported as jobs that have not succeeded yet. */
 #define SEARCH_MAX 1000
 
-/* It lasts while a gang has it or waits for it. */
+#define DEPARTED_MAX 10000
+
+/* A new job of a departed one's name may come just after a job that is meant to wait for it. */
+#define LOOK_UP_DELAY (5 * SECOND_MS)
+#define LOOK_UP_AGAIN MINUTE_MS
+
+/* It lasts while a gang has it or waits for it, or while it is among the departed. */
 struct job_name {
     const char *key;
     struct gang *gang; /* or NULL */
     struct list dependents;
+    struct link departed;
     uint64_t searched_in;
 };
 
@@ -22,6 +29,7 @@ struct dependency {
     struct gang *gang; /* that waits */
     struct job_name *on;
     bool is_met;
+    int64_t look_up_at; /* or 0 */
     struct link link;
 };
 
@@ -45,7 +53,7 @@ static struct job_name *name_get(struct sched *sched, const struct space *space,
 
 static void name_release(struct sched *sched, struct job_name *name)
 {
-    if (!name->gang && !name->dependents.len)
+    if (!name->gang && !name->dependents.len && !name->departed.list)
         free(strmap_remove(&sched->sequence.names, name->key));
 }
 
@@ -73,19 +81,40 @@ static bool has_succeeded(const struct job_name *name)
     return name->gang && name->gang->sequence.outcome == GANG_SUCCEEDED;
 }
 
+static void meet(struct sched *sched, struct dependency *dependency)
+{
+    dependency->is_met = true;
+    list_met(dependency->gang);
+    gang_touch(sched, dependency->gang);
+    gang_announce(sched, dependency->gang);
+}
+
 /* A success is noted at once, since the job may be gone by the next run. */
 static void tell_dependents(struct sched *sched, const struct job_name *name)
 {
     LIST_EACH (dependency, &name->dependents, struct dependency, link) {
         if (dependency->is_met || dependency->gang->presence != GANG_KNOWN)
             continue;
-        gang_touch(sched, dependency->gang);
-        if (has_succeeded(name)) {
-            dependency->is_met = true;
-            list_met(dependency->gang);
-            gang_announce(sched, dependency->gang);
-        }
+        if (has_succeeded(name))
+            meet(sched, dependency);
+        else
+            gang_touch(sched, dependency->gang);
     }
+}
+
+static void forget_departed(struct sched *sched, struct job_name *name)
+{
+    list_remove(&name->departed);
+    tell_dependents(sched, name);
+    name_release(sched, name);
+}
+
+static void keep_departed(struct sched *sched, size_t most)
+{
+    struct list *departed = &sched->sequence.departed;
+
+    while (departed->len > most)
+        forget_departed(sched, CONTAINER_OF(departed->first, struct job_name, departed));
 }
 
 /* A job may come before another of its name has gone, and the newer one counts. */
@@ -99,6 +128,7 @@ static void take_name(struct sched *sched, struct gang *gang)
         return;
     if (name->gang)
         name->gang->sequence.name = NULL;
+    list_remove(&name->departed);
     name->gang = gang;
     gang->sequence.name = name;
     tell_dependents(sched, name);
@@ -140,7 +170,8 @@ static void set_dependencies(struct sched *sched, struct gang *gang, const char 
 
         dependency->gang = gang;
         dependency->on = name_get(sched, gang->space, *text);
-        dependency->is_met = has_succeeded(dependency->on) || after_has(sequence->met, *text);
+        dependency->is_met = has_succeeded(dependency->on) || after_has(sequence->met, *text) ||
+                             (gang->presence != GANG_KNOWN && dependency->on->departed.list);
         list_append(&dependency->on->dependents, &dependency->link);
     }
     names_clear(&names);
@@ -158,6 +189,8 @@ void sequence_update(struct sched *sched, struct gang *gang, const struct gang_s
     sequence->outcome = spec->outcome;
     if (sequence->after != spec->after && !text_equal(sequence->after, spec->after))
         set_dependencies(sched, gang, spec->after);
+    if (!sched->sequence.is_indexed && spec->outcome == GANG_SUCCEEDED)
+        index_gangs(sched);
     if (!sched->sequence.is_indexed || gang->presence != GANG_KNOWN)
         return;
     if (!sequence->name)
@@ -174,21 +207,64 @@ void sequence_leave(struct sched *sched, struct gang *gang)
         return;
     drop_dependencies(sched, sequence);
     if (sequence->name) {
+        if (sequence->outcome == GANG_SUCCEEDED)
+            list_append(&sched->sequence.departed, &sequence->name->departed);
         sequence->name->gang = NULL;
         tell_dependents(sched, sequence->name);
         name_release(sched, sequence->name);
+        keep_departed(sched, DEPARTED_MAX);
     }
     ATOMS_RELEASE(sequence->after, sequence->met, sequence->awaited);
     *sequence = (struct gang_sequence){0};
 }
 
-/* Whether `from`, or a job that it still waits for, has the name `goal`. */
+void sequence_clear(struct sched *sched)
+{
+    keep_departed(sched, 0);
+}
+
+static bool awaits_look_up(const struct dependency *dependency)
+{
+    return !dependency->is_met && dependency->on->departed.list;
+}
+
+static void watch_departed(struct sched *sched, struct dependency *dependency)
+{
+    if (!dependency->look_up_at)
+        dependency->look_up_at = sched->now + LOOK_UP_DELAY;
+    if (dependency->look_up_at <= sched->now) {
+        notify_look_up(sched, dependency->gang, short_name(dependency->on));
+        dependency->look_up_at = sched->now + LOOK_UP_AGAIN;
+    }
+    gang_wake_at(sched, dependency->gang, dependency->look_up_at);
+}
+
+void sched_looked_up(struct sched *sched, const char *uid, const char *name, bool is_absent)
+{
+    const struct gang *gang = strmap_get(&sched->gangs, uid);
+
+    for (size_t i = 0; gang && i < gang->sequence.dependency_count; i++) {
+        struct dependency *dependency = &gang->sequence.dependencies[i];
+
+        if (!awaits_look_up(dependency) || !text_equal(short_name(dependency->on), name))
+            continue;
+        if (is_absent)
+            meet(sched, dependency);
+        else
+            forget_departed(sched, dependency->on);
+    }
+}
+
+/* Whether `from`, or a job that it still waits for, has the name `goal`. It passes over the jobs
+ * that the current search has seen, so all of a gang's dependencies cost one walk. */
 static bool leads_to(struct sched *sched, struct job_name *from, const char *goal)
 {
     VEC(struct job_name *) found = {0};
     bool leads = false;
 
-    from->searched_in = ++sched->sequence.searches;
+    if (from->searched_in == sched->sequence.searches)
+        return false;
+    from->searched_in = sched->sequence.searches;
     VEC_PUSH(&found, from);
     for (size_t i = 0; !leads && i < MIN(found.len, SEARCH_MAX); i++) {
         const struct gang *gang = found.items[i]->gang;
@@ -219,6 +295,8 @@ static enum after_state state_of(struct sched *sched, const struct dependency *d
     free(own);
     if (is_circular)
         return AFTER_CIRCULAR;
+    if (awaits_look_up(dependency))
+        return AFTER_DEPARTED;
     if (other && other->sequence.outcome == GANG_FAILED)
         return AFTER_FAILED;
     return other && other->phase != GANG_FINISHED ? AFTER_UNFINISHED : AFTER_MISSING;
@@ -231,6 +309,7 @@ static void explain_dependencies(struct buffer *out, struct sched *sched, const 
     const char *name = NULL;
     size_t unmet = 0;
 
+    sched->sequence.searches++;
     for (size_t i = 0; i < gang->sequence.dependency_count; i++) {
         const struct dependency *dependency = &gang->sequence.dependencies[i];
 
@@ -261,6 +340,10 @@ void sequence_watch(struct sched *sched, struct gang *gang)
     enum reason reason = sequence_hindrance(sched, gang);
     struct buffer why = {0};
 
+    for (size_t i = 0; i < gang->sequence.dependency_count; i++) {
+        if (awaits_look_up(&gang->sequence.dependencies[i]))
+            watch_departed(sched, &gang->sequence.dependencies[i]);
+    }
     if (reason == REASON_DEPENDENCY) {
         explain_dependencies(&why, sched, gang);
     } else if (reason == REASON_NOT_BEFORE) {

@@ -1,6 +1,6 @@
 /* sequence.h - gangs that wait for a time, or for other jobs of their namespace to succeed. Such a
  * gang is in no class, so it holds and reserves nothing. A success is noted in each gang that waits
- * for it, and so outlasts the job. */
+ * for it, and so outlasts the job. The latest deleted successes are kept for gangs yet to come. */
 #ifndef MUSTER_SCHED_TIME_SEQUENCE_H
 #define MUSTER_SCHED_TIME_SEQUENCE_H
 
@@ -11,6 +11,9 @@ void sequence_update(struct sched *sched, struct gang *gang, const struct gang_s
 
 /* For a gang that is dropped or destroyed. */
 void sequence_leave(struct sched *sched, struct gang *gang);
+
+/* Once every gang has left. */
+void sequence_clear(struct sched *sched);
 
 /* Brings `sequence.awaited` up to date for a waiting gang, and has it settled when its time comes.
  */

@@ -127,6 +127,79 @@ static void test_an_outage_before_a_job_has_started_costs_it_no_time(void **stat
     assert_true(has_failed(style, "job"));
 }
 
+static void set_suspended(const struct style_case *style, bool suspended)
+{
+    json_object *patch = json_object_new_object();
+
+    json_set_flag(patch, style->kind->suspend_path, suspended);
+    store_change(style->kind->plural, store_get(style->kind->plural, "job"), patch);
+}
+
+static void test_a_pause_during_an_outage_costs_no_time(void **state)
+{
+    const struct style_case *style = &styles[1];
+
+    (void)state;
+    begin(QUEUES("", "runtime.default: 1h"));
+    submit(style, "job", NULL, NULL, NULL);
+    run(5);
+    process_kill(120 * MINUTE_MS);
+    set_suspended(style, true);
+    run(121);
+    set_suspended(style, false);
+    run(50);
+    assert_non_null(running_pod("job"));
+    run(12);
+    assert_true(has_failed(style, "job"));
+}
+
+static void test_a_limit_that_was_lifted_does_not_come_back_with_a_restart(void **state)
+{
+    (void)state;
+    for (int writes = 0; writes < 8; writes++) {
+        begin(QUEUES("", "runtime.default: 1h"));
+        submit(styles, "job", NULL, NULL, NULL);
+        run(5);
+        set_suspended(styles, true);
+        run(5);
+        process_configure(QUEUES("", ""));
+        wire.writes_left = writes;
+        set_suspended(styles, false);
+        run(5);
+        wire.writes_left = -1;
+        run(70);
+        assert_non_null(running_pod("job"));
+    }
+}
+
+static void test_a_success_during_an_outage_stands_past_a_limit_and_a_window(void **state)
+{
+    const struct style_case *style = *state;
+
+    begin(QUEUES("windows: [{name: w, start: 2027-01-15T10:00:00Z, end: 2027-01-15T11:00:00Z}],",
+                 "runtime.default: 1h"));
+    submit(style, "job", NULL, NULL, NULL);
+    run(5);
+    process_kill(120 * MINUTE_MS);
+    pod_exit(running_pod("job"), 0, 0);
+    run(190);
+    assert_false(has_failed(style, "job"));
+    assert_null(running_pod("job"));
+}
+
+static void test_a_limit_ends_a_pod_that_is_routed_by_default(void **state)
+{
+    const struct style_case *style = &styles[2];
+
+    (void)state;
+    begin(QUEUES("", "runtime.max: 1h"));
+    submit(style, "job", "annotations", "muster/routed-by-default", "true");
+    run(59);
+    assert_non_null(running_pod("job"));
+    run(3);
+    assert_true(has_failed(style, "job"));
+}
+
 static void test_pods_that_a_finished_job_leaves_stop_at_its_limit(void **state)
 {
     (void)state;
@@ -205,6 +278,81 @@ static void test_a_deleted_success_counts_after_a_restart(void **state)
     assert_non_null(running_pod("last"));
 }
 
+static void run_and_delete_first(const struct style_case *style, int exit_code)
+{
+    submit(style, "first", NULL, NULL, NULL);
+    run(1);
+    pod_exit(running_pod("first"), exit_code, 0);
+    run(2);
+    store_delete(style->kind->plural, store_get(style->kind->plural, "first"), true);
+    run(1);
+}
+
+static void submit_after_first(const struct style_case *style, const char *name)
+{
+    char *after = xasprintf("%s/first", style->kind->name);
+
+    submit(style, name, "annotations", "muster/after", after);
+    free(after);
+}
+
+static void test_a_success_that_was_deleted_beforehand_counts_and_is_recorded(void **state)
+{
+    const struct style_case *style = *state;
+
+    begin(QUEUES("windows: [{name: w, start: 2027-01-15T09:00:00Z, end: 2027-01-15T10:00:00Z}],",
+                 ""));
+    run_and_delete_first(style, 0);
+    run(60);
+    submit_after_first(style, "last");
+    run(1);
+    restart();
+    run(60);
+    assert_non_null(running_pod("last"));
+}
+
+static void test_a_success_and_a_deletion_in_one_batch_of_events(void **state)
+{
+    const struct style_case *style = &styles[1];
+
+    (void)state;
+    begin(QUEUES("", ""));
+    submit(style, "first", NULL, NULL, NULL);
+    run(1);
+    store_change("jobs", store_get("jobs", "first"),
+                 sample_json("{'status':{'conditions':[{'type':'Complete','status':'True'}]}}"));
+    store_delete("jobs", store_get("jobs", "first"), true);
+    run(1);
+    submit_after_first(style, "last");
+    run(1);
+    assert_non_null(running_pod("last"));
+}
+
+static void test_a_newer_job_supersedes_a_deleted_success(void **state)
+{
+    const struct style_case *style = *state;
+
+    begin(QUEUES("", ""));
+    run_and_delete_first(style, 0);
+    submit_after_first(style, "last");
+    process_run(2 * SECOND_MS, 0);
+    run_and_delete_first(style, 1);
+    assert_null(running_pod("last"));
+}
+
+static void test_so_does_one_that_the_watch_has_yet_to_show(void **state)
+{
+    const struct style_case *style = *state;
+
+    begin(QUEUES("", ""));
+    run_and_delete_first(style, 0);
+    strmap_put(store_all(style->kind->plural), "first",
+               sample_json("{'metadata':{'name':'first','uid':'new'},'spec':{'suspend':true}}"));
+    submit_after_first(style, "last");
+    run(5);
+    assert_null(running_pod("last"));
+}
+
 /* In a condition, or for a batch Job in an event. */
 static bool is_said(const struct style_case *style, const char *name, const char *words)
 {
@@ -274,15 +422,24 @@ int main(void)
 
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_pods_that_a_finished_job_leaves_stop_at_its_limit),
+        cmocka_unit_test(test_a_pause_during_an_outage_costs_no_time),
+        cmocka_unit_test(test_a_limit_that_was_lifted_does_not_come_back_with_a_restart),
+        cmocka_unit_test(test_a_limit_ends_a_pod_that_is_routed_by_default),
+        cmocka_unit_test(test_a_success_and_a_deletion_in_one_batch_of_events),
         cmocka_unit_test(test_a_kind_without_a_deadline_is_suspended_for_good)};
-    int failed = cmocka_run_group_tests(tests, NULL, NULL) +
-                 RUN_TABLE(test_an_outage_before_a_job_has_started_costs_it_no_time, styles) +
-                 RUN_TABLE(test_a_limit_fails_a_job_though_muster_is_killed_at_any_write, styles) +
-                 RUN_TABLE(test_a_label_that_was_an_estimate_at_admission_stays_one, styles) +
-                 RUN_TABLE(test_a_window_costs_neither_a_retry_nor_time, styles) +
-                 RUN_TABLE(test_a_deleted_success_counts_after_a_restart, styles) +
-                 RUN_TABLE(test_the_failure_of_a_dependency_is_said, styles) +
-                 RUN_TABLE(test_a_job_waits_for_its_time, styles);
+    int failed =
+        cmocka_run_group_tests(tests, NULL, NULL) +
+        RUN_TABLE(test_an_outage_before_a_job_has_started_costs_it_no_time, styles) +
+        RUN_TABLE(test_a_limit_fails_a_job_though_muster_is_killed_at_any_write, styles) +
+        RUN_TABLE(test_a_label_that_was_an_estimate_at_admission_stays_one, styles) +
+        RUN_TABLE(test_a_window_costs_neither_a_retry_nor_time, styles) +
+        RUN_TABLE(test_a_deleted_success_counts_after_a_restart, styles) +
+        RUN_TABLE(test_a_success_during_an_outage_stands_past_a_limit_and_a_window, styles) +
+        RUN_TABLE(test_a_success_that_was_deleted_beforehand_counts_and_is_recorded, styles) +
+        RUN_TABLE(test_a_newer_job_supersedes_a_deleted_success, styles) +
+        RUN_TABLE(test_so_does_one_that_the_watch_has_yet_to_show, styles) +
+        RUN_TABLE(test_the_failure_of_a_dependency_is_said, styles) +
+        RUN_TABLE(test_a_job_waits_for_its_time, styles);
 
     process_kill(0);
     store_clear();

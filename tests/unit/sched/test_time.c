@@ -3,6 +3,9 @@
 
 #include <stdio.h>
 
+#include "config/queues.h"
+#include "sched/preview.h"
+
 #define GANG(pods) .parts = {{.count = (pods), .gpus = 8}}
 #define IN_A(pods) .queue = "root.a", GANG(pods)
 #define IN_B(pods) .queue = "root.b", GANG(pods)
@@ -58,11 +61,12 @@ static void test_a_job_gets_its_own_limit_or_the_default_and_at_most_the_maximum
     const struct job *routed = SUBMIT(IN_A(1), .never_victim = true);
 
     assert_runs_for(world, silent, HOUR_MS);
+    assert_int_equal(routed->outcome, GANG_FAILED);
     assert_runs_for(world, own, HOUR_MS);
     assert_runs_for(world, dodger, 2 * HOUR_MS);
     assert_int_equal(estimate->outcome, GANG_FAILED);
     world_wait(world, 100 * HOUR_MS);
-    assert_int_equal(job_bound(world, server) + job_bound(world, routed), 2);
+    assert_int_equal(job_bound(world, server), 1);
 }
 
 static void test_a_job_that_declares_more_than_the_maximum_waits(void **state)
@@ -346,6 +350,46 @@ static void test_no_room_stands_idle_for_a_gang_that_a_long_window_keeps_out(voi
     assert_false(large->memory.reservation.stands);
 }
 
+#define PREEMPTING                                                                            \
+    "{name: a, properties: {preemption.delay: 1s}, resources: {guaranteed: {nvidia.com/gpu: " \
+    "8}}}, {name: b}"
+
+static void test_nobody_is_evicted_for_room_that_closes_before_it_is_free(void **state)
+{
+    struct world *world =
+        begin(state, 1, PREEMPTING, WINDOWS(WINDOW("10:00", "11:00", "queues: [b]")));
+    const struct job *victim = SUBMIT(IN_B(1));
+
+    world_wait(world, 55 * MINUTE_MS);
+    world->kubelets_stall = true;
+
+    const struct job *preemptor = SUBMIT(IN_A(1), .runtime = HOUR_MS);
+
+    world_wait(world, 124 * MINUTE_MS);
+    assert_int_equal(victim->evictions, 0);
+    world->kubelets_stall = false;
+    world_wait(world, 2 * MINUTE_MS);
+    assert_int_equal(job_bound(world, preemptor), 1);
+}
+
+static void test_a_preemptor_then_takes_its_victims_elsewhere(void **state)
+{
+    struct world *world =
+        begin(state, 2, PREEMPTING, WINDOWS(WINDOW("10:00", "11:00", "queues: [b], " NODE_0)));
+    const struct job *easiest = SUBMIT(IN_B(1));
+
+    world_settle(world);
+    assert_string_equal(node_of(world, easiest), "node-0");
+    SUBMIT(IN_B(1), .last_victim = true);
+    world_wait(world, 55 * MINUTE_MS);
+
+    const struct job *preemptor = SUBMIT(IN_A(1), .runtime = HOUR_MS);
+
+    world_wait(world, MINUTE_MS);
+    assert_int_equal(easiest->evictions, 0);
+    assert_string_equal(node_of(world, preemptor), "node-1");
+}
+
 /* ---- Dependencies ---- */
 
 static void test_a_success_counts_after_its_job_is_deleted_and_through_a_restart(void **state)
@@ -458,6 +502,84 @@ static void test_what_if_knows_all_of_it(void **state)
                      REASON_NOT_BEFORE);
 }
 
+static void put_and_drop(const struct gang_spec *spec, void *sched)
+{
+    sched_put_gang(sched, spec);
+    sched_drop_gang(sched, spec->uid);
+}
+
+static void test_only_the_latest_deleted_successes_are_kept(void **state)
+{
+    struct world *world = begin(state, 1, TWO_QUEUES, NULL);
+    struct job job = {IN_A(1), .intent = GANG_FINISH, .outcome = GANG_SUCCEEDED};
+
+    for (int i = 0; i <= 10000; i++) {
+        snprintf(job.name, sizeof(job.name), "old-%d", i);
+        world_with_spec(&job, put_and_drop, world->sched);
+    }
+    world_settle(world);
+    assert_int_equal(what_if(world, (struct job){IN_A(1), .after_jobs = "tfjob/old-0"}),
+                     REASON_DEPENDENCY);
+    assert_int_equal(what_if(world, (struct job){IN_A(1), .after_jobs = "tfjob/old-1"}),
+                     REASON_NONE);
+}
+
+static void note_effect(void *context, enum effect effect, const char *uid, const char *why)
+{
+    static const char *const names[] = {"admitted", "over", "blocked"};
+
+    buffer_printf(context, "%s %s: %s\n", uid, names[effect], why ? why : "");
+}
+
+/* The preview spoils the scheduler, so another takes over. */
+static void assert_previews(struct world *world, const char *settings, const char *properties,
+                            const char *want)
+{
+    char *text = xasprintf("partitions: [{name: default, %s queues: [{name: root, submitacl: '*', "
+                           "queues: [{name: a, properties: {%s}}]}]}]",
+                           settings, properties);
+    struct buffer effects = {0};
+
+    sched_preview(world->sched, queues_parse(text, strlen(text), NULL, NULL), world->now, 9,
+                  note_effect, &effects);
+    if (want)
+        assert_contains(buffer_text(&effects), want);
+    else
+        assert_string_equal(buffer_text(&effects), "");
+    world_restart(world);
+    world_settle(world);
+    buffer_clear(&effects);
+    free(text);
+}
+
+static void test_the_preview_shows_whom_a_limit_would_block_or_admit(void **state)
+{
+    struct world *world = begin(state, 2, LIMITED, NULL);
+
+    SUBMIT(IN_A(1));
+    SUBMIT(IN_A(1), .runtime = 5 * HOUR_MS);
+    world_wait(world, 30 * MINUTE_MS);
+    assert_previews(world, "", "runtime.max: 1m", NULL);
+    assert_previews(world, "", "runtime.max: 5h", "job-1 admitted");
+    SUBMIT(IN_A(2), .runtime = 3 * HOUR_MS);
+    world_settle(world);
+    assert_previews(world, "", "runtime.max: 2h",
+                    "job-2 blocked: Queue root.a lets a job run for 2h");
+}
+
+static void test_the_preview_shows_whom_a_window_would_evict_or_block(void **state)
+{
+    struct world *world = begin(state, 2, "{name: a, resources: {max: {nvidia.com/gpu: 8}}}", NULL);
+
+    SUBMIT(IN_A(1));
+    SUBMIT(IN_A(1), .runtime = 3 * HOUR_MS);
+    world_settle(world);
+    assert_previews(world, WINDOWS(WINDOW("10:00", "11:00", "")) ",", "",
+                    "job-1 blocked: The window w");
+    assert_previews(world, WINDOWS(WINDOW("08:05", "11:00", "")) ",", "",
+                    "job-0 over: made way for the window w");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -478,11 +600,17 @@ int main(void)
         WORLD_TEST(test_a_reservation_keeps_off_nodes_that_will_be_closed_when_they_are_free),
         WORLD_TEST(test_a_gang_that_needs_a_windows_nodes_is_not_starved),
         WORLD_TEST(test_no_room_stands_idle_for_a_gang_that_a_long_window_keeps_out),
+        WORLD_TEST(test_nobody_is_evicted_for_room_that_closes_before_it_is_free),
+        WORLD_TEST(test_a_preemptor_then_takes_its_victims_elsewhere),
         WORLD_TEST(test_a_success_counts_after_its_job_is_deleted_and_through_a_restart),
         WORLD_TEST(test_failed_and_missing_dependencies_are_said),
         WORLD_TEST(test_each_job_of_a_circle_says_so_until_it_is_broken),
         WORLD_TEST(test_a_job_starts_at_its_time_and_not_before),
         WORLD_TEST(test_what_if_knows_all_of_it),
+        WORLD_TEST(test_only_the_latest_deleted_successes_are_kept),
+
+        WORLD_TEST(test_the_preview_shows_whom_a_limit_would_block_or_admit),
+        WORLD_TEST(test_the_preview_shows_whom_a_window_would_evict_or_block),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
