@@ -4,6 +4,7 @@
 
 #include "base/atom.h"
 #include "base/text.h"
+#include "fleet/after.h"
 #include "fleet/dispatch.h"
 #include "fleet/gated_job.h"
 #include "fleet/intake.h"
@@ -219,6 +220,11 @@ void hub_job_take(struct hub_job *job, json_object *object)
     const struct kind *kind = kind_variant_for(job->listed_kind, object);
     json_object *manifest = manifest_of_job(kind, object);
     uint64_t fingerprint = json_fingerprint(0, manifest);
+    json_object *after = json_key(json_map(object, "metadata.annotations"), AFTER_KEY);
+
+    /* It stays on the hub, but an edit of it may make the job valid or invalid. */
+    if (after)
+        fingerprint = json_fingerprint(fingerprint, after);
 
     if (!job->object)
         job->status_mark = json_fingerprint(0, json_map(object, "status"));
@@ -231,6 +237,7 @@ void hub_job_take(struct hub_job *job, json_object *object)
     }
     json_free(manifest);
     take_record(job, object);
+    hub_after_take(job);
 }
 
 static void hub_job_destroy(struct hub_job *job)
@@ -245,6 +252,7 @@ static void hub_job_destroy(struct hub_job *job)
             view_drop_guest(view, job->key);
     }
     dispatch_forget(job);
+    hub_after_clear(job);
     quota_discharge(job);
     kube_calls_cancel(&job->calls);
     list_remove(&job->awake);

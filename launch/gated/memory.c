@@ -110,7 +110,10 @@ void group_recall(const struct group *group, struct gang_spec *gang)
         gang->memory = (struct gang_memory){.reservation = record->gang.reservation,
                                             .setbacks = record->gang.setbacks,
                                             .clock = record->gang.clock,
-                                            .is_stopping = record->gang.is_stopping};
+                                            .is_stopping = record->gang.is_stopping,
+                                            .time = record->ended_at ? (struct time_limit){0}
+                                                                     : record->gang.time,
+                                            .after_met = record->gang.after_met};
     /* Bare pods that are not bound lose nothing if they are admitted anew, unless others made way.
      */
     gang->memory.admitted =

@@ -101,6 +101,27 @@ static bool may_have_room(struct exam *exam, bool unreserved)
     return true;
 }
 
+/* Likewise on the nodes that no window closes, so that room freed on the others wakes nobody. */
+static bool may_have_open_room(struct exam *exam)
+{
+    const struct needs *needs =
+        exam->eqclass && exam->sched->windows.count ? exam->eqclass->needs : NULL;
+    uint64_t closed = needs ? windows_access(exam->sched, exam->gang, exam->sched->now).closed : 0;
+
+    for (size_t i = 0; closed && i < needs->role_count; i++) {
+        struct room *open = room_outside(needs->roles[i].room, closed);
+
+        room_survey(open);
+        if (room_has(open, needs->roles[i].wanted, false))
+            continue;
+        for (size_t each = 0; each < needs->role_count; each++)
+            room_survey(needs->roles[each].room);
+        return may_have_room(exam, false) &&
+               wait_for(exam, REASON_WINDOW, room_waitlist(open, false), needs->roles[i].wanted);
+    }
+    return true;
+}
+
 /* For the blamed role. */
 static enum reason lack_of_room(const struct exam *exam)
 {
@@ -259,6 +280,26 @@ static void blame_plan(struct exam *exam)
                       &exam->sched->freed);
 }
 
+/* Returns whether the gang would fit if there were no windows. */
+static bool blame_windows(struct exam *exam)
+{
+    struct verdict *verdict = exam->verdict;
+    const struct access access = verdict->ask.access;
+    struct plan plan = {0};
+
+    if (!access.closed)
+        return false;
+    verdict->ask.access = (struct access){.risky = access.closed};
+    if (fits_past(exam, PASS_NONE, &plan, NULL))
+        verdict->windows = windows_of_plan(exam->sched, &plan) & access.closed;
+    verdict->ask.access = access;
+    plan_clear(&plan);
+    if (verdict->windows)
+        wait_for_tick(exam, REASON_WINDOW,
+                      minds_neighbours(exam) ? &exam->sched->moved : &exam->sched->freed);
+    return verdict->windows != 0;
+}
+
 static void diagnose(struct exam *exam)
 {
     struct verdict *verdict = exam->verdict;
@@ -275,6 +316,8 @@ static void diagnose(struct exam *exam)
         return;
     if (exam->kept && fits_past(exam, PASS_NONE, &verdict->plan, &verdict->obstacle))
         wait_for_tick(exam, REASON_RESERVED, &exam->sched->freed);
+    else if (blame_windows(exam))
+        return;
     else if (verdict->plan.outcome == PLAN_OVER_QUOTA)
         blame_gpu_quota(exam);
     else
@@ -296,7 +339,8 @@ static bool has_a_chance(struct exam *exam)
     if (gang_policy(exam->gang)->hold)
         return wait_for(exam, REASON_QUEUE_HELD, NULL, 0);
     /* Room comes before guarantees, since a new node may supply both. */
-    if (!has_quota(exam, false) || !may_have_room(exam, false) || !spares_guarantees(exam, NULL))
+    if (!has_quota(exam, false) || !may_have_room(exam, false) || !may_have_open_room(exam) ||
+        !spares_guarantees(exam, NULL))
         return false;
     if (!may_reserve(exam->sched))
         exam->verdict->blocked_by = overdue_in_leaf(exam->sched, exam->gang);
