@@ -304,10 +304,10 @@ rules:
     resources: [configmaps]
     resourceNames: [muster-last-good-queues]
     verbs: [update]
-  # The room that serving replicas have.
+  # The room that serving replicas have, and the jobs that have succeeded.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [muster-replicas]
+    resourceNames: [muster-replicas, muster-successes]
     verbs: [update]
   # The certificates that muster makes.
   - apiGroups: [""]

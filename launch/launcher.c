@@ -9,6 +9,7 @@
 #include "launch/gated/controller.h"
 #include "launch/idle_claims.h"
 #include "launch/look_up.h"
+#include "launch/success_store.h"
 #include "workload/scope.h"
 
 #define START_CHECK_MS 10
@@ -22,6 +23,7 @@ static bool has_every_list(const struct launcher *launcher)
 
     return mirror_is_synced(shared->link.mirror) && workload_watch_is_synced(shared->watch) &&
            job_controller_is_synced(launcher->own) &&
+           success_store_is_loaded(launcher->successes) &&
            (!launcher->gated || gated_controller_is_synced(launcher->gated));
 }
 
@@ -47,6 +49,7 @@ static void check_start(void *context)
     }
     if (launcher->holds_driver && has_told_the_core(launcher, now)) {
         launcher->holds_driver = false;
+        success_store_recall(launcher->successes);
         driver_release(driver);
     }
     if (!driver_is_deciding(driver)) {
@@ -94,6 +97,8 @@ struct launcher *launcher_create(const struct cluster_link *link, const struct j
     launcher->shared.budgets = budget_watch_create(&launcher->shared.link);
     if (!options->shadow && !scope_observes(link->scope))
         launcher->idle_claims = idle_claims_create(&launcher->shared.link);
+    if (options->namespace && !scope_observes(link->scope))
+        launcher->successes = success_store_create(link, options->namespace);
     launcher->own = job_controller_create(&launcher->shared, options);
     if (routing)
         launcher->gated = gated_controller_create(&launcher->shared, launcher->own, routing);
@@ -113,6 +118,7 @@ void launcher_destroy(struct launcher *launcher)
         return;
     timer_stop(&launcher->start_timer);
     kube_calls_cancel(&launcher->shared.look_ups);
+    success_store_destroy(launcher->successes);
     idle_claims_destroy(launcher->idle_claims);
     gated_controller_destroy(launcher->gated);
     job_controller_destroy(launcher->own);

@@ -17,6 +17,7 @@ struct launcher {
     struct job_controller *own;
     struct gated_controller *gated;
     struct idle_claims *idle_claims; /* NULL wherever muster only looks on */
+    struct success_store *successes; /* likewise */
 
     bool holds_driver;
     int64_t hold_until;

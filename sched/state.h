@@ -381,6 +381,7 @@ struct sequence {
     struct strmap names;  /* by "namespace/kind/name" */
     uint64_t searches;    /* for circles */
     struct list departed; /* names whose last job succeeded and was deleted, oldest first */
+    uint64_t version;     /* of the successes, deleted or not */
 };
 
 /* What the extender's filter remembers. Kept by launch/verbs.c. */

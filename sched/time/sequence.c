@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "sched/after.h"
 #include "sched/gang/notices.h"
+#include "sched/successes.h"
 
 /* A longer circle is reported as jobs that have not succeeded yet. */
 #define SEARCH_MAX 1000
@@ -38,15 +39,22 @@ static const char *short_name(const struct job_name *name)
     return strchr(name->key, '/') + 1;
 }
 
-static struct job_name *name_get(struct sched *sched, const struct space *space, const char *text)
+static struct job_name *name_with_key(struct sched *sched, const char *key)
 {
-    char *key = xasprintf("%s/%s", space->name, text);
     struct job_name *name = strmap_get(&sched->sequence.names, key);
 
     if (!name) {
         name = xcalloc(1, sizeof(*name));
         name->key = strmap_put(&sched->sequence.names, key, name);
     }
+    return name;
+}
+
+static struct job_name *name_get(struct sched *sched, const struct space *space, const char *text)
+{
+    char *key = xasprintf("%s/%s", space->name, text);
+    struct job_name *name = name_with_key(sched, key);
+
     free(key);
     return name;
 }
@@ -104,6 +112,7 @@ static void tell_dependents(struct sched *sched, const struct job_name *name)
 
 static void forget_departed(struct sched *sched, struct job_name *name)
 {
+    sched->sequence.version++;
     list_remove(&name->departed);
     tell_dependents(sched, name);
     name_release(sched, name);
@@ -126,6 +135,8 @@ static void take_name(struct sched *sched, struct gang *gang)
     free(text);
     if (name->gang && name->gang->serial > gang->serial)
         return;
+    if (name->departed.list || has_succeeded(name) || gang->sequence.outcome == GANG_SUCCEEDED)
+        sched->sequence.version++;
     if (name->gang)
         name->gang->sequence.name = NULL;
     list_remove(&name->departed);
@@ -185,6 +196,7 @@ void sequence_update(struct sched *sched, struct gang *gang, const struct gang_s
     struct gang_sequence *sequence = &gang->sequence;
     bool is_news = sequence->outcome != spec->outcome;
 
+    sched->sequence.version += is_news;
     sequence->not_before = spec->not_before;
     sequence->outcome = spec->outcome;
     if (sequence->after != spec->after && !text_equal(sequence->after, spec->after))
@@ -207,8 +219,10 @@ void sequence_leave(struct sched *sched, struct gang *gang)
         return;
     drop_dependencies(sched, sequence);
     if (sequence->name) {
-        if (sequence->outcome == GANG_SUCCEEDED)
+        if (sequence->outcome == GANG_SUCCEEDED) {
             list_append(&sched->sequence.departed, &sequence->name->departed);
+            sched->sequence.version++;
+        }
         sequence->name->gang = NULL;
         tell_dependents(sched, sequence->name);
         name_release(sched, sequence->name);
@@ -221,6 +235,37 @@ void sequence_leave(struct sched *sched, struct gang *gang)
 void sequence_clear(struct sched *sched)
 {
     keep_departed(sched, 0);
+}
+
+uint64_t sched_successes_version(const struct sched *sched)
+{
+    return sched->sequence.version;
+}
+
+void sched_each_success(const struct sched *sched, void (*visit)(void *context, const char *name),
+                        void *context)
+{
+    for (const struct link *link = sched->sequence.departed.last; link; link = link->prev)
+        visit(context, LIST_ITEM(link, struct job_name, departed)->key);
+    STRMAP_EACH (each, &sched->sequence.names) {
+        if (has_succeeded(each.value))
+            visit(context, each.key);
+    }
+}
+
+void sched_put_success(struct sched *sched, const char *key)
+{
+    if (!strchr(key, '/') || sched->sequence.departed.len >= DEPARTED_MAX)
+        return;
+    if (!sched->sequence.is_indexed)
+        index_gangs(sched);
+
+    struct job_name *name = name_with_key(sched, key);
+
+    if (name->gang)
+        return;
+    list_insert(&sched->sequence.departed, NULL, &name->departed);
+    tell_dependents(sched, name);
 }
 
 static bool awaits_look_up(const struct dependency *dependency)

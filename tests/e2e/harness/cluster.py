@@ -216,7 +216,7 @@ class Cluster:
         """Real nodes, and the muster that is installed on them, stay for the next test."""
         self._purge("Node", "*")
         # Otherwise the next muster would start with this test's queues and Lease.
-        for name in ("muster-last-good-queues", "muster-replicas"):
+        for name in ("muster-last-good-queues", "muster-replicas", "muster-successes"):
             self.delete("ConfigMap", name, "muster-system")
         self.delete("Lease", "muster-controller", "muster-system")
         for name in ("muster-api", "muster-extender"):

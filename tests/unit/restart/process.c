@@ -104,6 +104,7 @@ static void start(void)
     struct job_options jobs = job_default_options();
     struct cluster_link *link = &process.link;
 
+    jobs.namespace = "ns";
     process.starts++;
     process.loop = loop_create();
     process.gangs = json_object_new_object();

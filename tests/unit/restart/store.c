@@ -224,6 +224,8 @@ static json_object *serve_write(const char *method, const char *plural, json_obj
     if (text_equal(method, "DELETE")) {
         store_delete(plural, object, json_int(body, "gracePeriodSeconds", 1) == 0);
     } else if (!json_array(body, "")) {
+        if (text_equal(method, "PUT") && json_map(body, "data"))
+            json_remove(object, "data");
         store_change(plural, object, json_hold(body));
     } else if (!apply_steps(plural, object, body)) {
         json_free(object);

@@ -311,6 +311,48 @@ static void test_a_success_that_was_deleted_beforehand_counts_and_is_recorded(vo
     assert_non_null(running_pod("last"));
 }
 
+static void test_so_does_one_that_was_deleted_before_a_restart(void **state)
+{
+    const struct style_case *style = *state;
+
+    begin(QUEUES("", ""));
+    run_and_delete_first(style, 0);
+    restart();
+    restart();
+    submit_after_first(style, "last");
+    run(1);
+    assert_non_null(running_pod("last"));
+}
+
+static void test_or_while_muster_was_down(void **state)
+{
+    const struct style_case *style = *state;
+
+    begin(QUEUES("", ""));
+    submit(style, "first", NULL, NULL, NULL);
+    run(1);
+    pod_exit(running_pod("first"), 0, 0);
+    run(2);
+    process_kill(0);
+    store_delete(style->kind->plural, store_get(style->kind->plural, "first"), true);
+    submit_after_first(style, "last");
+    run(1);
+    assert_non_null(running_pod("last"));
+}
+
+static void test_a_superseded_success_does_not_come_back_with_a_restart(void **state)
+{
+    const struct style_case *style = *state;
+
+    begin(QUEUES("", ""));
+    run_and_delete_first(style, 0);
+    run_and_delete_first(style, 1);
+    restart();
+    submit_after_first(style, "last");
+    run(2);
+    assert_null(running_pod("last"));
+}
+
 static void test_a_success_and_a_deletion_in_one_batch_of_events(void **state)
 {
     const struct style_case *style = &styles[1];
@@ -436,6 +478,9 @@ int main(void)
         RUN_TABLE(test_a_deleted_success_counts_after_a_restart, styles) +
         RUN_TABLE(test_a_success_during_an_outage_stands_past_a_limit_and_a_window, styles) +
         RUN_TABLE(test_a_success_that_was_deleted_beforehand_counts_and_is_recorded, styles) +
+        RUN_TABLE(test_so_does_one_that_was_deleted_before_a_restart, styles) +
+        RUN_TABLE(test_or_while_muster_was_down, styles) +
+        RUN_TABLE(test_a_superseded_success_does_not_come_back_with_a_restart, styles) +
         RUN_TABLE(test_a_newer_job_supersedes_a_deleted_success, styles) +
         RUN_TABLE(test_so_does_one_that_the_watch_has_yet_to_show, styles) +
         RUN_TABLE(test_the_failure_of_a_dependency_is_said, styles) +
