@@ -43,7 +43,7 @@ function(muster_library name)
 endfunction()
 
 # A folder includes only those before it.
-foreach(folder base cel cluster gpu queue sched net config kube extender workload kinds launch
+foreach(folder base cel cluster gpu queue sched net config kube extender usage workload kinds launch
         webhook fleet api sim cmd)
     add_subdirectory(${folder})
 endforeach()

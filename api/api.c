@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "fleet/fleet.h"
 #include "kube/driver.h"
+#include "sched/usage.h"
 
 /* The path that stands for all reading in RBAC. Not one under /api, which everyone may get. */
 #define READ_PATH "/muster"
@@ -50,6 +51,11 @@ void api_attach_fleet(struct api *api, struct fleet *fleet)
     api->fleet = fleet;
 }
 
+void api_attach_usage(struct api *api, struct usage_store *usage)
+{
+    api->usage = usage;
+}
+
 void api_attach_launcher(struct api *api, struct launcher *launcher,
                          const struct review_policy *webhook)
 {
@@ -82,6 +88,8 @@ static void run_handler(struct call *call)
 
     if (api->sched)
         journal_catch_up(&api->journal);
+    if (api->sched && api_is_ready(api))
+        sched_count_use(api->sched, loop_now(api->loop));
     if (call->route->without_cluster || api_is_ready(api)) {
         if (ws_check_partition(call))
             call->route->handle(call);

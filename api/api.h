@@ -14,6 +14,7 @@ struct http_exchange;
 struct launcher;
 struct queue_source_status;
 struct review_policy;
+struct usage_store;
 
 #define API_BODY_MAX ((size_t)4 << 20)
 #define API_CONNECTIONS_MAX 256
@@ -44,6 +45,9 @@ void api_attach(struct api *api, const struct cluster_link *link);
 
 /* The same for a hub. */
 void api_attach_fleet(struct api *api, struct fleet *fleet);
+
+/* It must outlive the API's calls. */
+void api_attach_usage(struct api *api, struct usage_store *usage);
 
 /* For what-if. `webhook` is NULL if muster has none. Both must outlive the API's calls. */
 void api_attach_launcher(struct api *api, struct launcher *launcher,

@@ -2,6 +2,7 @@
 
 #include "api/state.h"
 #include "kube/mirror/mirror.h"
+#include "usage/store.h"
 
 void health_take(const struct api *api, struct health_check checks[HEALTH_CHECKS])
 {
@@ -11,4 +12,6 @@ void health_take(const struct api *api, struct health_check checks[HEALTH_CHECKS
                                       kube_client_problem(api->client)};
     checks[2] = (struct health_check){"Watches", "Nodes, pods and quotas are being watched",
                                       api->link.mirror ? mirror_problem(api->link.mirror) : NULL};
+    checks[3] = (struct health_check){"Usage", "Past use is being stored",
+                                      api->usage ? usage_store_status(api->usage)->problem : NULL};
 }

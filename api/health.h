@@ -4,7 +4,7 @@
 
 struct api;
 
-#define HEALTH_CHECKS 3
+#define HEALTH_CHECKS 4
 
 struct health_check {
     const char *name;

@@ -4,6 +4,9 @@
 #include "api/routes.h"
 #include "api/ws/ws.h"
 #include "base/text.h"
+#include "queue/budget.h"
+#include "queue/fair_share.h"
+#include "usage/store.h"
 
 #define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
@@ -158,6 +161,14 @@ static void write_gpus(struct scrape *scrape, const struct census *census)
     }
 }
 
+static void write_usage(struct scrape *scrape, const struct usage_status *status)
+{
+    single(scrape, "muster_usage_store_ok", "0 while past use cannot be read or written.",
+           !status->problem);
+    single(scrape, "muster_usage_damaged", "ConfigMaps of past use that have been set aside.",
+           (double)status->damaged.len);
+}
+
 static void write_cluster(struct scrape *scrape)
 {
     const struct tallies *tallies = &scrape->api->journal.tallies;
@@ -220,6 +231,29 @@ static void write_max(const struct scrape *scrape, const struct subject *of)
 static void write_waiting(const struct scrape *scrape, const struct subject *of)
 {
     sample_amounts(scrape, of->path, &of->tally->waiting);
+}
+
+static void write_recent(const struct scrape *scrape, const struct subject *of)
+{
+    if (of->queue->path && queue_is_remembered(of->queue))
+        sample(scrape, LABELS("queue", of->path),
+               queue_recent_gpus(of->queue, sched_tree(scrape->api->sched)->past.now));
+}
+
+static void write_budget(const struct scrape *scrape, const struct subject *of)
+{
+    struct gpu_budget budget;
+
+    if (queue_budget(of->queue, &budget))
+        sample(scrape, LABELS("queue", of->path), budget.limit / SECOND_MS);
+}
+
+static void write_spent(const struct scrape *scrape, const struct subject *of)
+{
+    struct gpu_budget budget;
+
+    if (queue_budget(of->queue, &budget))
+        sample(scrape, LABELS("queue", of->path), budget.spent / SECOND_MS);
 }
 
 static void write_jobs(const struct scrape *scrape, const struct subject *of)
@@ -311,6 +345,11 @@ static const struct queue_family {
      write_used},
     {"muster_queue_guaranteed", "gauge", "A queue's guarantee.", write_guaranteed},
     {"muster_queue_max", "gauge", "A queue's maximum.", write_max},
+    {"muster_queue_recent_gpus", "gauge", "The fading average of GPUs that fair share goes by.",
+     write_recent},
+    {"muster_queue_budget_gpu_seconds", "gauge", "A queue's budget for each period.", write_budget},
+    {"muster_queue_budget_spent_gpu_seconds", "gauge", "What it has used in this period.",
+     write_spent},
     {"muster_queue_waiting", "gauge", "What the waiting jobs in and below a queue ask for.",
      write_waiting},
     {"muster_queue_jobs", "gauge", "Unfinished jobs in and below a queue.", write_jobs},
@@ -391,6 +430,8 @@ static void get_metrics(struct call *call)
         return;
     }
     write_cluster(scrape);
+    if (api->usage)
+        write_usage(scrape, usage_store_status(api->usage));
     STRMAP_EACH (queue, &sched_tree(api->sched)->by_path)
         names_add(&call->keys, queue.key);
     /* A created queue goes with its last job, and its counters have yet to be scraped. */

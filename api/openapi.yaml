@@ -86,6 +86,38 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Queue"}}}
         default: *error
 
+  /api/v1/usage:
+    get:
+      operationId: getUsage
+      summary: Who used how much GPU time, over whole days in UTC
+      parameters:
+        - {name: by, in: query, schema: {enum: [queue, user, namespace, product], default: queue}}
+        - name: since
+          in: query
+          description: A date, an RFC 3339 time or an age such as 7d. The default gives 30 days.
+          schema: {type: string}
+        - name: until
+          in: query
+          description: Likewise. A date includes that day. The default is now.
+          schema: {type: string}
+        - {name: queue, in: query, description: Only this queue and those below, schema: {type: string}}
+        - name: namespace
+          in: query
+          description: Only this namespace, with no guarantees or budgets. Rights there are enough.
+          schema: {type: string}
+        - name: daily
+          in: query
+          description: So many of the largest items, and the total, also get their use on each day.
+          schema: {type: integer, minimum: 0, maximum: 100, default: 0}
+        - {name: format, in: query, schema: {enum: [json, csv], default: json}}
+      responses:
+        "200":
+          description: The items, largest first
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Usage"}}
+            text/csv: {schema: {type: string}}
+        default: *error
+
   /api/v1/jobs:
     get:
       operationId: listJobs
@@ -570,7 +602,50 @@ components:
         maxJobs: *count
         runningJobs: *count
         waitingJobs: *count
+        recentGpus: {type: number, description: The fading average of fair share, unless that is off}
+        standing: {$ref: "#/components/schemas/Standing"}
+        budget: {$ref: "#/components/schemas/Budget"}
         properties: &labels {type: object, additionalProperties: {type: string}}
+
+    Standing:
+      type: object
+      description: The turn of a queue among its siblings that wait, or of a user in a leaf
+      required: [name, place, of, recentGpus, belowGuarantee]
+      properties: {name: *text, place: *count, of: *count, recentGpus: *number, belowGuarantee: *flag}
+
+    Budget:
+      type: object
+      required: [queue, period, gpuHours, spentGpuHours, renewsAt]
+      properties:
+        queue: *text
+        period: {enum: [month, week, day]}
+        gpuHours: *number
+        spentGpuHours: {type: number, description: In the present period}
+        renewsAt: {type: string, format: date-time}
+
+    Usage:
+      type: object
+      required: [by, since, until, gpuSeconds, lostGpuSeconds, items, budgets, warnings]
+      properties:
+        by: *text
+        since: {type: string, format: date-time, description: The start of the first day}
+        until: {type: string, format: date-time, description: The end of the last}
+        gpuSeconds: *number
+        lostGpuSeconds: &lost {type: number, description: The part of it that evictions wasted}
+        daily: &daily {type: array, description: GPU-seconds on each day, items: {type: number}}
+        items:
+          type: array
+          items:
+            type: object
+            required: [name, gpuSeconds, lostGpuSeconds]
+            properties:
+              name: *text
+              gpuSeconds: *number
+              lostGpuSeconds: *lost
+              daily: *daily
+              guaranteedGpuSeconds: {type: number, description: A leaf's present guarantee over that time}
+        budgets: {type: array, items: {$ref: "#/components/schemas/Budget"}}
+        warnings: {type: array, description: Stored data that is left out, items: {type: string}}
 
     QueueList:
       type: object
@@ -641,6 +716,11 @@ components:
           {type: string, format: date-time, description: Only if declared run times allow one}
         expectedRuntimeSeconds: *number
         reserving: {type: boolean, description: Room is being kept for it}
+        queueStandings:
+          type: array
+          description: Of each queue from its leaf up that has siblings waiting
+          items: {$ref: "#/components/schemas/Standing"}
+        userStanding: {$ref: "#/components/schemas/Standing"}
         used: *resources
         roles:
           type: array

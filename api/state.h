@@ -34,7 +34,8 @@ struct api {
     const struct review_policy *webhook;
     uint64_t proposals; /* made so far */
 
-    struct fleet *fleet; /* set by api_attach_fleet() */
+    struct usage_store *usage; /* set by api_attach_usage(); may be NULL */
+    struct fleet *fleet;       /* set by api_attach_fleet() */
 };
 
 #endif

@@ -39,3 +39,12 @@ bool file_read(const char *path, size_t limit, struct buffer *out, struct error 
     buffer_truncate(out, len_before);
     return error_wrap(err, "%s", path);
 }
+
+bool file_write(const char *path, const char *text, struct error *err)
+{
+    FILE *file = fopen(path, "we");
+    bool ok = file && fputs(text, file) >= 0;
+
+    ok = file && fclose(file) == 0 && ok;
+    return ok || error_set(err, "%s: %s", path, strerror(errno));
+}

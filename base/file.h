@@ -12,4 +12,7 @@ struct error;
  * with the path and leaves `out` as it was. */
 bool file_read(const char *path, size_t limit, struct buffer *out, struct error *err);
 
+/* Replaces the file with `text`. An error starts with the path. */
+bool file_write(const char *path, const char *text, struct error *err);
+
 #endif

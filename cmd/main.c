@@ -14,6 +14,7 @@ static const struct command commands[] = {
     {"queues", cmd_queues, "Show the queue tree, and who is using the GPUs"},
     {"jobs", cmd_jobs, "List jobs"},
     {"nodes", cmd_nodes, "List nodes, with their GPUs and who has them"},
+    {"usage", cmd_usage, "Show who has used the GPUs, between two dates"},
     {"why", cmd_why, "Say why a job is not running"},
     {"try", cmd_try, "Ask whether a job would start now, without submitting it"},
     {"pods", cmd_pods, "List a job's pods"},

@@ -71,12 +71,20 @@ static void add_usage(struct table *table, const struct column *column, json_obj
         table_cell(table, column->heading, "%s", or_else(used.text, "0"));
 }
 
+static bool is_over_budget(json_object *budget)
+{
+    return budget && json_object_get_double(json_key(budget, "spentGpuHours")) >=
+                         json_object_get_double(json_key(budget, "gpuHours"));
+}
+
 static const char *state_of(json_object *queue)
 {
     if (json_text_is(queue, "origin", "draining"))
         return "Draining";
     if (json_flag(queue, "held", false))
         return "Held";
+    if (is_over_budget(json_map(queue, "budget")))
+        return "OverBudget";
     return json_flag(queue, "overMax", false) ? "OverMax" : "Open";
 }
 
@@ -110,6 +118,9 @@ static void print_tree(const struct client *client, json_object *queues)
                        format_amount(json_map(each.value, "waiting"), PHYSICAL_GPU).text);
             table_cell(&table, "MAX-JOBS", "%s", format_amount(each.value, "maxJobs").text);
             table_cell(&table, "WEIGHT", "%s", format_amount(each.value, "weight").text);
+            table_cell(&table, "RECENT-GPUS", "%s", format_amount(each.value, "recentGpus").text);
+            table_cell(&table, "TURN", "%s",
+                       format_amount(json_map(each.value, "standing"), "place").text);
         }
         table_cell(&table, "STATE", "%s", state_of(each.value));
     }

@@ -17,6 +17,8 @@
 #include "kube/replica/lease.h"
 #include "launch/launcher.h"
 #include "net/address.h"
+#include "usage/budget_notices.h"
+#include "usage/store.h"
 
 #define DEFAULT_NAMESPACE "muster-system"
 
@@ -43,6 +45,8 @@ struct daemon {
     struct cluster_link link;
     struct launcher *launcher;
     struct gpu_notices *gpu_notices;
+    struct usage_store *usage;
+    struct budget_notices *budget_notices;
 };
 
 static void fail(void *context, const struct error *err)
@@ -66,6 +70,9 @@ static void start_leading(void *context)
     link->mirror = mirror_create(link->client, link->driver);
     mirror_report_to(link->mirror, link->recorder);
     api_attach(daemon->api, link);
+    daemon->usage = usage_store_create(link, daemon->namespace);
+    daemon->budget_notices = budget_notices_create(link, daemon->namespace);
+    api_attach_usage(daemon->api, daemon->usage);
     daemon->launcher = launcher_create(link, &daemon->options->jobs, &daemon->options->routing);
     api_attach_launcher(daemon->api, daemon->launcher, webhook_policy(daemon->webhook));
     webhook_lead(daemon->webhook);
@@ -95,6 +102,8 @@ static void stop_serving(struct daemon *daemon)
     launcher_destroy(daemon->launcher);
     mirror_destroy(daemon->link.mirror);
     gpu_notices_destroy(daemon->gpu_notices);
+    budget_notices_destroy(daemon->budget_notices);
+    usage_store_destroy(daemon->usage);
     recorder_destroy(daemon->link.recorder);
     driver_destroy(daemon->link.driver);
     scope_destroy(daemon->link.scope);
@@ -301,8 +310,10 @@ static void drain(struct daemon *daemon)
         return;
     }
     driver_hold(daemon->link.driver);
-    if (driver_is_deciding(daemon->link.driver))
-        kube_client_await(daemon->link.client, DRAIN_MS);
+    if (!driver_is_deciding(daemon->link.driver))
+        return;
+    usage_store_save_now(daemon->usage);
+    kube_client_await(daemon->link.client, DRAIN_MS);
 }
 
 bool serve_daemon(const struct serve_options *options, struct error *err)

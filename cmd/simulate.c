@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/duration.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/flags.h"
@@ -12,6 +13,7 @@
 #include "config/queues.h"
 #include "queue/placement.h"
 #include "sim/report.h"
+#include "sim/use_plot.h"
 
 #define NODES_MAX 100000
 #define NODE_GPUS_MAX 1024
@@ -27,6 +29,7 @@ struct options {
     const char *runtimes;
     const char *delay;
     const char *output;
+    const char *plot;
     int64_t pod_gpus;
     int64_t slices;
     int64_t delay_ms;
@@ -67,6 +70,7 @@ static void parse_options(struct options *options, int argc, char **argv)
                  .number = &options->pod_gpus},
                 {"slices", "N", "Time-slice each GPU this many ways; jobs then ask for slices",
                  .number = &options->slices},
+                {"plot", "FILE", "Draw each queue's use by day, as SVG", .text = &options->plot},
                 {"output", "FORMAT", "table or json", 'o', .text = &options->output},
                 {0},
             },
@@ -176,7 +180,20 @@ static void apply_options(const struct options *options, struct trace *trace,
     }
 }
 
-static void print_replay(const struct options *options, const struct replay_input *input)
+static bool write_plot(const char *path, const struct replay_result *result, struct error *err)
+{
+    struct buffer svg = {0};
+
+    use_plot(&svg, &result->days);
+
+    bool ok = file_write(path, svg.data, err);
+
+    buffer_clear(&svg);
+    return ok;
+}
+
+static bool print_replay(const struct options *options, const struct replay_input *input,
+                         struct error *err)
 {
     struct replay_result result = {0};
     struct buffer text = {0};
@@ -195,7 +212,11 @@ static void print_replay(const struct options *options, const struct replay_inpu
     }
     buffer_clear(&text);
     json_free(report);
+
+    bool ok = !options->plot || write_plot(options->plot, &result, err);
+
     replay_result_clear(&result);
+    return ok;
 }
 
 static bool simulate(const struct options *options, struct error *err)
@@ -212,8 +233,10 @@ static bool simulate(const struct options *options, struct error *err)
         command_warn("%s", *warning);
     if (ok) {
         apply_options(options, &trace, queues);
-        print_replay(options,
-                     &(struct replay_input){&trace, &nodes, queues, options->strict_order});
+        ok = print_replay(options,
+                          &(struct replay_input){&trace, &nodes, queues, options->strict_order,
+                                                 options->plot != NULL},
+                          err);
     }
     queue_config_destroy(queues);
     openb_clear(&nodes);

@@ -1,10 +1,10 @@
 #include "cmd/simulate_openb.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "cmd/flags.h"
 #include "sim/packing.h"
@@ -141,12 +141,8 @@ static bool write_plot(const struct options *options, const struct packing_resul
 
     packing_plot(&svg, title, results, count);
 
-    FILE *file = fopen(options->plot, "we");
-    bool ok = file && fputs(svg.data, file) >= 0;
+    bool ok = file_write(options->plot, svg.data, err);
 
-    ok = file && fclose(file) == 0 && ok;
-    if (!ok)
-        error_set(err, "%s: %s", options->plot, strerror(errno));
     buffer_clear(&svg);
     free(title);
     return ok;

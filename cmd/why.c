@@ -53,6 +53,24 @@ static void print_outlook(json_object *job, int64_t now)
         print_field("Why:", "muster has not given a reason yet; check that it is running");
 }
 
+static void print_standing(json_object *standing, const char *sort, const char *rivals)
+{
+    terminal_line(
+        "  %-10s%s %s is %" PRId64 " of %" PRId64 " %s that wait, %s%.2f GPUs of recent use",
+        "Standing:", sort, json_text_or_empty(standing, "name"), json_int(standing, "place", 0),
+        json_int(standing, "of", 0), rivals,
+        json_flag(standing, "belowGuarantee", false) ? "below its guarantee and with " : "with ",
+        json_object_get_double(json_key(standing, "recentGpus")));
+}
+
+static void print_standings(json_object *job)
+{
+    if (json_map(job, "userStanding"))
+        print_standing(json_map(job, "userStanding"), "user", "users");
+    JSON_EACH (each, json_array(job, "queueStandings"))
+        print_standing(each.value, "queue", "siblings");
+}
+
 static void print_timeline(json_object *job, int64_t now)
 {
     json_object *timeline = json_array(job, "timeline");
@@ -101,6 +119,7 @@ static void explain(struct client *client, json_object *job)
     print_field("Reason:", json_text(job, "reason"));
     print_field("Why:", json_text(job, "message"));
     print_outlook(job, now);
+    print_standings(job);
     print_field("Queue:", json_text(job, "queue"));
     print_field("Cluster:", json_text(job, "cluster"));
     terminal_line("  %-10s%s, of which %s bound", "Members:", format_amount(members, "total").text,

@@ -42,6 +42,7 @@ struct kueue_import {
     struct strmap cluster_queues; /* by name */
     struct strmap cohorts;        /* by name */
     struct strmap local_queues;   /* by "namespace/name" */
+    char *half_life;              /* as a property; NULL unless a Configuration gives it */
     struct names notes;
 };
 

@@ -4,6 +4,8 @@
 #include "config/queues.h"
 #include "config/reader.h"
 
+#define CONFIGURATION_KEY "controller_manager_config.yaml"
+
 struct object {
     struct kueue_import *import;
     struct reader *r; /* its subject is the object's title */
@@ -62,6 +64,7 @@ void kueue_import_destroy(struct kueue_import *import)
     strmap_clear(&import->cohorts, queue_destroy);
     strmap_clear(&import->local_queues, local_queue_destroy);
     names_clear(&import->notes);
+    free(import->half_life);
     free(import);
 }
 
@@ -295,6 +298,21 @@ static bool read_stop_policy(struct object *o, int *policy)
     return reader_word(o->r, o->spec, "stopPolicy", WORDS("None", "Hold", "HoldAndDrain"), policy);
 }
 
+static bool read_admission_scope(struct object *o, struct queue_settings *settings)
+{
+    int by_usage = 0;
+
+    if (!reader_word(o->r, yaml_get(o->spec, "admissionScope"), "admissionMode",
+                     WORDS("NoAdmissionFairSharing", "UsageBasedAdmissionFairSharing"), &by_usage))
+        return false;
+    if (by_usage) {
+        queue_settings_put(settings, "application.sort.policy", "fair");
+        NOTE(o, "UsageBasedAdmissionFairSharing became application.sort.policy fair: users take "
+                "turns by their use of GPUs, where Kueue's LocalQueues did");
+    }
+    return true;
+}
+
 static bool read_cluster_queue(struct object *o, const char *name)
 {
     struct kueue_queue *queue = kueue_add_queue(o->import, name, false);
@@ -304,12 +322,13 @@ static bool read_cluster_queue(struct object *o, const char *name)
     /* flavorFungibility only matters with several flavors, which have their own note. */
     note_other_keys(o, WORDS("cohortName", "cohort", "resourceGroups", "fairSharing", "preemption",
                              "namespaceSelector", "queueingStrategy", "stopPolicy",
-                             "flavorFungibility"));
+                             "flavorFungibility", "admissionScope"));
     if (!read_common(o, yaml_get(o->spec, "cohort") ? "cohort" : "cohortName", queue) ||
         !read_preemption(o, &queue->settings) || !read_audience(o, queue) ||
         !read_stop_policy(o, &stop) ||
         !reader_word(o->r, o->spec, "queueingStrategy", WORDS("BestEffortFIFO", "StrictFIFO"),
-                     &strict))
+                     &strict) ||
+        !read_admission_scope(o, &queue->settings))
         return false;
     if (strict) {
         queue_settings_put(&queue->settings, "reservation.delay", "0s");
@@ -401,6 +420,51 @@ static bool read_object(struct kueue_import *import, struct reader *r, const str
     return ok;
 }
 
+/* Of Kueue's own settings, only admission fair sharing bears on the queue file. */
+static bool read_configuration(struct kueue_import *import, struct reader *r,
+                               const struct yaml *node)
+{
+    const struct yaml *sharing = yaml_get(node, "admissionFairSharing");
+    const char *text = NULL;
+    struct buffer value = {0};
+    struct error cause;
+    int64_t half_life = 0;
+
+    if (!reader_text(r, sharing, "usageHalfLifeTime", &text))
+        return false;
+    if (!text)
+        return true;
+    if (!duration_parse(text, &half_life, &cause))
+        return reader_fail(r, yaml_get(sharing, "usageHalfLifeTime")->line, "usageHalfLifeTime: %s",
+                           cause.text);
+    if (half_life < SECOND_MS)
+        buffer_puts(&value, "off");
+    else
+        duration_format(&value, half_life);
+    free(import->half_life);
+    import->half_life = buffer_take(&value);
+    if (yaml_get(sharing, "resourceWeights"))
+        kueue_note(import, "Configuration",
+                   "resourceWeights has no equivalent: past use counts GPUs");
+    return true;
+}
+
+/* The ConfigMap kueue-manager-config holds it as text. */
+static bool read_embedded_configuration(struct kueue_import *import, struct reader *r,
+                                        const struct yaml *text)
+{
+    struct error cause;
+    struct yaml_file *file = yaml_parse(text->text, strlen(text->text), &cause);
+    bool ok = file || reader_fail(r, text->line, CONFIGURATION_KEY ": %s", cause.text);
+
+    r->subject = CONFIGURATION_KEY;
+    if (file && file->documents.len > 0)
+        ok = read_configuration(import, r, file->documents.items[0]);
+    r->subject = NULL;
+    yaml_destroy(file);
+    return ok;
+}
+
 /* Reads an object, or a list of them as `kubectl get -o yaml` prints. */
 static bool read_document(struct kueue_import *import, struct reader *r, const struct yaml *node)
 {
@@ -413,6 +477,11 @@ static bool read_document(struct kueue_import *import, struct reader *r, const s
     }
     if (items)
         return true;
+    if (version && text_starts_with(version, "config.kueue.x-k8s.io/"))
+        return read_configuration(import, r, node);
+    if (yaml_get_text(yaml_get(node, "data"), CONFIGURATION_KEY))
+        return read_embedded_configuration(import, r,
+                                           yaml_get(yaml_get(node, "data"), CONFIGURATION_KEY));
     if (!version && yaml_get(node, "kind"))
         return reader_fail(r, node->line, "this object has no apiVersion");
     if (!version)

@@ -268,6 +268,9 @@ static bool write_tree(struct kueue_import *import, struct kueue_queue *root, st
         buffer_puts(out, "\n");
     }
     buffer_puts(out, "partitions:\n  - name: default\n    queues:\n      - name: root\n");
+    if (import->half_life)
+        buffer_printf(out, "        properties:\n          fairshare.half-life: \"%s\"\n",
+                      import->half_life);
     write_queues(out, 8, root);
 
     struct queue_config *config = queues_parse(out->data + start, out->len - start, NULL, err);

@@ -8,6 +8,7 @@
 
 #define PROPERTIES_MAX 64
 #define PROPERTY_BYTES_MAX 256
+#define BUDGET_HOURS_MAX 1e9
 
 /* Leaves the policy alone if it fails. */
 typedef bool setter(struct queue_policy *policy, const char *text, struct error *err);
@@ -112,6 +113,44 @@ static bool set_weight(struct queue_policy *policy, const char *text, struct err
     return true;
 }
 
+static bool set_half_life(struct queue_policy *policy, const char *text, struct error *err)
+{
+    int64_t half_life = 0;
+
+    if (!set_delay_or_off(&half_life, text, err))
+        return false;
+    if (half_life < SECOND_MS)
+        return error_set(err, "\"%s\" is below 1s; write off to ignore past use", text);
+    policy->half_life = half_life;
+    return true;
+}
+
+/* Only digits and a point, since "1,500" and "1k" could each be read in two ways. Tools that
+ * rewrite YAML may give a large number an exponent. */
+static bool set_budget(struct queue_policy *policy, const char *text, struct error *err)
+{
+    char *end = NULL;
+    double hours = strtod(text, &end);
+
+    if (end == text || *end || text[strspn(text, "0123456789.eE+-")] ||
+        !(hours >= 0 && hours <= BUDGET_HOURS_MAX)) {
+        return error_set(err, "\"%s\" is not a number of GPU-hours from 0 to %.0f, such as 1500",
+                         text, BUDGET_HOURS_MAX);
+    }
+    policy->has_budget = true;
+    policy->budget = hours * HOUR_MS;
+    return true;
+}
+
+static bool set_budget_period(struct queue_policy *policy, const char *text, struct error *err)
+{
+    int index = (int)policy->budget_period;
+    bool ok = word_parse(text, period_names, &index, err);
+
+    policy->budget_period = (enum period)index;
+    return ok;
+}
+
 static bool set_admission(struct queue_policy *policy, const char *text, struct error *err)
 {
     bool hold = false;
@@ -180,6 +219,9 @@ static const struct property {
     {"preemption.delay", set_preemption_delay, .lenient = true},
     {"quota.preemption.delay", set_quota_delay, .lenient = true},
     {"weight", .set = set_weight, .own_only = true},
+    {"fairshare.half-life", .set = set_half_life},
+    {"budget.gpu-hours", .set = set_budget, .own_only = true},
+    {"budget.period", .set = set_budget_period},
     {"admission", .set = set_admission},
     {"preemption.reclaim", .set = set_reclaim},
     {"preemption.within-queue", .set = set_within_queue},

@@ -56,6 +56,19 @@ groups:
             Jobs wait in {{ $labels.queue }} although its guarantee of {{ $labels.resource }}
             covers them all.
 
+      - alert: MusterBudgetLow
+        expr: muster_queue_budget_spent_gpu_seconds / (muster_queue_budget_gpu_seconds > 0) >= 0.8
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.queue }} has used {{ $value | humanizePercentage }} of its GPU-hours for this period."
+
+      - alert: MusterUsageNotStored
+        expr: min(muster_usage_store_ok) == 0 or max(muster_usage_damaged) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Past use cannot be read or written, or some of it is damaged. muster's log says why.
+
       - alert: MusterGpusIdleWhileJobsWait
         expr: >-
           sum(muster_gpus_idle) / sum(muster_gpus) > 0.2

@@ -1,1 +1,1 @@
-muster_library(queue muster_gpu)
+muster_library(queue muster_gpu m)

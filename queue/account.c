@@ -61,8 +61,8 @@ static bool is_named_by_a_limit(const struct queue *leaf, const char *user)
 }
 
 /* Whoever may submit can make any number of service accounts, so those of a namespace count as one
- * user, with the name of their group. The caller frees the result. */
-static char *charged_user(const struct queue *leaf, const char *user)
+ * user, with the name of their group. */
+char *charged_user(const struct queue *leaf, const char *user)
 {
     if (!text_starts_with(user, SERVICE_ACCOUNT) || is_named_by_a_limit(leaf, user))
         return xstrdup(user);
@@ -113,6 +113,7 @@ void meter_clear(struct meter *meter)
     resources_clear(&meter->used);
     resources_clear(&meter->reserved);
     resources_clear(&meter->promised);
+    past_sum_release(meter->past);
 }
 
 void account_release(struct account *account)

@@ -22,6 +22,15 @@ struct account {
 struct account *account_get(struct queue_tree *tree, struct queue *leaf,
                             const struct submitter *who);
 
+/* The name under which the user is metered in the leaf, which may be NULL. The caller frees it. */
+char *charged_user(const struct queue *leaf, const char *user);
+
+/* The user's meter in the leaf. */
+static inline struct meter *account_user(const struct account *account)
+{
+    return account->meters.items[0];
+}
+
 /* Both accept NULL. */
 struct account *account_hold(struct account *account);
 void account_release(struct account *account);

@@ -14,6 +14,7 @@ struct queue_policy queue_policy_default(void)
     return (struct queue_policy){
         .sort_by_priority = true,
         .weight = 1,
+        .half_life = DEFAULT_HALF_LIFE,
         .priority_max = INT32_MAX,
         .max_grace = 10 * MINUTE_MS,
         .preemption_delay = 30 * SECOND_MS,
@@ -29,6 +30,7 @@ struct queue_policy queue_policy_inherit(const struct queue_policy *parent)
     child.priority_offset = 0;
     child.priority_fence = false;
     child.weight = 1;
+    child.has_budget = false;
     if (child.preemption == QUEUE_PREEMPTION_FENCE)
         child.preemption = QUEUE_PREEMPTION_DEFAULT;
     return child;

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/calendar.h"
 #include "base/resources.h"
 #include "base/strmap.h"
 #include "base/vec.h"
@@ -14,6 +15,8 @@
 #define QUEUE_NAME_RULE "1 to 64 letters, digits or characters of _:#/@-"
 /* Levels in a path, root included. */
 #define QUEUE_DEPTH_MAX 16
+
+#define DEFAULT_HALF_LIFE (168 * HOUR_MS)
 
 enum queue_sort {
     QUEUE_SORT_FIFO,
@@ -49,6 +52,11 @@ struct queue_policy {
     bool priority_fence;     /* not inherited */
     double weight;           /* above 0; not inherited */
     bool hold;               /* admits nothing; true for every queue below a held one */
+
+    int64_t half_life; /* of the past use of its children, or users; TIME_NEVER = off */
+    bool has_budget;   /* not inherited */
+    double budget;     /* GPU-milliseconds for each period */
+    enum period budget_period;
 
     enum queue_preemption preemption; /* a fence is not inherited */
     enum queue_reclaim reclaim;

@@ -4,6 +4,7 @@
 
 #include <assert.h>
 
+#include "queue/fair_share.h"
 #include "queue/share.h"
 
 /* If many classes are ready, a walk in order soon meets one. If few are, it is quicker to gather
@@ -35,6 +36,13 @@ static int compare_ranks(const struct queue *within, const struct rank *a, const
 bool rank_is_ahead(const struct queue *leaf, const struct rank *a, const struct rank *b)
 {
     return compare_ranks(leaf, a, b) < 0;
+}
+
+bool waiter_is_ahead(const struct waiter *a, const struct waiter *b)
+{
+    const struct rank ranks[] = {waiter_rank(a), waiter_rank(b)};
+
+    return rank_is_ahead(a->eqclass->leaf, &ranks[0], &ranks[1]);
 }
 
 static bool waiter_before(const struct heap_handle *a, const struct heap_handle *b)
@@ -96,7 +104,7 @@ static void rerank_class(struct queue_tree *tree, struct eqclass *eqclass)
     }
     eqclass->head = head;
     if (head) {
-        eqclass->rank = head->rank;
+        eqclass->rank = waiter_rank(head);
 
         size_t place = eqclass_place(eqclass);
 
@@ -137,6 +145,8 @@ void eqclass_join(struct queue_tree *tree, struct eqclass *eqclass, struct waite
 
     waiter->eqclass = eqclass;
     eqclass->waiters.before = waiter_before;
+    if (!was_listed)
+        eqclass->rank.share = user_standing(tree, eqclass->user);
     heap_put(&eqclass->waiters, &waiter->handle);
     rerank_class(tree, eqclass);
     if (!was_listed)
@@ -180,7 +190,7 @@ static void rerank_queue(struct queue_tree *tree, struct queue *queue)
     queue->rank =
         queue->classes.len ? queue->classes.items[0]->rank : queue->contenders.items[0]->rank;
     queue->rank.priority = queue_lift_priority(queue, queue->rank.priority);
-    queue->rank.share = queue_share(tree, queue);
+    queue->rank.share = queue_standing(tree, queue);
     tree->claims_changed |= had_claim != (queue->rank.share < 0);
 
     size_t place = contender_place(queue);
@@ -189,10 +199,32 @@ static void rerank_queue(struct queue_tree *tree, struct queue *queue)
     queue->parent->parked_contenders = MIN(queue->parent->parked_contenders, place);
 }
 
+/* Few classes change places at a time, so this sorts by insertion. */
+static void rerank_users(struct queue_tree *tree, struct queue *leaf)
+{
+    struct eqclass **classes = leaf->classes.items;
+
+    for (size_t i = 0; i < leaf->classes.len; i++) {
+        struct eqclass *eqclass = classes[i];
+        size_t place = i;
+
+        eqclass->rank.share = user_standing(tree, eqclass->user);
+        for (; place && rank_is_ahead(leaf, &eqclass->rank, &classes[place - 1]->rank); place--)
+            classes[place] = classes[place - 1];
+        if (place == i)
+            continue;
+        classes[place] = eqclass;
+        leaf->parked_classes = MIN(leaf->parked_classes, place);
+        leaf_recheck_blocking(tree, leaf);
+    }
+}
+
 void order_update(struct queue_tree *tree)
 {
     LIST_EACH (changed, &tree->unranked, struct queue, unranked) {
         list_remove(&changed->unranked);
+        if (changed->settings.policy.sort == QUEUE_SORT_FAIR)
+            rerank_users(tree, changed);
         for (struct queue *queue = changed; queue->parent; queue = queue->parent)
             rerank_queue(tree, queue);
     }
@@ -256,7 +288,7 @@ bool rank_is_behind_leaf(const struct queue_tree *tree, const struct queue *leaf
         if (queue->contends)
             own = queue->rank;
         own.priority = priority;
-        own.share = queue_share(tree, queue);
+        own.share = queue_standing(tree, queue);
     }
     return rank_is_ahead(ancestor, rank_within(ancestor, other->classes.items[0]), &own);
 }

@@ -2,9 +2,9 @@
  * same in every run.
  *
  * Gangs of one leaf that ask for the same thing form an equivalence class, and only its head is
- * tried. Classes are ranked within their leaf by priority and then age, and queues among their
- * siblings by guarantee, priority and then share. A class that does not fit is parked on a
- * waitlist. */
+ * tried. Classes are ranked within their leaf by priority, their user's standing and then age, and
+ * queues among their siblings by guarantee, priority and then standing. A class that does not fit
+ * is parked on a waitlist. */
 #ifndef MUSTER_QUEUE_ORDER_H
 #define MUSTER_QUEUE_ORDER_H
 
@@ -18,15 +18,25 @@ struct waiter {
     struct heap_handle handle;
 };
 
-/* An equivalence class. Start from a zeroed struct with `leaf` set. It is in its leaf's `classes`
- * while it has waiters. */
+/* An equivalence class. Start from a zeroed struct with `leaf` and `user` set. It is in its leaf's
+ * `classes` while it has waiters. */
 struct eqclass {
     struct queue *leaf;
+    struct meter *user; /* there */
     struct waitlist_entry entry;
-    struct rank rank; /* its head's */
+    struct rank rank; /* its head's, with its user's standing as the share */
     struct waiter *head;
     struct heap waiters;
 };
+
+/* The waiter's place among all in its leaf. It must be in a class. */
+static inline struct rank waiter_rank(const struct waiter *waiter)
+{
+    struct rank rank = waiter->rank;
+
+    rank.share = waiter->eqclass->rank.share;
+    return rank;
+}
 
 /* A class is ready to be tried when its first waiter joins. */
 void eqclass_join(struct queue_tree *tree, struct eqclass *eqclass, struct waiter *waiter);
@@ -56,6 +66,7 @@ void leaf_recheck_blocking(struct queue_tree *tree, struct queue *leaf);
 
 /* Whether `a` is ahead of `b` in this leaf. */
 bool rank_is_ahead(const struct queue *leaf, const struct rank *a, const struct rank *b);
+bool waiter_is_ahead(const struct waiter *a, const struct waiter *b);
 
 /* A queue is ranked by the priority of its first gang, which the gangs behind that one may lack.
  * These two judge a gang of `leaf` by its own, as of the last update. It need not be queued. */
@@ -66,7 +77,7 @@ bool rank_is_behind_leaf(const struct queue_tree *tree, const struct queue *leaf
 /* Brings the ranks up to date with the queues' use. */
 void order_update(struct queue_tree *tree);
 
-/* For when the cluster's capacity has changed. */
+/* For when the cluster's capacity has changed, or past use has faded. */
 void order_invalidate(struct queue_tree *tree);
 
 /* Offers the ready classes in order until `try` returns true or makes another ready, and returns

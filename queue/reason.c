@@ -12,6 +12,7 @@ const char *reason_name(enum reason reason)
         [REASON_EXCEEDS_QUEUE] = "ExceedsQueue",
         [REASON_TOO_MANY_JOBS] = "TooManyJobs",
         [REASON_USER_LIMIT] = "UserLimit",
+        [REASON_OVER_BUDGET] = "OverBudget",
         [REASON_RESOURCE_QUOTA] = "ResourceQuota",
         [REASON_GUARANTEED] = "Guaranteed",
         [REASON_NEVER_FITS] = "NeverFits",

@@ -12,6 +12,7 @@ enum reason {
     REASON_EXCEEDS_QUEUE, /* larger than the queue's maximum, even alone */
     REASON_TOO_MANY_JOBS,
     REASON_USER_LIMIT,
+    REASON_OVER_BUDGET,
     REASON_RESOURCE_QUOTA,
     REASON_GUARANTEED, /* it may not borrow, and what is idle is guaranteed to other queues */
     REASON_NEVER_FITS,

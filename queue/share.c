@@ -3,6 +3,7 @@
 #include "queue/share.h"
 
 #include "gpu/resource.h"
+#include "queue/fair_share.h"
 
 /* Advertised GPU units may be slices of any size, so shares count muster/gpu in their place. */
 static bool counts_in_share(uint32_t id)
@@ -106,7 +107,7 @@ static double share_at(const struct queue_tree *tree, const struct queue *queue,
 {
     while (queue != ancestor && queue->parent != ancestor)
         queue = queue->parent;
-    return queue_share(tree, queue);
+    return queue_standing(tree, queue);
 }
 
 int queue_compare_claims(const struct queue_tree *tree, const struct queue *a,

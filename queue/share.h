@@ -5,8 +5,8 @@
 
 #include "queue/tree.h"
 
-/* Lower goes first among siblings. From -1 to 0 while the queue is below its guarantee; after that
- * the dominant share of the cluster that it borrows, divided by its weight. */
+/* What the queue uses now. From -1 to 0 while it is below its guarantee; after that the dominant
+ * share of the cluster that it borrows, divided by its weight. */
 double queue_share(const struct queue_tree *tree, const struct queue *queue);
 
 /* The largest fraction of the cluster that `cost` is of any resource, GPUs counted as devices. */

@@ -16,6 +16,7 @@ static struct queue *queue_add(struct queue_tree *tree, struct queue *parent, co
     strmap_put(&tree->by_path, path, queue);
     queue->parent = parent;
     queue->meter.queue = queue;
+    queue->meter.past = past_sum_get(&tree->past, path, NULL);
     queue->origin = QUEUE_DRAINING;
     queue->settings.policy = queue_policy_default();
     tree->unconfigured++;
@@ -59,6 +60,7 @@ void queue_tree_destroy(struct queue_tree *tree)
     STRMAP_EACH (each, &tree->by_path)
         queue_free(tree, each.value);
     waitlist_clear(&tree->untried);
+    past_use_clear(&tree->past);
     queue_config_destroy(tree->config);
     resources_clear(&tree->capacity);
     free(tree);
@@ -90,6 +92,7 @@ void meter_configure(struct meter *meter)
 static void apply_settings(struct queue_tree *tree, struct queue *queue)
 {
     tree->epoch++;
+    tree->least_half_life = MIN(tree->least_half_life, queue->settings.policy.half_life);
     meter_configure(&queue->meter);
     meter_wake(tree, &queue->meter);
     STRMAP_EACH (user, &queue->users)
@@ -125,6 +128,8 @@ void queue_tree_configure(struct queue_tree *tree, struct queue_config *config)
         list_append(&tree->idle, &queue->idle);
     }
     configure(tree, NULL, config->root);
+    past_use_configure(&tree->past, config);
+    tree->least_half_life = TIME_NEVER;
     STRMAP_EACH (each, &tree->by_path)
         apply_settings(tree, each.value);
     queue_config_destroy(tree->config);

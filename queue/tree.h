@@ -5,6 +5,7 @@
 #define MUSTER_QUEUE_TREE_H
 
 #include "base/strmap.h"
+#include "queue/past_use.h"
 #include "queue/placement.h"
 #include "queue/waitlist.h"
 
@@ -30,6 +31,7 @@ struct meter {
     struct resources promised; /* the part of `reserved` for which others have been evicted */
     int64_t jobs;
     int64_t promised_jobs;
+    struct past_sum *past; /* a queue's always has one, and a user's once it takes turns */
 
     const struct resources *max; /* NULL if there is no limit */
     int64_t max_jobs;            /* 0 if there is none */
@@ -92,6 +94,10 @@ struct queue_tree {
     struct strmap accounts;
     size_t unconfigured;
     struct resources capacity; /* of the whole cluster, physical GPUs included */
+
+    struct past_use past;
+    int64_t ranked_at; /* the moment for which past use is read */
+    int64_t least_half_life;
 
     /* Rises whenever the same request might be placed differently, and when an account ends. */
     uint64_t epoch;

@@ -17,6 +17,25 @@ double gpu_clock_read(const struct gpu_clock *clock, int64_t now)
            (double)clock->held / GPU_WHOLE * (double)MAX(now - clock->counted_at, 0);
 }
 
+void use_memory_copy(struct use_memory *to, const struct use_memory *from)
+{
+    use_memory_clear(to);
+    to->until = from->until;
+    VEC_EACH (step, &from->steps) {
+        VEC_PUSH(&to->steps, *step);
+        atom_hold(step->queue);
+        atom_hold(step->product);
+    }
+}
+
+void use_memory_clear(struct use_memory *memory)
+{
+    VEC_EACH (step, &memory->steps)
+        ATOMS_RELEASE(step->queue, step->product);
+    VEC_CLEAR(&memory->steps);
+    memory->until = 0;
+}
+
 uint32_t role_sizes_get(const struct role_sizes *sizes, const char *role)
 {
     VEC_EACH (size, sizes) {
@@ -88,6 +107,7 @@ void gang_memory_clear(struct gang_memory *memory)
     role_sizes_clear(&memory->seats);
     reservation_memory_clear(&memory->reservation);
     gang_setbacks_clear(&memory->setbacks);
+    use_memory_clear(&memory->use);
     *memory = (struct gang_memory){0};
 }
 

@@ -64,6 +64,28 @@ struct gpu_clock {
 
 double gpu_clock_read(const struct gpu_clock *clock, int64_t now);
 
+/* One of the gang's steps of queue/past_use.h. Its strings are atoms, and never NULL. */
+struct use_step {
+    const char *queue;
+    const char *product;
+    int64_t time;
+    int64_t gpus;
+    double lost_ms;
+};
+
+/* Beyond so many, the oldest are joined in a way that keeps their total. */
+#define USE_STEPS_MAX 32
+
+/* What its pods have used that the stored totals may lack. A pod that vanishes takes its times
+ * along, so they are kept here. */
+struct use_memory {
+    int64_t until; /* the steps are complete up to then; 0 if it has used nothing */
+    VEC(struct use_step) steps;
+};
+
+void use_memory_copy(struct use_memory *to, const struct use_memory *from);
+void use_memory_clear(struct use_memory *memory);
+
 struct role_size {
     const char *role;
     uint32_t members;
@@ -113,8 +135,9 @@ struct gang_memory {
     struct reservation_memory reservation;
     struct gang_setbacks setbacks;
     struct gpu_clock clock;
-    uint32_t untraced; /* changes to the clock, in this process, of which no pod is evidence */
-    bool is_stopping;  /* what the clock has as held is only pods of an attempt that is over */
+    uint32_t untraced;     /* changes to the clock, in this process, of which no pod is evidence */
+    bool is_stopping;      /* what the clock has as held is only pods of an attempt that is over */
+    struct use_memory use; /* see sched_gang_use() */
 };
 
 void gang_setbacks_copy(struct gang_setbacks *to, const struct gang_setbacks *from);

@@ -1,6 +1,7 @@
 /* sched.c - a run: settles the gangs that events have marked, then admits, grows and preempts until
  * nothing more changes, and binds last. */
 #include "base/atom.h"
+#include "queue/fair_share.h"
 #include "sched/admission/admit.h"
 #include "sched/admission/terms.h"
 #include "sched/admission/waiting.h"
@@ -23,6 +24,8 @@
 #include "sched/reservation/blocking.h"
 #include "sched/reservation/reserve.h"
 #include "sched/reservation/restore.h"
+#include "sched/usage/accrual.h"
+#include "sched/usage/spending.h"
 
 /* Waitlists say when a gang may fit, not when its reason has gone out of date. So every class is
  * tried again some time after a change: later when many wait, since a new reason is a status
@@ -64,6 +67,7 @@ struct sched *sched_create(const struct sched_options *options)
     sched->lists.timers.before = wakes_sooner;
     sched->epoch = sched->fit_epoch = 1;
     sched->admission.refresh_at = sched->preemption.review_at = TIME_NEVER;
+    sched->accrual.renews_at = TIME_NEVER;
     return sched;
 }
 
@@ -86,6 +90,7 @@ void sched_destroy(struct sched *sched)
     spaces_clear(sched);
     waitlist_clear(&sched->freed);
     waitlist_clear(&sched->moved);
+    waitlist_clear(&sched->accrual.renewed);
     waitlist_clear(&sched->lists.tiers);
     rooms_clear(&sched->rooms);
     queue_tree_destroy(sched->tree);
@@ -316,13 +321,25 @@ static bool give_out_room(struct sched *sched)
            (admit_next(sched) || grow_gangs(sched) || preempt_review(sched));
 }
 
+static void follow_past_use(struct sched *sched)
+{
+    accrual_count(sched);
+    spending_review(sched);
+    if (standings_are_stale(sched->tree)) {
+        sched->tree->ranked_at = sched->tree->past.now;
+        order_invalidate(sched->tree);
+    }
+}
+
 void sched_run(struct sched *sched, int64_t now)
 {
     sched->now = MAX(sched->now, now);
     sched->runs++;
+    past_use_set_time(&sched->tree->past, sched->now);
     fire_timers(sched);
     nodes_settle(sched);
     settle(sched);
+    follow_past_use(sched);
     if (sched->admission.refresh_at <= sched->now)
         refresh(sched);
 
@@ -331,6 +348,7 @@ void sched_run(struct sched *sched, int64_t now)
     } while (offer_room_to_lost_members(sched) || give_out_room(sched));
 
     launch_bind_arrivals(sched);
+    accrual_count(sched);
     clocks_advance(sched);
     wake_turned_away(sched);
     order_update(sched->tree);
@@ -342,7 +360,9 @@ void sched_run(struct sched *sched, int64_t now)
 int64_t sched_deadline(const struct sched *sched)
 {
     const struct heap_handle *first = heap_first(&sched->lists.timers);
-    int64_t deadline = sched->admission.refresh_at;
+    int64_t deadline = spending_deadline(sched);
+
+    deadline = MIN(deadline, sched->admission.refresh_at);
 
     if (!sched->lists.unstored.len)
         deadline = MIN(deadline, MIN(sched->preemption.review_at, blocking_next_turn(sched)));

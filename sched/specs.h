@@ -56,6 +56,7 @@ struct gang_spec {
     bool is_array;      /* its members do not need each other, and take turns with other gangs */
     bool never_borrows; /* it may not use what is guaranteed to other queues */
     bool runs_once;     /* no member may have a second pod while the first may still run */
+    bool replaces;      /* it takes the place of a gang that has run, so no budget stops it */
 
     const struct role_spec *roles;
     size_t role_count;

@@ -62,6 +62,15 @@ enum refusal_news {
     NEWS_FRESH,
 };
 
+/* Kept by usage/accrual.c, like struct gang_use. */
+struct pod_use {
+    struct past_line *line; /* NULL unless it is being counted */
+    int64_t gpus;
+    int64_t from; /* it counts from no earlier; TIME_NEVER for when it is next looked at */
+    bool is_over;
+    struct link changed; /* in its gang's list */
+};
+
 struct pod {
     const char *uid;
     char *name;
@@ -106,6 +115,7 @@ struct pod {
     int64_t bind_by;       /* for one that joins a running gang; 0 until set */
 
     struct seat seat;
+    struct pod_use use;
 };
 
 /* What has happened to a member, beyond what its seat and pod show. */
@@ -179,6 +189,7 @@ struct gang_terms {
     bool never_victim;
     bool is_array;
     bool never_borrows;
+    bool replaces;
     bool runs_once;
     bool winds_down;
     bool stores_requeues;
@@ -208,6 +219,15 @@ struct gang_charge {
     int64_t traced;    /* what a restart would find that it holds */
     int64_t stored_at; /* up to when the stored clock has counted */
     int64_t store_by;  /* 0 unless storing it has been put off */
+};
+
+struct gang_use {
+    struct past_line *line;         /* the latest; NULL if it has used nothing */
+    VEC(struct past_step) steps;    /* by time */
+    struct list changed;            /* pods that are to be looked at */
+    VEC(struct past_step) departed; /* the ends of pods that have left it; a time of 0 is now */
+    struct use_memory recalled;     /* until the first run */
+    struct link uncounted;
 };
 
 /* Whether the `memory` of a gang's spec still counts. */
@@ -282,6 +302,7 @@ struct gang {
 
     struct gang_terms terms;
     struct gang_charge charge;
+    struct gang_use use;
     struct gang_attempt attempt;
     struct gang_setbacks setbacks;
     struct gang_wait wait;
@@ -346,6 +367,15 @@ struct preemption {
     int64_t review_at;
 };
 
+/* Kept by usage/. */
+struct accrual {
+    struct list uncounted;   /* gangs with news of their pods' times */
+    int64_t cut_at;          /* the latest moment whose totals the caller has taken */
+    int64_t stored_to;       /* the latest that it is known to have stored */
+    struct waitlist renewed; /* ticks when a budget may have */
+    int64_t renews_at;
+};
+
 /* What the extender's filter remembers. Kept by launch/verbs.c. */
 struct filter {
     struct strmap turned_away;            /* pods that were kept off held room, by UID */
@@ -398,6 +428,7 @@ struct sched {
 
     struct gang_lists lists;
     struct admission admission;
+    struct accrual accrual;
     struct reserving reserving;
     struct preemption preemption;
     struct filter filter;

@@ -1,1 +1,1 @@
-muster_library(sim muster_sched muster_config muster_net)
+muster_library(sim muster_usage muster_sched muster_config muster_net)

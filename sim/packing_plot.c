@@ -1,32 +1,12 @@
 /* packing_plot.c - draws the results of the packing experiment. Below the first load shown, every
  * policy places nearly every pod. */
 #include "sim/packing.h"
+#include "sim/svg.h"
 
 enum {
     FIRST_LOAD = 70,
-    WIDTH = 720,
-    HEIGHT = 420,
-    LEFT = 60,
-    RIGHT = 550,
-    TOP = 40,
-    BOTTOM = 370,
     GRID_LINES = 5,
 };
-
-/* Okabe and Ito's colours, which colour-blind readers can tell apart, and grey. */
-static const char *const colours[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
-                                      "#e69f00", "#56b4e9", "#000000", "#999999"};
-
-/* Keeps to ASCII, since a file's name need not be valid UTF-8. */
-static void put_text(struct buffer *out, const char *text)
-{
-    for (; *text; text++) {
-        if (strchr("<>&", *text))
-            buffer_printf(out, "&#%d;", *text);
-        else
-            buffer_append(out, *text >= ' ' && *text <= '~' ? text : "?", 1);
-    }
-}
 
 static double x_of(int load)
 {
@@ -66,28 +46,17 @@ static void draw_axes(struct buffer *out, int most_idle)
                       x_of(load), TOP, BOTTOM, load == 100 ? "#888" : "#ddd", x_of(load),
                       BOTTOM + 18, load);
     }
-    buffer_printf(out,
-                  "<text x='%d' y='%d' text-anchor='middle'>GPUs asked for (%% of the cluster)"
-                  "</text>\n<text transform='translate(18 %d) rotate(-90)' text-anchor='middle'>"
-                  "GPUs idle (%%)</text>\n",
-                  (LEFT + RIGHT) / 2, HEIGHT - 10, (TOP + BOTTOM) / 2);
+    svg_name_axes(out, "GPUs asked for (% of the cluster)", "GPUs idle (%)");
 }
 
 static void draw_curve(struct buffer *out, const struct packing_result *result, size_t index,
                        int most_idle)
 {
-    const char *colour = colours[index % ARRAY_LEN(colours)];
-    int legend = TOP + 10 + 22 * (int)index;
-
-    buffer_printf(out, "<polyline fill='none' stroke='%s' stroke-width='2' points='", colour);
+    svg_begin_curve(out, index);
     for (int load = FIRST_LOAD; load <= PACKING_LOAD_MAX; load++)
         buffer_printf(out, "%.1f,%.1f ", x_of(load),
                       y_of(100 - result->allocated[load], most_idle));
-    buffer_printf(out,
-                  "'/>\n<path d='M%d %dh20' stroke='%s' stroke-width='3'/><text x='%d' y='%d'>",
-                  RIGHT + 16, legend, colour, RIGHT + 42, legend + 4);
-    put_text(out, result->name);
-    buffer_puts(out, "</text>\n");
+    svg_end_curve(out, index, result->name);
 }
 
 void packing_plot(struct buffer *out, const char *title, const struct packing_result *results,
@@ -95,16 +64,9 @@ void packing_plot(struct buffer *out, const char *title, const struct packing_re
 {
     int most_idle = axis_top(results, count);
 
-    buffer_printf(out,
-                  "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 %d %d' "
-                  "font-family='sans-serif' font-size='13'>\n"
-                  "<rect width='100%%' height='100%%' fill='white'/>\n"
-                  "<text x='%d' y='24' font-weight='bold'>",
-                  WIDTH, HEIGHT, LEFT);
-    put_text(out, title);
-    buffer_puts(out, "</text>\n");
+    svg_begin(out, title);
     draw_axes(out, most_idle);
     for (size_t i = 0; i < count; i++)
         draw_curve(out, &results[i], i, most_idle);
-    buffer_puts(out, "</svg>\n");
+    svg_end(out);
 }

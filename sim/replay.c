@@ -8,10 +8,11 @@
 #include "base/duration.h"
 #include "base/heap.h"
 #include "sched/sched.h"
+#include "sched/usage.h"
 #include "sched/view.h"
 
-/* Virtual time starts here, because the scheduler reads a time of 0 as unknown. */
-#define START_MS HOUR_MS
+/* A trace without dates begins on Monday, 1 January 2024, with a new period for every budget. */
+#define UNDATED_START_MS INT64_C(1704067200000)
 
 struct uid {
     char text[40];
@@ -56,9 +57,16 @@ static const struct trace_job *traced(const struct replay *r, size_t index)
     return &r->input->trace->jobs.items[index];
 }
 
+static int64_t first_arrival(const struct trace *trace)
+{
+    int64_t first = trace->jobs.items[0].submit;
+
+    return first >= YEAR_MS ? first : UNDATED_START_MS;
+}
+
 static int64_t arrival(const struct replay *r, size_t index)
 {
-    return START_MS + traced(r, index)->submit - traced(r, 0)->submit;
+    return first_arrival(r->input->trace) + traced(r, index)->submit - traced(r, 0)->submit;
 }
 
 static bool ends_before(const struct heap_handle *left, const struct heap_handle *right)
@@ -202,6 +210,7 @@ static void bind_pod(struct replay *r, const struct action *action)
     struct pod_spec pod = member_pod(r, job, (uint32_t)strtoul(rest + 1, NULL, 10), &uid);
 
     pod.node = pod.pinned = action->node;
+    pod.started_at = r->now - r->now % SECOND_MS;
     sched_bind_done(r->sched, action->uid, BIND_SUCCEEDED, NULL);
     sched_put_pod(r->sched, &pod);
     if (++job->bound == member_count(job))
@@ -246,7 +255,7 @@ static void end_due_jobs(struct replay *r)
 {
     for (struct job *job; (job = next_to_end(r)) && job->end <= r->now;) {
         r->result->outcomes.items[job->index].finished = true;
-        r->result->span = r->now - START_MS;
+        r->result->span = r->now - arrival(r, 0);
         r->result->contended = r->contended;
         r->result->contended_gpu_time = r->contended_gpu_time;
         r->finished++;
@@ -323,6 +332,13 @@ static void explain_leftovers(struct replay *r)
     }
 }
 
+static void add_use(void *days, const struct use_key *key, int64_t day, double gpu_ms,
+                    double lost_ms)
+{
+    usage_day_add(usage_days_get(days, day), &(struct use_key){key->queue, "", "", ""}, gpu_ms,
+                  lost_ms);
+}
+
 void replay_run(const struct replay_input *input, struct replay_result *result)
 {
     const struct sched_options options = sched_default_options();
@@ -331,13 +347,15 @@ void replay_run(const struct replay_input *input, struct replay_result *result)
         .input = input,
         .result = result,
         .sched = sched_create(&options),
-        .now = START_MS,
+        .now = first_arrival(input->trace),
         .jobs = xcalloc(count, sizeof(struct job *)),
         .ends = {.before = ends_before},
     };
 
     while (result->outcomes.len < count)
         VEC_ADD(&result->outcomes);
+    if (input->keeps_days)
+        sched_report_use(r.sched, add_use, &result->days);
     sched_set_queues(r.sched, queue_config_copy(input->queues));
     VEC_EACH (node, &input->nodes->nodes) {
         struct node_spec spec = {0};
@@ -367,5 +385,6 @@ void replay_result_clear(struct replay_result *result)
         atom_release(outcome->queue);
     VEC_CLEAR(&result->outcomes);
     free(result->first_stuck);
+    usage_days_clear(&result->days);
     *result = (struct replay_result){0};
 }

@@ -9,6 +9,7 @@
 #include "queue/reason.h"
 #include "sim/openb.h"
 #include "sim/trace.h"
+#include "usage/totals.h"
 
 struct replay_input {
     const struct trace *trace;
@@ -17,6 +18,8 @@ struct replay_input {
 
     /* A baseline: the scheduler sees a job only once every earlier one has started. */
     bool strict_order;
+
+    bool keeps_days;
 };
 
 /* What became of one job. Times are milliseconds. */
@@ -36,6 +39,7 @@ struct replay_result {
     int64_t contended;            /* how much of that some job was waiting */
     double contended_gpu_time;    /* GPUs in use over that time, in GPU-milliseconds */
     double reserved_gpu_time;     /* GPUs idle under a reservation, likewise */
+    struct usage_days days;       /* each queue's use; only with `keeps_days` */
 };
 
 /* Fills a zeroed result. */

@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "sched/sched.h"
+#include "sched/usage.h"
+#include "workload/use_record.h"
 
 /* Fields may be added within a version. It changes only if a field's meaning does. */
 #define RECORD_VERSION 1
@@ -54,6 +56,7 @@ static const struct field {
     FIELD("reservedUntil", TIME, gang.reservation.until),
     FIELD("countedAt", TIME, gang.clock.counted_at),
     FIELD("stopping", FLAG, gang.is_stopping),
+    FIELD("usedUntil", TIME, gang.use.until),
     FIELD("setbackMessage", TEXT, gang.setbacks.text),
     FIELD("sentBack", FLAG, gang.setbacks.sent_back),
     FIELD("failedAttempts", COUNT, gang.setbacks.failures),
@@ -76,6 +79,7 @@ static const struct field {
     FIELD("lastValid", TEXT, last_valid),
     FIELD("revision", NUMBER, revision),
     FIELD("paused", FLAG, paused),
+    FIELD("replaces", FLAG, replaces),
     FIELD("array", FLAG, is_array),
     FIELD("closed", FLAG, closed),
     FIELD("timedOut", FLAG, timed_out),
@@ -123,6 +127,7 @@ static void read_source(struct job_record *record, json_object *source)
         read_field(&fields[i], json_key(source, fields[i].key), (char *)record + fields[i].offset);
     record->gang.clock.gpu_ms = (double)sane(json_key(source, "gpuMillis"), MILLISECONDS_MAX);
     record->gang.clock.held = sane(json_key(source, "milliGpus"), INT32_MAX) * (GPU_WHOLE / 1000);
+    use_steps_read(&record->gang.use, json_array(source, "use"));
     JSON_EACH (each, json_array(source, "counted"))
         VEC_PUSH(&record->counted, atom_get(json_text_or_empty(each.value, "")));
     JSON_EACH (each, json_array(source, "reservedNodes"))
@@ -205,6 +210,8 @@ void job_record_write(const struct job_record *record, const char *uid, json_obj
         write_field(&fields[i], (const char *)record + fields[i].offset, out);
     set_number(out, "gpuMillis", (int64_t)record->gang.clock.gpu_ms);
     set_number(out, "milliGpus", record->gang.clock.held / (GPU_WHOLE / 1000));
+    VEC_EACH (step, &record->gang.use.steps)
+        json_push(json_ensure_array(out, "use"), use_step_json(step));
     VEC_EACH (pod, &record->counted)
         json_push_text(json_ensure_array(out, "counted"), *pod);
     VEC_EACH (node, &record->gang.reservation.nodes)
@@ -222,14 +229,14 @@ void job_record_write(const struct job_record *record, const char *uid, json_obj
     json_free(out);
 }
 
-bool job_record_follow(struct job_record *record, const struct sched *sched, const char *uid,
-                       int64_t now)
+bool job_record_follow(struct job_record *record, struct sched *sched, const char *uid, int64_t now)
 {
     struct gang_memory old = record->gang;
     struct gpu_clock *clock = &record->gang.clock;
 
     record->gang = (struct gang_memory){0};
     sched_gang_memory(sched, uid, &record->gang);
+    sched_gang_use(sched, uid, now, &record->gang.use);
     *clock = (struct gpu_clock){gpu_clock_read(clock, now), now, clock->held};
 
     bool is_news = gang_memory_is_outdated(&old, &record->gang);

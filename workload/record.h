@@ -49,6 +49,7 @@ struct job_record {
     /* Of any other workload. */
     int64_t revision; /* of the records on a group's pods, the highest counts */
     bool paused;
+    bool replaces;             /* it is a replica in the place of one that has run */
     bool is_array;             /* it was one when it was admitted, or since */
     bool closed;               /* no more room is held for pods that have yet to come */
     bool timed_out;            /* YuniKorn's time-out ran out while it waited */
@@ -63,7 +64,7 @@ bool job_record_read(struct job_record *record, json_object *object, struct erro
 void job_record_write(const struct job_record *record, const char *uid, json_object *patch);
 
 /* Takes the core's latest memory of the gang. Returns whether that has to be stored. */
-bool job_record_follow(struct job_record *record, const struct sched *sched, const char *uid,
+bool job_record_follow(struct job_record *record, struct sched *sched, const char *uid,
                        int64_t now);
 
 bool job_record_has_counted(const struct job_record *record, const char *pod_uid);

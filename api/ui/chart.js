@@ -1,8 +1,8 @@
-// GPU use over time: an area per queue, and below it what was waiting.
+// GPU use over time, as stacked areas: of the last hours by queue, and of past days.
 
 import { queueColor } from "./colors.js";
 import { h, redraw } from "./dom.js";
-import { number, percent } from "./format.js";
+import { hours, number, percent } from "./format.js";
 import { swatch } from "./widgets.js";
 
 const WIDTH = 1000;
@@ -194,5 +194,34 @@ export function historyChart(points) {
       cursor !== undefined && h("div.cursor", { style: { left: percent(cursor, 1) } }),
     ),
     legend([...series, waiting], index, cursor === undefined ? "Now" : clock(times[index], true)),
+  ];
+}
+
+/**
+ * @param {Series[]} series GPU-hours on each day
+ * @param {string[]} dates of those days
+ */
+export function dailyChart(series, dates) {
+  const places = dates.map((_, i) => i / dates.length);
+  const totals = dates.map((_, i) => series.reduce((sum, { values }) => sum + values[i], 0));
+  const top = Math.max(0.01, ...totals);
+  const index = Math.min(dates.length - 1, Math.floor((cursor ?? 1) * dates.length));
+  const step = Math.ceil(dates.length / 5);
+  const labels = dates.map((date, i) => {
+    const style = { left: percent(i + 0.5, dates.length) };
+    return i % step === 0 && h("span", { style }, date.slice(5));
+  });
+  const entries = series.map(({ name, color, values }) =>
+    h("span", {}, swatch(color), name, h("b", {}, hours(values[index]))),
+  );
+  return [
+    h(
+      "div.chart.daily",
+      CURSOR_PROPS,
+      plot("use", "GPU-hours a day", top, roundValues(top), stackedAreas(places, series, top)),
+      h("div.times", {}, labels),
+      cursor !== undefined && h("div.cursor", { style: { left: percent(cursor, 1) } }),
+    ),
+    h("div.legend", {}, h("span.when", {}, dates[index].slice(5)), entries),
   ];
 }

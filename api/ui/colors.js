@@ -7,11 +7,16 @@ const PALETTE_SIZE = 12;
 /** @type {Map<string, number>} */
 const assigned = new Map();
 
+/** @param {number} index of something that is no queue */
+export function paletteColor(index) {
+  return `var(--queue-${index % PALETTE_SIZE})`;
+}
+
 /** @param {string | undefined} queue */
 export function queueColor(queue) {
   if (!queue) return "var(--no-queue)";
   if (!assigned.has(queue)) assigned.set(queue, assigned.size % PALETTE_SIZE);
-  return `var(--queue-${assigned.get(queue)})`;
+  return paletteColor(assigned.get(queue) ?? 0);
 }
 
 /**

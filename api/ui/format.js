@@ -107,3 +107,18 @@ export function moment(time) {
 export function words(code) {
   return code.replace(/(?<=[a-z])[A-Z](?=[a-z])/g, (letter) => ` ${letter.toLowerCase()}`);
 }
+
+/** @param {number} value GPU-hours, with fewer digits the more there are */
+export function hours(value) {
+  return value >= 100 ? number(Math.round(value)) : (value >= 1 ? ROUGH : NUMBER).format(value);
+}
+
+/**
+ * @param {Api.Standing} standing
+ * @param {string} rivals such as "siblings"
+ */
+export function describeStanding({ place, of, recentGpus, belowGuarantee }, rivals) {
+  const use = `${plural(Math.round(recentGpus * 100) / 100, "GPU")} of recent use`;
+  const cause = belowGuarantee ? `below its guarantee and with ${use}` : `with ${use}`;
+  return `${ordinal(place)} of ${number(of)} ${rivals} that wait, ${cause}`;
+}

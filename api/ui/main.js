@@ -14,6 +14,7 @@ import { overviewPage } from "./pages/overview.js";
 import { queuePage, queuesPage } from "./pages/queues.js";
 import { quotaPage } from "./pages/quota.js";
 import { tryPage } from "./pages/try.js";
+import { usagePage } from "./pages/usage.js";
 import { currentRoute } from "./route.js";
 import { failure, healthNotices, staleNotice, topBar } from "./shell.js";
 import { applyTheme } from "./theme.js";
@@ -31,6 +32,7 @@ const PAGES = {
   "nodes/1": nodePage,
   "quota/0": quotaPage,
   "try/0": tryPage,
+  "usage/0": usagePage,
 };
 
 /** @type {Page<unknown>} */
@@ -58,7 +60,19 @@ function mayPass(problem) {
   return problem !== undefined && (!problem.status || problem.status >= 429);
 }
 
+/**
+ * The usage page is also for those who may see only one namespace.
+ * @param {unknown} thrown
+ * @returns {undefined}
+ */
+function doWithout(thrown) {
+  if (page !== usagePage || asApiError(thrown).status !== 403) throw thrown;
+}
+
 function content() {
+  if (loaded && page === usagePage && !overview && !session?.hub) {
+    return usagePage.view(/** @type {Api.Usage | string} */ (loaded.data), route);
+  }
   if (!loaded || !(overview || session?.hub)) {
     return error ? failure(error, route.section) : h("div.empty.loading", {}, "Loading…");
   }
@@ -91,9 +105,9 @@ async function startSession(signal) {
     return;
   }
   session = { user };
-  /** @type {Api.QueueList} */
-  const queues = await call(["queues"], { query: { limit: 1000 }, signal });
-  assignColors(queues.items);
+  /** @type {Api.QueueList | undefined} */
+  const queues = await call(["queues"], { query: { limit: 1000 }, signal }).catch(doWithout);
+  assignColors(queues?.items ?? []);
   session = { token, user };
 }
 
@@ -107,12 +121,12 @@ async function load(signal) {
     loaded = { data, at: Date.now() };
     return;
   }
-  /** @type {Promise<Api.Overview>} */
-  const totals = call(["overview"], { signal });
+  /** @type {Promise<Api.Overview | undefined>} */
+  const totals = call(["overview"], { signal }).catch(doWithout);
   const [data, latest] = await Promise.all([page.load(route, signal), totals]);
   signal.throwIfAborted();
   overview = latest;
-  setClock(latest.now);
+  if (latest) setClock(latest.now);
   loaded = { data, at: Date.now() };
 }
 

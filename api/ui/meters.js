@@ -2,7 +2,7 @@
 
 import { queueColor } from "./colors.js";
 import { h } from "./dom.js";
-import { amount, GPU, isGpu, percent, resourceName, resourcesOf } from "./format.js";
+import { amount, GPU, hours, isGpu, percent, resourceName, resourcesOf } from "./format.js";
 import { bar } from "./widgets.js";
 
 /**
@@ -50,6 +50,24 @@ export function meter(queue, resource, capacity) {
 export function gpuMeters(queue, capacity) {
   const limited = resourcesOf(queue.guaranteed, queue.max).filter(isGpu);
   return (limited.length ? limited : [GPU]).map((name) => meter(queue, name, capacity));
+}
+
+/** @param {Api.Budget} budget */
+export function budgetMeter({ gpuHours, spentGpuHours, period, renewsAt }) {
+  const part = gpuHours > 0 ? spentGpuHours / gpuHours : 1;
+  const color = part >= 1 ? "var(--bad)" : part >= 0.8 ? "var(--wait)" : undefined;
+  const limit = `of ${hours(gpuHours)} GPU-hours this ${period} · renews ${renewsAt.slice(0, 10)}`;
+  return h(
+    "div.meter",
+    {},
+    h(
+      "div.figures",
+      {},
+      h("b", { class: part >= 1 && "over" }, hours(spentGpuHours)),
+      h("span.limits", {}, limit),
+    ),
+    bar(1, [{ size: part, color }]),
+  );
 }
 
 export function meterLegend() {

@@ -58,8 +58,40 @@ declare namespace Api {
     maxJobs?: number;
     runningJobs: number;
     waitingJobs: number;
+    recentGpus?: number;
+    standing?: Standing;
+    budget?: Budget;
     properties: Record<string, string>;
   }
+
+  interface Standing {
+    name: string;
+    place: number;
+    of: number;
+    recentGpus: number;
+    belowGuarantee: boolean;
+  }
+
+  interface Budget {
+    queue: string;
+    period: string;
+    gpuHours: number;
+    spentGpuHours: number;
+    renewsAt: string;
+  }
+
+  type Used = { gpuSeconds: number; lostGpuSeconds: number; daily?: number[] };
+  type UsageItem = Used & { name: string; guaranteedGpuSeconds?: number };
+
+  interface Usage extends Used {
+    by: string;
+    since: string;
+    until: string;
+    items: UsageItem[];
+    budgets: Budget[];
+    warnings: string[];
+  }
+
   type QueueList = List<Queue> & { capacity: Resources };
 
   type JobRef = { uid: string; kind: string; namespace: string; name: string; queue?: string };
@@ -88,6 +120,8 @@ declare namespace Api {
     estimatedStart?: string;
     expectedRuntimeSeconds?: number;
     reserving?: boolean;
+    queueStandings?: Standing[];
+    userStanding?: Standing;
     roles: { name: string; count: number; required: number; request: Resources }[];
     timeline: { time: string; event: string; reason?: string; message?: string }[];
     actions: ("suspend" | "resume" | "delete")[];

@@ -18,6 +18,7 @@ const SECTIONS = [
   ["nodes", "Nodes"],
   ["quota", "Quota"],
   ["try", "Try a job"],
+  ["usage", "Usage"],
 ];
 
 /** @param {string} user */

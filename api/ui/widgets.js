@@ -23,6 +23,7 @@ const TONES = {
     "Failed",
     "NotReady",
     "OverMaximum",
+    "OverBudget",
     "LaunchFailed",
     "MemberLost",
     "Unhealthy",

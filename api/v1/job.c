@@ -5,6 +5,7 @@
 #include "base/atom.h"
 #include "base/text.h"
 #include "kube/driver.h"
+#include "queue/account.h"
 
 /* A larger estimate is worked out in a snapshot. */
 #define MEMBERS_PLANNED_AT_ONCE 1000
@@ -131,6 +132,22 @@ static void put_actions(struct writer *out, const struct journal_entry *entry,
     end_list(out);
 }
 
+/* Of each queue from its leaf up that has rivals, and of its user. */
+static void put_standings(struct writer *out, struct sched *sched, const char *uid,
+                          const struct gang_view *gang)
+{
+    struct standing_view standing;
+    size_t start = begin_list(out, "queueStandings");
+
+    for (const struct queue *queue = gang->account->leaf; queue; queue = queue->parent) {
+        if (sched_queue_standing(sched, queue->path, &standing))
+            put_standing(out, NULL, &standing);
+    }
+    end_or_omit(out, start, end_list);
+    if (sched_user_standing(sched, uid, &standing))
+        put_standing(out, "userStanding", &standing);
+}
+
 static int write_detail(struct call *call)
 {
     const struct journal_entry *entry =
@@ -161,6 +178,8 @@ static int write_detail(struct call *call)
     if (gang.runtime)
         put_number(out, "expectedRuntimeSeconds", (double)gang.runtime / 1000);
     put_flag(out, "reserving", gang.reserving);
+    if (forecast.place)
+        put_standings(out, sched, entry->uid, &gang);
     put_resources(out, "used", &entry->used);
     begin_list(out, "roles");
     entry_each_role(sched, entry, put_role, out);

@@ -2,6 +2,8 @@
 #include "api/v1/v1.h"
 #include "base/text.h"
 #include "queue/account.h"
+#include "queue/budget.h"
+#include "queue/fair_share.h"
 
 struct queue_list {
     const struct queue **items;
@@ -23,6 +25,48 @@ static bool is_over_max(const struct meter *meter)
             return true;
     }
     return meter_headroom(meter, METER_JOBS, false) < 0;
+}
+
+static void put_budget_fields(struct writer *out, const struct gpu_budget *budget)
+{
+    put_text(out, "queue", budget->queue->path);
+    put_text(out, "period", period_names[budget->period]);
+    put_number(out, "gpuHours", budget->limit / HOUR_MS);
+    put_number(out, "spentGpuHours", budget->spent / HOUR_MS);
+    put_time(out, "renewsAt", budget->renews_at);
+}
+
+void put_budget(struct writer *out, const char *key, const struct queue *queue)
+{
+    struct gpu_budget budget;
+
+    if (!queue_budget(queue, &budget))
+        return;
+    begin_map(out, key);
+    put_budget_fields(out, &budget);
+    end_map(out);
+}
+
+void put_standing(struct writer *out, const char *key, const struct standing_view *standing)
+{
+    begin_map(out, key);
+    put_text(out, "name", standing->name);
+    put_int(out, "place", (int64_t)standing->place);
+    put_int(out, "of", (int64_t)standing->rivals);
+    put_number(out, "recentGpus", standing->recent_gpus);
+    put_flag(out, "belowGuarantee", standing->below_guarantee);
+    end_map(out);
+}
+
+static void put_past_use(struct writer *out, const struct api *api, const struct queue *queue)
+{
+    struct standing_view standing;
+
+    if (queue_is_remembered(queue))
+        put_number(out, "recentGpus", queue_recent_gpus(queue, sched_tree(api->sched)->past.now));
+    if (sched_queue_standing(api->sched, queue->path, &standing))
+        put_standing(out, "standing", &standing);
+    put_budget(out, "budget", queue);
 }
 
 static void put_queue(struct writer *out, const struct api *api, const struct queue *queue)
@@ -51,6 +95,7 @@ static void put_queue(struct writer *out, const struct api *api, const struct qu
     put_nonzero(out, "maxJobs", settings->max_applications);
     put_int(out, "runningJobs", queue->meter.jobs);
     put_int(out, "waitingJobs", tally->jobs[STATE_WAITING]);
+    put_past_use(out, api, queue);
     begin_map(out, "properties");
     VEC_EACH (property, &settings->properties)
         put_text(out, property->key, property->value);

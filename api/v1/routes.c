@@ -8,6 +8,7 @@ const struct route v1_routes[] = {
     {"GET", "/api/v1/history", get_history, ACCESS_READ, false},
     {"GET", "/api/v1/queues", list_queues, ACCESS_READ, false},
     {"GET", "/api/v1/queues/{+}", get_queue, ACCESS_READ, false},
+    {"GET", "/api/v1/usage", get_usage, ACCESS_READ_NAMESPACE, false},
     {"GET", "/api/v1/jobs", list_jobs, ACCESS_READ_NAMESPACE, false},
     {"GET", "/api/v1/jobs/{}/{}/{}", get_job, ACCESS_READ_NAMESPACE, false},
     {"DELETE", "/api/v1/jobs/{}/{}/{}", delete_job, ACCESS_USER, false},

@@ -3,15 +3,22 @@
 #define MUSTER_API_V1_V1_H
 
 #include "api/state.h"
+#include "sched/usage.h"
 
 call_step get_openapi, get_session, get_overview, get_history;
-call_step list_queues, get_queue;
+call_step list_queues, get_queue, get_usage;
 call_step list_jobs, get_job, list_members;
 call_step suspend_job, resume_job, delete_job;
 call_step get_pod, get_pod_log;
 call_step post_what_if;
 call_step list_nodes, get_node;
 call_step get_queue_file, put_queue_file, validate_queue_file, preview_queue_file;
+
+/* Writes a Budget, if the queue has one. */
+void put_budget(struct writer *out, const char *key, const struct queue *queue);
+
+/* Writes a Standing. */
+void put_standing(struct writer *out, const char *key, const struct standing_view *standing);
 
 /* Writes a JobRef's fields. */
 void put_job_ref(struct writer *out, const struct journal_entry *entry);

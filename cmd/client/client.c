@@ -42,6 +42,8 @@ static void add_connection_flags(struct flag_list *flags, struct client *client)
 
 static const char *formats(unsigned takes)
 {
+    if (takes & TAKES_OUTPUT_CSV)
+        return "json or csv";
     return takes & TAKES_OUTPUT_NAME ? "json, wide or name" : "json or wide";
 }
 
@@ -55,6 +57,8 @@ static enum output read_output(const char *text, unsigned takes)
         return OUTPUT_JSON;
     if (text_equal(text, "name") && takes & TAKES_OUTPUT_NAME)
         return OUTPUT_NAME;
+    if (text_equal(text, "csv") && takes & TAKES_OUTPUT_CSV)
+        return OUTPUT_CSV;
     command_fail("--output: \"%s\" is not %s", text, formats(takes));
     exit(EXIT_USAGE);
 }

@@ -21,7 +21,8 @@ enum output {
     OUTPUT_TABLE,
     OUTPUT_WIDE,
     OUTPUT_JSON,
-    OUTPUT_NAME
+    OUTPUT_NAME,
+    OUTPUT_CSV,
 };
 
 /* The flags that only some commands take. */
@@ -30,6 +31,7 @@ enum {
     TAKES_ALL_NAMESPACES = 2,
     TAKES_OUTPUT = 4,
     TAKES_OUTPUT_NAME = 8, /* -o name */
+    TAKES_OUTPUT_CSV = 16,
 };
 
 /* Start from a zeroed struct, which must not move. */

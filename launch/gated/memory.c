@@ -109,7 +109,8 @@ void group_recall(const struct group *group, struct gang_spec *gang)
         gang->memory = (struct gang_memory){.reservation = record->gang.reservation,
                                             .setbacks = record->gang.setbacks,
                                             .clock = record->gang.clock,
-                                            .is_stopping = record->gang.is_stopping};
+                                            .is_stopping = record->gang.is_stopping,
+                                            .use = record->gang.use};
     /* Bare pods that are not bound lose nothing if they are admitted anew, unless others made way.
      */
     gang->memory.admitted =

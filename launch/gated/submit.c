@@ -4,6 +4,7 @@
 #include "launch/gated/interruptions.h"
 #include "launch/gated/memory.h"
 #include "launch/gated/priority.h"
+#include "launch/gated/replicas/succession.h"
 #include "launch/gated/roles.h"
 #include "net/timestamp.h"
 
@@ -266,6 +267,7 @@ void group_submit(struct group *group)
         return;
     }
     group_describe(group, &gang, &roles, &why);
+    gang.replaces = succession_replaces(group);
     /* The core reads the memory only of a gang that it has never admitted. */
     if (gang.memory.running && gang.intent == GANG_RUN && !group_is_admitted(group))
         sched_drop_gang(sched, group->uid);

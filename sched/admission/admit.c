@@ -62,7 +62,8 @@ static bool park(struct sched *sched, struct gang *gang, const struct verdict *v
     leaf_recheck_blocking(sched->tree, eqclass->base.leaf);
     blocking_review(sched);
 
-    if (verdict->reason == REASON_GUARANTEED && gang->wait.reservation) {
+    if ((verdict->reason == REASON_GUARANTEED || verdict->reason == REASON_OVER_BUDGET) &&
+        gang->wait.reservation) {
         reservation_drop(sched, gang);
         return true;
     }

@@ -6,6 +6,7 @@
 #include "sched/admission/needs.h"
 #include "sched/gang/roles.h"
 #include "sched/reservation/reserve.h"
+#include "sched/usage/spending.h"
 
 struct exam {
     struct sched *sched;
@@ -290,11 +291,26 @@ static bool spares_guarantees(struct exam *exam, const struct plan *plan)
            wait_for_tick(exam, REASON_GUARANTEED, &exam->sched->freed);
 }
 
+static bool has_budget(struct exam *exam)
+{
+    struct accrual *accrual = &exam->sched->accrual;
+    int64_t until = gang_over_budget_until(exam->sched, exam->gang);
+
+    if (!until)
+        return true;
+    if (until == TIME_NEVER || !exam->eqclass)
+        return wait_for(exam, REASON_OVER_BUDGET, NULL, 0);
+    accrual->renews_at = MIN(accrual->renews_at, until);
+    return wait_for_tick(exam, REASON_OVER_BUDGET, &accrual->renewed);
+}
+
 /* The checks that cost next to nothing. */
 static bool has_a_chance(struct exam *exam)
 {
     if (gang_policy(exam->gang)->hold)
         return wait_for(exam, REASON_QUEUE_HELD, NULL, 0);
+    if (!has_budget(exam))
+        return false;
     /* Room comes before guarantees, since a new node may supply both. */
     if (!has_quota(exam, false) || !may_have_room(exam, false) || !spares_guarantees(exam, NULL))
         return false;

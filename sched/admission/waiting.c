@@ -11,6 +11,7 @@
 #include "sched/launch/refusals.h"
 #include "sched/reservation/reserve.h"
 #include "sched/reservation/restore.h"
+#include "sched/usage/spending.h"
 
 /* Takes over the caller's hold on the account, or NULL for the reason `why`. */
 static void set_account(struct sched *sched, struct gang *gang, struct account *account,
@@ -100,6 +101,7 @@ static void write_class_key(struct buffer *key, const struct gang *gang)
     key_add_number(key, gang_is_evictable(gang) | gang_never_preempts(gang) << 1 |
                             (gang->launch == LAUNCH_GATED) << 2 | gang->terms.never_borrows << 3 |
                             gang->terms.keeps_to_clique << 4 | gang->terms.gpus << 5);
+    key_add_number(key, gang_ignores_budgets(gang));
     key_add_resources(key, &gang->terms.objects);
     VEC_EACH (role, &gang->roles) {
         key_add_pointer(key, role->shape);
@@ -113,6 +115,7 @@ static struct gang_class *class_create(struct sched *sched, struct gang *gang, c
     struct gang_class *eqclass = xcalloc(1, sizeof(*eqclass));
 
     eqclass->base.leaf = gang_leaf(gang);
+    eqclass->base.user = account_user(gang->charge.account);
     eqclass->key = strmap_put(&sched->admission.classes, key, eqclass);
     eqclass->needs = needs_get(sched, gang);
     return eqclass;

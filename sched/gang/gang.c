@@ -14,6 +14,7 @@
 #include "sched/gang/submission.h"
 #include "sched/inventory/space.h"
 #include "sched/launch/attempt.h"
+#include "sched/usage/accrual.h"
 
 struct gang *gang_get(struct sched *sched, const char *uid)
 {
@@ -31,6 +32,7 @@ void gang_destroy(struct sched *sched, struct gang *gang)
 {
     assert(!gang->pods.len && !gang->wait.waiter.eqclass && !gang->wait.reservation &&
            !gang->charge.counted);
+    accrual_clear(sched, gang);
     heap_remove(&sched->lists.timers, &gang->links.timer);
     list_remove(&gang->links.dirty);
     list_remove(&gang->links.changed);
@@ -116,8 +118,9 @@ static bool same_terms(const struct gang *gang, const struct gang_spec *spec)
            gang->terms.pods_priority == spec->pods_priority &&
            text_equal(gang->terms.priority_class, spec->priority_class) &&
            gang->terms.never_borrows == spec->never_borrows &&
-           gang->terms.is_array == spec->is_array && gang->terms.queued_at == spec->queued_at &&
-           gang->terms.runtime == spec->runtime && gang->terms.evictable == spec->evictable &&
+           gang->terms.replaces == spec->replaces && gang->terms.is_array == spec->is_array &&
+           gang->terms.queued_at == spec->queued_at && gang->terms.runtime == spec->runtime &&
+           gang->terms.evictable == spec->evictable &&
            gang->terms.never_preempts == spec->never_preempts &&
            gang->terms.last_victim == spec->last_victim &&
            resources_equal(&gang->terms.objects, spec->objects ? spec->objects : &no_resources);
@@ -129,6 +132,7 @@ static void set_terms(struct gang *gang, const struct gang_spec *spec)
     gang->terms.pods_priority = spec->pods_priority;
     atom_replace(&gang->terms.priority_class, spec->priority_class);
     gang->terms.never_borrows = spec->never_borrows;
+    gang->terms.replaces = spec->replaces;
     gang->terms.is_array = spec->is_array;
     gang->terms.queued_at = spec->queued_at;
     gang->terms.runtime = spec->runtime;

@@ -11,6 +11,7 @@
 #include "sched/launch/progress.h"
 #include "sched/launch/verbs.h"
 #include "sched/rehearsal/rehearsal.h"
+#include "sched/usage/accrual.h"
 
 static void count_in_space(const struct pod *pod, int change)
 {
@@ -25,6 +26,7 @@ static struct pod *pod_create(struct sched *sched, const struct pod_spec *spec)
     pod->uid = strmap_put(&sched->pods, spec->uid, pod);
     pod->name = xstrdup(spec->name);
     pod->space = space_get(sched, spec->namespace);
+    accrual_note_new_pod(sched, pod, spec);
     return pod;
 }
 
@@ -38,6 +40,7 @@ static struct gang *leave_gang(struct sched *sched, struct pod *pod)
     if (pod->member)
         gang_announce(sched, gang);
     pod_unlink(sched, pod, "the pod has left its gang");
+    accrual_note_departure(sched, pod);
     list_remove(&pod->in_gang);
     atom_replace(&pod->role, NULL);
     pod->gang = NULL;
@@ -130,6 +133,7 @@ void sched_put_pod(struct sched *sched, const struct pod_spec *spec)
     count_in_space(pod, 1);
     if (pod->gang && pod->state != POD_LIVE && !had_ended)
         clock_note_end(sched, pod);
+    accrual_note_pod(sched, pod);
     pod_link(sched, pod);
 
     if (was_live && pod->state != POD_LIVE)

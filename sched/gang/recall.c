@@ -10,6 +10,7 @@
 #include "sched/gang/seat.h"
 #include "sched/launch/attempt.h"
 #include "sched/reservation/restore.h"
+#include "sched/usage/accrual.h"
 
 static void list_sizes(const struct gang *gang, struct role_sizes *sizes)
 {
@@ -77,6 +78,7 @@ void recall_past(struct sched *sched, struct gang *gang, const struct gang_spec 
     gang->setbacks.count = count;
 
     clock_restore(sched, gang, memory);
+    accrual_recall(sched, gang, &memory->use);
     sched->reserving.stamp =
         MAX(sched->reserving.stamp, MAX(memory->reservation.since, memory->loan_at));
     if (gang->phase == GANG_WAITING) {

@@ -7,6 +7,7 @@
 #include "cluster/devices/holder.h"
 #include "gpu/claimed.h"
 #include "sched/gang/notices.h"
+#include "sched/usage/accrual.h"
 
 void note_freed(struct sched *sched)
 {
@@ -74,6 +75,8 @@ static void count_cost(struct sched *sched, const struct seat *seat, int sign)
         return;
     (sign > 0 ? resources_add : resources_subtract)(&seat->gang->charge.used, &seat->cost);
     list_append(&sched->lists.repriced, &seat->gang->links.repriced);
+    if (seat->of_pod && sign > 0)
+        accrual_note_pod(sched, CONTAINER_OF(seat, struct pod, seat));
     gang_show(sched, seat->gang);
 }
 

@@ -8,6 +8,7 @@
 #include "sched/admission/waiting.h"
 #include "sched/gang/gang.h"
 #include "sched/reservation/reserve.h"
+#include "sched/usage/spending.h"
 
 /* Appends a clause as a sentence. */
 static void put_sentence(struct buffer *out, const char *text)
@@ -231,6 +232,9 @@ void explain_verdict(struct buffer *out, struct sched *sched, const struct verdi
     case REASON_TOO_MANY_JOBS:
     case REASON_USER_LIMIT:
         explain_overrun(out, sched, verdict);
+        break;
+    case REASON_OVER_BUDGET:
+        explain_budget(out, sched, verdict->ask.gang);
         break;
     case REASON_RESOURCE_QUOTA:
         explain_excess(out, verdict);

@@ -22,8 +22,7 @@ static int compare_places(const void *a, const void *b)
     const struct gang *first = *(struct gang *const *)a;
     const struct gang *second = *(struct gang *const *)b;
 
-    return rank_is_ahead(gang_leaf(first), &first->wait.waiter.rank, &second->wait.waiter.rank) ? -1
-                                                                                                : 1;
+    return waiter_is_ahead(&first->wait.waiter, &second->wait.waiter) ? -1 : 1;
 }
 
 /* Moves on to the next declared end. Returns false if there is none. */
@@ -92,7 +91,8 @@ static void lift_leaf_reservations(struct sched *sched, const struct queue *leaf
 static bool is_stuck(const struct gang *gang)
 {
     return gang->wait.reason == REASON_NEVER_FITS || gang->wait.reason == REASON_EXCEEDS_QUEUE ||
-           gang->wait.reason == REASON_QUEUE_HELD || gang->wait.reason == REASON_RESOURCE_QUOTA;
+           gang->wait.reason == REASON_OVER_BUDGET || gang->wait.reason == REASON_QUEUE_HELD ||
+           gang->wait.reason == REASON_RESOURCE_QUOTA;
 }
 
 /* The gang in question is the last of `turns`. */
@@ -145,7 +145,7 @@ bool sched_forecast(struct sched *sched, const char *uid, bool estimate, struct 
         VEC_EACH (handle, &(*eqclass)->waiters.handles) {
             struct gang *other = CONTAINER_OF(*handle, struct gang, wait.waiter.handle);
 
-            if (!rank_is_ahead(leaf, &gang->wait.waiter.rank, &other->wait.waiter.rank) &&
+            if (!waiter_is_ahead(&gang->wait.waiter, &other->wait.waiter) &&
                 ++forecast->place <= FORECAST_DEPTH + 1)
                 VEC_PUSH(&turns, other);
         }

@@ -158,8 +158,11 @@ static void place_in_leaf(const struct asked *asked, size_t count)
     VEC_EACH (eqclass, &asked->leaf->classes) {
         if (rank_is_ahead(asked->leaf, &asked[count - 1].rank, &(*eqclass)->rank))
             break;
-        VEC_EACH (handle, &(*eqclass)->waiters.handles)
-            count_waiter(asked, count, &CONTAINER_OF(*handle, struct waiter, handle)->rank);
+        VEC_EACH (handle, &(*eqclass)->waiters.handles) {
+            const struct rank rank = waiter_rank(CONTAINER_OF(*handle, struct waiter, handle));
+
+            count_waiter(asked, count, &rank);
+        }
     }
     for (size_t i = 1; i < count; i++)
         *asked[i].place += *asked[i - 1].place;
@@ -174,7 +177,8 @@ void sched_places(const struct sched *sched, const char *const *uids, size_t cou
 
         places[i] = 0;
         if (gang && gang->wait.waiter.eqclass)
-            VEC_PUSH(&asked, (struct asked){gang_leaf(gang), gang->wait.waiter.rank, &places[i]});
+            VEC_PUSH(&asked,
+                     (struct asked){gang_leaf(gang), waiter_rank(&gang->wait.waiter), &places[i]});
     }
     VEC_SORT(&asked, compare_asked);
     for (size_t first = 0, end = 0; first < asked.len; first = end) {

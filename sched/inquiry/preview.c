@@ -35,7 +35,7 @@ static int compare_newest(const void *a, const void *b)
 static bool is_blocking(enum reason reason)
 {
     return reason == REASON_NO_QUEUE || reason == REASON_QUEUE_HELD ||
-           reason == REASON_EXCEEDS_QUEUE;
+           reason == REASON_EXCEEDS_QUEUE || reason == REASON_OVER_BUDGET;
 }
 
 static void review_waiting(struct preview *preview, const struct before *before)

@@ -12,6 +12,7 @@
 #include "sched/preemption/budgets.h"
 #include "sched/preemption/victims.h"
 #include "sched/reservation/reserve.h"
+#include "sched/usage/accrual.h"
 
 #define REVIEW_INTERVAL SECOND_MS
 #define FEW_GANGS 200
@@ -41,6 +42,7 @@ static void review_at(struct sched *sched, int64_t when)
 static void evict_member(struct sched *sched, struct gang *gang, struct member *member,
                          const char *why)
 {
+    accrual_note_eviction(sched, gang, member);
     member_release(sched, member, NULL);
     member_unmark(member, FATE_LOST);
     if (member->pod && member->pod->seat.booking.shape) {
@@ -58,8 +60,10 @@ static void evict(struct sched *sched, const struct eviction *eviction, const ch
         victim->gang->setbacks.evict_by = sched->now + gang_policy(victim->gang)->max_grace;
     /* Whole gangs go first, since that frees their members. */
     VEC_EACH (victim, &eviction->victims) {
-        if (!victim->member)
-            attempt_fail(sched, victim->gang, SETBACK_PREEMPTED, why);
+        if (victim->member)
+            continue;
+        accrual_note_eviction(sched, victim->gang, NULL);
+        attempt_fail(sched, victim->gang, SETBACK_PREEMPTED, why);
     }
     VEC_EACH (victim, &eviction->victims) {
         if (victim->member && gang_is_admitted(victim->gang))

@@ -9,6 +9,7 @@
 #include "sched/gang/seat.h"
 #include "sched/preemption/budgets.h"
 #include "sched/reservation/reserve.h"
+#include "sched/usage/spending.h"
 
 /* The places in a departure's `order`. */
 enum {
@@ -585,5 +586,6 @@ bool gang_may_preempt(const struct sched *sched, const struct gang *gang,
     const struct queue_job preemptor = {gang_leaf(gang), gang->terms.priority, need};
 
     return sched->tree->config->preemption_enabled && !gang_never_preempts(gang) &&
-           (queue_job_may_preempt(&preemptor) || depends_on_gpu_model(gang, need));
+           (queue_job_may_preempt(&preemptor) || depends_on_gpu_model(gang, need)) &&
+           !gang_over_budget_until(sched, gang);
 }

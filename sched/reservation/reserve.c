@@ -2,11 +2,13 @@
  * will free first. */
 #include "sched/reservation/reserve.h"
 
+#include "queue/fair_share.h"
 #include "queue/share.h"
 #include "sched/gang/notices.h"
 #include "sched/gang/roles.h"
 #include "sched/gang/seat.h"
 #include "sched/rehearsal/rehearsal.h"
+#include "sched/usage/spending.h"
 
 /* Planning a reservation can take a pass over the running gangs, so where there are more than
  * FEW_RUNNING, each is followed by a pause of a millisecond for every one of them. */
@@ -164,13 +166,15 @@ static bool could_start_once_jobs_end(const struct scan *scan, const struct gang
     case REASON_NONE:
     case REASON_QUEUE_HELD:
     case REASON_EXCEEDS_QUEUE:
+    case REASON_OVER_BUDGET:
     case REASON_GUARANTEED:
     case REASON_NEVER_FITS:
     case REASON_PREEMPTING:
         return false;
     default:
-        return !eqclass->infeasible_in || (eqclass->infeasible_in != sched->fit_epoch &&
-                                           sched->now >= eqclass->infeasible_until);
+        return (!eqclass->infeasible_in || (eqclass->infeasible_in != sched->fit_epoch &&
+                                            sched->now >= eqclass->infeasible_until)) &&
+               !gang_over_budget_until(sched, eqclass_head(&eqclass->base));
     }
 }
 
@@ -204,12 +208,25 @@ static bool is_overdue(const struct sched *sched, const struct gang *gang)
 }
 
 /* Members beyond a gang's minimum come after every waiting gang. */
-static bool is_ahead_of(const struct eqclass *eqclass, const struct gang *passer)
+static bool is_ahead_of(const struct scan *scan, const struct eqclass *eqclass)
 {
-    const struct rank rank = gang_rank(passer);
+    const struct gang *passer = scan->passer;
+    struct rank rank = gang_rank(passer);
 
-    return eqclass->leaf != gang_leaf(passer) || gang_is_admitted(passer) ||
-           rank_is_ahead(eqclass->leaf, &eqclass->rank, &rank);
+    if (eqclass->leaf != gang_leaf(passer) || gang_is_admitted(passer))
+        return true;
+    rank.share = gang_class(passer)
+                     ? gang_class(passer)->base.rank.share
+                     : user_standing(scan->sched->tree, account_user(passer->charge.account));
+    return rank_is_ahead(eqclass->leaf, &eqclass->rank, &rank);
+}
+
+/* Users with little past use and no backlog could otherwise refill freed room for ever. */
+static bool is_passed_by_a_newcomer(const struct scan *scan, const struct eqclass *eqclass)
+{
+    const struct rank rank = gang_rank(scan->passer);
+
+    return scan->is_newcomer && rank_is_ahead(eqclass->leaf, &eqclass->head->rank, &rank);
 }
 
 /* The class whose head would reserve before the passer takes anything, or NULL. In each leaf, only
@@ -224,8 +241,12 @@ static struct gang_class *overdue_class(const struct scan *scan, const struct qu
         struct gang_class *eqclass = CONTAINER_OF(*each, struct gang_class, base);
         const struct gang *gang = eqclass_head(*each);
 
-        if (!is_ahead_of(*each, scan->passer) ||
-            (gang->wait.reservation && !gang->wait.reservation->firm))
+        if (!is_ahead_of(scan, *each) && !is_passed_by_a_newcomer(scan, *each)) {
+            if (scan->is_newcomer && leaf->settings.policy.sort == QUEUE_SORT_FAIR)
+                continue;
+            return NULL;
+        }
+        if (gang->wait.reservation && !gang->wait.reservation->firm)
             return NULL;
         if (gang->wait.reservation || !could_start_once_jobs_end(scan, eqclass) ||
             (proven && eqclass->infeasible_in))
@@ -479,8 +500,7 @@ static void displace_within_leaf(struct sched *sched, const struct gang *gang)
 {
     LIST_EACH (other, &sched->reservations, struct reservation, link) {
         if (!other->firm && gang_leaf(other->gang) == gang_leaf(gang) &&
-            rank_is_ahead(gang_leaf(gang), &gang->wait.waiter.rank,
-                          &other->gang->wait.waiter.rank)) {
+            waiter_is_ahead(&gang->wait.waiter, &other->gang->wait.waiter)) {
             other->gang->wait.first_reservation = 0;
             reservation_drop(sched, other->gang);
         }

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, suppress
 
 import yaml
 
-from harness import eventually, queue_file, tfjob
+from harness import eventually, queue_file, run_muster, tfjob
 from harness.api import Api, job_path
 from harness.muster import Muster
 from sandbox.api import NETWORK_ERRORS
@@ -223,3 +223,27 @@ def test_a_replica_that_stands_by_gives_metrics_and_says_what_it_is(sandbox, mus
     finally:
         second.stop()
         second.check_log()
+
+
+def test_a_user_of_one_namespace_sees_only_its_use(cluster, muster, api):
+    cluster.add_node("a", gpus=2)
+    other = cluster.add_namespace(f"{cluster.namespace}-other")
+    muster.start(queue_file(team={"properties": {"budget.gpu-hours": 1000}}), host=ELSEWHERE)
+    for namespace in (cluster.namespace, other):
+        manifest = tfjob("train", 1, gpus=1, queue="root.team")
+        manifest["metadata"]["namespace"] = namespace
+        cluster.submit(manifest)
+    eventually(lambda: len(api.names("usage?by=namespace")) == 2, "both to be counted")
+    user = User(cluster, api)
+    user.grant(cluster.namespace, ["list"], ["pods"])
+    own = f"usage?by=namespace&namespace={cluster.namespace}"
+    user.wait_allowed("GET", own)
+    assert (user.api.names(own), user.api.get(own)["budgets"]) == ([cluster.namespace], [])
+    for path in ("usage", "usage?namespace=", f"usage?namespace={other}"):
+        assert user.api.refusal("GET", path)[0] == 403
+
+    login = ["--kubeconfig", cluster.kubeconfig, "--token", user.token]
+    shown = run_muster(
+        "usage", f"--server=http://127.0.0.1:{muster.port}", "--by=namespace", *login
+    )
+    assert cluster.namespace in shown.stdout and other not in shown.stdout

@@ -3,7 +3,7 @@
 import { call } from "../api.js";
 import { ensureSignedIn, showDialog, toast } from "../dialogs.js";
 import { h, reload } from "../dom.js";
-import { describeRequest, moment, number, ordinal, plural, since, span, words } from "../format.js";
+import { describeRequest, describeStanding, moment, number, ordinal, plural, since, span, words } from "../format.js";
 import { closeLog, logCard } from "../log.js";
 import { currentRoute, href, hrefWith, jobPath } from "../route.js";
 import {
@@ -38,6 +38,7 @@ const REMEDIES = {
   QueueHeld: "quota",
   TooManyJobs: "quota",
   UserLimit: "quota",
+  OverBudget: "quota",
   NoQueue: "quota",
   Shortage: "nodes",
   Fragmented: "nodes",
@@ -69,10 +70,13 @@ function whyWaiting(job) {
   const start = job.estimatedStart
     ? `Starts in about ${span(-since(job.estimatedStart))}, if jobs end when they say`
     : "No estimate: that needs the jobs in its way to declare run times";
+  const user = job.userStanding;
   const points = [
     job.place && `${ordinal(job.place)} of ${number(job.inLine ?? job.place)} in line`,
     job.place && start,
     job.reserving && "Room is being kept for it",
+    user && `${user.name} is ${describeStanding(user, "users")}`,
+    ...(job.queueStandings ?? []).map((q) => `${q.name} is ${describeStanding(q, "siblings")}`),
   ];
   const remedy = REMEDIES[job.reason ?? ""];
   const quota = href(["quota"], { queue: job.queue });

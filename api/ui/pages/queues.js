@@ -3,8 +3,8 @@
 import { call } from "../api.js";
 import { queueColor } from "../colors.js";
 import { h, redraw } from "../dom.js";
-import { GPU, number, plural, resourceName, resourcesOf } from "../format.js";
-import { gpuMeters, meter, meterLegend } from "../meters.js";
+import { describeStanding, GPU, number, ordinal, plural, resourceName, resourcesOf } from "../format.js";
+import { budgetMeter, gpuMeters, meter, meterLegend } from "../meters.js";
 import { href } from "../route.js";
 import {
   badge,
@@ -33,8 +33,9 @@ function toggleFold(path) {
 }
 
 /** @param {Api.Queue} queue */
-function flags(queue) {
+function flags({ budget, ...queue }) {
   return [
+    budget && budget.spentGpuHours >= budget.gpuHours && badge("OverBudget"),
     queue.held && badge("Held"),
     queue.origin === "draining" && badge("Draining"),
     queue.overMax && badge("OverMaximum"),
@@ -72,6 +73,12 @@ function jobCount(queue, state, count) {
   return h("a", { href: href(["jobs"], { queue: queue.path, state }) }, number(count));
 }
 
+/** @param {Api.Queue} queue */
+function turn({ standing }) {
+  if (!standing) return null;
+  return h("span", { title: describeStanding(standing, "siblings") }, ordinal(standing.place));
+}
+
 /**
  * @param {Api.QueueList} list
  * @param {boolean} flat
@@ -86,6 +93,8 @@ function tree({ items, capacity }, flat) {
     { title: "Memory", cell: (queue) => meter(queue, "memory", capacity), class: "medium" },
     { title: "Running", cell: (q) => jobCount(q, "Running", q.runningJobs), class: "number" },
     { title: "Waiting", cell: (q) => jobCount(q, "Waiting", q.waitingJobs), class: "number" },
+    { title: "Recent GPUs", cell: (queue) => queue.recentGpus, class: "number" },
+    { title: "Turn", cell: turn, class: "number" },
   ]);
 }
 
@@ -118,7 +127,8 @@ function allMeters(queue, capacity) {
   const rows = names.map((name) =>
     h("li", {}, h("span", {}, resourceName(name)), meter(queue, name, capacity)),
   );
-  return card("Quota", null, h("ul.rows", {}, rows), meterLegend());
+  const budget = queue.budget && h("li", {}, h("span", {}, "Budget"), budgetMeter(queue.budget));
+  return card("Quota", null, h("ul.rows", {}, rows, budget), meterLegend());
 }
 
 /** @type {Page<[Api.Queue, Api.JobList]>} */
@@ -137,6 +147,8 @@ export const queuePage = {
     const settings = facts([
       ["Origin", queue.origin],
       ["Weight", queue.weight],
+      ["Recent GPUs", queue.recentGpus],
+      ["Standing", queue.standing && describeStanding(queue.standing, "siblings")],
       ["Most jobs at once", queue.maxJobs],
       ...Object.entries(queue.properties),
     ]);
@@ -145,6 +157,7 @@ export const queuePage = {
         [queue.leaf && swatch(queueColor(queue.path)), queue.path, flags(queue)],
         `${plural(queue.runningJobs, "job")} running, ${number(queue.waitingJobs)} waiting`,
         h("a.button", { href: href(["nodes"], filter) }, "Its nodes"),
+        h("a.button", { href: href(["usage"], { ...filter, by: "user" }) }, "Its usage"),
         h("a.button", { href: href(["quota"], filter) }, "Edit quota"),
       ),
       h("div.split", {}, allMeters(queue, capacity), card("Settings", null, settings)),

@@ -37,6 +37,8 @@ static void parent_destroy(void *value)
     struct parent *parent = value;
 
     atom_release(parent->name);
+    atom_release(parent->terms_had);
+    resources_clear(&parent->had);
     json_free(parent->object);
     free(parent);
 }
@@ -75,8 +77,10 @@ void parent_changed(void *context, const struct kind *kind, json_object *object)
 
     struct parent *parent = parent_find(controller, kind, ref.namespace, ref.name, is_routed);
 
-    if (parent)
-        take_object(parent, kind, object);
+    if (!parent)
+        return;
+    parent->size_had = MIN(parent->size_had, replicas_wanted(object));
+    take_object(parent, kind, object);
 }
 
 void parent_deleted(void *context, const struct kind *kind, const struct object_ref *ref)
@@ -218,6 +222,7 @@ void replica_destroy(struct replica *replica)
         return;
     list_remove(&replica->in_parent);
     list_remove(&replica->in_vacant);
+    list_remove(&replica->in_with_room);
     drop_if_unused(replica->group->controller, replica->parent);
     probes_clear(replica);
     atom_release(replica->terms);

@@ -15,6 +15,12 @@ struct parent {
     struct list replicas;
     struct list vacant; /* those that keep their room for a successor */
     int64_t warned_in;  /* the generation whose update was last reported as stalled */
+
+    /* What it has run at, for succession_replaces(). */
+    struct list with_room; /* replicas that are admitted, or that replace one */
+    int64_t size_had;
+    struct resources had;  /* by one replica */
+    const char *terms_had; /* an atom */
 };
 
 /* What a group of a parent has beyond any other group. */
@@ -36,6 +42,7 @@ struct replica {
 
     /* See succession.h. */
     struct link in_vacant;
+    struct link in_with_room;
     int64_t vacant_since;
     struct resources had; /* what it asked for when it last had a bound pod */
     bool must_queue_again;

@@ -1,6 +1,7 @@
 #include "launch/gated/replicas/succession.h"
 
 #include "base/atom.h"
+#include "launch/gated/memory.h"
 #include "launch/gated/pods.h"
 #include "launch/gated/roles.h"
 #include "launch/gated/submit.h"
@@ -200,11 +201,72 @@ void succession_advance(struct group *group)
         list_remove(&replica->in_vacant);
 }
 
+static void note_room(struct replica *replica, bool has_room)
+{
+    if (has_room)
+        list_append(&replica->parent->with_room, &replica->in_with_room);
+    else
+        list_remove(&replica->in_with_room);
+}
+
+static int64_t size_wanted(const struct replica *replica)
+{
+    json_object *parent = replica->parent->object;
+
+    return parent && replica->group->style != &all_replicas_style ? replicas_wanted(parent) : 1;
+}
+
+static void note_size(const struct replica *replica)
+{
+    struct parent *parent = replica->parent;
+
+    parent->size_had =
+        MIN(MAX(parent->size_had, (int64_t)parent->with_room.len), size_wanted(replica));
+    resources_copy(&parent->had, &replica->had);
+    atom_replace(&parent->terms_had, replica->terms);
+}
+
+static bool asks_for_more_gpus(const struct group *group, const struct resources *had)
+{
+    struct resources total = {0};
+    bool more = false;
+
+    add_up_roles(group, &total);
+    VEC_EACH (entry, &total) {
+        more |= (resource_is_gpu(entry->id) || resource_is_physical_gpu(entry->id)) &&
+                entry->amount > resources_get(had, entry->id);
+    }
+    resources_clear(&total);
+    return more;
+}
+
+bool succession_replaces(struct group *group)
+{
+    struct replica *replica = group->replica;
+    const struct parent *parent = replica ? replica->parent : NULL;
+
+    if (!parent || parent->terms_had != replica->terms || group_is_admitted(group))
+        return group->record.replaces;
+
+    bool replaces = !asks_for_more_gpus(group, &parent->had) &&
+                    (group->record.replaces || size_wanted(replica) <= parent->size_had ||
+                     (int64_t)parent->with_room.len < parent->size_had);
+
+    if (replaces != group->record.replaces)
+        group_save_record(group);
+    group->record.replaces = replaces;
+    note_room(replica, replaces);
+    return replaces;
+}
+
 void succession_watch(struct group *group, const struct gang_status *status)
 {
     struct replica *replica = group->replica;
 
     replica->has_inherited &= !status_is_admitted(status);
+    note_room(replica, status_is_admitted(status) ||
+                           (status->phase == GANG_WAITING && group->record.replaces &&
+                            !group->record.gang.setbacks.sent_back));
     if (group_is_vacant(group))
         return;
     LIST_EACH (other, &replica->parent->vacant, struct replica, in_vacant)
@@ -213,6 +275,7 @@ void succession_watch(struct group *group, const struct gang_status *status)
         return;
     if (!has_only_new_pods(group)) {
         add_up_roles(group, &replica->had);
+        note_size(replica);
         return;
     }
     /* The room that was kept is of no use, as when its node is being drained. */

@@ -22,4 +22,8 @@ bool group_is_vacant(const struct group *group);
 /* Call it once the core has had its pass. */
 void succession_watch(struct group *group, const struct gang_status *status);
 
+/* Whether the group is a replica that leaves its parent no larger than it has been, as a
+ * replacement or in a rollout. Takes any group, once its roles are planned. */
+bool succession_replaces(struct group *group);
+
 #endif

@@ -212,12 +212,18 @@ class Cluster:
         if not self.sandbox.settings.real_nodes:
             self._clean_beyond_namespaces()
 
+    def forget_usage(self):
+        self.api.delete(
+            f"{self.path('ConfigMap', None, 'muster-system')}?labelSelector=muster/usage"
+        )
+
     def _clean_beyond_namespaces(self):
         """Real nodes, and the muster that is installed on them, stay for the next test."""
         self._purge("Node", "*")
         # Otherwise the next muster would start with this test's queues and Lease.
         self.delete("ConfigMap", "muster-last-good-queues", "muster-system")
         self.delete("Lease", "muster-controller", "muster-system")
+        self.forget_usage()
         for name in ("muster-api", "muster-extender"):
             self.delete("Secret", name, "muster-system")
         # Events about nodes and queue files, which the next test could take for its own.

@@ -210,3 +210,4 @@ class Fleet:
     def _forget_queues(self):
         for member in self.members:
             member.delete("ConfigMap", "muster-last-good-queues", "muster-system")
+            member.forget_usage()

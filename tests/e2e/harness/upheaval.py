@@ -24,16 +24,19 @@ STALL_SECONDS = 3 * DEADLINE_SECONDS
 
 
 class Upheaval:
-    """`scripts` is an endless iterator. Each has name, is_batch, has_peers and manifest()."""
+    """`scripts` is an endless iterator. Each has name, user, is_batch, has_peers and manifest().
 
-    def __init__(self, cluster, muster, watcher, scripts, seed):
+    `clients` has an API client for each user.
+    """
+
+    def __init__(self, cluster, muster, watcher, scripts, seed, clients):
         self.cluster, self.muster, self.watcher = cluster, muster, watcher
         self.counts = Counter()
         self.jobs = {}  # the script of each job, by uid
         self.blows = defaultdict(list)  # what befell each job, by uid
         self.batch_changes = []  # as in Watcher.history, which has no batch Jobs
         self.dead = []  # the nodes that stay dead
-        self._scripts = scripts
+        self._scripts, self._clients = scripts, clients
         self._random = random.Random(seed)
         self._agenda = sched.scheduler()
         self._began = time.monotonic()
@@ -132,8 +135,10 @@ class Upheaval:
         self._submit(next(self._scripts))
 
     def _submit(self, script):
+        manifest = script.manifest()
+        path = self.cluster.path(manifest["kind"], version=manifest.get("apiVersion"))
         try:
-            self.jobs[_uid(self.cluster.create(script.manifest()))] = script
+            self.jobs[_uid(self._clients[script.user].post(path, manifest))] = script
         except ApiError as error:
             if "failed calling webhook" not in str(error):
                 raise

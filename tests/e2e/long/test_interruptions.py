@@ -1,7 +1,8 @@
 """Every job ends as its script says, through kills of muster, drains, shutdowns and dead nodes.
 
 MUSTER_SEED varies the run, and MUSTER_JOBS, MUSTER_KILLS and MUSTER_DISRUPTIONS size it. It is
-judged from a record of watches. muster is asked only whether its queues' use ends at zero.
+judged from a record of watches. muster is asked only whether its queues' use ends at zero, and what
+was used in all.
 """
 
 import json
@@ -17,6 +18,7 @@ import pytest
 from harness import GPU, eventually, job, role
 from harness.kinds import ROLES
 from harness.submitted import LABEL, owner_uid
+from harness.tenants import gpus_of
 from harness.upheaval import PEER_EXIT_CODE, Upheaval, has_ended, is_disturbed, outcome
 from harness.workloads import batch_job, queues
 from sandbox.kubelet.clock import parse_timestamp
@@ -28,6 +30,7 @@ KILLS = int(os.environ.get("MUSTER_KILLS", "100"))
 DISRUPTIONS = int(os.environ.get("MUSTER_DISRUPTIONS", "50"))
 
 QUEUES = {name: {"resources": {"max": {GPU: 40}}} for name in "ab"}
+USERS = ["ada", "bo", "cy"]
 FLAGS = ["--launch-timeout=30s", "--replace-timeout=15s"]
 BATCH_PODS = 2
 BUG_EXIT_CODE = 2
@@ -46,6 +49,7 @@ class Script:
     gpus: int
     seconds: int  # for which a deciding member runs
     fails: bool  # after that time, whenever it runs
+    user: str
     restart: str = "Never"
     restarts_gang: bool = False
     backoff_limit: int = 0
@@ -103,7 +107,9 @@ def scripts(seed):
     for number in count():
         kind, queue = choose([*ROLES, "Job", "IndexedJob"]), f"root.{choose(list(QUEUES))}"
         gpus, seconds, fails = choose([1, 2, 2, 3]), choose([4, 5, 6, 8]), choose(range(7)) == 0
-        script = Script(f"job-{number}", kind, queue, gpus, seconds, fails)
+        script = Script(
+            f"job-{number}", kind, queue, gpus, seconds, fails, USERS[number % len(USERS)]
+        )
         if not script.is_batch:
             script.restart = choose(["Never", "ExitCode", "OnFailure"])
             script.restarts_gang = choose([False, False, True])
@@ -239,6 +245,41 @@ def use(muster):
     return {name: amounts for name, amounts in charged.items() if any(amounts.values())}
 
 
+def pod_runs(history):
+    """Each pod that ran, with its seconds. One that never said when it ended, as on a dead node,
+    ran until it was to be deleted."""
+    runs = {}
+    silent = defaultdict(bool)
+    for kind, change, item in history:
+        metadata = item["metadata"]
+        if kind == "Node":
+            silent[metadata["name"]] = change == "DELETED" or is_stopped(item)
+        if kind != "Pod" or "startTime" not in item["status"] or metadata["uid"] in runs:
+            continue
+        if has_ended(item) and _exits(item):
+            end = parse_timestamp(_exits(item)[-1]["finishedAt"])
+        elif "deletionTimestamp" in metadata and (
+            change == "DELETED" or silent[item["spec"]["nodeName"]]
+        ):
+            grace = metadata["deletionGracePeriodSeconds"]
+            end = parse_timestamp(metadata["deletionTimestamp"]) - grace
+        else:
+            continue
+        runs[metadata["uid"]] = item, end - parse_timestamp(item["status"]["startTime"])
+    return runs.values()
+
+
+def check_usage(muster, runs, jobs):
+    for by in ("queue", "user"):
+        by_pods = defaultdict(int)
+        for pod, seconds in runs:
+            by_pods[getattr(jobs[owner_uid(pod)], by)] += gpus_of(pod) * seconds
+        items = muster.get(f"/api/v1/usage?by={by}").json()["items"]
+        reported = {item["name"]: item["gpuSeconds"] for item in items}
+        print(f"GPU-seconds by {by}: {reported} reported, {dict(by_pods)} by the pods' times")
+        assert reported == pytest.approx(dict(by_pods), rel=0.01)
+
+
 def save_record(watcher, upheaval, file):
     history = watcher.history() + upheaval.batch_changes
     history.sort(key=lambda change: int(change[2]["metadata"]["resourceVersion"]))
@@ -252,7 +293,8 @@ def save_record(watcher, upheaval, file):
 def test_every_job_ends_as_its_script_says(cluster, muster, admission, watcher, tmp_path):
     watcher.excuse()  # Nodes go in mid-launch, which its rules do not allow for.
     admission.start(queues(**QUEUES), FLAGS)
-    with closing(Upheaval(cluster, muster, watcher, scripts(SEED), SEED)) as upheaval:
+    clients = {user: admission.api_of(user) for user in USERS}
+    with closing(Upheaval(cluster, muster, watcher, scripts(SEED), SEED, clients)) as upheaval:
         try:
             upheaval.run(JOBS, KILLS, DISRUPTIONS)
             upheaval.settle()
@@ -267,6 +309,7 @@ def test_every_job_ends_as_its_script_says(cluster, muster, admission, watcher, 
         hits = sum(n for name, n in upheaval.counts.items() if name.endswith("a running member"))
         assert hits >= DISRUPTIONS * 3 // 4, "too few disruptions hit a running member"
         wait_until_idle(muster, upheaval)
+        check_usage(muster, pod_runs(watcher.history()), upheaval.jobs)
 
 
 def wait_until_idle(muster, upheaval):

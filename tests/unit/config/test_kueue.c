@@ -36,6 +36,33 @@ static char *convert_text(const char *text)
     return convert(yaml_parse(text, strlen(text), NULL));
 }
 
+#define CONFIGURATION                                                   \
+    "{apiVersion: config.kueue.x-k8s.io/v1beta2, kind: Configuration, " \
+    "admissionFairSharing: {usageHalfLifeTime: 36h}}"
+#define BY_USAGE \
+    CLUSTER_QUEUE("a", "admissionScope: {admissionMode: UsageBasedAdmissionFairSharing}," ONE_CPU)
+
+static void test_admission_fair_sharing(void **state)
+{
+    static const char *const inputs[] = {
+        CONFIGURATION "\n" BY_USAGE,
+        "{apiVersion: v1, kind: ConfigMap, data: {controller_manager_config.yaml: '" CONFIGURATION
+        "'}}\n" BY_USAGE,
+    };
+
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LEN(inputs); i++) {
+        char *text = convert_text(inputs[i]);
+        struct queue_config *config = sample_config(text);
+        const struct queue_policy *policy = &sample_queue(config, "root.a")->settings.policy;
+
+        assert_int_equal(policy->half_life, 36 * HOUR_MS);
+        assert_int_equal(policy->sort, QUEUE_SORT_FAIR);
+        queue_config_destroy(config);
+        free(text);
+    }
+}
+
 static void test_quota_arithmetic(void **state)
 {
     /* clang-format off */
@@ -152,6 +179,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_quota_arithmetic),
+        cmocka_unit_test(test_admission_fair_sharing),
         cmocka_unit_test(test_published_files),
     };
 

@@ -106,7 +106,7 @@ static void submit(struct history *history, struct scripted_job *unused)
 
     struct scripted_job *job = &history->jobs[history->job_count];
 
-    *job = (struct scripted_job){.kind = PICK(history, kinds)};
+    *job = (struct scripted_job){.queue = queue, .kind = PICK(history, kinds)};
     snprintf(job->name, sizeof(job->name), "j%c", (char)('0' + history->job_count++));
     if (job->kind == &pod_kind) {
         add_bare_pods(job, size, queue);

@@ -10,6 +10,7 @@
 
 struct scripted_job {
     char name[8];
+    const char *queue;
     const struct kind *kind; /* pod_kind for a group of bare pods */
     bool peers_exit;         /* when a member is lost */
     bool runs_once;

@@ -13,6 +13,7 @@
 #include "launch/launcher.h"
 #include "sched/view.h"
 #include "tests/unit/restart/wire.h"
+#include "usage/report.h"
 #include "workload/object.h"
 #include "workload/routing.h"
 
@@ -22,6 +23,7 @@ static struct {
     struct loop *loop; /* NULL while muster is down */
     struct cluster_link link;
     struct launcher *launcher;
+    struct usage_store *usage;
     json_object *gangs;  /* their UIDs are its keys */
     json_object *offers; /* when each pod is next offered, by its UID */
     const char *queues;
@@ -116,6 +118,7 @@ static void start(void)
     set_queues();
     sched_watch_gangs(driver_sched(link->driver), note_gang, NULL);
     driver_on_pod_action(link->driver, take_action, NULL);
+    process.usage = usage_store_create(link, "ns");
     process.launcher = launcher_create(link, &jobs, &(struct routing){.scheduler_name = "muster"});
 }
 
@@ -126,6 +129,7 @@ void process_kill(int64_t down_ms)
         return;
     sched_watch_gangs(driver_sched(process.link.driver), NULL, NULL);
     launcher_destroy(process.launcher);
+    usage_store_destroy(process.usage);
     mirror_destroy(process.link.mirror);
     recorder_destroy(process.link.recorder);
     driver_destroy(process.link.driver);
@@ -191,4 +195,24 @@ int64_t process_gpus_used(const char *queue)
     return resources_get(
         &queue_tree_find(sched_tree(driver_sched(process.link.driver)), queue)->meter.used,
         RESOURCE_GPU);
+}
+
+const struct usage_status *process_usage_status(void)
+{
+    return usage_store_status(process.usage);
+}
+
+struct gpu_seconds process_usage(const char *queue)
+{
+    const struct usage_question question = {.until = wire.now + DAY_MS, .queue = queue};
+    struct usage_report report = {0};
+
+    usage_report_make(&report, usage_store_days(process.usage), &question);
+    usage_report_clear(&report);
+    return (struct gpu_seconds){report.all.gpu_ms / SECOND_MS, report.all.lost_ms / SECOND_MS};
+}
+
+const struct past_sum *process_past(const char *queue)
+{
+    return queue_tree_find(sched_tree(driver_sched(process.link.driver)), queue)->meter.past;
 }

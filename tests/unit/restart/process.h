@@ -5,6 +5,7 @@
 
 #include "sched/inspect.h"
 #include "tests/unit/restart/actors.h"
+#include "usage/store.h"
 
 /* The queue file, for this process and those after it. The text must last. */
 void process_configure(const char *queues);
@@ -21,5 +22,18 @@ int process_starts(void);
 /* Muster must be running. False if it has no such gang. */
 bool process_find_gang(const char *name, struct gang_view *view);
 int64_t process_gpus_used(const char *queue);
+
+const struct usage_status *process_usage_status(void);
+
+struct gpu_seconds {
+    double used;
+    double lost;
+};
+
+/* What it would report for all time. */
+struct gpu_seconds process_usage(const char *queue);
+
+/* What fair share and budgets go by. */
+const struct past_sum *process_past(const char *queue);
 
 #endif

@@ -14,6 +14,7 @@
 #define HEARTBEAT_MS (10 * SECOND_MS)
 
 void (*store_observer)(json_object *object);
+int (*store_refusal)(const char *method, const struct store_target *target);
 
 static struct strmap collections;
 static int64_t version;
@@ -235,7 +236,10 @@ json_object *store_serve(const char *method, const char *path, json_object *body
 {
     const struct store_target target = store_target(path);
     json_object *object = store_get(target.plural, target.name);
+    int refusal = store_refusal ? store_refusal(method, &target) : 0;
 
+    if (refusal)
+        return failure(status, refusal, "Refused");
     *status = 200;
     if (strstr(path, "dryRun") || text_equal(target.plural, "events"))
         return json_hold(body);

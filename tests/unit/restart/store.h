@@ -37,6 +37,9 @@ struct store_target {
 
 struct store_target store_target(const char *path);
 
+/* Gives the status with which a request is refused, or 0. May be NULL. */
+extern int (*store_refusal)(const char *method, const struct store_target *target);
+
 /* The reply, for the caller to free. */
 json_object *store_serve(const char *method, const char *path, json_object *body, int *status);
 

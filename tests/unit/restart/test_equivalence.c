@@ -16,13 +16,15 @@
 #include "base/text.h"
 #include "kube/decode/decode.h"
 #include "tests/unit/restart/history.h"
+#include "tests/unit/restart/pod_times.h"
 #include "tests/unit/restart/wire.h"
 #include "workload/object.h"
 #include "workload/record.h"
 
 #define MOVES 24
 
-#define START_TIME INT64_C(1800000000000)
+/* Two hours before midnight. */
+#define START_TIME INT64_C(1800050400000)
 
 /* Long enough for all that follows from a move, and with no time-out of muster's near a multiple of
  * it. */
@@ -75,6 +77,7 @@ static void observe(json_object *object)
 
     if (run.traces && !json_at(object, "spec.clusterIP"))
         trace(object);
+    pod_times_observe(object);
     if (name[0] != 'j' || name[2])
         return;
     job_record_read(&record, object, NULL);
@@ -157,6 +160,22 @@ static void compare(const struct state *state, const struct state *straight, int
     }
 }
 
+static void check_usage(const char *queue, int restarts)
+{
+    double reported = process_usage(queue).used;
+    double run_for = 0;
+
+    for (size_t i = 0; i < run.history.job_count; i++) {
+        if (text_equal(run.history.jobs[i].queue, queue))
+            run_for += pod_times_total(run.history.jobs[i].name);
+    }
+    if (fabs(reported - run_for) > 0.5)
+        print_message("USAGE seed %d restarts %d t %d %s %.0f of %.0f\n", (int)run.seed, restarts,
+                      (int)((wire.now - START_TIME) / MOVE_MS) - 2, queue, reported - run_for,
+                      run_for);
+    assert_float_equal(past_sum_spent(process_past(queue), PERIOD_MONTH) / SECOND_MS, reported, 1);
+}
+
 static enum kill choose_kill(struct random *kills)
 {
     enum kill how = kills ? (enum kill)random_below(kills, KILL_AFTER + 1) : KILL_NONE;
@@ -199,12 +218,15 @@ static void play(struct random *kills)
     memset(run.evictions, 0, sizeof(run.evictions));
     memset(run.is_evicted, 0, sizeof(run.is_evicted));
     store_clear();
+    pod_times_clear();
     process_kill(0);
     history_begin(&run.history, run.seed, has_ties);
     process_run(MOVE_MS, 0);
     for (int number = 0; number < MOVES; number++) {
         take_move(number, kills);
         describe(kills ? &state : &run.straight[number]);
+        check_usage("root.a", process_starts() - starts);
+        check_usage("root.b", process_starts() - starts);
         if (kills)
             compare(&state, &run.straight[number], process_starts() - starts);
     }
@@ -225,6 +247,7 @@ static void play_both_ways(uint64_t seed)
     play(NULL);
     play(&(struct random){~seed});
     store_clear();
+    pod_times_clear();
 }
 
 static void test_restarts_change_nothing(void **state)

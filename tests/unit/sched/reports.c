@@ -151,6 +151,7 @@ static void with_pod_spec(struct world *world, struct world_pod *pod, const char
         .labels = &labels,
         .state = pod->facts.state,
         .terminating = pod->facts.terminating,
+        .started_at = pod->facts.started_at,
         .node = pod->facts.node ? pod->facts.node->name : NULL,
         .unschedulable = pod->unschedulable ? "no room" : NULL,
         .gang = pod->job ? pod->job->name : NULL,

@@ -298,6 +298,8 @@ bool world_bind(struct world *world, struct world_pod *pod, enum bind_result tol
         told = BIND_REJECTED;
         written = false;
     }
+    if (written && !pod->facts.node)
+        pod->facts.started_at = world->now - world->now % SECOND_MS;
     if (written)
         pod->facts.node = machine;
     if (told == BIND_SUCCEEDED)

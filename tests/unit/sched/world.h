@@ -75,6 +75,7 @@ struct job {
 /* A pod's facts, as the API server has them or as the scheduler was last told. */
 struct facts {
     struct machine *node;
+    int64_t started_at;
     enum pod_state state;
     bool terminating;
     bool gone;

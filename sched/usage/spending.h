@@ -1,0 +1,27 @@
+/* spending.h - keeps new gangs out of queues whose GPU-hours are spent. */
+#ifndef MUSTER_SCHED_USAGE_SPENDING_H
+#define MUSTER_SCHED_USAGE_SPENDING_H
+
+#include "sched/state.h"
+
+/* Whether it has been admitted before, or stands in for a gang that has. */
+static inline bool gang_ignores_budgets(const struct gang *gang)
+{
+    return gang->setbacks.sent_back || gang->terms.replaces;
+}
+
+/* When a budget that stops the waiting gang renews: 0 if none stops it, and TIME_NEVER if only
+ * another queue file can help. */
+int64_t gang_over_budget_until(const struct sched *sched, const struct gang *gang);
+
+/* Appends why one does. */
+void explain_budget(struct buffer *out, const struct sched *sched, const struct gang *gang);
+
+/* Wakes those who wait for a budget that has renewed, and has those reserve no more whose budget
+ * has run out. */
+void spending_review(struct sched *sched);
+
+/* When that is next due. */
+int64_t spending_deadline(const struct sched *sched);
+
+#endif

@@ -1,0 +1,1 @@
+muster_library(usage muster_kube)
