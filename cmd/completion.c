@@ -161,6 +161,10 @@ static bool offer_value(const struct flag *flag)
         offer_listed("jobs");
     else if (text_equal(flag->name, "queue"))
         offer_listed("queues");
+    else if (text_equal(flag->name, "by"))
+        offer_words(WORDS("queue", "user", "namespace", "product"));
+    else if (text_equal(flag->name, "output") && strstr(flag->help, "csv"))
+        offer_words(WORDS("json", "csv"));
     else if (text_equal(flag->name, "output"))
         offer_words(strstr(flag->help, "name") ? WORDS("json", "wide", "name") : WORDS("json"));
     else if (text_equal(flag->name, "state"))

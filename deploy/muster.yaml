@@ -304,6 +304,10 @@ rules:
     resources: [configmaps]
     resourceNames: [muster-last-good-queues]
     verbs: [update]
+  # Past use. Each day has a ConfigMap, so RBAC cannot list their names.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [patch, delete]
   # The certificates that muster makes.
   - apiGroups: [""]
     resources: [secrets]

@@ -7,6 +7,7 @@
 #include "sched/gang/notices.h"
 #include "sched/gang/seat.h"
 #include "sched/inventory/space.h"
+#include "sched/usage/accrual.h"
 
 struct member *member_find(const struct gang *gang, const char *role, uint32_t index)
 {
@@ -373,6 +374,7 @@ static void give_seat(struct sched *sched, struct pod *pod, struct node *node,
     if (!expected && (booking_is_short(&seat->booking, true) || shape->ports.len))
         note_node_disturbed(sched, node);
     waitlist_tick(&sched->tree->wakeups, &sched->moved);
+    accrual_note_pod(sched, pod);
 }
 
 void pod_reseat(struct sched *sched, struct pod *pod)

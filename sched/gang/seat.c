@@ -75,8 +75,6 @@ static void count_cost(struct sched *sched, const struct seat *seat, int sign)
         return;
     (sign > 0 ? resources_add : resources_subtract)(&seat->gang->charge.used, &seat->cost);
     list_append(&sched->lists.repriced, &seat->gang->links.repriced);
-    if (seat->of_pod && sign > 0)
-        accrual_note_pod(sched, CONTAINER_OF(seat, struct pod, seat));
     gang_show(sched, seat->gang);
 }
 
@@ -187,6 +185,12 @@ void seat_leave(struct sched *sched, struct seat *seat, const struct seat *heir)
     *seat = (struct seat){0};
 }
 
+static void note_new_price(struct sched *sched, struct seat *seat)
+{
+    if (seat->of_pod)
+        accrual_note_pod(sched, CONTAINER_OF(seat, struct pod, seat));
+}
+
 void seat_reprice(struct sched *sched, struct seat *seat)
 {
     /* A driver that restarts takes its slices away for a while. */
@@ -194,6 +198,7 @@ void seat_reprice(struct sched *sched, struct seat *seat)
         return;
     count_cost(sched, seat, -1);
     charge(sched, seat);
+    note_new_price(sched, seat);
     note_quota_freed(sched, seat->account);
 }
 
@@ -225,6 +230,7 @@ void seat_set_cost(struct sched *sched, struct seat *seat, const struct resource
     count_cost(sched, seat, -1);
     resources_copy(&seat->cost, cost);
     count_cost(sched, seat, 1);
+    note_new_price(sched, seat);
 }
 
 /* A shared claim stays charged while any of its users does, so a rehearsal has the next one pay. */

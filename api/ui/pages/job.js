@@ -3,7 +3,17 @@
 import { call } from "../api.js";
 import { ensureSignedIn, showDialog, toast } from "../dialogs.js";
 import { h, reload } from "../dom.js";
-import { describeRequest, describeStanding, moment, number, ordinal, plural, since, span, words } from "../format.js";
+import {
+  describeRequest,
+  describeStanding,
+  moment,
+  number,
+  ordinal,
+  plural,
+  since,
+  span,
+  words,
+} from "../format.js";
 import { closeLog, logCard } from "../log.js";
 import { currentRoute, href, hrefWith, jobPath } from "../route.js";
 import {

@@ -3,7 +3,15 @@
 import { call } from "../api.js";
 import { queueColor } from "../colors.js";
 import { h, redraw } from "../dom.js";
-import { describeStanding, GPU, number, ordinal, plural, resourceName, resourcesOf } from "../format.js";
+import {
+  describeStanding,
+  GPU,
+  number,
+  ordinal,
+  plural,
+  resourceName,
+  resourcesOf,
+} from "../format.js";
 import { budgetMeter, gpuMeters, meter, meterLegend } from "../meters.js";
 import { href } from "../route.js";
 import {

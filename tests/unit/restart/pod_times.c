@@ -9,15 +9,15 @@
 #include "tests/unit/restart/wire.h"
 #include "workload/object.h"
 
-#define POD_GPUS 2
-
 struct run {
     const char *job; /* an atom */
     int64_t start;
     int64_t end; /* 0 while it runs */
+    bool is_given_up;
 };
 
 static struct strmap runs; /* by the pod's UID */
+static int departures;
 
 static int64_t this_second(void)
 {
@@ -42,9 +42,11 @@ static void observe_pod(json_object *pod)
     if (!start)
         return;
     if (!run) {
-        run = xmemdup(&(struct run){atom_get(label_of(pod, "job")), start, 0}, sizeof(*run));
+        run = xmemdup(&(struct run){atom_get(label_of(pod, "job")), start, .end = 0}, sizeof(*run));
         strmap_put(&runs, uid, run);
     }
+    departures += is_given_up(pod) && !run->is_given_up;
+    run->is_given_up |= is_given_up(pod);
     if (!run->end && (!json_text_is(pod, "status.phase", "Running") || is_given_up(pod)))
         run->end = this_second();
 }
@@ -70,6 +72,14 @@ double pod_times_total(const char *job)
             total += POD_GPUS * ((run->end ? run->end : this_second()) - run->start);
     }
     return (double)total / SECOND_MS;
+}
+
+int pod_times_take_departures(void)
+{
+    int count = departures;
+
+    departures = 0;
+    return count;
 }
 
 static void run_destroy(void *run)

@@ -1,6 +1,6 @@
 /* Plays each seeded history twice on a simulated cluster: once straight through, and once with
  * muster killed before moves and in the middle of its writes. After every move both must be in the
- * same state.
+ * same state, and report the use that the pods' own times give.
  * The second is then wound up, and must give back every GPU.
  *
  * MUSTER_SEEDS sets how many seeds run, and MUSTER_FIRST_SEED the first. MUSTER_TRACE prints each
@@ -53,6 +53,7 @@ static struct {
     int evictions[JOBS_MAX];
     bool is_evicted[JOBS_MAX];
     int all_evictions;
+    double usage_errors[2];
 } run;
 
 static void trace(json_object *object)
@@ -160,20 +161,33 @@ static void compare(const struct state *state, const struct state *straight, int
     }
 }
 
-static void check_usage(const char *queue, int restarts)
+static double usage_error(const char *queue)
 {
-    double reported = process_usage(queue).used;
-    double run_for = 0;
+    double error = process_usage(queue).used;
 
+    assert_float_equal(past_sum_spent(process_past(queue), PERIOD_MONTH) / SECOND_MS, error, 1);
     for (size_t i = 0; i < run.history.job_count; i++) {
         if (text_equal(run.history.jobs[i].queue, queue))
-            run_for += pod_times_total(run.history.jobs[i].name);
+            error -= pod_times_total(run.history.jobs[i].name);
     }
-    if (fabs(reported - run_for) > 0.5)
-        print_message("USAGE seed %d restarts %d t %d %s %.0f of %.0f\n", (int)run.seed, restarts,
-                      (int)((wire.now - START_TIME) / MOVE_MS) - 2, queue, reported - run_for,
-                      run_for);
-    assert_float_equal(past_sum_spent(process_past(queue), PERIOD_MONTH) / SECOND_MS, reported, 1);
+    return error;
+}
+
+/* Reported use follows the pods' own times exactly, unless one vanishes around a restart. It may
+ * then count until muster is back, or lack the last minute. */
+static void check_usage(bool has_restarted)
+{
+    static const char *const queues[] = {"root.a", "root.b"};
+    int unsure_gpus = POD_GPUS * pod_times_take_departures() * has_restarted;
+
+    for (size_t i = 0; i < ARRAY_LEN(queues); i++) {
+        double error = usage_error(queues[i]) - run.usage_errors[i];
+
+        if (error > unsure_gpus * (DOWN_MOST_MS + SECOND_MS) / 1000.0 + 0.5 ||
+            error < -unsure_gpus * 80.0 - 0.5)
+            fail_msg("the use of %s has gone wrong by %.0f GPU-seconds", queues[i], error);
+        run.usage_errors[i] += error;
+    }
 }
 
 static enum kill choose_kill(struct random *kills)
@@ -190,6 +204,7 @@ static void take_move(int number, struct random *kills)
     int64_t down_ms = kills ? (int64_t)random_below(kills, DOWN_MOST_MS) : 0;
     enum kill how = choose_kill(kills);
     int64_t end = START_TIME + (number + 2) * MOVE_MS;
+    int starts = process_starts();
 
     if (how == KILL_BEFORE)
         process_kill(down_ms);
@@ -206,6 +221,7 @@ static void take_move(int number, struct random *kills)
     if (how == KILL_AFTER)
         process_kill(down_ms);
     process_run(end - wire.now, 0);
+    check_usage(process_starts() != starts);
 }
 
 static void play(struct random *kills)
@@ -216,6 +232,7 @@ static void play(struct random *kills)
 
     wire = (struct wire){.now = START_TIME, .races = has_ties ? NULL : kills, .writes_left = -1};
     memset(run.evictions, 0, sizeof(run.evictions));
+    memset(run.usage_errors, 0, sizeof(run.usage_errors));
     memset(run.is_evicted, 0, sizeof(run.is_evicted));
     store_clear();
     pod_times_clear();
@@ -225,8 +242,6 @@ static void play(struct random *kills)
     for (int number = 0; number < MOVES; number++) {
         take_move(number, kills);
         describe(kills ? &state : &run.straight[number]);
-        check_usage("root.a", process_starts() - starts);
-        check_usage("root.b", process_starts() - starts);
         if (kills)
             compare(&state, &run.straight[number], process_starts() - starts);
     }

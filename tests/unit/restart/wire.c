@@ -191,8 +191,11 @@ int __wrap_uv_run(uv_loop_t *loop, uv_run_mode mode)
 
     struct http_call *call = wire.writes_left ? next_due() : NULL;
 
+    /* Past use is written every minute, which ends no quiet. */
+    if (call && !strstr(call->path, "/configmaps"))
+        busy_at = wire.now + 1;
     if (call)
-        busy_at = ++wire.now;
+        wire.now++;
     else if (sleep_ms)
         wire.now = MIN(wire.now + MAX(sleep_ms, wire.now > busy_at + QUIET_MS ? DOZE_MS : 0),
                        MAX(wire.horizon, wire.now));

@@ -199,7 +199,8 @@ bool world_report_pod(struct world *world, struct world_pod *pod)
     const struct facts *facts = &pod->facts;
 
     if (pod->reported && told->node == facts->node && told->state == facts->state &&
-        told->terminating == facts->terminating && told->gone == facts->gone)
+        told->started_at == facts->started_at && told->terminating == facts->terminating &&
+        told->gone == facts->gone)
         return false;
     tell_pod(world, pod);
     return true;
