@@ -45,7 +45,7 @@ static void print_outlook(json_object *job, int64_t now)
     if (start)
         terminal_line("  %-10sin about %s (%s), if jobs end when they say",
                       "Start:", format_span(timestamp_parse(start, now) - now).text, start);
-    else if (place > 0)
+    else if (place > 0 && !json_text_is(job, "reason", "OverBudget"))
         print_field("Start:", "no estimate, which needs the jobs in its way to declare run times");
     if (json_flag(job, "reserving", false))
         print_field("Room:", "is being kept for it");

@@ -21,6 +21,7 @@ void use_memory_copy(struct use_memory *to, const struct use_memory *from)
 {
     use_memory_clear(to);
     to->until = from->until;
+    to->untraced = from->untraced;
     VEC_EACH (step, &from->steps) {
         VEC_PUSH(&to->steps, *step);
         atom_hold(step->queue);

@@ -81,6 +81,7 @@ struct use_step {
 struct use_memory {
     int64_t until; /* the steps are complete up to then; 0 if it has used nothing */
     VEC(struct use_step) steps;
+    uint32_t untraced; /* how often, in this process, pods of the finished gang went unrecorded */
 };
 
 void use_memory_copy(struct use_memory *to, const struct use_memory *from);

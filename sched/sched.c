@@ -164,8 +164,12 @@ static void account_for(struct sched *sched, struct gang *gang)
     }
     LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
         pod_link(sched, pod);
-        if (pod_is_stuck(pod) && pod_may_be_stranded(pod))
+        if (!pod_is_stuck(pod))
+            continue;
+        if (pod_may_be_stranded(pod))
             pod_strand(sched, pod);
+        else
+            accrual_note_pod(sched, pod);
     }
     list_if_stopping(sched, gang);
     if (!gang->links.stopping.list)

@@ -227,6 +227,8 @@ struct gang_use {
     struct list changed;            /* pods that are to be looked at */
     VEC(struct past_step) departed; /* the ends of pods that have left it; a time of 0 is now */
     struct use_memory recalled;     /* until the first run */
+    int64_t gone_at;                /* the latest end of the pods that have just left it, or 0 */
+    uint32_t untraced;              /* see struct use_memory */
     struct link uncounted;
 };
 

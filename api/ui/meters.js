@@ -58,7 +58,7 @@ export function budgetMeter({ gpuHours, spentGpuHours, period, renewsAt }) {
   const color = part >= 1 ? "var(--bad)" : part >= 0.8 ? "var(--wait)" : undefined;
   const limit = `of ${hours(gpuHours)} GPU-hours this ${period} · renews ${renewsAt.slice(0, 10)}`;
   return h(
-    "div.meter",
+    "div.meter.budget",
     {},
     h(
       "div.figures",

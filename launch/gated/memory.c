@@ -142,6 +142,7 @@ void group_remember(struct group *group, const struct gang_status *status)
     bool has_place = status->phase < GANG_PAUSED && group->queued_at != group->outcome.created_at;
     int64_t admitted_at = record->gang.admitted_at;
     bool was_running = record->gang.running;
+    uint32_t untraced = record->gang.use.untraced;
     /* The first release noted no time, and logged the ends of its jobs itself. */
     bool has_ended = finished && !record->ended_at && admitted_at;
     bool is_news = job_record_follow(record, driver_sched(group->controller->link.driver),
@@ -150,6 +151,8 @@ void group_remember(struct group *group, const struct gang_status *status)
     if (finished) {
         if (has_ended) {
             record->ended_at = group->outcome.finished_at;
+            group_save_record(group);
+        } else if (record->gang.use.untraced != untraced) {
             group_save_record(group);
         }
         return;

@@ -305,6 +305,7 @@ void job_remember(struct job *job)
 {
     struct job_record *record = &job->record;
     bool was_admitted = record->gang.admitted;
+    uint32_t untraced = record->gang.use.untraced;
     bool is_news = job_record_follow(record, driver_sched(job->controller->link.driver), job->uid,
                                      job_now(job));
 
@@ -316,6 +317,8 @@ void job_remember(struct job *job)
                 job_save_record(job);
             else
                 job_save_record_later(job);
+        } else if (record->gang.use.untraced != untraced) {
+            job_save_record_later(job);
         }
         return;
     }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "gpu/claimed.h"
 #include "gpu/model.h"
+#include "sched/gang/notices.h"
 #include "sched/gang/submission.h"
 #include "sched/usage.h"
 #include "sched/usage/steps.h"
@@ -86,6 +87,12 @@ static void take_step(struct sched *sched, struct gang *gang, struct past_step s
 
 /* ---- Pods ---- */
 
+/* One that cannot be deleted, since its node has died, may never say when it ended. */
+static bool has_stopped(const struct pod *pod)
+{
+    return pod->state != POD_LIVE || pod_is_stuck(pod);
+}
+
 /* 0 if only the moment of the news can tell. */
 static int64_t end_of(const struct pod *pod)
 {
@@ -124,7 +131,7 @@ static bool is_history(const struct sched *sched, const struct pod *pod)
 {
     const struct past_use *past = &sched->tree->past;
 
-    return pod->state != POD_LIVE &&
+    return has_stopped(pod) &&
            pod->ended_at <= MAX(pod->use.from, past->is_unread ? 0 : past->counts_from);
 }
 
@@ -141,7 +148,7 @@ static void count_pod(struct sched *sched, struct pod *pod)
     list_remove(&use->changed);
     if (!use->line && (is_history(sched, pod) || !pod->gang->space || !queue_of(pod->gang)))
         return;
-    if (!use->line || pod->state == POD_LIVE) {
+    if (!use->line || !has_stopped(pod)) {
         struct price price = price_of(sched, pod);
 
         if (use->line && has_new_price(pod, price))
@@ -151,7 +158,7 @@ static void count_pod(struct sched *sched, struct pod *pod)
         else if (!use->line && pod->seat.account)
             use->from = TIME_NEVER;
     }
-    if (use->line && pod->state != POD_LIVE) {
+    if (use->line && has_stopped(pod)) {
         take_last_step(sched, pod->gang, last_step(pod, end_of(pod)));
         use->is_over = true;
     }
@@ -177,13 +184,15 @@ void accrual_note_departure(struct sched *sched, struct pod *pod)
     struct gang_use *use = &pod->gang->use;
 
     list_remove(&pod->use.changed);
-    if (!pod->use.line)
+    if (!pod->use.line && !pod->use.is_over)
         return;
-
-    const struct past_step step = last_step(pod, end_of(pod));
-
-    VEC_PUSH(&use->departed, step);
+    use->gone_at = MAX(use->gone_at, pod->ended_at ? pod->ended_at : TIME_NEVER);
     list_append(&sched->accrual.uncounted, &use->uncounted);
+    if (pod->use.line) {
+        const struct past_step step = last_step(pod, end_of(pod));
+
+        VEC_PUSH(&use->departed, step);
+    }
 }
 
 static void lose_pod(struct sched *sched, struct gang *gang, const struct pod *pod)
@@ -246,7 +255,7 @@ static int64_t match_pods(struct sched *sched, struct gang *gang, int64_t until,
             if (pod->terminating != terminating)
                 continue;
             pod->use.from = until;
-            if (pod->started_at > until || (pod->state != POD_LIVE && pod->ended_at < until))
+            if (pod->started_at > until || (has_stopped(pod) && pod->ended_at < until))
                 continue;
 
             int64_t gpus = price_of(sched, pod).gpus;
@@ -291,6 +300,19 @@ static void make_up_gap(struct sched *sched, struct gang *gang)
 
 /* ---- Gangs ---- */
 
+/* Any other gang is stored again as its pods go, for the sake of its clock. */
+static void note_unrecorded_ends(struct sched *sched, struct gang *gang)
+{
+    int64_t gone_at = MIN(gang->use.gone_at, time_now(sched));
+
+    gang->use.gone_at = 0;
+    if (gang->phase != GANG_FINISHED ||
+        gone_at <= MAX(gang->charge.stored_at, sched->accrual.stored_to))
+        return;
+    gang->use.untraced++;
+    gang_announce(sched, gang);
+}
+
 static void count_gang(struct sched *sched, struct gang *gang)
 {
     struct gang_use *use = &gang->use;
@@ -301,6 +323,7 @@ static void count_gang(struct sched *sched, struct gang *gang)
     VEC_EACH (step, &use->departed)
         take_last_step(sched, gang, *step);
     VEC_CLEAR(&use->departed);
+    note_unrecorded_ends(sched, gang);
     LIST_EACH (pod, &use->changed, struct pod, use.changed)
         count_pod(sched, pod);
 }
@@ -331,6 +354,8 @@ void sched_gang_use(struct sched *sched, const char *uid, int64_t now, struct us
     past_use_set_time(&sched->tree->past, now);
     count_gang(sched, gang);
     use_memory_clear(memory);
-    memory->until = gang->use.line ? time_now(sched) : 0;
+    /* Even with no steps, it tells that a stranded pod is not being counted. */
+    memory->until = gang->use.line || gang->charge.clock.gpu_ms > 0 ? time_now(sched) : 0;
+    memory->untraced = gang->use.untraced;
     steps_remember(gang, sched->accrual.stored_to, memory);
 }

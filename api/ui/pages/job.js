@@ -83,7 +83,7 @@ function whyWaiting(job) {
   const user = job.userStanding;
   const points = [
     job.place && `${ordinal(job.place)} of ${number(job.inLine ?? job.place)} in line`,
-    job.place && start,
+    job.place && job.reason !== "OverBudget" && start,
     job.reserving && "Room is being kept for it",
     user && `${user.name} is ${describeStanding(user, "users")}`,
     ...(job.queueStandings ?? []).map((q) => `${q.name} is ${describeStanding(q, "siblings")}`),
