@@ -141,11 +141,30 @@ static bool has_new_price(const struct pod *pod, struct price price)
            (price.gpus != pod->use.gpus || !text_equal(price.product, pod->use.line->of.product));
 }
 
+/* For one that both started and got stuck while muster was down. It ran until it was to be gone. */
+static void count_if_unseen(struct sched *sched, struct pod *pod)
+{
+    struct gang *gang = pod->gang;
+
+    if (pod->use.line || pod->state != POD_LIVE || !gang->space || !queue_of(gang) ||
+        pod->started_at <= MAX(pod->use.from, gang->use.recalled.until))
+        return;
+
+    const struct price price = price_of(sched, pod);
+
+    if (price.gpus == 0)
+        return;
+    begin_pod(sched, pod, price);
+    take_last_step(sched, gang, last_step(pod, MAX(pod->gone_by, pod->use.from)));
+}
+
 static void count_pod(struct sched *sched, struct pod *pod)
 {
     struct pod_use *use = &pod->use;
 
     list_remove(&use->changed);
+    if (pod_is_stuck(pod))
+        count_if_unseen(sched, pod);
     if (!use->line && (is_history(sched, pod) || !pod->gang->space || !queue_of(pod->gang)))
         return;
     if (!use->line || !has_stopped(pod)) {
@@ -184,6 +203,8 @@ void accrual_note_departure(struct sched *sched, struct pod *pod)
     struct gang_use *use = &pod->gang->use;
 
     list_remove(&pod->use.changed);
+    if (pod->stranded)
+        count_if_unseen(sched, pod);
     if (!pod->use.line && !pod->use.is_over)
         return;
     use->gone_at = MAX(use->gone_at, pod->ended_at ? pod->ended_at : TIME_NEVER);

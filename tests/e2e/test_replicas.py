@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import re
 import signal
 import ssl
 from contextlib import ExitStack, closing
@@ -93,7 +94,9 @@ def test_a_stalled_leader_writes_nothing_once_it_is_replaced(cluster, muster, ot
         os.kill(other.pid(), signal.SIGCONT)
     assert status() == 1
     assert "lost the Lease" in other.log()
-    assert [r.line for r in proxy.seen(WRITES) if "/leases" not in r.line] == []
+    writes = [r.line for r in proxy.seen(WRITES) if "/leases" not in r.line]
+    # It may have created the checkpoint of usage before it stalled.
+    assert [line for line in writes if not re.match(r"POST \S+/configmaps", line)] == []
 
 
 def test_a_leader_that_cannot_renew_exits(cluster, other, proxy):

@@ -147,6 +147,36 @@ static void test_a_pod_that_has_gone_counts_through_its_record(void **state)
     }
 }
 
+static void test_a_pod_that_starts_and_gets_stuck_unseen_counts_once(void **state)
+{
+    (void)state;
+    pod_exit(store_get("pods", "first-worker-0"), 0, 0);
+    process_run(2 * MINUTE_MS, 0);
+
+    double before = process_usage("root").used;
+    json_object *pod = NULL;
+
+    submit("second");
+    while (!pod || !json_text(pod, "spec.nodeName")) {
+        process_run(1, 0);
+        pod = store_get("pods", "second-worker-0");
+    }
+    process_kill(10 * MINUTE_MS);
+    process_run(2 * MINUTE_MS, 0);
+    node_die("n");
+    process_run(3 * MINUTE_MS, 0);
+    pod = store_get("pods", "second-worker-0");
+
+    int64_t ran = timestamp_parse(json_text(pod, "metadata.deletionTimestamp"), 0) -
+                  timestamp_parse(json_text(pod, "status.startTime"), 0);
+
+    process_run(6 * MINUTE_MS, 0);
+    for (int i = 0; i < 3; i++) {
+        assert_float_equal(process_usage("root").used, before + (double)(2 * ran) / SECOND_MS, 2);
+        restart_after(i * MINUTE_MS);
+    }
+}
+
 static void test_days_of_an_outage_survive_a_kill_at_each_write(void **state)
 {
     (void)state;
@@ -297,6 +327,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         USAGE_TEST(test_it_writes_once_a_minute_and_not_when_idle),
         USAGE_TEST(test_a_pod_that_has_gone_counts_through_its_record),
+        USAGE_TEST(test_a_pod_that_starts_and_gets_stuck_unseen_counts_once),
         USAGE_TEST(test_days_of_an_outage_survive_a_kill_at_each_write),
         USAGE_TEST(test_fair_share_and_budgets_outlast_a_restart),
         USAGE_TEST(test_a_late_write_of_the_last_leader_changes_nothing),
