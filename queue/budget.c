@@ -19,13 +19,6 @@ bool queue_budget(const struct queue *queue, struct gpu_budget *budget)
     return true;
 }
 
-bool queue_is_budgeted(const struct queue *leaf)
-{
-    while (leaf && !leaf->settings.policy.has_budget)
-        leaf = leaf->parent;
-    return leaf != NULL;
-}
-
 bool budget_never_allows(const struct gpu_budget *budget, double declared)
 {
     return budget->limit == 0 || declared > budget->limit;

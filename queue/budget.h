@@ -20,7 +20,12 @@ struct gpu_budget {
 bool queue_budget(const struct queue *queue, struct gpu_budget *budget);
 
 /* Whether the leaf or any queue above it has one. */
-bool queue_is_budgeted(const struct queue *leaf);
+static inline bool queue_is_budgeted(const struct queue *leaf)
+{
+    while (leaf && !leaf->settings.policy.has_budget)
+        leaf = leaf->parent;
+    return leaf != NULL;
+}
 
 /* Whether a budget from the leaf up is spent, or has less left than `declared`. If so, gives the
  * one that is in the way for longest. */

@@ -40,9 +40,9 @@ static void send_request(struct usage_store *store, enum kube_method method, con
 
 static json_object *configmap_of(const char *name, const char *role, const char *text)
 {
-    json_object *body = JSON_OF("apiVersion", "v1", "kind", "ConfigMap", "metadata.name", name,
-                                "metadata.labels." USAGE_LABEL, role);
+    json_object *body = JSON_OF("apiVersion", "v1", "kind", "ConfigMap", "metadata.name", name);
 
+    json_set_key_text(json_ensure_map(body, "metadata.labels"), USAGE_LABEL, role);
     if (text) {
         json_set_key_text(json_ensure_map(body, "data"), USAGE_KEY, text);
         json_set(body, "binaryData", NULL);

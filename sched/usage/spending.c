@@ -1,6 +1,5 @@
 #include "sched/usage/spending.h"
 
-#include "queue/budget.h"
 #include "sched/admission/ask.h"
 #include "sched/reservation/reserve.h"
 
@@ -41,7 +40,7 @@ static bool is_refused(const struct sched *sched, const struct gang *gang,
     return gpus > 0 && queue_budget_refuses(gang_leaf(gang), refusal->declared, &refusal->budget);
 }
 
-int64_t gang_over_budget_until(const struct sched *sched, const struct gang *gang)
+int64_t budgeted_gang_waits_until(const struct sched *sched, const struct gang *gang)
 {
     struct refusal_by_budget refusal;
 

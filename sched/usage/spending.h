@@ -2,6 +2,7 @@
 #ifndef MUSTER_SCHED_USAGE_SPENDING_H
 #define MUSTER_SCHED_USAGE_SPENDING_H
 
+#include "queue/budget.h"
 #include "sched/state.h"
 
 /* Whether it has been admitted before, or stands in for a gang that has. */
@@ -10,9 +11,15 @@ static inline bool gang_ignores_budgets(const struct gang *gang)
     return gang->setbacks.sent_back || gang->terms.replaces;
 }
 
+/* The next, for a gang in a budgeted queue. */
+int64_t budgeted_gang_waits_until(const struct sched *sched, const struct gang *gang);
+
 /* When a budget that stops the waiting gang renews: 0 if none stops it, and TIME_NEVER if only
  * another queue file can help. */
-int64_t gang_over_budget_until(const struct sched *sched, const struct gang *gang);
+static inline int64_t gang_over_budget_until(const struct sched *sched, const struct gang *gang)
+{
+    return queue_is_budgeted(gang_leaf(gang)) ? budgeted_gang_waits_until(sched, gang) : 0;
+}
 
 /* Appends why one does. */
 void explain_budget(struct buffer *out, const struct sched *sched, const struct gang *gang);
