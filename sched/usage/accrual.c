@@ -11,6 +11,9 @@
 #include "sched/usage.h"
 #include "sched/usage/steps.h"
 
+/* How long a kubelet may take to report that a pod has ended. */
+#define REPORT_MS (10 * SECOND_MS)
+
 struct price {
     int64_t gpus;
     const char *product;
@@ -291,6 +294,29 @@ static int64_t match_pods(struct sched *sched, struct gang *gang, int64_t until,
     return running;
 }
 
+/* Takes back what the memory has counted, at most `missing`, for pods that had ended but not yet
+ * said so. Returns how much. */
+static int64_t mend_late_ends(struct sched *sched, struct gang *gang, int64_t until, int64_t missing)
+{
+    int64_t late = 0;
+    int64_t end = 0;
+
+    LIST_EACH (pod, &gang->use.changed, struct pod, use.changed) {
+        if (pod->ended_at < until && pod->ended_at >= until - REPORT_MS) {
+            late += price_of(sched, pod).gpus;
+            end = MAX(end, pod->ended_at);
+        }
+    }
+    VEC_EACH (step, &gang->use.recalled.steps)
+        late += step->time >= until - REPORT_MS && step->time < until ? MIN(step->gpus, 0) : 0;
+    late = MIN(late, missing);
+    if (late <= 0)
+        return 0;
+    take_step(sched, gang, (struct past_step){gang->use.line, until, late, 0});
+    take_step(sched, gang, (struct past_step){gang->use.line, end, -late, 0});
+    return late;
+}
+
 /* A running gang's pod that has vanished may have run until now. Any other was on its way out. */
 static int64_t presumed_end(const struct sched *sched, const struct gang *gang, int64_t until)
 {
@@ -311,6 +337,7 @@ static void make_up_gap(struct sched *sched, struct gang *gang)
     int64_t vanished = match_pods(sched, gang, until, replay_memory(sched, gang, until));
     struct past_line *line = gang->use.line;
 
+    vanished -= mend_late_ends(sched, gang, until, vanished);
     if (vanished > 0) {
         take_step(sched, gang, (struct past_step){line, until, vanished, 0});
         take_step(sched, gang,

@@ -33,6 +33,7 @@ QUEUES = {name: {"resources": {"max": {GPU: 40}}} for name in "ab"}
 USERS = ["ada", "bo", "cy"]
 FLAGS = ["--launch-timeout=30s", "--replace-timeout=15s"]
 BATCH_PODS = 2
+NEWS_SECONDS = 3  # for a restart, and a clock that counts whole seconds
 BUG_EXIT_CODE = 2
 TOLERATIONS = [
     {"key": f"node.kubernetes.io/{taint}", "operator": "Exists"}
@@ -246,8 +247,8 @@ def use(muster):
 
 
 def pod_runs(history):
-    """Each pod that ran, with its seconds. One that never said when it ended, as on a dead node,
-    ran until it was to be deleted."""
+    """Each pod that ran, with the least and the most seconds. They differ for one that never said
+    when it ended, as on a dead node: it ran until muster learned that it was to be deleted."""
     runs = {}
     silent = defaultdict(bool)
     for kind, change, item in history:
@@ -257,27 +258,37 @@ def pod_runs(history):
         if kind != "Pod" or "startTime" not in item["status"] or metadata["uid"] in runs:
             continue
         if has_ended(item) and _exits(item):
-            end = parse_timestamp(_exits(item)[-1]["finishedAt"])
+            end, doubt = parse_timestamp(_exits(item)[-1]["finishedAt"]), 0
         elif "deletionTimestamp" in metadata and (
             change == "DELETED" or silent[item["spec"]["nodeName"]]
         ):
             grace = metadata["deletionGracePeriodSeconds"]
-            end = parse_timestamp(metadata["deletionTimestamp"]) - grace
+            end, doubt = parse_timestamp(metadata["deletionTimestamp"]) - grace, NEWS_SECONDS
         else:
             continue
-        runs[metadata["uid"]] = item, end - parse_timestamp(item["status"]["startTime"])
+        seconds = end - parse_timestamp(item["status"]["startTime"])
+        runs[metadata["uid"]] = item, seconds, seconds + doubt
     return runs.values()
 
 
+def usage_errors(muster, runs, jobs, by):
+    """How far each queue's or user's reported use is from its pods' times, as a fraction."""
+    least, most = defaultdict(int), defaultdict(int)
+    for pod, shortest, longest in runs:
+        name = getattr(jobs[owner_uid(pod)], by)
+        least[name] += gpus_of(pod) * shortest
+        most[name] += gpus_of(pod) * longest
+    items = muster.get(f"/api/v1/usage?by={by}").json()["items"]
+    used = {item["name"]: item["gpuSeconds"] for item in items}
+    assert used.keys() == least.keys()
+    for name, seconds in used.items():
+        print(f"{name}: {seconds} GPU-seconds reported, {least[name]} to {most[name]} by its pods")
+    return {n: max(least[n] - used[n], used[n] - most[n], 0) / least[n] for n in used}
+
+
 def check_usage(muster, runs, jobs):
-    for by in ("queue", "user"):
-        by_pods = defaultdict(int)
-        for pod, seconds in runs:
-            by_pods[getattr(jobs[owner_uid(pod)], by)] += gpus_of(pod) * seconds
-        items = muster.get(f"/api/v1/usage?by={by}").json()["items"]
-        reported = {item["name"]: item["gpuSeconds"] for item in items}
-        print(f"GPU-seconds by {by}: {reported} reported, {dict(by_pods)} by the pods' times")
-        assert reported == pytest.approx(dict(by_pods), rel=0.01)
+    errors = usage_errors(muster, runs, jobs, "queue") | usage_errors(muster, runs, jobs, "user")
+    assert {name: error for name, error in errors.items() if error > 0.01} == {}
 
 
 def save_record(watcher, upheaval, file):

@@ -147,6 +147,30 @@ static void test_a_pod_that_has_gone_counts_through_its_record(void **state)
     }
 }
 
+static void test_an_end_that_the_record_has_missed_counts_by_its_own_time(void **state)
+{
+    (void)state;
+    for (checkpoints = 0; !checkpoints;)
+        process_run(SECOND_MS, 0);
+    process_run(30 * SECOND_MS, 0);
+    process_kill(MINUTE_MS);
+
+    int64_t ended_at = wire.now - wire.now % SECOND_MS - 8 * SECOND_MS;
+    json_object *annotations = json_map(store_get("tfjobs", "first"), "metadata.annotations");
+    const char *text = json_key_text(annotations, "muster/state");
+    json_object *record = json_parse(text, strlen(text), NULL);
+
+    json_set_int(record, "usedUntil", ended_at + 8 * SECOND_MS);
+    json_set_key_text(annotations, "muster/state", json_dump(record, NULL));
+    json_free(record);
+    store_change("pods", store_get("pods", "first-worker-0"),
+                 sample_json("{'status':{'phase':'Succeeded','containerStatuses':[{'state':{"
+                             "'terminated':{'exitCode':0,'finishedAt':'%s'}}}]}}",
+                             timestamp_format(ended_at).text));
+    process_run(2 * MINUTE_MS, 0);
+    assert_ran_until(ended_at);
+}
+
 static void test_a_pod_that_starts_and_gets_stuck_unseen_counts_once(void **state)
 {
     (void)state;
@@ -327,6 +351,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         USAGE_TEST(test_it_writes_once_a_minute_and_not_when_idle),
         USAGE_TEST(test_a_pod_that_has_gone_counts_through_its_record),
+        USAGE_TEST(test_an_end_that_the_record_has_missed_counts_by_its_own_time),
         USAGE_TEST(test_a_pod_that_starts_and_gets_stuck_unseen_counts_once),
         USAGE_TEST(test_days_of_an_outage_survive_a_kill_at_each_write),
         USAGE_TEST(test_fair_share_and_budgets_outlast_a_restart),
