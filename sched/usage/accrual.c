@@ -296,7 +296,8 @@ static int64_t match_pods(struct sched *sched, struct gang *gang, int64_t until,
 
 /* Takes back what the memory has counted, at most `missing`, for pods that had ended but not yet
  * said so. Returns how much. */
-static int64_t mend_late_ends(struct sched *sched, struct gang *gang, int64_t until, int64_t missing)
+static int64_t mend_late_ends(struct sched *sched, struct gang *gang, int64_t until,
+                              int64_t missing)
 {
     int64_t late = 0;
     int64_t end = 0;
@@ -317,17 +318,19 @@ static int64_t mend_late_ends(struct sched *sched, struct gang *gang, int64_t un
     return late;
 }
 
-/* A running gang's pod that has vanished may have run until now. Any other was on its way out. */
+/* A running gang's pod that has vanished most likely went when its peers ended. If none has, the
+ * middle of the gap favours nobody. A pod of any other gang was on its way out. */
 static int64_t presumed_end(const struct sched *sched, const struct gang *gang, int64_t until)
 {
-    int64_t end = until;
+    int64_t last_seen = MAX(until, sched->accrual.stored_to);
+    int64_t end = last_seen;
 
     if (gang->charge.gap != GAP_ADMITTED)
         return until;
-    if (gang_is_admitted(gang))
-        return time_now(sched);
     LIST_EACH (pod, &gang->pods, struct pod, in_gang)
         end = MAX(end, pod->ended_at);
+    if (end == last_seen && gang_is_admitted(gang))
+        end += (time_now(sched) - last_seen) / (2 * SECOND_MS) * SECOND_MS;
     return MIN(end, time_now(sched));
 }
 

@@ -174,7 +174,7 @@ static double usage_error(const char *queue)
 }
 
 /* Reported use follows the pods' own times exactly, unless one vanishes around a restart. It may
- * then count until muster is back, or lack the last minute. */
+ * then be out by the time that muster was down, and lack the last minute. */
 static void check_usage(bool has_restarted)
 {
     static const char *const queues[] = {"root.a", "root.b"};
@@ -184,7 +184,7 @@ static void check_usage(bool has_restarted)
         double error = usage_error(queues[i]) - run.usage_errors[i];
 
         if (error > unsure_gpus * (DOWN_MOST_MS + SECOND_MS) / 1000.0 + 0.5 ||
-            error < -unsure_gpus * 80.0 - 0.5)
+            error < -unsure_gpus * (DOWN_MOST_MS + 80 * SECOND_MS) / 1000.0 - 0.5)
             fail_msg("the use of %s has gone wrong by %.0f GPU-seconds", queues[i], error);
         run.usage_errors[i] += error;
     }

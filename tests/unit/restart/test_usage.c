@@ -147,6 +147,22 @@ static void test_a_pod_that_has_gone_counts_through_its_record(void **state)
     }
 }
 
+static void test_a_pod_that_vanishes_in_an_outage_counts_for_half_of_it(void **state)
+{
+    (void)state;
+
+    int64_t killed_at = wire.now;
+
+    process_kill(HOUR_MS);
+    store_delete("pods", store_get("pods", "first-worker-0"), true);
+    process_run(HOUR_MS + SECOND_MS, 0);
+
+    /* The gap begins at the last checkpoint, within a minute before the kill. */
+    double half = (double)(2 * (killed_at + 30 * MINUTE_MS - started_at)) / SECOND_MS;
+
+    assert_float_equal(process_usage("root").used, half, 70);
+}
+
 static void test_an_end_that_the_record_has_missed_counts_by_its_own_time(void **state)
 {
     (void)state;
@@ -351,6 +367,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         USAGE_TEST(test_it_writes_once_a_minute_and_not_when_idle),
         USAGE_TEST(test_a_pod_that_has_gone_counts_through_its_record),
+        USAGE_TEST(test_a_pod_that_vanishes_in_an_outage_counts_for_half_of_it),
         USAGE_TEST(test_an_end_that_the_record_has_missed_counts_by_its_own_time),
         USAGE_TEST(test_a_pod_that_starts_and_gets_stuck_unseen_counts_once),
         USAGE_TEST(test_days_of_an_outage_survive_a_kill_at_each_write),
