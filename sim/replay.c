@@ -8,10 +8,11 @@
 #include "base/duration.h"
 #include "base/heap.h"
 #include "sched/sched.h"
+#include "sched/usage.h"
 #include "sched/view.h"
 
-/* Virtual time starts no earlier, because the scheduler reads a time of 0 as unknown. */
-#define START_MS HOUR_MS
+/* A trace without dates begins on Monday, 1 January 2024, with a new period for every budget. */
+#define UNDATED_START_MS INT64_C(1704067200000)
 
 /* Repeating windows never leave the scheduler at rest, so the replay ends after so many of their
  * periods in which no job has. */
@@ -65,7 +66,9 @@ static const struct trace_job *traced(const struct replay *r, size_t index)
 /* What is added to a time of the trace. */
 static int64_t time_shift(const struct replay *r)
 {
-    return MAX(START_MS - traced(r, 0)->submit, 0);
+    int64_t first = traced(r, 0)->submit;
+
+    return first >= YEAR_MS ? 0 : UNDATED_START_MS - first;
 }
 
 static int64_t arrival(const struct replay *r, size_t index)
@@ -217,6 +220,7 @@ static void bind_pod(struct replay *r, const struct action *action)
     struct pod_spec pod = member_pod(r, job, (uint32_t)strtoul(rest + 1, NULL, 10), &uid);
 
     pod.node = pod.pinned = action->node;
+    pod.started_at = r->now - r->now % SECOND_MS;
     sched_bind_done(r->sched, action->uid, BIND_SUCCEEDED, NULL);
     sched_put_pod(r->sched, &pod);
     if (++job->bound == member_count(job))
@@ -389,6 +393,13 @@ static struct queue_config *prepare_queues(struct replay *r)
     return config;
 }
 
+static void add_use(void *days, const struct use_key *key, int64_t day, double gpu_ms,
+                    double lost_ms)
+{
+    usage_day_add(usage_days_get(days, day), &(struct use_key){key->queue, "", "", ""}, gpu_ms,
+                  lost_ms);
+}
+
 void replay_run(const struct replay_input *input, struct replay_result *result)
 {
     const struct sched_options options = sched_default_options();
@@ -404,6 +415,8 @@ void replay_run(const struct replay_input *input, struct replay_result *result)
 
     while (result->outcomes.len < count)
         VEC_ADD(&result->outcomes);
+    if (input->keeps_days)
+        sched_report_use(r.sched, add_use, &result->days);
     r.now = arrival(&r, 0);
     sched_set_queues(r.sched, prepare_queues(&r));
     VEC_EACH (node, &input->nodes->nodes) {
@@ -434,5 +447,6 @@ void replay_result_clear(struct replay_result *result)
         atom_release(outcome->queue);
     VEC_CLEAR(&result->outcomes);
     free(result->first_stuck);
+    usage_days_clear(&result->days);
     *result = (struct replay_result){0};
 }

@@ -113,7 +113,8 @@ void group_recall(const struct group *group, struct gang_spec *gang)
                                             .is_stopping = record->gang.is_stopping,
                                             .time = record->ended_at ? (struct time_limit){0}
                                                                      : record->gang.time,
-                                            .after_met = record->gang.after_met};
+                                            .after_met = record->gang.after_met,
+                                            .use = record->gang.use};
     /* Bare pods that are not bound lose nothing if they are admitted anew, unless others made way.
      */
     gang->memory.admitted =
@@ -154,6 +155,7 @@ void group_remember(struct group *group, const struct gang_status *status)
     bool has_place = status->phase < GANG_PAUSED && group->queued_at != default_place(group);
     int64_t admitted_at = record->gang.admitted_at;
     bool was_running = record->gang.running;
+    uint32_t untraced = record->gang.use.untraced;
     /* The first release noted no time, and logged the ends of its jobs itself. */
     bool has_ended = finished && !record->ended_at && admitted_at;
     bool is_news = job_record_follow(record, driver_sched(group->controller->link.driver),
@@ -162,6 +164,8 @@ void group_remember(struct group *group, const struct gang_status *status)
     if (finished) {
         if (has_ended) {
             record->ended_at = group->outcome.finished_at;
+            group_save_record(group);
+        } else if (record->gang.use.untraced != untraced) {
             group_save_record(group);
         }
         return;

@@ -15,6 +15,7 @@
 #include "sched/inventory/space.h"
 #include "sched/launch/attempt.h"
 #include "sched/time/sequence.h"
+#include "sched/usage/accrual.h"
 
 struct gang *gang_get(struct sched *sched, const char *uid)
 {
@@ -32,6 +33,7 @@ void gang_destroy(struct sched *sched, struct gang *gang)
 {
     assert(!gang->pods.len && !gang->wait.waiter.eqclass && !gang->wait.reservation &&
            !gang->charge.counted);
+    accrual_clear(sched, gang);
     heap_remove(&sched->lists.timers, &gang->links.timer);
     list_remove(&gang->links.dirty);
     list_remove(&gang->links.changed);
@@ -123,8 +125,8 @@ static bool same_terms(const struct gang *gang, const struct gang_spec *spec)
            gang->terms.pods_priority == spec->pods_priority &&
            text_equal(gang->terms.priority_class, spec->priority_class) &&
            gang->terms.never_borrows == spec->never_borrows &&
-           gang->terms.is_array == spec->is_array && gang->terms.queued_at == spec->queued_at &&
-           gang->terms.asked_runtime == spec->runtime &&
+           gang->terms.replaces == spec->replaces && gang->terms.is_array == spec->is_array &&
+           gang->terms.queued_at == spec->queued_at && gang->terms.asked_runtime == spec->runtime &&
            gang->terms.asked_limit == spec->runtime_limit &&
            gang->terms.is_endless == spec->is_endless && gang->terms.evictable == spec->evictable &&
            gang->terms.never_preempts == spec->never_preempts &&
@@ -138,6 +140,7 @@ static void set_terms(struct gang *gang, const struct gang_spec *spec)
     gang->terms.pods_priority = spec->pods_priority;
     atom_replace(&gang->terms.priority_class, spec->priority_class);
     gang->terms.never_borrows = spec->never_borrows;
+    gang->terms.replaces = spec->replaces;
     gang->terms.is_array = spec->is_array;
     gang->terms.queued_at = spec->queued_at;
     gang->terms.runtime = gang->terms.asked_runtime = spec->runtime;

@@ -11,6 +11,7 @@
 #include "sched/launch/attempt.h"
 #include "sched/reservation/restore.h"
 #include "sched/time/limit.h"
+#include "sched/usage/accrual.h"
 
 static void list_sizes(const struct gang *gang, struct role_sizes *sizes)
 {
@@ -83,6 +84,7 @@ void recall_past(struct sched *sched, struct gang *gang, const struct gang_spec 
         atom_replace(&gang->sequence.met, memory->after_met);
 
     clock_restore(sched, gang, memory);
+    accrual_recall(sched, gang, &memory->use);
     sched->reserving.stamp =
         MAX(sched->reserving.stamp, MAX(memory->reservation.since, memory->loan_at));
     if (gang->phase == GANG_WAITING) {

@@ -7,6 +7,7 @@
 #include "cluster/devices/holder.h"
 #include "gpu/claimed.h"
 #include "sched/gang/notices.h"
+#include "sched/usage/accrual.h"
 
 void note_freed(struct sched *sched)
 {
@@ -184,6 +185,12 @@ void seat_leave(struct sched *sched, struct seat *seat, const struct seat *heir)
     *seat = (struct seat){0};
 }
 
+static void note_new_price(struct sched *sched, struct seat *seat)
+{
+    if (seat->of_pod)
+        accrual_note_pod(sched, CONTAINER_OF(seat, struct pod, seat));
+}
+
 void seat_reprice(struct sched *sched, struct seat *seat)
 {
     /* A driver that restarts takes its slices away for a while. */
@@ -191,6 +198,7 @@ void seat_reprice(struct sched *sched, struct seat *seat)
         return;
     count_cost(sched, seat, -1);
     charge(sched, seat);
+    note_new_price(sched, seat);
     note_quota_freed(sched, seat->account);
 }
 
@@ -222,6 +230,7 @@ void seat_set_cost(struct sched *sched, struct seat *seat, const struct resource
     count_cost(sched, seat, -1);
     resources_copy(&seat->cost, cost);
     count_cost(sched, seat, 1);
+    note_new_price(sched, seat);
 }
 
 /* A shared claim stays charged while any of its users does, so a rehearsal has the next one pay. */

@@ -10,6 +10,7 @@
 #include "sched/reservation/reserve.h"
 #include "sched/time/limit.h"
 #include "sched/time/windows.h"
+#include "sched/usage/spending.h"
 
 /* Appends a clause as a sentence. */
 static void put_sentence(struct buffer *out, const char *text)
@@ -233,6 +234,9 @@ void explain_verdict(struct buffer *out, struct sched *sched, const struct verdi
     case REASON_TOO_MANY_JOBS:
     case REASON_USER_LIMIT:
         explain_overrun(out, sched, verdict);
+        break;
+    case REASON_OVER_BUDGET:
+        explain_budget(out, sched, verdict->ask.gang);
         break;
     case REASON_RESOURCE_QUOTA:
         explain_excess(out, verdict);

@@ -208,6 +208,10 @@ rules:
     resources: [configmaps]
     resourceNames: [muster-replicas, muster-successes]
     verbs: [update]
+  # Past use. Each day has a ConfigMap, so RBAC cannot list their names.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [patch, delete]
   # The certificates that muster makes.
   - apiGroups: [""]
     resources: [secrets]

@@ -29,6 +29,12 @@ struct parent {
     /* See room_store.h. */
     json_object *room; /* as text; NULL if it has none */
     bool room_is_current;
+
+    /* What it has run at, for succession_replaces(). */
+    struct list with_room; /* replicas that are admitted, or that replace one */
+    int64_t size_had;
+    struct resources had;  /* by one replica */
+    const char *terms_had; /* an atom */
 };
 
 /* What a group of a parent has beyond any other group. */
@@ -52,6 +58,7 @@ struct replica {
 
     /* See succession.h. */
     struct link in_vacant;
+    struct link in_with_room;
     int64_t vacant_since;
     struct resources had; /* what it asked for when it last had a bound pod */
     bool must_queue_again;

@@ -15,6 +15,7 @@
 
 void (*store_observer)(json_object *object);
 char store_last_event[1024];
+int (*store_refusal)(const char *method, const struct store_target *target);
 
 static struct strmap collections;
 static int64_t version;
@@ -238,7 +239,10 @@ json_object *store_serve(const char *method, const char *path, json_object *body
 {
     const struct store_target target = store_target(path);
     json_object *object = store_get(target.plural, target.name);
+    int refusal = store_refusal ? store_refusal(method, &target) : 0;
 
+    if (refusal)
+        return failure(status, refusal, "Refused");
     *status = 200;
     if (text_equal(target.plural, "events"))
         snprintf(store_last_event, sizeof(store_last_event), "%s",

@@ -1,6 +1,6 @@
 /* Plays each seeded history twice on a simulated cluster: once straight through, and once with
  * muster killed before moves and in the middle of its writes. After every move both must be in the
- * same state.
+ * same state, and report the use that the pods' own times give.
  * The second is then wound up, and must give back every GPU.
  *
  * MUSTER_SEEDS sets how many seeds run, and MUSTER_FIRST_SEED the first. MUSTER_TRACE prints each
@@ -16,13 +16,15 @@
 #include "base/text.h"
 #include "kube/decode/decode.h"
 #include "tests/unit/restart/history.h"
+#include "tests/unit/restart/pod_times.h"
 #include "tests/unit/restart/wire.h"
 #include "workload/object.h"
 #include "workload/record.h"
 
 #define MOVES 24
 
-#define START_TIME INT64_C(1800000000000)
+/* Two hours before midnight. */
+#define START_TIME INT64_C(1800050400000)
 
 /* Long enough for all that follows from a move, and with no time-out of muster's near a multiple of
  * it. */
@@ -51,6 +53,7 @@ static struct {
     int evictions[JOBS_MAX];
     bool is_evicted[JOBS_MAX];
     int all_evictions;
+    double usage_errors[2];
 } run;
 
 static void trace(json_object *object)
@@ -75,6 +78,7 @@ static void observe(json_object *object)
 
     if (run.traces && !json_at(object, "spec.clusterIP"))
         trace(object);
+    pod_times_observe(object);
     if (name[0] != 'j' || name[2])
         return;
     job_record_read(&record, object, NULL);
@@ -157,6 +161,35 @@ static void compare(const struct state *state, const struct state *straight, int
     }
 }
 
+static double usage_error(const char *queue)
+{
+    double error = process_usage(queue).used;
+
+    assert_float_equal(past_sum_spent(process_past(queue), PERIOD_MONTH) / SECOND_MS, error, 1);
+    for (size_t i = 0; i < run.history.job_count; i++) {
+        if (text_equal(run.history.jobs[i].queue, queue))
+            error -= pod_times_total(run.history.jobs[i].name);
+    }
+    return error;
+}
+
+/* Reported use follows the pods' own times exactly, unless one vanishes around a restart. It may
+ * then be out by the time that muster was down, and lack the last minute. */
+static void check_usage(bool has_restarted)
+{
+    static const char *const queues[] = {"root.a", "root.b"};
+    int unsure_gpus = POD_GPUS * pod_times_take_departures() * has_restarted;
+
+    for (size_t i = 0; i < ARRAY_LEN(queues); i++) {
+        double error = usage_error(queues[i]) - run.usage_errors[i];
+
+        if (error > unsure_gpus * (DOWN_MOST_MS + SECOND_MS) / 1000.0 + 0.5 ||
+            error < -unsure_gpus * (DOWN_MOST_MS + 80 * SECOND_MS) / 1000.0 - 0.5)
+            fail_msg("the use of %s has gone wrong by %.0f GPU-seconds", queues[i], error);
+        run.usage_errors[i] += error;
+    }
+}
+
 static enum kill choose_kill(struct random *kills)
 {
     enum kill how = kills ? (enum kill)random_below(kills, KILL_AFTER + 1) : KILL_NONE;
@@ -171,6 +204,7 @@ static void take_move(int number, struct random *kills)
     int64_t down_ms = kills ? (int64_t)random_below(kills, DOWN_MOST_MS) : 0;
     enum kill how = choose_kill(kills);
     int64_t end = START_TIME + (number + 2) * MOVE_MS;
+    int starts = process_starts();
 
     if (how == KILL_BEFORE)
         process_kill(down_ms);
@@ -187,6 +221,7 @@ static void take_move(int number, struct random *kills)
     if (how == KILL_AFTER)
         process_kill(down_ms);
     process_run(end - wire.now, 0);
+    check_usage(process_starts() != starts);
 }
 
 static void play(struct random *kills)
@@ -197,8 +232,10 @@ static void play(struct random *kills)
 
     wire = (struct wire){.now = START_TIME, .races = has_ties ? NULL : kills, .writes_left = -1};
     memset(run.evictions, 0, sizeof(run.evictions));
+    memset(run.usage_errors, 0, sizeof(run.usage_errors));
     memset(run.is_evicted, 0, sizeof(run.is_evicted));
     store_clear();
+    pod_times_clear();
     process_kill(0);
     history_begin(&run.history, run.seed, has_ties);
     process_run(MOVE_MS, 0);
@@ -225,6 +262,7 @@ static void play_both_ways(uint64_t seed)
     play(NULL);
     play(&(struct random){~seed});
     store_clear();
+    pod_times_clear();
 }
 
 static void test_restarts_change_nothing(void **state)

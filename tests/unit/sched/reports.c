@@ -158,6 +158,7 @@ static void with_pod_spec(struct world *world, struct world_pod *pod, const char
         .labels = &labels,
         .state = pod->facts.state,
         .terminating = pod->facts.terminating,
+        .started_at = pod->facts.started_at,
         .node = pod->facts.node ? pod->facts.node->name : NULL,
         .unschedulable = pod->unschedulable ? "no room" : NULL,
         .gang = pod->job ? pod->job->name : NULL,
@@ -205,7 +206,8 @@ bool world_report_pod(struct world *world, struct world_pod *pod)
     const struct facts *facts = &pod->facts;
 
     if (pod->reported && told->node == facts->node && told->state == facts->state &&
-        told->terminating == facts->terminating && told->gone == facts->gone)
+        told->started_at == facts->started_at && told->terminating == facts->terminating &&
+        told->gone == facts->gone)
         return false;
     tell_pod(world, pod);
     return true;
