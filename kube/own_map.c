@@ -27,7 +27,7 @@ static int64_t now_of(const struct own_map *map)
 
 static void save_soon(struct own_map *map)
 {
-    if (map->has_begun && map->is_touched && !map->sent)
+    if (map->stored && map->has_begun && map->is_touched && !map->sent)
         timer_by(&map->timer, MAX(map->next_at, now_of(map)));
 }
 
@@ -111,6 +111,7 @@ static void on_loaded(void *context, struct kube_reply *reply)
     if (!reply->ok && reply->status != 404)
         warn(map, "read", reply);
     map->stored = data ? json_hold(data) : json_object_new_object();
+    save_soon(map);
 }
 
 static void load(struct own_map *map)
@@ -157,7 +158,7 @@ bool own_map_is_loaded(const struct own_map *map)
 
 const char *own_map_get(const struct own_map *map, const char *key)
 {
-    return map ? json_key_text(map->stored, key) : NULL;
+    return map && map->stored ? json_key_text(map->stored, key) : NULL;
 }
 
 void own_map_begin(struct own_map *map)

@@ -28,7 +28,7 @@ bool own_map_is_loaded(const struct own_map *map);
 /* The stored text with this key, or NULL. Borrowed until the loop turns. */
 const char *own_map_get(const struct own_map *map, const char *key);
 
-/* Nothing is written before this. */
+/* Nothing is written before this, or before it is loaded. */
 void own_map_begin(struct own_map *map);
 
 /* `gather` may now give something else. */

@@ -17,14 +17,26 @@
 /* At start-up, jobs whose dry runs are quick must not pass older ones whose dry runs are not. */
 #define SHAPES_AWAITED_MS (10 * SECOND_MS)
 
+/* ConfigMaps that cannot be read must not stop the cluster. */
+#define STORES_AWAITED_MS (30 * SECOND_MS)
+
 static bool has_every_list(const struct launcher *launcher)
 {
     const struct launch_shared *shared = &launcher->shared;
 
     return mirror_is_synced(shared->link.mirror) && workload_watch_is_synced(shared->watch) &&
-           job_controller_is_synced(launcher->own) &&
-           success_store_is_loaded(launcher->successes) &&
-           (!launcher->gated || gated_controller_is_synced(launcher->gated));
+           job_controller_is_synced(launcher->own);
+}
+
+static bool has_loaded(struct launcher *launcher, int64_t now)
+{
+    if (!has_every_list(launcher))
+        return false;
+    if (!launcher->listed_at)
+        launcher->listed_at = now;
+    return now >= launcher->listed_at + STORES_AWAITED_MS ||
+           (success_store_is_loaded(launcher->successes) &&
+            (!launcher->gated || gated_controller_is_synced(launcher->gated)));
 }
 
 static bool has_told_the_core(const struct launcher *launcher, int64_t now)
@@ -40,7 +52,7 @@ static void check_start(void *context)
     struct driver *driver = launcher->shared.link.driver;
     int64_t now = loop_now(launcher->start_timer.loop);
 
-    if (launcher->shared.is_loading && has_every_list(launcher)) {
+    if (launcher->shared.is_loading && has_loaded(launcher, now)) {
         launcher->shared.is_loading = false;
         launcher->hold_until = now + SHAPES_AWAITED_MS;
         job_controller_loaded(launcher->own);
@@ -49,7 +61,7 @@ static void check_start(void *context)
     }
     if (launcher->holds_driver && has_told_the_core(launcher, now)) {
         launcher->holds_driver = false;
-        success_store_recall(launcher->successes);
+        success_store_begin(launcher->successes);
         driver_release(driver);
     }
     if (!driver_is_deciding(driver)) {

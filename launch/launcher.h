@@ -20,6 +20,7 @@ struct launcher {
     struct success_store *successes; /* likewise */
 
     bool holds_driver;
+    int64_t listed_at; /* when every list was in */
     int64_t hold_until;
     struct timer start_timer;
 };

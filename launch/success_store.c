@@ -19,6 +19,7 @@
 struct success_store {
     struct driver *driver;
     struct own_map *map;
+    bool is_recalled;
     uint64_t version; /* at the last check */
     struct timer check;
 };
@@ -47,11 +48,26 @@ static size_t gather(void *context, json_object *data)
     return bytes;
 }
 
+static void recall(struct success_store *store)
+{
+    const char *text = own_map_get(store->map, KEY);
+    char *lines = xstrdup(text ? text : "");
+    char *rest = NULL;
+
+    for (char *name = strtok_r(lines, "\n", &rest); name; name = strtok_r(NULL, "\n", &rest))
+        sched_put_success(driver_change(store->driver), name);
+    free(lines);
+    store->is_recalled = true;
+    own_map_begin(store->map);
+}
+
 static void check(void *context)
 {
     struct success_store *store = context;
     uint64_t version = sched_successes_version(driver_sched(store->driver));
 
+    if (!store->is_recalled && own_map_is_loaded(store->map))
+        recall(store);
     if (version != store->version)
         own_map_touch(store->map);
     store->version = version;
@@ -88,18 +104,8 @@ bool success_store_is_loaded(const struct success_store *store)
     return !store || own_map_is_loaded(store->map);
 }
 
-void success_store_recall(struct success_store *store)
+void success_store_begin(struct success_store *store)
 {
-    if (!store)
-        return;
-
-    const char *text = own_map_get(store->map, KEY);
-    char *lines = xstrdup(text ? text : "");
-    char *rest = NULL;
-
-    for (char *name = strtok_r(lines, "\n", &rest); name; name = strtok_r(NULL, "\n", &rest))
-        sched_put_success(driver_change(store->driver), name);
-    free(lines);
-    own_map_begin(store->map);
-    check(store);
+    if (store)
+        check(store);
 }

@@ -14,8 +14,8 @@ struct success_store *success_store_create(const struct cluster_link *link, cons
 void success_store_destroy(struct success_store *store);
 
 /* The steps of start-up, in order: whether it has been read; the core has every job, and has yet to
- * decide. */
+ * decide. If it is read only later, it counts from then on. */
 bool success_store_is_loaded(const struct success_store *store);
-void success_store_recall(struct success_store *store);
+void success_store_begin(struct success_store *store);
 
 #endif

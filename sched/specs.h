@@ -109,7 +109,8 @@ struct pod_spec {
     bool irreplaceable;        /* no other pod can have its name or its volume until it is gone */
     int64_t started_at;        /* on its node; 0 if it has not, like the next */
     int64_t ended_at;
-    int64_t gone_by; /* its deletionTimestamp */
+    int64_t gone_by;    /* its deletionTimestamp */
+    int64_t deleted_at; /* that, less its grace period */
 
     /* For a member of a gang, which need not have been put yet. Otherwise `gang` is NULL. */
     const char *gang;

@@ -84,6 +84,7 @@ struct pod {
     int64_t started_at;
     int64_t ended_at;
     int64_t gone_by;
+    int64_t deleted_at;
     char *unschedulable;
     enum refusal_news refusal; /* whether that message is about its planned node */
     int64_t refused_at;        /* 0 until a run has seen that */

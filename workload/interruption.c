@@ -5,6 +5,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "base/vec.h"
+#include "kube/decode/decode.h"
 #include "net/timestamp.h"
 #include "workload/object.h"
 
@@ -137,9 +138,6 @@ bool pod_has_overused(json_object *pod)
 int64_t pod_disrupted_at(json_object *pod)
 {
     json_object *target = status_holding(json_map(pod, "status"), "DisruptionTarget");
-    int64_t gone_by = timestamp_parse(json_text(pod, "metadata.deletionTimestamp"), 0);
-    int64_t grace = json_int(pod, "metadata.deletionGracePeriodSeconds", 0);
 
-    return timestamp_parse(json_text(target, "lastTransitionTime"),
-                           MAX(gone_by - MIN(grace, INT32_MAX) * SECOND_MS, 0));
+    return timestamp_parse(json_text(target, "lastTransitionTime"), pod_deleted_at(pod));
 }

@@ -86,4 +86,7 @@ json_object *node_ready_condition(json_object *node);
 /* When the last of a pod's containers stopped, or 0 if none says. */
 int64_t decode_pod_end(json_object *pod);
 
+/* When its deletion was asked for, or 0. */
+int64_t pod_deleted_at(json_object *pod);
+
 #endif

@@ -2,6 +2,7 @@
 #include "kube/decode/decode.h"
 
 #include "base/atom.h"
+#include "base/duration.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "net/timestamp.h"
@@ -251,6 +252,14 @@ int64_t decode_pod_end(json_object *pod)
     return end;
 }
 
+int64_t pod_deleted_at(json_object *pod)
+{
+    int64_t gone_by = timestamp_parse(json_text(pod, "metadata.deletionTimestamp"), 0);
+    int64_t grace = json_int(pod, "metadata.deletionGracePeriodSeconds", 0);
+
+    return MAX(gone_by - MIN(MAX(grace, 0), INT32_MAX) * SECOND_MS, 0);
+}
+
 void decode_pod_state(json_object *pod, struct pod_spec *spec)
 {
     const char *phase = json_text(pod, "status.phase");
@@ -260,6 +269,7 @@ void decode_pod_state(json_object *pod, struct pod_spec *spec)
     spec->name = json_text_or_empty(pod, "metadata.name");
     spec->terminating = json_text(pod, "metadata.deletionTimestamp") != NULL;
     spec->gone_by = timestamp_parse(json_text(pod, "metadata.deletionTimestamp"), 0);
+    spec->deleted_at = pod_deleted_at(pod);
     spec->node = text_or_null(pod, "spec.nodeName");
     spec->pinned = pod_pin(pod);
     if (text_equal(phase, "Succeeded"))

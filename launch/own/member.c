@@ -235,6 +235,9 @@ void job_pod_update(struct job_pod *pod, const struct membership *member, json_o
     if (!pod->uid)
         read_identity(pod, member, object, now);
     pod->deleting = object_is_deleting(object);
+    pod->half_deleted = pod->deleting &&
+                        json_int(object, "metadata.deletionGracePeriodSeconds", 1) == 0 &&
+                        !json_len(json_array(object, "metadata.finalizers"));
     if (!job_pod_has_ended(pod))
         pod->interruption = pod_interruption(object, pod->interruption);
     if (pod->interruption && !pod->disrupted_at)

@@ -64,6 +64,7 @@ struct job_pod {
     bool overused; /* and that for its own use of memory or disk */
     bool stopped;  /* its activeDeadlineSeconds is 1 */
     bool deleting;
+    bool half_deleted; /* a DELETE that was cut short leaves it so, until another comes */
 
     /* The controller's notes. */
     bool gone;        /* kept until its end has been judged */

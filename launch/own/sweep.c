@@ -93,7 +93,7 @@ static void delete_batch_job(const struct job *job)
 
 static void delete_pod(struct job *job, struct job_pod *pod)
 {
-    if (pod->deleting || !may_ask(job, &pod->asked))
+    if ((pod->deleting && !pod->half_deleted) || !may_ask(job, &pod->asked))
         return;
     if (pod->in_batch_job)
         delete_batch_job(job);
@@ -183,6 +183,8 @@ void job_sweep(struct job *job, bool keep_services)
                 delete_batch_job(job);
             job_forget_pod(job, pod);
             job_wake(job);
+        } else if (pod->half_deleted && !pod->gone && !pod->forced) {
+            delete_pod(job, pod);
         } else if (pod->dismissed && may_sweep(job, pod)) {
             remove_pod(job, pod, gang.evict_by);
         }

@@ -90,6 +90,7 @@ static void update_facts(struct pod *pod, const struct pod_spec *spec)
     pod->started_at = MAX(pod->started_at, spec->started_at);
     pod->ended_at = MAX(pod->ended_at, spec->ended_at);
     pod->gone_by = MAX(pod->gone_by, spec->gone_by);
+    pod->deleted_at = MAX(pod->deleted_at, spec->deleted_at);
     atom_replace(&pod->nominated, spec->nominated);
     if (spec->node) {
         atom_replace(&pod->node, spec->node);

@@ -144,7 +144,7 @@ static bool has_new_price(const struct pod *pod, struct price price)
            (price.gpus != pod->use.gpus || !text_equal(price.product, pod->use.line->of.product));
 }
 
-/* For one that both started and got stuck while muster was down. It ran until it was to be gone. */
+/* For one that both started and got stuck while muster was down. It ran until its deletion. */
 static void count_if_unseen(struct sched *sched, struct pod *pod)
 {
     struct gang *gang = pod->gang;
@@ -158,7 +158,7 @@ static void count_if_unseen(struct sched *sched, struct pod *pod)
     if (price.gpus == 0)
         return;
     begin_pod(sched, pod, price);
-    take_last_step(sched, gang, last_step(pod, MAX(pod->gone_by, pod->use.from)));
+    take_last_step(sched, gang, last_step(pod, MAX(pod->deleted_at, pod->use.from)));
 }
 
 static void count_pod(struct sched *sched, struct pod *pod)
@@ -208,6 +208,9 @@ void accrual_note_departure(struct sched *sched, struct pod *pod)
     list_remove(&pod->use.changed);
     if (pod->stranded)
         count_if_unseen(sched, pod);
+    /* It leaves before the gap is made up, and so will seem to have vanished. */
+    if (pod->stranded && use->recalled.until && pod->deleted_at > use->recalled.until)
+        use->gone_at = MAX(use->gone_at, pod->deleted_at);
     if (!pod->use.line && !pod->use.is_over)
         return;
     use->gone_at = MAX(use->gone_at, pod->ended_at ? pod->ended_at : TIME_NEVER);
@@ -325,10 +328,12 @@ static int64_t presumed_end(const struct sched *sched, const struct gang *gang, 
     int64_t last_seen = MAX(until, sched->accrual.stored_to);
     int64_t end = last_seen;
 
+    if (gang->use.gone_at)
+        return MIN(gang->use.gone_at, time_now(sched));
     if (gang->charge.gap != GAP_ADMITTED)
         return until;
     LIST_EACH (pod, &gang->pods, struct pod, in_gang)
-        end = MAX(end, pod->ended_at);
+        end = MAX(end, pod_is_stuck(pod) ? pod->deleted_at : pod->ended_at);
     if (end == last_seen && gang_is_admitted(gang))
         end += (time_now(sched) - last_seen) / (2 * SECOND_MS) * SECOND_MS;
     return MIN(end, time_now(sched));

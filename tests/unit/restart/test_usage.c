@@ -1,6 +1,7 @@
 /* Stored use through outages, late writes and damage. One job of 2 GPUs runs in root.a. */
 #include "base/log.h"
 #include "base/text.h"
+#include "kube/decode/decode.h"
 #include "net/timestamp.h"
 #include "tests/unit/restart/process.h"
 #include "tests/unit/restart/wire.h"
@@ -207,8 +208,7 @@ static void test_a_pod_that_starts_and_gets_stuck_unseen_counts_once(void **stat
     process_run(3 * MINUTE_MS, 0);
     pod = store_get("pods", "second-worker-0");
 
-    int64_t ran = timestamp_parse(json_text(pod, "metadata.deletionTimestamp"), 0) -
-                  timestamp_parse(json_text(pod, "status.startTime"), 0);
+    int64_t ran = pod_deleted_at(pod) - timestamp_parse(json_text(pod, "status.startTime"), 0);
 
     process_run(6 * MINUTE_MS, 0);
     for (int i = 0; i < 3; i++) {
@@ -290,6 +290,37 @@ static void test_refused_writes_lose_nothing(void **state)
     assert_null(process_usage_status()->problem);
     restart_after(0);
     assert_ran_until(wire.now);
+}
+
+static void test_a_pod_that_gets_stuck_in_an_outage_counts_until_its_deletion(void **state)
+{
+    (void)state;
+    process_kill(60 * MINUTE_MS);
+    process_run(2 * MINUTE_MS, 0);
+    node_die("n");
+    process_run(3 * MINUTE_MS, 0);
+
+    int64_t deleted_at = pod_deleted_at(store_get("pods", "first-worker-0"));
+
+    process_run(56 * MINUTE_MS, 0);
+    assert_ran_until(deleted_at);
+    restart_after(MINUTE_MS);
+    assert_ran_until(deleted_at);
+}
+
+/* The API server marks a pod, and then removes it, unless its caller has gone meanwhile. */
+static void test_a_deletion_that_a_kill_cut_short_is_completed(void **state)
+{
+    json_object *pod = store_get("pods", "first-worker-0");
+
+    (void)state;
+    process_kill(0);
+    json_set_text(pod, "status.phase", "Failed");
+    json_set_text(pod, "status.reason", "Terminated");
+    json_set_text(pod, "metadata.deletionTimestamp", timestamp_format(wire.now).text);
+    json_set_int(pod, "metadata.deletionGracePeriodSeconds", 0);
+    process_run(MINUTE_MS, 0);
+    assert_true(pod_runs(store_get("pods", "first-worker-0")));
 }
 
 static void test_admission_waits_for_unread_use_but_not_for_ever(void **state)
@@ -374,6 +405,8 @@ int main(void)
         USAGE_TEST(test_fair_share_and_budgets_outlast_a_restart),
         USAGE_TEST(test_a_late_write_of_the_last_leader_changes_nothing),
         USAGE_TEST(test_refused_writes_lose_nothing),
+        USAGE_TEST(test_a_pod_that_gets_stuck_in_an_outage_counts_until_its_deletion),
+        USAGE_TEST(test_a_deletion_that_a_kill_cut_short_is_completed),
         USAGE_TEST(test_admission_waits_for_unread_use_but_not_for_ever),
         USAGE_TEST(test_a_damaged_checkpoint_is_set_aside),
         USAGE_TEST(test_a_damaged_day_costs_only_that_day),
