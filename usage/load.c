@@ -108,17 +108,30 @@ static void start_afresh(struct usage_store *store)
     store->has_news = true;
 }
 
-/* A day is archived before the checkpoint says so, and until then its ConfigMap does not count. */
+/* An archived day counts in place of the checkpoint's. */
 static void take_days(struct usage_store *store, struct usage_days *days, struct past_use *past,
                       bool fades)
 {
     VEC_EACH (day, days) {
-        if (day->is_archived && day->start >= store->open_from)
+        if (day->is_archived != (day->start < store->open_from))
             continue;
         VEC_EACH (row, &day->rows)
             past_use_recall_day(past, &row->of, day->start, row->gpu_ms, fades);
         usage_days_take(&store->days, day);
     }
+}
+
+/* The end of the last day that is stored. A checkpoint is older than that after a kill between two
+ * writes, or if it comes from a backup. */
+static int64_t archived_to(const struct usage_store *store)
+{
+    int64_t end = 0;
+
+    VEC_EACH (day, &store->loading.archive) {
+        if (day->start + DAY_MS <= store_now(store))
+            end = MAX(end, day->start + DAY_MS);
+    }
+    return end;
 }
 
 static void finish(struct usage_store *store)
@@ -128,13 +141,14 @@ static void finish(struct usage_store *store)
 
     if (is_afresh)
         start_afresh(store);
-    store->open_from = checkpoint->open_from;
+    store->open_from = MAX(checkpoint->open_from, archived_to(store));
+    store->has_news |= store->open_from != checkpoint->open_from;
     store->status.since = checkpoint->since;
-    store->status.stored_to = checkpoint->counted_to;
+    store->status.stored_to = MAX(checkpoint->counted_to, store->open_from);
     store->status.is_loaded = true;
 
     struct past_use *past =
-        sched_resume_use(driver_change(store->link.driver), checkpoint->counted_to);
+        sched_resume_use(driver_change(store->link.driver), store->status.stored_to);
 
     take_days(store, &store->loading.archive, past, is_afresh);
     take_days(store, &checkpoint->days, past, false);

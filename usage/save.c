@@ -127,7 +127,8 @@ static void on_day_stored(void *context, struct kube_reply *reply)
     write_next(context);
 }
 
-/* One that is there already was never committed. */
+/* One that is there already is damaged and has been copied, or is of a write that seemed to fail.
+ */
 static void on_day_created(void *context, struct kube_reply *reply)
 {
     if (text_equal(reply->reason, "AlreadyExists"))

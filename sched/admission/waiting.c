@@ -103,7 +103,7 @@ static void write_class_key(struct buffer *key, const struct gang *gang)
     key_add_number(key, gang_is_evictable(gang) | gang_never_preempts(gang) << 1 |
                             (gang->launch == LAUNCH_GATED) << 2 | gang->terms.never_borrows << 3 |
                             gang->terms.keeps_to_clique << 4 | gang->terms.gpus << 5);
-    key_add_number(key, gang_ignores_budgets(gang));
+    key_add_number(key, gang_ignores_budgets(gang) | gang_declares_time(gang) << 1);
     key_add_resources(key, &gang->terms.objects);
     VEC_EACH (role, &gang->roles) {
         key_add_pointer(key, role->shape);

@@ -10,6 +10,7 @@
 #include "sched/preemption/preempt.h"
 #include "sched/reservation/reserve.h"
 #include "sched/time/windows.h"
+#include "sched/usage/accrual.h"
 
 /* An event's message may have 1 KiB. */
 #define NAMED_BYTES_MAX 500
@@ -86,8 +87,10 @@ static void make_way(struct sched *sched, struct gang *gang, size_t place)
     gang->setbacks.evict_by = deadline_for(sched, gang, start);
     VEC_EACH (role, &gang->roles)
         goes_on &= can_spare(sched, gang, role, window_bit(place));
-    if (!goes_on)
+    if (!goes_on) {
+        accrual_note_eviction(sched, gang, NULL);
         attempt_fail(sched, gang, SETBACK_PREEMPTED, why.data);
+    }
     GANG_MEMBERS_EACH (member, gang) {
         if (windows_of_member(sched, member) & window_bit(place))
             evict_member(sched, gang, member, why.data);

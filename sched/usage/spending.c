@@ -1,5 +1,7 @@
 #include "sched/usage/spending.h"
 
+#include "gpu/claimed.h"
+#include "gpu/resource.h"
 #include "sched/admission/ask.h"
 #include "sched/reservation/reserve.h"
 
@@ -24,6 +26,15 @@ static double gpus_asked(const struct sched *sched, const struct gang *gang)
     return gpus;
 }
 
+static bool has_gpu_role(const struct gang *gang)
+{
+    VEC_EACH (role, &gang->roles) {
+        if (role->shape && (gpu_request(&role->shape->request) || shape_claims_worth(role->shape)))
+            return true;
+    }
+    return false;
+}
+
 /* Once others have been evicted for a gang, stopping it would only waste their work. */
 static bool is_refused(const struct sched *sched, const struct gang *gang,
                        struct refusal_by_budget *refusal)
@@ -36,8 +47,10 @@ static bool is_refused(const struct sched *sched, const struct gang *gang,
 
     double gpus = gpus_asked(sched, gang);
 
-    refusal->declared = gpus * (double)gang->terms.runtime;
-    return gpus > 0 && queue_budget_refuses(gang_leaf(gang), refusal->declared, &refusal->budget);
+    refusal->declared = gang_declares_time(gang) ? gpus * (double)gang->terms.runtime : 0;
+    /* Its GPUs may all be beyond its minimum. */
+    return (gpus > 0 || has_gpu_role(gang)) &&
+           queue_budget_refuses(gang_leaf(gang), refusal->declared, &refusal->budget);
 }
 
 int64_t budgeted_gang_waits_until(const struct sched *sched, const struct gang *gang)

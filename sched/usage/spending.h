@@ -11,6 +11,12 @@ static inline bool gang_ignores_budgets(const struct gang *gang)
     return gang->setbacks.sent_back || gang->terms.replaces;
 }
 
+/* A queue's limit is no declaration. A long one would keep short jobs out of any small budget. */
+static inline bool gang_declares_time(const struct gang *gang)
+{
+    return gang->terms.asked_runtime || gang->terms.asked_limit;
+}
+
 /* The next, for a gang in a budgeted queue. */
 int64_t budgeted_gang_waits_until(const struct sched *sched, const struct gang *gang);
 

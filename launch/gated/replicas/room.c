@@ -225,6 +225,7 @@ static void match(struct replica *replica, struct entries *entries, enum likenes
             continue;
         entry->has_pods = true;
         replica->recalled_seats = entry->seats;
+        succession_recall(replica);
         recall_priority(replica, entry);
     }
 }
@@ -273,6 +274,7 @@ static void add_vacancy(struct gated_controller *controller, struct parent *pare
     recall_attempt(group, entry);
     group->replica->recalled_nodes = json_hold(json_map(entry->own, "nodes"));
     succession_keep_room(group);
+    succession_recall(group->replica);
     group_submit(group);
     census_count(group->replica);
     /* The parent may no longer want it. */

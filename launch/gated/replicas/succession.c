@@ -229,6 +229,13 @@ static void note_size(const struct replica *replica)
     atom_replace(&parent->terms_had, replica->terms);
 }
 
+void succession_recall(struct replica *replica)
+{
+    note_room(replica, true);
+    if (replica->had.len)
+        note_size(replica);
+}
+
 static bool asks_for_more_gpus(const struct group *group, const struct resources *had)
 {
     struct resources total = {0};

@@ -29,4 +29,7 @@ void succession_watch(struct group *group, const struct gang_status *status);
  * replacement or in a rollout. Takes any group, once its roles are planned. */
 bool succession_replaces(struct group *group);
 
+/* The replica had room before a restart. */
+void succession_recall(struct replica *replica);
+
 #endif

@@ -1,5 +1,6 @@
 /* The gangs of Deployments, StatefulSets and LeaderWorkerSets, and how room passes between them. */
 #include "base/duration.h"
+#include "config/queues.h"
 #include "sched/sched.h"
 #include "tests/unit/launch/rig.h"
 #include "workload/replication.h"
@@ -509,6 +510,10 @@ static void test_outage(void **state)
     "{'metadata':{'name':'" name "','uid':'" name \
     "'},'status':{'allocatable':{'cpu':'8','pods':'9'}}}"
 
+#define GPU_NODE(name)                            \
+    "{'metadata':{'name':'" name "','uid':'" name \
+    "'},'status':{'allocatable':{'cpu':'8','pods':'9','nvidia.com/gpu':'1'}}}"
+
 static const struct former_node {
     const char *name;
     const char *spec;
@@ -533,6 +538,31 @@ static void test_recalled_room_is_on_the_node_that_had_it(void **state)
     rig_put((struct objects){RIVAL(5)});
     rig_put((struct objects){.pods = 1, NEW, .spec = CPUS(5)});
     assert_string_equal(sched_pod_node(rig_sched(), "p1"), row->name);
+    rig_close();
+}
+
+static void test_a_replica_that_was_lost_in_an_outage_needs_no_budget(void **state)
+{
+    static const char queues[] = "partitions: [{name: default, queues: [{name: root, submitacl: "
+                                 "'*', queues: [{name: a, properties: {budget.gpu-hours: 0}}]}]}]";
+    const char *spec = "'containers':[{'name':'c','resources':{'limits':{'nvidia.com/gpu':'1'}}}]";
+    char *bound = xasprintf(BOUND ",%s", spec);
+
+    (void)state;
+    rig_open();
+    rig_list("/api/v1/nodes", GPU_NODE("n1"));
+    rig_put((struct objects){SERVING(1, 5)});
+    rig_put((struct objects){.pods = 1, OLD, .spec = bound});
+    rig_start();
+    rig_reopen();
+    rig_list("/api/v1/nodes", GPU_NODE("n2"));
+    rig_put((struct objects){SERVING(1, 5)});
+    rig_start();
+    sched_set_queues(rig_sched(), queues_parse(queues, strlen(queues), NULL, NULL));
+    rig_put((struct objects){.pods = 1, OLD, .spec = spec});
+    rig_pass_time(MINUTE_MS);
+    assert_contains(rig_gangs(), "launching in root.a");
+    free(bound);
     rig_close();
 }
 
@@ -620,6 +650,7 @@ int main(void)
         cmocka_unit_test(test_a_worker_is_planned_with_the_claim_that_it_will_have),
         cmocka_unit_test(test_a_gang_gives_up_the_room_of_a_pod_that_has_another_user),
         cmocka_unit_test(test_a_new_template_adds_no_workers_to_an_old_group),
+        cmocka_unit_test(test_a_replica_that_was_lost_in_an_outage_needs_no_budget),
         cmocka_unit_test(test_an_heir_records_the_place_that_came_with_its_room),
         cmocka_unit_test(test_each_heir_gets_a_place_in_line),
         cmocka_unit_test(test_another_users_pod_has_the_place_of_its_gang),

@@ -247,6 +247,7 @@ static void test_a_window_costs_neither_a_retry_nor_time(void **state)
     assert_non_null(running_pod("job"));
     run(11);
     assert_int_equal(strmap_len(store_all("pods")), 0);
+    assert_in_range(process_usage("root").lost, 29 * 60, 30 * 60);
     /* Nothing makes a bare pod again. */
     if (style->kind == &pod_kind)
         return;

@@ -380,6 +380,27 @@ static void test_a_damaged_day_costs_only_that_day(void **state)
     assert_ran_until(wire.now);
 }
 
+static void test_a_checkpoint_from_a_backup_changes_no_stored_day(void **state)
+{
+    char *backup = xstrdup(text_of(configmap(USAGE_CONFIGMAP)));
+
+    (void)state;
+    process_run(2 * HOUR_MS, 0);
+
+    int64_t ended_at = wire.now;
+
+    pod_exit(store_get("pods", "first-worker-0"), 0, 0);
+    process_run(DAY_MS, 0);
+    process_kill(0);
+    store_delete("tfjobs", store_get("tfjobs", "first"), true);
+    replace_text(USAGE_CONFIGMAP, backup);
+    free(backup);
+    for (int i = 0; i < 2; i++) {
+        restart_after(0);
+        assert_ran_until(ended_at);
+    }
+}
+
 static void test_days_are_kept_for_so_long(void **state)
 {
     (void)state;
@@ -410,6 +431,7 @@ int main(void)
         USAGE_TEST(test_admission_waits_for_unread_use_but_not_for_ever),
         USAGE_TEST(test_a_damaged_checkpoint_is_set_aside),
         USAGE_TEST(test_a_damaged_day_costs_only_that_day),
+        USAGE_TEST(test_a_checkpoint_from_a_backup_changes_no_stored_day),
         USAGE_TEST(test_days_are_kept_for_so_long),
     };
 

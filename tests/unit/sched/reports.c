@@ -118,7 +118,7 @@ void world_with_spec(const struct job *job,
         roles[i] = (struct role_spec){
             .name = role_names[i],
             .count = (uint32_t)part->count,
-            .required = (uint32_t)(part->required ? part->required : part->count),
+            .required = (uint32_t)(part->required ? MAX(part->required, 0) : part->count),
             .stage = (uint32_t)part->stage,
             .shape = shape_of(job, part, false),
             .labels = &labels,

@@ -247,6 +247,31 @@ static void test_nobody_is_evicted_for_a_job_over_budget(void **state)
     assert_int_equal(world->evictions, 0);
 }
 
+static void test_a_queues_limit_is_no_declaration(void **state)
+{
+    struct world *world = *state;
+
+    begin(world, "{name: a, properties: {budget.gpu-hours: 10, runtime.max: 72h}}");
+    assert_waits(world, submit(world, (struct job){.limit = 72 * HOUR_MS}, 4), REASON_OVER_BUDGET,
+                 "declares 288");
+    assert_int_equal(job_bound(world, start(world, "root.a", 4)), 1);
+}
+
+static void test_gpus_beyond_a_jobs_minimum_need_a_budget_too(void **state)
+{
+    struct world *world = *state;
+
+    begin(world, "{name: a, " DAILY(0) "}");
+
+    struct job *job = world_submit(
+        world,
+        (struct job){.queue = "root.a",
+                     .parts = {{.count = 1, .cpu = 1}, {.count = 4, .required = -1, .gpus = 1}}});
+
+    world_settle(world);
+    assert_waits(world, job, REASON_OVER_BUDGET, "root.a");
+}
+
 static void add_up(void *totals, const struct use_key *key, int64_t day, double gpu_ms,
                    double lost_ms)
 {
@@ -294,6 +319,8 @@ int main(void)
         WORLD_TEST(test_new_users_do_not_starve_a_heavy_ones_gang),
         WORLD_TEST(test_a_spent_budget_stops_new_jobs_until_it_renews),
         WORLD_TEST(test_a_job_may_declare_only_what_is_left),
+        WORLD_TEST(test_a_queues_limit_is_no_declaration),
+        WORLD_TEST(test_gpus_beyond_a_jobs_minimum_need_a_budget_too),
         WORLD_TEST(test_a_new_budget_counts_what_has_been_used),
         WORLD_TEST(test_a_reservation_ends_with_its_budget),
         WORLD_TEST(test_nobody_is_evicted_for_a_job_over_budget),

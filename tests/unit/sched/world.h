@@ -25,7 +25,7 @@ struct machine {
 
 struct part {
     int count;
-    int required; /* 0 gives `count` */
+    int required; /* 0 gives `count`, and -1 none */
     int cpu;
     int gib;
     int gpus;
