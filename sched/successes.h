@@ -15,6 +15,6 @@ void sched_each_success(const struct sched *sched, void (*visit)(void *context, 
                         void *context);
 
 /* Hands one back, in that order. A job of the same name replaces it, whenever that is reported. */
-void sched_put_success(struct sched *sched, const char *name);
+void sched_put_success(struct sched *sched, const char *key);
 
 #endif

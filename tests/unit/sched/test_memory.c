@@ -5,11 +5,14 @@
 #include "queue/tree.h"
 #include "tests/unit/sched/world.h"
 
+/* After WARM_UP jobs the list of deleted successes is full. */
 #ifdef __SANITIZE_ADDRESS__
 size_t __sanitizer_get_current_allocated_bytes(void);
-#define JOBS 10000
+#define WARM_UP 10500
+#define JOBS 14000
 #define heap_in_use() __sanitizer_get_current_allocated_bytes()
 #else
+#define WARM_UP 20000
 #define JOBS 100000
 #define heap_in_use() (mallinfo2().uordblks + mallinfo2().hblkhd)
 #endif
@@ -21,8 +24,8 @@ static void submit_fresh(struct world *world, int number, char *word, size_t siz
 {
     struct job job = {.namespace = word, .user = word, .queued_at = world->now};
 
-    snprintf(word, size, "team-%d", number);
-    snprintf(job.name, sizeof(job.name), "job-%d", number);
+    snprintf(word, size, "team-%06d", number);
+    snprintf(job.name, sizeof(job.name), "job-%06d", number);
     job.parts[0] = (struct part){.count = 2, .gpus = 1 + number % 4, .gib = 1 + number % 7};
     VEC_PUSH(&world->jobs, xmemdup(&job, sizeof(job)));
     world_report_job(world, VEC_LAST(&world->jobs));
@@ -70,14 +73,14 @@ static void test_the_heap_stays_flat(void **state)
 
     world_add_machines(world, 2, (struct machine){.gpus = 8});
     for (int number = 0; number < JOBS; number += JOBS_AT_ONCE) {
-        if (number == JOBS / 5)
+        if (number == WARM_UP)
             early = heap_in_use();
         run_batch(world, number);
     }
-    print_message("heap after %d jobs: %zu bytes; after %d: %zu\n", JOBS / 5, early, JOBS,
+    print_message("heap after %d jobs: %zu bytes; after %d: %zu\n", WARM_UP, early, JOBS,
                   (size_t)heap_in_use());
     /* Under a byte for each job, where the smallest leak would be many. */
-    assert_in_range(heap_in_use(), 0, early + JOBS / 2);
+    assert_in_range(heap_in_use(), 0, early + (JOBS - WARM_UP) / 2);
 }
 
 static void test_queues_are_created_only_up_to_the_limit(void **state)
