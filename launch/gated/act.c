@@ -207,6 +207,9 @@ void pod_ungate(struct group_pod *pod, const char *node)
         json_set_text(patch, "metadata.annotations." PINNED_KEY, node);
         atom_replace(&pod->spec.pinned, node);
     }
+    /* This may pass a write that has the record, and the pod must not start without that. */
+    if (kube_calls_pending(&pod->calls))
+        pod->revision = 0;
     pod->ungating = true;
     pod_write(pod, KUBE_STRATEGIC_PATCH, "", KUBE_PRIORITY_NORMAL, patch);
 }

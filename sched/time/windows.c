@@ -71,6 +71,9 @@ int64_t window_leave_at(const struct gang *gang, int64_t start)
 {
     int64_t end = gang_declared_end(gang);
 
+    /* Its limit alone would leave it a grace period that reaches into the window. */
+    if (gang->time.expired)
+        return last_call(gang, start);
     /* A gang that ends on time takes a moment to say so. */
     return MAX(last_call(gang, start), end <= start ? MIN(end + SECOND_MS, start) : 0);
 }

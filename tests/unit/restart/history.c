@@ -76,7 +76,8 @@ static json_object *batch_job(struct history *history, const struct scripted_job
     return object;
 }
 
-/* Their times lie well between two moves, also for a job that starts when another's has come. */
+/* Their times lie well between two moves, also for a job that starts when another's has come. A
+ * limit also ends between two ticks of the kubelets, or chance would decide which came first. */
 static json_object *time_settings(struct history *history, struct scripted_job *job)
 {
     json_object *metadata = json_object_new_object();
@@ -85,7 +86,7 @@ static json_object *time_settings(struct history *history, struct scripted_job *
     job->was_failed = true;
     if (one_in(history, 3))
         json_set_key_text(json_ensure_map(metadata, "labels"),
-                          "kueue.x-k8s.io/max-exec-time-seconds", "2160");
+                          "kueue.x-k8s.io/max-exec-time-seconds", "2180");
     if (one_in(history, 3) && other != job)
         json_set_textf(metadata, "annotations.muster/after", "%s/%s",
                        other->kind == &pod_kind ? "PodGroup" : other->kind->name, other->name);

@@ -112,6 +112,23 @@ static void test_a_limit_fails_a_job_though_muster_is_killed_at_any_write(void *
     }
 }
 
+/* A pod that has waited shows a reason, whose removal is one more write. */
+static void test_also_one_that_has_waited(void **state)
+{
+    const struct style_case *style = *state;
+
+    for (int writes = 1; writes < 8; writes++) {
+        begin(QUEUES("", "runtime.default: 1h"));
+        submit(style, "job", "annotations", "muster/start-after", "2027-01-15T08:11:00Z");
+        run(9);
+        wire.writes_left = writes;
+        run(30);
+        wire.writes_left = -1;
+        run(35);
+        assert_true(has_failed(style, "job"));
+    }
+}
+
 static void test_an_outage_before_a_job_has_started_costs_it_no_time(void **state)
 {
     const struct style_case *style = *state;
@@ -185,6 +202,26 @@ static void test_a_success_during_an_outage_stands_past_a_limit_and_a_window(voi
     run(190);
     assert_false(has_failed(style, "job"));
     assert_null(running_pod("job"));
+}
+
+static void test_a_limit_that_ends_just_before_a_window_cuts_the_grace_period(void **state)
+{
+    const struct style_case *style = &styles[1];
+    struct job_record record = {0};
+
+    (void)state;
+    begin(QUEUES("windows: [{name: w, start: 2027-01-15T09:03:00Z, end: 2027-01-15T10:00:00Z}],",
+                 ""));
+    submit(style, "job", "labels", LIMIT_KEY, "3600");
+    process_run(HOUR_MS - SECOND_MS, 0);
+    /* In short steps, or the clock would pass the limit and the window's own deadline at once. */
+    for (int step = 0; step < 50; step++)
+        process_run(100, 0);
+    job_record_read(&record, store_get("jobs", "job"), NULL);
+    assert_in_range(record.gang.setbacks.evict_by, wire.now, wire.now + 2 * MINUTE_MS);
+    job_record_clear(&record);
+    run(2);
+    assert_true(has_failed(style, "job"));
 }
 
 static void test_a_limit_ends_a_pod_that_is_routed_by_default(void **state)
@@ -467,6 +504,7 @@ int main(void)
         cmocka_unit_test(test_pods_that_a_finished_job_leaves_stop_at_its_limit),
         cmocka_unit_test(test_a_pause_during_an_outage_costs_no_time),
         cmocka_unit_test(test_a_limit_that_was_lifted_does_not_come_back_with_a_restart),
+        cmocka_unit_test(test_a_limit_that_ends_just_before_a_window_cuts_the_grace_period),
         cmocka_unit_test(test_a_limit_ends_a_pod_that_is_routed_by_default),
         cmocka_unit_test(test_a_success_and_a_deletion_in_one_batch_of_events),
         cmocka_unit_test(test_a_kind_without_a_deadline_is_suspended_for_good)};
@@ -482,6 +520,7 @@ int main(void)
         RUN_TABLE(test_so_does_one_that_was_deleted_before_a_restart, styles) +
         RUN_TABLE(test_or_while_muster_was_down, styles) +
         RUN_TABLE(test_a_superseded_success_does_not_come_back_with_a_restart, styles) +
+        RUN_TABLE(test_also_one_that_has_waited, styles) +
         RUN_TABLE(test_a_newer_job_supersedes_a_deleted_success, styles) +
         RUN_TABLE(test_so_does_one_that_the_watch_has_yet_to_show, styles) +
         RUN_TABLE(test_the_failure_of_a_dependency_is_said, styles) +
