@@ -202,6 +202,7 @@ struct gang_status {
     /* The longest grace period for its pods; TIME_NEVER if nobody could evict them. */
     int64_t max_grace;
     int64_t evict_by; /* the pods that it has lost to a preemption must be gone by then; else 0 */
+    int64_t clear_by; /* likewise those that it stops at its end, for a window */
 
     uint32_t members; /* all that the roles ask for */
     uint32_t required;

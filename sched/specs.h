@@ -107,7 +107,8 @@ struct pod_spec {
     bool gated;                /* its controller lifts a gate, so it needs no waking */
     bool awaits_volumes;       /* has a claim that is not bound yet, so may take long to arrive */
     bool irreplaceable;        /* no other pod can have its name or its volume until it is gone */
-    int64_t started_at;        /* on its node; 0 if it has not, like the next */
+    bool evicted;       /* an earlier scheduler took it from its gang, and it has yet to go */
+    int64_t started_at; /* on its node; 0 if it has not, like the next */
     int64_t ended_at;
     int64_t gone_by;    /* its deletionTimestamp */
     int64_t deleted_at; /* that, less its grace period */

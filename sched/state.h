@@ -80,6 +80,7 @@ struct pod {
     enum pod_state state;
     bool terminating;
     bool irreplaceable;
+    bool evicted;
     bool stranded; /* see sched_pod_is_stranded() */
     int64_t started_at;
     int64_t ended_at;

@@ -20,6 +20,7 @@ void pod_submit(struct group_pod *pod, uint32_t index)
 
     struct pod_spec spec = pod->spec;
 
+    spec.evicted = pod->spent && pod->spec.node;
     if (index == NO_INDEX)
         spec.pinned = NULL;
     sched_put_pod(driver_change(pod->group->controller->link.driver), &spec);
@@ -27,42 +28,66 @@ void pod_submit(struct group_pod *pod, uint32_t index)
 
 static bool wants_member(const struct group_pod *pod, const struct group_role *role)
 {
-    return pod->role == role->name && pod->spec.state == POD_LIVE && !pod->spent &&
-           (pod->spec.node || !pod->spec.terminating);
+    return pod->role == role->name && pod->spec.state == POD_LIVE &&
+           (pod->spec.node || (!pod->spec.terminating && !pod->spent));
 }
 
 static bool keeps_member(const struct group_pod *pod, const struct group_role *role)
 {
     return wants_member(pod, role) && pod->spec.gang == pod->group->uid &&
-           pod->spec.role == role->name && pod->spec.index < role->count;
+           pod->spec.role == role->name && pod->spec.index < role->count &&
+           (!pod->spent || pod->spec.index >= role->required);
 }
 
-/* 0 for a pod that has room already, 1 for one that has it until it has stopped, and then 2. */
-static int turn_of(const struct group_pod *pod)
+/* The order in which pods are given members. */
+enum turn {
+    TURN_SEATED,
+    TURN_STOPPING,
+    TURN_EVICTED,
+    TURN_WAITING,
+    TURN_COUNT
+};
+
+static enum turn turn_of(const struct group_pod *pod)
 {
+    if (pod->spent)
+        return TURN_EVICTED;
     if (pod->spec.terminating)
-        return 1;
-    return pod->spec.node || pod->spec.pinned ? 0 : 2;
+        return TURN_STOPPING;
+    return pod->spec.node || pod->spec.pinned ? TURN_SEATED : TURN_WAITING;
+}
+
+/* The lowest free index for a pod of that turn, or the role's count. An evicted pod was beyond the
+ * minimum. */
+static uint32_t next_index(const struct group_role *role, const bool *taken, enum turn turn,
+                           uint32_t from)
+{
+    uint32_t index = turn == TURN_EVICTED ? MAX(from, MIN(role->required, role->count)) : from;
+
+    while (taken[index])
+        index++;
+    return index;
 }
 
 /* A pod keeps its index while the role has it. The others fill the gaps, lowest first. */
 static void number_role(struct group *group, const struct group_role *role)
 {
     bool *taken = xcalloc(role->count + 1, sizeof(*taken));
-    uint32_t next = 0;
 
     GROUP_PODS_EACH (pod, group) {
         if (keeps_member(pod, role))
             taken[pod->spec.index] = true;
     }
-    for (int turn = 0; turn < 3; turn++) {
+    for (enum turn turn = 0; turn < TURN_COUNT; turn++) {
+        uint32_t next = 0;
+
         GROUP_PODS_EACH (pod, group) {
             if (!wants_member(pod, role) || keeps_member(pod, role) || turn_of(pod) != turn)
                 continue;
-            while (taken[next])
-                next++;
+            next = next_index(role, taken, turn, next);
+            taken[next] = next < role->count;
             if (next < role->count)
-                pod_submit(pod, next++);
+                pod_submit(pod, next);
             else if (pod->spec.index != NO_INDEX)
                 pod_submit(pod, NO_INDEX);
         }
@@ -72,7 +97,7 @@ static void number_role(struct group *group, const struct group_role *role)
 
 static bool runs_as_member(const struct group_pod *pod, const struct group_role *role)
 {
-    return keeps_member(pod, role) && pod->spec.node && !pod->spec.terminating;
+    return keeps_member(pod, role) && pod->spec.node && turn_of(pod) == TURN_SEATED;
 }
 
 /* The oldest pods are the minimum, as they would be after a restart, and the newest go first. */

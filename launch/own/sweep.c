@@ -209,10 +209,20 @@ enum clean_policy job_clean_policy(const struct job *job)
     return policy == CLEAN_NONE && is_out_of_time ? CLEAN_STOP : policy;
 }
 
+/* Its grace period must not reach into a window. */
+static void clean_up_pod(struct job *job, struct job_pod *pod, int64_t clear_by)
+{
+    bool is_pressed = clear_by && !pod->deleting && job_now(job) + pod->grace > clear_by;
+
+    remove_pod(job, pod, is_pressed ? clear_by : 0);
+}
+
 void job_clean_up(struct job *job)
 {
     enum clean_policy policy = job_clean_policy(job);
+    struct gang_status gang = {0};
 
+    sched_gang_status(driver_sched(job->controller->link.driver), job->uid, &gang);
     STRMAP_EACH (each, &job->pods) {
         struct job_pod *pod = each.value;
         bool live = !job_pod_has_ended(pod);
@@ -222,7 +232,7 @@ void job_clean_up(struct job *job)
             job_forget_pod(job, pod);
         else if (policy == CLEAN_ALL || (live && (policy == CLEAN_RUNNING || pod->dismissed)) ||
                  never_binds || (live && policy == CLEAN_STOP && (!pod->node || pod->unstoppable)))
-            delete_pod(job, pod);
+            clean_up_pod(job, pod, gang.clear_by);
         else if (live && policy == CLEAN_STOP)
             stop_pod(job, pod);
     }

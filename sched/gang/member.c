@@ -226,6 +226,10 @@ void pod_link(struct sched *sched, struct pod *pod)
         member->has_joined |= pod->node != NULL;
         seat_pod(sched, member);
     }
+    if (member && pod->evicted && !pod->dismissed && pod_is_running(pod)) {
+        member->fate = FATE_LEAVING;
+        pod->dismissed = true;
+    }
     pod_reseat(sched, pod);
 }
 

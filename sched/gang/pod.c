@@ -87,6 +87,7 @@ static void update_facts(struct pod *pod, const struct pod_spec *spec)
     pod->gated = spec->gated;
     pod->awaits_volumes |= spec->awaits_volumes;
     pod->irreplaceable |= spec->irreplaceable;
+    pod->evicted |= spec->evicted;
     pod->started_at = MAX(pod->started_at, spec->started_at);
     pod->ended_at = MAX(pod->ended_at, spec->ended_at);
     pod->gone_by = MAX(pod->gone_by, spec->gone_by);

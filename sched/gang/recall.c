@@ -150,7 +150,8 @@ static void mark_lost(const struct gang *gang, struct role *role)
     uint32_t have = role->first;
 
     MEMBERS_EACH (member, role)
-        have += member_state(member) != MEMBER_OPEN || member->fate == FATE_LOST;
+        have += (member_state(member) != MEMBER_OPEN && member->fate != FATE_LEAVING) ||
+                member->fate == FATE_LOST;
     MEMBERS_EACH (member, role) {
         if (member_state(member) != MEMBER_OPEN)
             continue;

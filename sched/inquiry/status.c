@@ -1,6 +1,7 @@
 /* status.c - tells a controller how its gang stands, and where each member's pod is to be made. */
 #include "sched/gang/member.h"
 #include "sched/gang/submission.h"
+#include "sched/time/clearing.h"
 #include "sched/time/sequence.h"
 
 static void count_members(const struct role *role, struct gang_status *status)
@@ -47,6 +48,9 @@ bool sched_gang_status(const struct sched *sched, const char *uid, struct gang_s
         .admitted_at = gang->attempt.admitted_at,
         .max_grace = max_grace(sched, gang),
         .evict_by = gang->setbacks.evict_by,
+        .clear_by = gang->phase == GANG_FINISHED && sched->windows.count
+                        ? clearing_deadline(sched, gang)
+                        : 0,
         .shares_gpus = gang->terms.gpus == GPUS_SPREAD,
         .setbacks = gang->setbacks.count,
         .setback = gang->setbacks.last,

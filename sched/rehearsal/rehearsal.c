@@ -160,7 +160,10 @@ void rehearsal_clear(struct sched *sched, struct rehearsal *rehearsal)
 
 int64_t gang_declared_end(const struct gang *gang)
 {
-    return gang->terms.runtime > 0 ? gang->attempt.admitted_at + gang->terms.runtime : TIME_NEVER;
+    /* A limit does not count an outage before the launch. */
+    int64_t from = MAX(gang->attempt.admitted_at, gang->time.since);
+
+    return gang->terms.runtime > 0 ? from + gang->terms.runtime : TIME_NEVER;
 }
 
 static const struct node *first_node(const struct gang *gang)

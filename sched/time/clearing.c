@@ -24,16 +24,16 @@ static uint64_t windows_of_member(const struct sched *sched, struct member *memb
                : 0;
 }
 
-int64_t clearing_due(const struct sched *sched, const struct gang *gang, size_t *place)
+/* When the gang must leave the first of these windows, or TIME_NEVER. */
+static int64_t first_due(const struct sched *sched, const struct gang *gang, uint64_t set,
+                         size_t *place)
 {
     int64_t first = TIME_NEVER;
-    uint64_t set = 0;
 
     if (gang->terms.never_victim || !gang->charge.account ||
         !sched->tree->config->preemption_enabled)
         return TIME_NEVER;
-    GANG_MEMBERS_EACH (member, gang)
-        set |= windows_of_member(sched, member);
+
     WINDOWS_EACH (each, set) {
         const struct window *window = window_at(sched, each);
         int64_t start = window_next(window, sched->now).start;
@@ -45,6 +45,15 @@ int64_t clearing_due(const struct sched *sched, const struct gang *gang, size_t 
         *place = each;
     }
     return first;
+}
+
+int64_t clearing_due(const struct sched *sched, const struct gang *gang, size_t *place)
+{
+    uint64_t set = 0;
+
+    GANG_MEMBERS_EACH (member, gang)
+        set |= windows_of_member(sched, member);
+    return first_due(sched, gang, set, place);
 }
 
 /* Whether the role keeps its minimum without the members on those nodes. In an array any will do;
@@ -73,6 +82,19 @@ static int64_t deadline_for(const struct sched *sched, const struct gang *gang, 
 {
     return start <= sched->windows.loaded_at ? sched->now + gang_policy(gang)->max_grace
                                              : MAX(window_clear_by(start), sched->now);
+}
+
+int64_t clearing_deadline(const struct sched *sched, const struct gang *gang)
+{
+    uint64_t set = 0;
+    size_t place = 0;
+
+    LIST_EACH (pod, &gang->pods, struct pod, in_gang)
+        set |= windows_of_node(sched, pod->seat.booking.node);
+    if (first_due(sched, gang, set, &place) == TIME_NEVER)
+        return 0;
+
+    return deadline_for(sched, gang, window_next(window_at(sched, place), sched->now).start);
 }
 
 static void make_way(struct sched *sched, struct gang *gang, size_t place)

@@ -18,4 +18,7 @@ bool clearing_begin_run(struct sched *sched);
 /* At its end: reports the windows that have opened, and sets when the next review is due. */
 void clearing_end_run(struct sched *sched);
 
+/* When a window needs the pods of a finished gang to be gone, or 0. */
+int64_t clearing_deadline(const struct sched *sched, const struct gang *gang);
+
 #endif

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "gpu/claimed.h"
 #include "gpu/model.h"
+#include "sched/gang/clock.h"
 #include "sched/gang/notices.h"
 #include "sched/gang/submission.h"
 #include "sched/usage.h"
@@ -351,6 +352,9 @@ static void make_up_gap(struct sched *sched, struct gang *gang)
         take_step(sched, gang,
                   (struct past_step){line, presumed_end(sched, gang, until), -vanished, 0});
     }
+    /* Or the next restart would take those pods to have run until then. */
+    if (vanished > 0 && gang_is_admitted(gang))
+        clock_store_now(sched, gang);
     use_memory_clear(&gang->use.recalled);
 }
 

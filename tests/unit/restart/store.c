@@ -15,6 +15,7 @@
 
 void (*store_observer)(json_object *object);
 char store_last_event[1024];
+int64_t store_last_grace;
 int (*store_refusal)(const char *method, const struct store_target *target);
 
 static struct strmap collections;
@@ -223,7 +224,8 @@ static json_object *serve_write(const char *method, const char *plural, json_obj
         return failure(status, 409, "Conflict");
     json_hold(object);
     if (text_equal(method, "DELETE")) {
-        store_delete(plural, object, json_int(body, "gracePeriodSeconds", 1) == 0);
+        store_last_grace = json_int(body, "gracePeriodSeconds", -1);
+        store_delete(plural, object, store_last_grace == 0);
     } else if (!json_array(body, "")) {
         if (text_equal(method, "PUT") && json_map(body, "data"))
             json_remove(object, "data");

@@ -278,9 +278,23 @@ static void test_restarts_change_nothing(void **state)
     assert_true(count < 60 || run.all_evictions > 0);
 }
 
+static void test_histories_that_have_found_faults(void **state)
+{
+    static const uint64_t seeds[] = {
+        1489, /* an outage in a launch, and a limit that ends just before a window */
+        1678, /* a pod that vanishes at one restart, and a second restart */
+        6307, /* a kill between the marks on an array's evicted pods */
+    };
+
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LEN(seeds) && !getenv("MUSTER_FIRST_SEED"); i++)
+        play_both_ways(seeds[i]);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_restarts_change_nothing)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(test_restarts_change_nothing),
+                                       cmocka_unit_test(test_histories_that_have_found_faults)};
 
     run.traces = getenv("MUSTER_TRACE");
     log_set_level(run.traces ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR);

@@ -224,6 +224,25 @@ static void test_a_limit_that_ends_just_before_a_window_cuts_the_grace_period(vo
     assert_true(has_failed(style, "job"));
 }
 
+static void test_pods_that_a_job_stops_at_its_end_are_gone_before_a_window(void **state)
+{
+    struct style_case style = styles[0];
+    json_object *manifest = sample_json("%s", style.manifest);
+
+    (void)state;
+    json_set_text(manifest, "spec.runPolicy.cleanPodPolicy", "Running");
+    json_set_int(manifest, "spec.tfReplicaSpecs.Worker.replicas", 2);
+    style.manifest = json_dump(manifest, NULL);
+    begin(QUEUES("windows: [{name: w, start: 2027-01-15T09:01:20Z, end: 2027-01-15T10:00:00Z}],",
+                 ""));
+    submit(&style, "job", "annotations", "muster/expected-runtime", "3610s");
+    run(60);
+    pod_exit(store_get("pods", "job-worker-0"), 0, 0);
+    process_run(2 * SECOND_MS, 0);
+    assert_in_range(store_last_grace, 10, 15);
+    json_free(manifest);
+}
+
 static void test_a_limit_ends_a_pod_that_is_routed_by_default(void **state)
 {
     const struct style_case *style = &styles[2];
@@ -506,6 +525,7 @@ int main(void)
         cmocka_unit_test(test_a_limit_that_was_lifted_does_not_come_back_with_a_restart),
         cmocka_unit_test(test_a_limit_that_ends_just_before_a_window_cuts_the_grace_period),
         cmocka_unit_test(test_a_limit_ends_a_pod_that_is_routed_by_default),
+        cmocka_unit_test(test_pods_that_a_job_stops_at_its_end_are_gone_before_a_window),
         cmocka_unit_test(test_a_success_and_a_deletion_in_one_batch_of_events),
         cmocka_unit_test(test_a_kind_without_a_deadline_is_suspended_for_good)};
     int failed =
