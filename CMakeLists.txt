@@ -44,7 +44,7 @@ endfunction()
 
 # A folder includes only those before it.
 foreach(folder base cel cluster gpu queue sched net config kube extender usage workload kinds launch
-        webhook fleet api sim cmd)
+        capacity webhook fleet api sim cmd)
     add_subdirectory(${folder})
 endforeach()
 

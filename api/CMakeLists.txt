@@ -1,4 +1,4 @@
-muster_library(api muster_fleet muster_webhook muster_usage m)
+muster_library(api muster_fleet muster_webhook muster_usage muster_capacity m)
 
 # The UI and the OpenAPI document are compiled in.
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}

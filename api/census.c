@@ -18,7 +18,8 @@ enum node_state node_state_of(const struct node *node)
             text_equal(taint->key, "node.kubernetes.io/unreachable"))
             return NODE_NOT_READY;
     }
-    return node->spec.cordoned || node->spec.quarantined ? NODE_CORDONED : NODE_READY;
+    return node->spec.cordoned || node->spec.quarantined || node->spec.leaving ? NODE_CORDONED
+                                                                               : NODE_READY;
 }
 
 static int64_t node_unused(const struct node *node, uint32_t resource)

@@ -69,16 +69,21 @@ void labels_clear(struct labels *labels)
     VEC_CLEAR(labels);
 }
 
+static const char *const op_names[] = {
+    [SELECT_IN] = "In",         [SELECT_NOT_IN] = "NotIn",
+    [SELECT_EXISTS] = "Exists", [SELECT_DOES_NOT_EXIST] = "DoesNotExist",
+    [SELECT_GREATER] = "Gt",    [SELECT_LESS] = "Lt",
+};
+
+const char *selector_op_name(enum selector_op op)
+{
+    return op_names[op];
+}
+
 bool selector_op_parse(const char *text, enum selector_op *op)
 {
-    static const char *const names[] = {
-        [SELECT_IN] = "In",         [SELECT_NOT_IN] = "NotIn",
-        [SELECT_EXISTS] = "Exists", [SELECT_DOES_NOT_EXIST] = "DoesNotExist",
-        [SELECT_GREATER] = "Gt",    [SELECT_LESS] = "Lt",
-    };
-
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        if (text_equal(text, names[i])) {
+    for (size_t i = 0; i < ARRAY_LEN(op_names); i++) {
+        if (text_equal(text, op_names[i])) {
             *op = (enum selector_op)i;
             return true;
         }

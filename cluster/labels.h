@@ -59,6 +59,7 @@ struct selector {
 
 /* Reads an operator as Kubernetes spells it: "In", "DoesNotExist", "Gt". */
 bool selector_op_parse(const char *text, enum selector_op *op);
+const char *selector_op_name(enum selector_op op);
 
 /* Adds a requirement, copying the text. */
 void selector_require(struct selector *selector, const char *key, enum selector_op op,

@@ -24,8 +24,10 @@ static bool taints_equal(const struct node_spec *a, const struct node_spec *b)
 bool node_spec_equal(const struct node_spec *a, const struct node_spec *b)
 {
     return a->name == b->name && a->cordoned == b->cordoned && a->silent == b->silent &&
-           a->quarantined == b->quarantined && a->topology == b->topology &&
-           labels_equal(&a->labels, &b->labels) && resources_equal(&a->capacity, &b->capacity) &&
+           a->quarantined == b->quarantined && a->leaving == b->leaving &&
+           a->dedicated == b->dedicated && a->created_at == b->created_at &&
+           a->topology == b->topology && labels_equal(&a->labels, &b->labels) &&
+           resources_equal(&a->capacity, &b->capacity) &&
            resources_equal(&a->allocatable, &b->allocatable) && taints_equal(a, b);
 }
 
@@ -51,6 +53,7 @@ const char *refusal_phrase(enum refusal refusal)
         [REFUSAL_GONE] = "deleted",
         [REFUSAL_CORDONED] = "cordoned",
         [REFUSAL_QUARANTINED] = "quarantined",
+        [REFUSAL_LEAVING] = "about to be removed",
         [REFUSAL_TAINT] = "with an untolerated taint",
         [REFUSAL_SELECTOR] = "outside its node selector or affinity",
         [REFUSAL_VOLUME] = "out of reach of its volumes",
@@ -148,6 +151,8 @@ enum refusal node_rules_check(const struct node_rules *rules, const struct node_
         return REFUSAL_CORDONED;
     if (node->quarantined)
         return REFUSAL_QUARANTINED;
+    if (node->leaving)
+        return REFUSAL_LEAVING;
     if (node_rules_untolerated(rules, node))
         return REFUSAL_TAINT;
     if (!node_rules_select(rules, node))

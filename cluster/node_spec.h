@@ -29,6 +29,9 @@ struct node_spec {
     bool cordoned;
     bool silent; /* its kubelet has stopped answering */
     bool quarantined;
+    bool leaving;   /* it is being deleted, or an autoscaler is about to do that */
+    bool dedicated; /* only the gang that it was bought for may use it */
+    int64_t created_at;
     const char *topology; /* what the node agent published, or NULL */
 };
 
@@ -71,6 +74,7 @@ enum refusal {
     REFUSAL_GONE,
     REFUSAL_CORDONED,
     REFUSAL_QUARANTINED,
+    REFUSAL_LEAVING,
     REFUSAL_TAINT,
     REFUSAL_SELECTOR,
     REFUSAL_VOLUME,

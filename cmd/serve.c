@@ -5,14 +5,17 @@
 #include "base/duration.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/flags.h"
 #include "cmd/serve_daemon.h"
 #include "kinds/table.h"
 #include "net/address.h"
+#include "workload/autoscaling.h"
 
 #define MEMBER_RESOURCE "muster/member" /* as in deploy/own-kube-scheduler.yaml */
 #define MAX_HELD_BINDS 100000
+#define DNS_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789-."
 
 /* Open files for all but held calls: the other connections of the servers, and the client's. */
 #define OTHER_FILES 896
@@ -20,6 +23,7 @@
 struct serve_flags {
     struct serve_options options;
     const char *log_level;
+    const char *autoscaler;
     int64_t max_held_binds;
     bool extender_open;
     bool mark_members;
@@ -75,6 +79,11 @@ static void read_flags(struct serve_flags *given, int argc, char **argv)
          .text = &options->routing.aliases},
         {"route-gpu-pods", NULL, "With the webhook, queue every GPU pod of the managed namespaces",
          .toggle = &options->routing.gpu_pods},
+        {"autoscaler", "WAY",
+         "How gangs ask for nodes: auto, off, provisioning-request or placeholders",
+         .text = &given->autoscaler},
+        {"provisioning-class", "CLASS", "Of ProvisioningRequests, such as " QUEUED_CLASS,
+         .text = &options->capacity.class},
         {"webhook-listen", "HOST:PORT", "Serve the admission webhook", .text = &webhook->listen},
         {"webhook-service", "NAME", "The Service through which the API server calls it",
          .text = &webhook->service},
@@ -161,7 +170,7 @@ static bool check_extender(const struct serve_flags *given, struct error *err)
 
 static bool check_domain(const char *domain, struct error *err)
 {
-    if (domain && domain[strspn(domain, "abcdefghijklmnopqrstuvwxyz0123456789-.")] != '\0')
+    if (domain && domain[strspn(domain, DNS_LETTERS)] != '\0')
         return error_set(err, "--cluster-domain: \"%s\" is not a DNS name", domain);
     return true;
 }
@@ -188,6 +197,36 @@ static bool settle_scope(struct serve_options *options, struct error *err)
         options->sched.launch_timeout = options->sched.replace_timeout = YEAR_MS;
     return scope_options_check(&options->scope, kind_table, err) &&
            webhook_options_check(&options->webhook, &options->routing, err);
+}
+
+static bool check_class(const char *class, struct error *err)
+{
+    if (!*class || class[strspn(class, DNS_LETTERS)] != '\0')
+        return error_set(err, "--provisioning-class: \"%s\" is not a DNS name", class);
+    return !text_starts_with(class, "check-capacity.") ||
+           error_set(err, "--provisioning-class: %s adds no nodes", class);
+}
+
+static bool settle_autoscaler(struct serve_flags *given, struct error *err)
+{
+    struct serve_options *options = &given->options;
+    enum autoscaler_mode mode = 0;
+
+    while (autoscaler_modes[mode] && !text_equal(autoscaler_modes[mode], given->autoscaler))
+        mode++;
+    if (!autoscaler_modes[mode])
+        return error_set(
+            err, "--autoscaler: \"%s\" is not auto, off, provisioning-request or placeholders",
+            given->autoscaler);
+    options->capacity.mode = mode;
+    options->jobs.guards_nodes = mode != AUTOSCALER_OFF;
+    options->jobs.dedicates_nodes = (mode == AUTOSCALER_AUTO || mode == AUTOSCALER_REQUESTS) &&
+                                    text_equal(options->capacity.class, QUEUED_CLASS);
+    if (options->jobs.dedicates_nodes) {
+        options->sched.dedicated_taint = QUEUED_TAINT;
+        options->sched.dedicated_label = QUEUED_LABEL;
+    }
+    return check_class(options->capacity.class, err);
 }
 
 /* Raises the limit on open files, and returns how many calls can be held under it. */
@@ -219,6 +258,8 @@ int cmd_serve(int argc, char **argv)
         .options.webhook.lifetime_ms = YEAR_MS,
         .options.routing.gpu_pods = true,
         .log_level = "info",
+        .options.capacity.class = ATOMIC_CLASS,
+        .autoscaler = "auto",
         .max_held_binds = 4096,
     };
     struct error err;
@@ -229,7 +270,7 @@ int cmd_serve(int argc, char **argv)
             MEMBER_RESOURCE;
     if (!set_log_level(given.log_level, &err) || !check_extender(&given, &err) ||
         !check_times(&given.options, &err) || !api_port_options_check(&given.options.port, &err) ||
-        !settle_scope(&given.options, &err) ||
+        !settle_scope(&given.options, &err) || !settle_autoscaler(&given, &err) ||
         !check_domain(given.options.jobs.build.cluster_domain, &err)) {
         command_fail("%s", err.text);
         return EXIT_USAGE;

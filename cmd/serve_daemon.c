@@ -44,6 +44,7 @@ struct daemon {
     /* All but the client and the scope exist only once this replica leads. */
     struct cluster_link link;
     struct launcher *launcher;
+    struct provisioner *provisioner;
     struct gpu_notices *gpu_notices;
     struct usage_store *usage;
     struct budget_notices *budget_notices;
@@ -63,6 +64,7 @@ static void start_leading(void *context)
     struct daemon *daemon = context;
     struct cluster_link *link = &daemon->link;
     struct job_options jobs = daemon->options->jobs;
+    struct provisioner_options capacity = daemon->options->capacity;
 
     if (!daemon->may_lead || !scope_is_known(link->scope))
         return;
@@ -77,6 +79,10 @@ static void start_leading(void *context)
     jobs.namespace = daemon->namespace;
     daemon->launcher = launcher_create(link, &jobs, &daemon->options->routing);
     api_attach_launcher(daemon->api, daemon->launcher, webhook_policy(daemon->webhook));
+    capacity.namespace = daemon->namespace;
+    capacity.pod_name = daemon->options->pod_name;
+    if (!daemon->options->scope.observe)
+        daemon->provisioner = provisioner_create(link, &capacity);
     webhook_lead(daemon->webhook);
     daemon->gpu_notices = gpu_notices_create(link);
     extender_attach(daemon->extender, link);
@@ -101,6 +107,7 @@ static void stop_serving(struct daemon *daemon)
     extender_destroy(daemon->extender);
     queue_source_destroy(daemon->queues);
     webhook_destroy(daemon->webhook);
+    provisioner_destroy(daemon->provisioner);
     launcher_destroy(daemon->launcher);
     mirror_destroy(daemon->link.mirror);
     gpu_notices_destroy(daemon->gpu_notices);

@@ -2,6 +2,7 @@
 #ifndef MUSTER_CMD_SERVE_DAEMON_H
 #define MUSTER_CMD_SERVE_DAEMON_H
 
+#include "capacity/provisioner.h"
 #include "cmd/api_port.h"
 #include "extender/extender.h"
 #include "launch/own/controller.h"
@@ -23,6 +24,7 @@ struct serve_options {
     struct scope_options scope;
     struct routing routing;
     struct webhook_options webhook;
+    struct provisioner_options capacity; /* the daemon fills in its namespace and pod */
 
     bool leader_elect;
     const char *advertise; /* where the other replicas reach this one's extender; may be NULL */

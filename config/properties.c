@@ -189,6 +189,11 @@ static bool set_reservation_delay(struct queue_policy *policy, const char *text,
     return set_delay_or_off(&policy->reservation_delay, text, err);
 }
 
+static bool set_autoscale_delay(struct queue_policy *policy, const char *text, struct error *err)
+{
+    return set_delay_or_off(&policy->autoscale_delay, text, err);
+}
+
 static bool set_backfill(struct queue_policy *policy, const char *text, struct error *err)
 {
     return set_flag(&policy->evictable_backfill, "declared", "evictable", text, err);
@@ -253,6 +258,7 @@ static const struct property {
     {"priority.max", .set = set_priority_max},
     {"reservation.delay", .set = set_reservation_delay},
     {"reservation.backfill", .set = set_backfill},
+    {"autoscale.delay", .set = set_autoscale_delay},
     {"muster/gpu-sharing", .set = set_gpu_sharing},
     {"runtime.default", .set = set_runtime_default},
     {"runtime.max", .set = set_runtime_max},

@@ -17,6 +17,8 @@ struct driver {
     void *window_context;
     look_up_handler *on_look_up;
     void *look_up_context;
+    loop_callback *on_pass;
+    void *pass_context;
 };
 
 static void dispatch(struct driver *driver, const struct action *action)
@@ -51,6 +53,8 @@ static void run_pass(void *context)
     while (sched_next_action(driver->sched, &action))
         dispatch(driver, &action);
     timer_at(&driver->deadline, sched_deadline(driver->sched));
+    if (driver->on_pass)
+        driver->on_pass(driver->pass_context);
 }
 
 static void on_deadline(void *context)
@@ -140,4 +144,10 @@ void driver_on_look_up(struct driver *driver, look_up_handler *handler, void *co
 {
     driver->on_look_up = handler;
     driver->look_up_context = context;
+}
+
+void driver_on_pass(struct driver *driver, void (*handler)(void *context), void *context)
+{
+    driver->on_pass = handler;
+    driver->pass_context = context;
 }

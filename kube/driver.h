@@ -57,4 +57,7 @@ void driver_on_window(struct driver *driver, window_handler *handler, void *cont
 typedef void look_up_handler(void *context, const struct action *action);
 void driver_on_look_up(struct driver *driver, look_up_handler *handler, void *context);
 
+/* Who is called after each pass and its actions. May be NULL. */
+void driver_on_pass(struct driver *driver, void (*handler)(void *context), void *context);
+
 #endif

@@ -105,6 +105,8 @@ struct launcher *launcher_create(const struct cluster_link *link, const struct j
         .roll_call = roll_call_create(link),
         .quarantine = quarantine_create(link, options->shadow || scope_observes(link->scope)),
         .is_loading = true,
+        .guards_nodes = options->guards_nodes,
+        .dedicates_nodes = options->dedicates_nodes,
     };
     launcher->shared.budgets = budget_watch_create(&launcher->shared.link);
     if (!options->shadow && !scope_observes(link->scope))

@@ -21,6 +21,8 @@ struct launch_shared {
     struct kind_watch *budgets;
     struct arrivals arrivals;
     struct kube_calls look_ups;
+    bool guards_nodes; /* these two as in struct job_options */
+    bool dedicates_nodes;
     bool is_loading; /* some first list is still to come, so no workload is looked at */
 };
 

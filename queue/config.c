@@ -20,6 +20,7 @@ struct queue_policy queue_policy_default(void)
         .preemption_delay = 30 * SECOND_MS,
         .quota_preemption_delay = TIME_NEVER,
         .reservation_delay = 5 * MINUTE_MS,
+        .autoscale_delay = 30 * SECOND_MS,
     };
 }
 

@@ -69,6 +69,7 @@ struct queue_policy {
 
     int64_t reservation_delay; /* TIME_NEVER = off */
     bool evictable_backfill;   /* jobs may use reserved room, and leave when it is needed */
+    int64_t autoscale_delay;   /* how long a job waits before it asks for nodes; TIME_NEVER = off */
 
     enum queue_gpu_sharing gpu_sharing;
 

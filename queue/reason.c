@@ -27,6 +27,7 @@ const char *reason_name(enum reason reason)
         [REASON_WINDOW] = "Window",
         [REASON_DEPENDENCY] = "Dependency",
         [REASON_NOT_BEFORE] = "NotBefore",
+        [REASON_PROVISIONING] = "Provisioning",
     };
 
     return names[reason];

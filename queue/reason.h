@@ -3,6 +3,8 @@
 #ifndef MUSTER_QUEUE_REASON_H
 #define MUSTER_QUEUE_REASON_H
 
+#include <stdbool.h>
+
 enum reason {
     REASON_NONE,
     REASON_NOT_READY, /* whoever submitted the gang cannot describe its pods yet */
@@ -27,10 +29,18 @@ enum reason {
     REASON_WINDOW,     /* the nodes that have room are kept for others, or will be before it ends */
     REASON_DEPENDENCY, /* a job that it comes after has not succeeded */
     REASON_NOT_BEFORE,
+    REASON_PROVISIONING, /* it has asked the node autoscaler for room */
     REASON_COUNT,
 };
 
 /* Such as "QueueFull"; "" for REASON_NONE. */
 const char *reason_name(enum reason reason);
+
+/* Whether it means that the gang has its quota, and lacks only nodes. */
+static inline bool reason_is_lack_of_room(enum reason reason)
+{
+    return reason == REASON_NEVER_FITS || reason == REASON_SHORTAGE ||
+           reason == REASON_FRAGMENTED || reason == REASON_CONSTRAINED;
+}
 
 #endif

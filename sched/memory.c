@@ -101,6 +101,25 @@ void reservation_memory_clear(struct reservation_memory *memory)
     *memory = (struct reservation_memory){0};
 }
 
+void scale_up_memory_copy(struct scale_up_memory *to, const struct scale_up_memory *from)
+{
+    scale_up_memory_clear(to);
+    *to = *from;
+    to->mark = atom_get(from->mark);
+    to->failure = atom_get(from->failure);
+    to->nodes = (__typeof__(to->nodes)){0};
+    VEC_EACH (node, &from->nodes)
+        VEC_PUSH(&to->nodes, atom_get(*node));
+}
+
+void scale_up_memory_clear(struct scale_up_memory *memory)
+{
+    atoms_release(memory->nodes.items, memory->nodes.len);
+    VEC_CLEAR(&memory->nodes);
+    ATOMS_RELEASE(memory->mark, memory->failure);
+    *memory = (struct scale_up_memory){0};
+}
+
 void gang_memory_clear(struct gang_memory *memory)
 {
     atom_release(memory->queue);
@@ -108,6 +127,7 @@ void gang_memory_clear(struct gang_memory *memory)
     role_sizes_clear(&memory->sizes);
     role_sizes_clear(&memory->seats);
     reservation_memory_clear(&memory->reservation);
+    scale_up_memory_clear(&memory->scale_up);
     gang_setbacks_clear(&memory->setbacks);
     use_memory_clear(&memory->use);
     *memory = (struct gang_memory){0};
@@ -129,6 +149,12 @@ static bool reservations_differ(const struct reservation_memory *old,
     for (size_t i = 0; !differ && i < new->nodes.len; i++)
         differ = old->nodes.items[i] != new->nodes.items[i];
     return differ;
+}
+
+static bool scale_ups_differ(const struct scale_up_memory *old, const struct scale_up_memory *new)
+{
+    return old->since != new->since || old->is_queued != new->is_queued || old->mark != new->mark ||
+           old->paused_until != new->paused_until;
 }
 
 static bool any_is_larger(const struct role_sizes *new, const struct role_sizes *old)
@@ -162,5 +188,6 @@ bool gang_memory_is_outdated(const struct gang_memory *old, const struct gang_me
            old->lost_since != new->lost_since || times_differ(&old->time, &new->time) ||
            old->after_met != new->after_met ||
            (!new->admitted &&reservations_differ(&old->reservation, &new->reservation)) ||
+           (!new->admitted &&scale_ups_differ(&old->scale_up, &new->scale_up)) ||
            has_grown(old, new) || setbacks_differ(&old->setbacks, &new->setbacks);
 }

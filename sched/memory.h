@@ -118,6 +118,21 @@ struct reservation_memory {
 void reservation_memory_copy(struct reservation_memory *to, const struct reservation_memory *from);
 void reservation_memory_clear(struct reservation_memory *memory);
 
+/* A gang's request for new nodes, and what has come of its last one. */
+struct scale_up_memory {
+    int64_t since;           /* when the standing one was made; 0 if there is none */
+    VEC(const char *) nodes; /* those that the cluster had then, on which the gang may hold room */
+    bool is_queued;          /* the cloud has it in a queue, and will dedicate nodes to it */
+    const char *mark; /* what those are labelled with, or "" for any; NULL until they are ready */
+
+    const char *failure; /* why the last one was given up, or NULL */
+    int64_t pause;       /* that followed */
+    int64_t paused_until;
+};
+
+void scale_up_memory_copy(struct scale_up_memory *to, const struct scale_up_memory *from);
+void scale_up_memory_clear(struct scale_up_memory *memory);
+
 /* The time that a gang has been admitted under a run-time limit, over all attempts. */
 struct time_limit {
     int64_t limit; /* as it was at the latest admission; 0 for none */
@@ -142,6 +157,7 @@ struct gang_memory {
     int64_t loan_at;    /* it runs in room that was reserved by then; else 0 */
     int64_t lost_since; /* a required member has had no node since then; else 0 */
     struct reservation_memory reservation;
+    struct scale_up_memory scale_up;
     struct gang_setbacks setbacks;
     struct gpu_clock clock;
     uint32_t untraced;     /* changes to the clock, in this process, of which no pod is evidence */

@@ -24,6 +24,8 @@
 #include "sched/reservation/blocking.h"
 #include "sched/reservation/reserve.h"
 #include "sched/reservation/restore.h"
+#include "sched/scale_up/choose.h"
+#include "sched/scale_up/scale_up.h"
 #include "sched/time/clearing.h"
 #include "sched/time/limit.h"
 #include "sched/time/sequence.h"
@@ -71,7 +73,7 @@ struct sched *sched_create(const struct sched_options *options)
     sched->lists.timers.before = wakes_sooner;
     sched->epoch = sched->fit_epoch = 1;
     sched->admission.refresh_at = sched->preemption.review_at = TIME_NEVER;
-    sched->accrual.renews_at = TIME_NEVER;
+    sched->accrual.renews_at = sched->scaling.review_at = TIME_NEVER;
     return sched;
 }
 
@@ -92,6 +94,7 @@ void sched_destroy(struct sched *sched)
             sched_drop_node(sched, (*node)->spec.name);
     }
     sequence_clear(sched);
+    strmap_clear(&sched->scaling.bought, NULL);
     spaces_clear(sched);
     waitlist_clear(&sched->freed);
     waitlist_clear(&sched->moved);
@@ -204,8 +207,13 @@ static void advance(struct sched *sched, struct gang *gang)
     if (gang->presence != GANG_KNOWN) {
         if (!gang->pods.len)
             gang_destroy(sched, gang);
-    } else if (gang->phase == GANG_WAITING) {
-        if (gang->wait.reservation && !reservation_is_sound(sched, gang->wait.reservation))
+        else
+            scale_up_forget(sched, gang);
+        return;
+    }
+    if (gang->phase == GANG_WAITING) {
+        if (gang->wait.reservation && !gang->wait.reservation->is_hold &&
+            !reservation_is_sound(sched, gang->wait.reservation))
             reservation_renew(sched, gang);
         waiting_update(sched, gang);
         if (gang->wait.recalled && gang_class(gang))
@@ -215,6 +223,8 @@ static void advance(struct sched *sched, struct gang *gang)
         if (sched->windows.count && gang_is_admitted(gang))
             clearing_watch(sched, gang);
     }
+    if (gang->scale_up)
+        scale_up_watch(sched, gang);
 }
 
 /* Reservations come back last, and oldest first, since each is planned around those before it. */
@@ -331,8 +341,10 @@ static void plan_refresh(struct sched *sched)
 /* Returns whether anything has changed. */
 static bool give_out_room(struct sched *sched)
 {
-    return !sched->lists.unstored.len &&
-           (admit_next(sched) || grow_gangs(sched) || preempt_review(sched));
+    if (sched->scaling.asking.len && scale_ups_follow(sched))
+        return true;
+    return !sched->lists.unstored.len && (admit_next(sched) || grow_gangs(sched) ||
+                                          preempt_review(sched) || scale_ups_review(sched));
 }
 
 static void follow_past_use(struct sched *sched)
@@ -385,8 +397,10 @@ int64_t sched_deadline(const struct sched *sched)
 
     if (sched->windows.count)
         deadline = MIN(deadline, sched->windows.review_at);
-    if (!sched->lists.unstored.len)
+    if (!sched->lists.unstored.len) {
         deadline = MIN(deadline, MIN(sched->preemption.review_at, blocking_next_turn(sched)));
+        deadline = MIN(deadline, sched->scaling.review_at);
+    }
 
     return first ? MIN(deadline, CONTAINER_OF(first, struct gang, links.timer)->links.wake_at)
                  : deadline;

@@ -27,6 +27,10 @@ struct sched_options {
     int64_t avoid_time; /* how long a gang keeps off a node on which it failed, if it can */
     size_t most_reservations;
     size_t sample_nodes; /* how many a search for room to free looks at first, in a large cluster */
+
+    /* Nodes with this taint are dedicated to the scale-up that their label names; or NULL. */
+    const char *dedicated_taint;
+    const char *dedicated_label;
 };
 
 struct sched_options sched_default_options(void);
@@ -217,8 +221,13 @@ struct gang_status {
     const char *setback_text;
 
     int64_t expired_limit; /* it has used up this run-time limit, and its controller is to end it */
-    const char *awaited;   /* an atom: the sentence of REASON_DEPENDENCY or REASON_NOT_BEFORE */
+    const char *awaited;   /* an atom, for a reason whose sentence changes: it changes too */
     bool has_dependents;
+
+    bool has_end; /* it does not serve until it is deleted */
+    bool is_movable;
+    bool is_autoscaled;  /* the scheduler decides whether nodes are bought for it */
+    int64_t scale_up_at; /* when it asked for the dedicated nodes that it is admitted to; else 0 */
 };
 
 /* False if the gang is unknown. */

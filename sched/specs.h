@@ -63,6 +63,7 @@ struct gang_spec {
     bool never_borrows; /* it may not use what is guaranteed to other queues */
     bool runs_once;     /* no member may have a second pod while the first may still run */
     bool replaces;      /* it takes the place of a gang that has run, so no budget stops it */
+    bool movable;       /* it may be restarted elsewhere */
 
     int64_t runtime_limit; /* its own, over all attempts; 0 for none */
     bool is_endless;       /* it serves until it is deleted, so no limit applies */

@@ -196,6 +196,7 @@ struct gang_terms {
     bool never_borrows;
     bool replaces;
     bool runs_once;
+    bool movable;
     bool winds_down;
     bool stores_requeues;
     struct resources objects;
@@ -328,6 +329,7 @@ struct gang {
     struct gang_links links;
     struct time_limit time;
     struct gang_sequence sequence;
+    struct scale_up *scale_up; /* NULL unless it asks for nodes, or has failed to get them */
 };
 
 /* An equivalence class, and what the scheduler has found out about its gangs. */
@@ -418,6 +420,23 @@ struct accrual {
     int64_t renews_at;
 };
 
+/* Kept by scale_up/. */
+struct scaling {
+    bool is_on;
+    struct list asking;   /* scale-ups that hold quota, those with the largest members first */
+    struct list served;   /* of admitted gangs */
+    struct list failed;   /* of gangs that have paused, or may ask again */
+    size_t holds;         /* how many of the reservations are theirs */
+    struct strmap bought; /* the names of nodes that have come for one */
+
+    uint64_t reviewed_in; /* the `epoch` of the last look for gangs that may ask */
+    int64_t reviewed_at;
+    int64_t review_at;
+    uint64_t asked_count;
+    uint64_t served_count;
+    uint64_t failed_count;
+};
+
 /* What the extender's filter remembers. Kept by launch/verbs.c. */
 struct filter {
     struct strmap turned_away;            /* pods that were kept off held room, by UID */
@@ -473,6 +492,7 @@ struct sched {
     struct accrual accrual;
     struct reserving reserving;
     struct preemption preemption;
+    struct scaling scaling;
     struct filter filter;
     struct outbox outbox;
     struct seen seen;

@@ -89,6 +89,12 @@ static const struct field {
     FIELD("spendingSince", TIME, gang.time.since),
     FIELD("expired", FLAG, gang.time.expired),
     FIELD("afterMet", TEXT, gang.after_met),
+    FIELD("scaleUpAt", TIME, gang.scale_up.since),
+    FIELD("scaleUpQueued", FLAG, gang.scale_up.is_queued),
+    FIELD("scaleUpMark", TEXT, gang.scale_up.mark),
+    FIELD("scaleUpFailure", TEXT, gang.scale_up.failure),
+    FIELD("scaleUpPause", TIME, gang.scale_up.pause),
+    FIELD("scaleUpPausedUntil", TIME, gang.scale_up.paused_until),
 };
 
 /* Anyone who may edit the job may edit this, so no number in it is trusted to be sane. */
@@ -137,6 +143,8 @@ static void read_source(struct job_record *record, json_object *source)
         VEC_PUSH(&record->counted, atom_get(json_text_or_empty(each.value, "")));
     JSON_EACH (each, json_array(source, "reservedNodes"))
         VEC_PUSH(&record->gang.reservation.nodes, atom_get(json_text_or_empty(each.value, "")));
+    JSON_EACH (each, json_array(source, "scaleUpNodes"))
+        VEC_PUSH(&record->gang.scale_up.nodes, atom_get(json_text_or_empty(each.value, "")));
     JSON_EACH_KEY (each, json_map(source, "avoid")) {
         if (setbacks->avoided.len < BARRED_MAX)
             VEC_PUSH(&setbacks->avoided,
@@ -221,6 +229,8 @@ void job_record_write(const struct job_record *record, const char *uid, json_obj
         json_push_text(json_ensure_array(out, "counted"), *pod);
     VEC_EACH (node, &record->gang.reservation.nodes)
         json_push_text(json_ensure_array(out, "reservedNodes"), *node);
+    VEC_EACH (node, &record->gang.scale_up.nodes)
+        json_push_text(json_ensure_array(out, "scaleUpNodes"), *node);
     VEC_EACH (avoided, &setbacks->avoided) {
         json_set_key(json_ensure_map(out, "avoid"), avoided->node,
                      json_object_new_int64(avoided->until));

@@ -7,6 +7,7 @@
 #include "base/instant.h"
 #include "base/text.h"
 #include "sched/after.h"
+#include "workload/autoscaling.h"
 #include "workload/field.h"
 #include "workload/routing.h"
 #include "workload/scope.h"
@@ -110,11 +111,14 @@ static bool read_eviction(struct job_request *request, json_object *templates, j
     const char *allowed = yunikorn_key(templates, object, YUNIKORN("allow-preemption"), NULL);
     int evictable = JOB_UNSET;
     int fails = 0;
+    int movable = 0;
     bool ok =
         field_choice(&annotations, "muster/evictable", CHOICES("false", "true"), &evictable) &&
-        field_choice(&annotations, ON_DISRUPTION_KEY, CHOICES("requeue", "fail"), &fails);
+        field_choice(&annotations, ON_DISRUPTION_KEY, CHOICES("requeue", "fail"), &fails) &&
+        field_choice(&annotations, MOVABLE_KEY, CHOICES("false", "true"), &movable);
 
     request->runs_once = fails == 1;
+    request->movable = movable == 1 && !request->runs_once;
     request->evictable = evictable == 1;
     request->last_victim = evictable == 0 || (evictable == JOB_UNSET &&
                                               (request->runs_once || text_equal(allowed, "false")));
@@ -179,6 +183,7 @@ void job_request_describe(const struct job_request *request, const struct scope 
     gang->evictable = request->evictable;
     gang->last_victim = request->last_victim;
     gang->runs_once = request->runs_once;
+    gang->movable = request->movable;
     scope_vouch(scope, &request->stamp, gang);
 }
 

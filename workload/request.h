@@ -26,6 +26,7 @@ struct job_request {
     const char *after;          /* see sched/after.h */
     bool evictable;
     bool last_victim;
+    bool movable;
     bool runs_once;       /* muster/on-disruption: fail */
     struct wishes wishes; /* the job's own, which a role's template may override */
     struct stamp stamp;

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "gpu/layout.h"
+#include "net/timestamp.h"
 
 #define YUNIKORN "yunikorn.apache.org/"
 
@@ -161,6 +162,16 @@ json_object *node_ready_condition(json_object *node)
     return json_find(json_array(node, "status.conditions"), "type", "Ready");
 }
 
+/* A pod that tolerates every taint would be planned there, and be evicted at once. */
+static bool is_leaving(json_object *node)
+{
+    json_object *taints = json_at(node, "spec.taints");
+
+    return json_at(node, "metadata.deletionTimestamp") ||
+           json_find(taints, "key", "ToBeDeletedByClusterAutoscaler") ||
+           json_find(taints, "key", "karpenter.sh/disrupted");
+}
+
 bool decode_node(json_object *node, struct node_spec *spec, struct error *err)
 {
     json_object *annotations = json_at(node, "metadata.annotations");
@@ -170,6 +181,8 @@ bool decode_node(json_object *node, struct node_spec *spec, struct error *err)
     spec->silent = json_text_is(node_ready_condition(node), "status", "Unknown") ||
                    json_find(json_at(node, "spec.taints"), "key", "node.kubernetes.io/unreachable");
     spec->quarantined = json_key(json_map(node, "metadata.labels"), QUARANTINE_LABEL) != NULL;
+    spec->leaving = is_leaving(node);
+    spec->created_at = timestamp_parse(json_text(node, "metadata.creationTimestamp"), 0);
     spec->topology = decode_atom(json_key(annotations, LAYOUT_ANNOTATION), "");
     decode_labels(json_at(node, "metadata.labels"), &spec->labels);
     JSON_EACH (each, json_at(node, "spec.taints")) {

@@ -11,6 +11,8 @@
 #include "launch/gated/timing.h"
 #include "launch/own/gang.h"
 #include "net/timestamp.h"
+#include "sched/capacity.h"
+#include "workload/autoscaling.h"
 #include "workload/object.h"
 #include "workload/scope.h"
 
@@ -193,9 +195,26 @@ void pod_stop(struct group_pod *pod)
     pod_write(pod, KUBE_MERGE_PATCH, "", KUBE_PRIORITY_NORMAL, patch);
 }
 
-void pod_ungate(struct group_pod *pod, const char *node)
+static void tell_autoscaler(const struct group_pod *pod, const struct gang_status *status,
+                            const char *node, json_object *patch)
+{
+    const struct gated_controller *controller = pod->group->controller;
+
+    if (controller->shared->guards_nodes)
+        pod_guard_from_scale_down(patch, pod->object, status);
+    if (!status->scale_up_at ||
+        !sched_node_is_dedicated(driver_sched(controller->link.driver), node))
+        return;
+    if (pod->tolerations)
+        json_set(patch, "spec.tolerations", json_copy(pod->tolerations));
+    pod_consume_scale_up(patch, pod->group->uid, status);
+}
+
+void pod_ungate(struct group_pod *pod, const struct gang_status *status, const char *node)
 {
     json_object *patch = json_object_new_object();
+
+    tell_autoscaler(pod, status, node, patch);
 
     json_push(json_ensure_array(patch, "spec.schedulingGates"),
               JSON_OF("name", ADMISSION_GATE, "$patch", "delete"));
@@ -326,7 +345,7 @@ static void act_on_pod(struct group_pod *pod, const struct gang_status *status, 
         show_reason(pod, reason_name(group->reason), group->said);
 
     if (node && pod->spec.gated && !pod->ungating && !pod->spent && !affinity_holds_back(pod))
-        pod_ungate(pod, node);
+        pod_ungate(pod, status, node);
     if (pod->was_member && pod->spec.gang == group->uid && (admitted || evicts_all) &&
         !sched_pod_wanted(sched, pod->spec.uid))
         pod_evict(pod, !admitted);

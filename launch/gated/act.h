@@ -28,7 +28,7 @@ void affinity_order(struct group *group);
 bool affinity_holds_back(const struct group_pod *pod);
 
 /* `node` is read only if the pod's group pins. */
-void pod_ungate(struct group_pod *pod, const char *node);
+void pod_ungate(struct group_pod *pod, const struct gang_status *status, const char *node);
 
 /* Has the kubelet stop a bound pod, which then stays, with its logs. If that fails, deletes it. */
 void pod_stop(struct group_pod *pod);

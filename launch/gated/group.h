@@ -66,6 +66,7 @@ struct group_pod {
     const struct pod_shape *shape; /* with its rules, which a bound pod's `spec` lacks */
     json_object *object;           /* only its metadata and spec.schedulingGroup */
     json_object *terms;            /* of its node affinity, while it is gated */
+    json_object *tolerations;      /* likewise, and only where nodes can be dedicated */
     int64_t created_at;
     enum interruption interruption;
     int32_t priority;

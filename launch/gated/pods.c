@@ -225,6 +225,7 @@ static void pod_destroy(void *value)
     labels_clear(&pod->labels);
     json_free(pod->object);
     json_free(pod->terms);
+    json_free(pod->tolerations);
     free(pod);
 }
 
@@ -311,6 +312,16 @@ static void pod_update(const struct mirror *mirror, struct group_pod *pod, json_
     pod->terms = pod->spec.gated ? json_hold(json_array(object, TERMS_PATH)) : NULL;
 }
 
+/* A patch can only replace the whole list. */
+static void keep_tolerations(const struct gated_controller *controller, struct group_pod *pod,
+                             json_object *object)
+{
+    bool needs_them = pod->spec.gated && controller->shared->dedicates_nodes;
+
+    json_free(pod->tolerations);
+    pod->tolerations = needs_them ? json_hold(json_array(object, "spec.tolerations")) : NULL;
+}
+
 /* A pod that is deleted before it is bound leaves its room to its member, as one that ends does. */
 static void release_if_withdrawn(struct group_pod *pod)
 {
@@ -343,6 +354,7 @@ static void pod_changed(void *context, json_object *object)
         bool had_ended = pod->has_ended;
 
         pod_update(controller->link.mirror, pod, object, &decoded.spec);
+        keep_tolerations(controller, pod, object);
         if (!had_ended)
             pod_note_fate(pod, object);
         pod->routed |= is_routed(controller, object);

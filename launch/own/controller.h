@@ -15,6 +15,8 @@ struct job_options {
     const char *namespace; /* muster's own; NULL to store nothing there */
     int64_t ready_timeout; /* from a member's creation until it is ready; 0 for no limit */
     bool shadow;           /* only follow what another muster does: see shadow.h */
+    bool guards_nodes;     /* pods tell a node autoscaler whether it may evict them */
+    bool dedicates_nodes;  /* the autoscaler does, to the gang that asked for them */
 };
 
 struct job_options job_default_options(void);

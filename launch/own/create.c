@@ -11,6 +11,8 @@
 #include "launch/own/names.h"
 #include "launch/own/turns.h"
 #include "launch/own/watches.h"
+#include "sched/capacity.h"
+#include "workload/autoscaling.h"
 #include <inttypes.h>
 
 /* Of one job. More would only wait in the client, ahead of other jobs and taking memory. */
@@ -264,6 +266,11 @@ static void create_pod(const struct creation *creation, struct job_build *build,
     /* A kubelet does not shorten a grace period that has begun. */
     if (pod_cap_grace(pod, gang->max_grace) && creation->index == 0)
         job_event(job, true, "GraceCapped", GRACE_CAPPED, gang->max_grace / SECOND_MS, gang->queue);
+    if (job->controller->shared->guards_nodes)
+        pod_guard_from_scale_down(pod, pod, gang);
+    if (gang->scale_up_at &&
+        sched_node_is_dedicated(driver_sched(job->controller->link.driver), node))
+        pod_consume_scale_up(pod, job->uid, gang);
     job_gang_pin(build, pod, node);
     bitset_add(&job->run->creating, member_slot(creation->role, creation->index));
     send_request(creation, KUBE_POST, pod, creation_done);

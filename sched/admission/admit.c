@@ -8,6 +8,8 @@
 #include "sched/launch/growth.h"
 #include "sched/reservation/blocking.h"
 #include "sched/reservation/reserve.h"
+#include "sched/scale_up/choose.h"
+#include "sched/scale_up/scale_up.h"
 
 static bool waits_for_quota(enum reason reason)
 {
@@ -22,6 +24,10 @@ static bool has_outgrown_reservation(const struct sched *sched, const struct gan
 
     if (!reservation || reservation->firm || reservation->made_in_run == sched->runs)
         return false;
+    /* It keeps its quota until it asks for nodes. */
+    if (verdict->reason == REASON_NEVER_FITS && !reservation->seats &&
+        gang_may_autoscale(sched, gang))
+        return false;
     if (verdict->reason == REASON_NEVER_FITS || verdict->reason == REASON_EXCEEDS_QUEUE)
         return true;
     if (waits_for_quota(verdict->reason)) {
@@ -35,11 +41,22 @@ static bool has_outgrown_reservation(const struct sched *sched, const struct gan
            verdict->reason != REASON_TOO_MANY_JOBS;
 }
 
+static enum reason reason_to_show(const struct gang *gang, const struct verdict *verdict)
+{
+    const struct reservation *reservation = gang->wait.reservation;
+
+    if (!reservation || !reservation->firm)
+        return verdict->reason;
+    return reservation->is_hold ? REASON_PROVISIONING : REASON_PREEMPTING;
+}
+
 /* Returns whether it has done more than move classes between waitlists. */
 static bool park(struct sched *sched, struct gang *gang, const struct verdict *verdict)
 {
     struct gang_class *eqclass = gang_class(gang);
-    bool preempting = gang->wait.reservation && gang->wait.reservation->firm;
+
+    if (gang_asks_for_nodes(gang) && scale_up_is_in_vain(sched, gang, verdict->reason))
+        return true;
 
     /* Its labels may be the cause, and the others in its class have their own. */
     if (verdict->waitlist == &sched->moved && eqclass->base.waiters.handles.len > 1) {
@@ -53,7 +70,7 @@ static bool park(struct sched *sched, struct gang *gang, const struct verdict *v
     else
         waitlist_leave(&eqclass->base.entry);
     eqclass->blocker = waits_for_quota(verdict->reason) ? verdict->obstacle.overrun.meter : NULL;
-    waiting_set_reason(sched, eqclass, preempting ? REASON_PREEMPTING : verdict->reason);
+    waiting_set_reason(sched, eqclass, reason_to_show(gang, verdict));
     list_remove(&eqclass->kept_out);
     if (eqclass->reason == REASON_RESERVED && !verdict->blocked_by)
         list_append(&sched->reserving.kept_out, &eqclass->kept_out);
@@ -94,6 +111,8 @@ static bool try_class(void *context, struct eqclass *eqclass)
     examine(sched, gang, gang_class(gang), &verdict);
     if (verdict.reason)
         changed = park(sched, gang, &verdict);
+    else if (gang_asks_for_nodes(gang) && scale_up_delays_start(sched, gang, &verdict.plan))
+        waitlist_leave(&eqclass->entry);
     else if (!reserve_ahead_of(sched, gang) && !grow_arrays_ahead_of(sched, gang))
         admit(sched, gang, &verdict);
     verdict_clear(&verdict);

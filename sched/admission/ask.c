@@ -5,6 +5,7 @@
 #include "gpu/claimed.h"
 #include "queue/share.h"
 #include "sched/gang/roles.h"
+#include "sched/scale_up/hold.h"
 
 static void add_up_need(struct ask *ask)
 {
@@ -20,11 +21,22 @@ static void add_up_need(struct ask *ask)
         resources_set(&ask->need, RESOURCE_PHYSICAL_GPU, 1);
 }
 
+static void bar_dedicated_nodes(struct ask *ask, const struct sched *sched)
+{
+    VEC_EACH (node, &sched->cluster->nodes) {
+        if (*node && node_is_anothers(sched, ask->gang, *node))
+            VEC_PUSH(&ask->avoid, *node);
+    }
+    ask->barred = ask->dedicated = ask->avoid.len;
+}
+
 void ask_init(struct ask *ask, const struct sched *sched, struct gang *gang)
 {
     *ask = (struct ask){.gang = gang, .new_job = true, .view = QUOTA_WITH_RESERVED};
     VEC_EACH (role, &gang->roles)
         VEC_PUSH(&ask->roles, role_for_planner(gang, role));
+    if (sched->options.dedicated_taint)
+        bar_dedicated_nodes(ask, sched);
     VEC_EACH (avoided, &gang->setbacks.avoided) {
         struct node *node = cluster_find_node(sched->cluster, avoided->node);
 

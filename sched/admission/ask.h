@@ -18,6 +18,7 @@ struct ask {
 
     VEC(struct node *) avoid;
     size_t barred;            /* so many of them, from the first, are closed to it */
+    size_t dedicated;         /* so many of those because they are for other gangs */
     bool must_avoid;          /* all are */
     struct resources ceiling; /* limits on what its GPUs are worth, beside those of the queues */
     struct resources gpu_quota;

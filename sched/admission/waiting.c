@@ -11,6 +11,7 @@
 #include "sched/launch/refusals.h"
 #include "sched/reservation/reserve.h"
 #include "sched/reservation/restore.h"
+#include "sched/scale_up/scale_up.h"
 #include "sched/time/limit.h"
 #include "sched/time/sequence.h"
 #include "sched/usage/spending.h"
@@ -170,6 +171,8 @@ void waiting_end(struct sched *sched, struct gang *gang)
 {
     waiting_withdraw(sched, gang);
     gang->wait.first_reservation = 0;
+    if (gang->scale_up)
+        scale_up_end_wait(sched, gang);
     reservation_forget(gang);
     gang->wait.reason = REASON_NONE;
 }

@@ -14,6 +14,7 @@
 #include "sched/gang/submission.h"
 #include "sched/inventory/space.h"
 #include "sched/launch/attempt.h"
+#include "sched/scale_up/scale_up.h"
 #include "sched/time/sequence.h"
 #include "sched/usage/accrual.h"
 
@@ -34,6 +35,7 @@ void gang_destroy(struct sched *sched, struct gang *gang)
     assert(!gang->pods.len && !gang->wait.waiter.eqclass && !gang->wait.reservation &&
            !gang->charge.counted);
     accrual_clear(sched, gang);
+    scale_up_forget(sched, gang);
     heap_remove(&sched->lists.timers, &gang->links.timer);
     list_remove(&gang->links.dirty);
     list_remove(&gang->links.changed);
@@ -178,6 +180,7 @@ static void update_spec(struct sched *sched, struct gang *gang, const struct gan
     gang->charge.needs_placing |= resubmitted;
 
     gang->terms.runs_once = spec->runs_once;
+    gang->terms.movable = spec->movable;
     gang->terms.winds_down = spec->winds_down;
     gang->terms.stores_requeues = spec->stores_requeues;
     if (!terms)

@@ -10,6 +10,7 @@
 #include "sched/gang/seat.h"
 #include "sched/launch/attempt.h"
 #include "sched/reservation/restore.h"
+#include "sched/scale_up/scale_up.h"
 #include "sched/time/limit.h"
 #include "sched/usage/accrual.h"
 
@@ -66,6 +67,8 @@ void sched_gang_memory(const struct sched *sched, const char *uid, struct gang_m
     if (admitted && gang->elastic && !gang->terms.is_array)
         list_seats(gang, &memory->seats);
     reservation_remember(gang, &memory->reservation);
+    if (gang->scale_up)
+        scale_up_memory_copy(&memory->scale_up, &gang->scale_up->memory);
     gang_setbacks_copy(&memory->setbacks, &gang->setbacks);
     if (gang->setbacks.backoff)
         memory->setbacks.backoff_until = sched->now + gang->setbacks.backoff;
@@ -85,6 +88,7 @@ void recall_past(struct sched *sched, struct gang *gang, const struct gang_spec 
 
     clock_restore(sched, gang, memory);
     accrual_recall(sched, gang, &memory->use);
+    scale_up_recall(sched, gang, memory);
     sched->reserving.stamp =
         MAX(sched->reserving.stamp, MAX(memory->reservation.since, memory->loan_at));
     if (gang->phase == GANG_WAITING) {

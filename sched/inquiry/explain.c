@@ -8,6 +8,7 @@
 #include "sched/admission/waiting.h"
 #include "sched/gang/gang.h"
 #include "sched/reservation/reserve.h"
+#include "sched/scale_up/story.h"
 #include "sched/time/limit.h"
 #include "sched/time/windows.h"
 #include "sched/usage/spending.h"
@@ -137,10 +138,14 @@ static void explain_plan(struct buffer *out, const struct verdict *verdict,
                                                 : wishes->slice_topology);
     } else if (verdict->reason == REASON_NEVER_FITS) {
         buffer_puts(out, "with the other roles that is more than the whole cluster has.");
+    } else if (verdict->ask.barred && verdict->ask.barred == verdict->ask.dedicated) {
+        buffer_puts(out,
+                    "nodes that have room are dedicated to the jobs that they were bought for.");
     } else if (verdict->ask.barred) {
         buffer_printf(out,
                       "it keeps off %zu node%s for now, since kube-scheduler refused its pods.",
-                      verdict->ask.barred, text_plural((int64_t)verdict->ask.barred));
+                      verdict->ask.barred - verdict->ask.dedicated,
+                      text_plural((int64_t)(verdict->ask.barred - verdict->ask.dedicated)));
     } else if (verdict->plan.rebuff.refusal && !verdict->together) {
         buffer_printf(out, "only %" PRIu32 " can be placed, which leaves nodes ",
                       verdict->plan.placed);
@@ -197,13 +202,14 @@ static const struct reservation *in_the_way(struct sched *sched, const struct ve
 static void explain_reserved(struct buffer *out, struct sched *sched, const struct verdict *verdict)
 {
     const struct reservation *reservation = in_the_way(sched, verdict);
+    bool is_room =
+        reservation->is_hold ? verdict->obstacle.kind == OBSTACLE_PLAN : reservation->seats != NULL;
 
-    buffer_printf(out, "The %s that it would use is reserved for ",
-                  reservation->seats ? "room" : "quota");
+    buffer_printf(out, "The %s that it would use is reserved for ", is_room ? "room" : "quota");
     gang_describe(out, reservation->gang);
     buffer_printf(out, " in %s, which ", reservation->gang->charge.queue_path);
     if (reservation->firm) {
-        buffer_puts(out, "is about to start.");
+        buffer_puts(out, reservation->is_hold ? "waits for new nodes." : "is about to start.");
         return;
     }
     buffer_puts(out, reservation->gang->terms.queued_at <= verdict->ask.gang->terms.queued_at
@@ -309,6 +315,10 @@ static enum reason explain_queued(struct buffer *out, struct sched *sched, struc
     const struct reservation *reservation = gang->wait.reservation;
     struct verdict verdict;
 
+    if (gang_asks_for_nodes(gang) && gang->scale_up->story) {
+        buffer_puts(out, gang->scale_up->story);
+        return REASON_PROVISIONING;
+    }
     if (reservation && reservation->firm) {
         buffer_puts(out, "Its room is reserved, and the pods that make way for it are stopping.");
         return REASON_PREEMPTING;
@@ -324,6 +334,7 @@ static enum reason explain_queued(struct buffer *out, struct sched *sched, struc
     if (reason && reservation)
         buffer_printf(out, " It has reserved the %s that frees first.",
                       reservation->seats ? "room" : "quota");
+    story_tell_outlook(out, sched, &verdict);
     verdict_clear(&verdict);
     return reason ? reason : gang->wait.reason;
 }

@@ -111,7 +111,7 @@ static bool is_stuck(const struct gang *gang)
 {
     return gang->wait.reason == REASON_NEVER_FITS || gang->wait.reason == REASON_EXCEEDS_QUEUE ||
            gang->wait.reason == REASON_OVER_BUDGET || gang->wait.reason == REASON_QUEUE_HELD ||
-           gang->wait.reason == REASON_RESOURCE_QUOTA;
+           gang->wait.reason == REASON_RESOURCE_QUOTA || gang->wait.reason == REASON_PROVISIONING;
 }
 
 /* A gang that a window will requeue leaves its room to those whom the window is for. From any

@@ -1,6 +1,7 @@
 /* status.c - tells a controller how its gang stands, and where each member's pod is to be made. */
 #include "sched/gang/member.h"
 #include "sched/gang/submission.h"
+#include "sched/scale_up/scale_up.h"
 #include "sched/time/clearing.h"
 #include "sched/time/sequence.h"
 
@@ -56,8 +57,13 @@ bool sched_gang_status(const struct sched *sched, const char *uid, struct gang_s
         .setback = gang->setbacks.last,
         .setback_text = gang->setbacks.text,
         .expired_limit = gang->time.expired ? gang->time.limit : 0,
-        .awaited = gang->sequence.awaited,
+        .awaited = gang_asks_for_nodes(gang) ? gang->scale_up->story : gang->sequence.awaited,
         .has_dependents = sequence_has_dependents(gang),
+        .has_end = !gang->terms.is_endless,
+        .is_movable = gang->terms.movable,
+        .is_autoscaled = sched->scaling.is_on,
+        .scale_up_at =
+            gang->scale_up && gang->scale_up->memory.is_queued ? gang->scale_up->memory.since : 0,
     };
     VEC_EACH (role, &gang->roles)
         count_members(role, status);

@@ -7,6 +7,7 @@
 #include "sched/preemption/preempt.h"
 #include "sched/preemption/victims.h"
 #include "sched/reservation/reserve.h"
+#include "sched/scale_up/story.h"
 #include "sched/time/sequence.h"
 #include "sched/view.h"
 
@@ -95,6 +96,8 @@ static void try_admission(struct sched *sched, const struct gang_spec *spec, str
     if (verdict.reason) {
         explain_verdict(&result->why, sched, &verdict);
         try_preemption(sched, spec, &verdict, result);
+        if (result->outlook == OUTLOOK_WAITS)
+            story_tell_outlook(&result->why, sched, &verdict);
     } else {
         result->outlook = OUTLOOK_STARTS;
         list_placements(result, spec, &verdict.plan);

@@ -56,11 +56,26 @@ static void read_gpus(struct sched *sched, struct node *node, const struct gpu_m
     note_change(sched, node, old_gpus);
 }
 
+/* The planner then takes the node for any other, and each ask says whose it is. */
+static void read_dedication(const struct sched *sched, struct node_spec *spec)
+{
+    for (size_t i = spec->taints.len; sched->options.dedicated_taint && i-- > 0;) {
+        const struct taint *taint = &spec->taints.items[i];
+
+        if (!text_equal(taint->key, sched->options.dedicated_taint))
+            continue;
+        spec->dedicated = true;
+        ATOMS_RELEASE(taint->key, taint->value);
+        VEC_REMOVE(&spec->taints, i);
+    }
+}
+
 void sched_put_node(struct sched *sched, struct node_spec *spec)
 {
     struct node *node = cluster_name_node(sched->cluster, spec->name);
     const struct gpu_model *old_gpus = node->gpus;
 
+    read_dedication(sched, spec);
     if (is_unchanged(node, spec)) {
         node_spec_clear(spec);
         return;
@@ -92,6 +107,7 @@ void sched_drop_node(struct sched *sched, const char *name)
     const struct gpu_model *old_gpus = node->gpus;
 
     count_capacity(sched, node, -1);
+    strmap_remove(&sched->scaling.bought, name);
     cluster_drop_node(sched->cluster, node);
     note_change(sched, node, old_gpus);
 }

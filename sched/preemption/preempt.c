@@ -138,7 +138,7 @@ static bool review_reservations(struct sched *sched)
                 try_to_make_way(sched, gang, GROUND_BACKFILL, &retry_at))
                 return true;
             review_at(sched, retry_at);
-        } else if (!still_has_room(sched, reservation)) {
+        } else if (!reservation->is_hold && !still_has_room(sched, reservation)) {
             /* What its victims leave is no longer enough, so it starts over. */
             reservation_drop(sched, gang);
             eqclass_reopen(sched->tree, gang->wait.waiter.eqclass);

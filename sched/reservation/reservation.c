@@ -53,6 +53,12 @@ static bool yields_to_window(const struct sched *sched, const struct reservation
     return own && (own & windows_in_the_way(sched, reservation, sched->now));
 }
 
+/* A gang that asks for nodes has its quota, but no right to room that was reserved before. */
+static bool has_first_call(const struct reservation *firm, const struct reservation *other)
+{
+    return !firm->is_hold || !other->seats || other->serial > firm->serial;
+}
+
 enum pass reservation_pass(const struct sched *sched, const struct reservation *reservation,
                            const struct gang *gang)
 {
@@ -71,7 +77,7 @@ enum pass reservation_pass(const struct sched *sched, const struct reservation *
     /* Of two that have both reserved, one must come first, or each would wait for the other. */
     if (claim < 0 || (claim > 0 && own))
         advantage = claim;
-    if (advantage > 0 || (own && own->firm) ||
+    if (advantage > 0 || (own && own->firm && has_first_call(own, reservation)) ||
         (advantage == 0 && gang->wait.first_reservation &&
          gang->wait.first_reservation < reservation->serial))
         return PASS_RIGHT;
@@ -164,6 +170,7 @@ void reservation_drop(struct sched *sched, struct gang *gang)
     note_quota_freed(sched, gang->charge.account);
     note_space_eased(sched, gang->space);
     list_remove(&reservation->link);
+    sched->scaling.holds -= reservation->is_hold;
     reservation_destroy(reservation);
     gang->wait.reservation = NULL;
     gang_announce(sched, gang);
@@ -197,6 +204,7 @@ void reservation_commit(struct sched *sched, struct reservation *reservation)
     list_insert(&sched->reservations, after, &reservation->link);
     gang->wait.reservation = reservation;
     sched->reserving.made++;
+    sched->scaling.holds += reservation->is_hold;
     gang_announce(sched, gang);
     reservation_lift(sched, reservation, -1);
     waiting_single_out(sched, gang);

@@ -8,6 +8,7 @@
 #include "sched/gang/roles.h"
 #include "sched/gang/seat.h"
 #include "sched/rehearsal/rehearsal.h"
+#include "sched/scale_up/choose.h"
 #include "sched/usage/spending.h"
 
 /* Planning a reservation can take a pass over the running gangs, so where there are more than
@@ -26,7 +27,7 @@
 
 bool may_reserve(const struct sched *sched)
 {
-    return sched->reservations.len < sched->options.most_reservations &&
+    return sched->reservations.len - sched->scaling.holds < sched->options.most_reservations &&
            sched->now >= sched->reserving.draft_at;
 }
 
@@ -182,6 +183,27 @@ static struct reservation *draft_around_windows(struct sched *sched, struct ask 
                                               : draft_across_windows(sched, ask, plan);
 }
 
+/* A gang that needs new nodes must first get its quota, which smaller ones would go on taking. */
+static struct reservation *draft_for_scale_up(struct sched *sched, const struct ask *ask)
+{
+    const struct gang *gang = ask->gang;
+    struct overrun overrun;
+
+    if (!gang_may_autoscale(sched, gang) || gang_scale_up_pause(sched, gang))
+        return NULL;
+
+    struct reservation *reservation = reservation_create(sched, ask, NULL, false);
+
+    price_on_new_nodes(sched, ask, &reservation->cost);
+    if (cost_is_bounded(gang->charge.account, &reservation->cost) &&
+        (account_allows(gang->charge.account, &reservation->cost, true, false, &overrun)
+             ? new_nodes_would_do(sched, ask)
+             : !overrun.for_ever))
+        return reservation;
+    reservation_destroy(reservation);
+    return NULL;
+}
+
 static struct reservation *draft(struct sched *sched, struct gang *gang)
 {
     struct plan plan = {0};
@@ -192,6 +214,8 @@ static struct reservation *draft(struct sched *sched, struct gang *gang)
 
     struct reservation *reservation = draft_around_windows(sched, &ask, &plan);
 
+    if (!reservation)
+        reservation = draft_for_scale_up(sched, &ask);
     reservations_lift(sched, gang, PASS_RIGHT, -1);
     plan_clear(&plan);
     ask_clear(&ask);
@@ -250,6 +274,7 @@ static bool could_start_once_jobs_end(const struct scan *scan, const struct gang
     case REASON_GUARANTEED:
     case REASON_NEVER_FITS:
     case REASON_PREEMPTING:
+    case REASON_PROVISIONING:
         return false;
     default:
         return (!eqclass->infeasible_in || (eqclass->infeasible_in != sched->fit_epoch &&
@@ -280,7 +305,7 @@ static bool competes_with(const struct gang *passer, const struct gang_class *eq
     }
 }
 
-static bool is_overdue(const struct sched *sched, const struct gang *gang)
+bool gang_is_overdue(const struct sched *sched, const struct gang *gang)
 {
     int64_t delay = gang_policy(gang)->reservation_delay;
 
@@ -332,7 +357,7 @@ static struct gang_class *overdue_class(const struct scan *scan, const struct qu
         if (gang->wait.reservation || !could_start_once_jobs_end(scan, eqclass) ||
             (proven && (eqclass->infeasible_in || eqclass->reason == REASON_WINDOW)))
             continue;
-        if (!is_overdue(scan->sched, gang))
+        if (!gang_is_overdue(scan->sched, gang))
             return NULL;
         if (competes_with(scan->passer, eqclass))
             return eqclass;
@@ -457,9 +482,12 @@ static bool move_seat(struct sched *sched, struct seat *seat, const struct plan_
     /* The reserved quota must still be enough. */
     if (account_tightest(seat->gang->charge.account, RESOURCE_PHYSICAL_GPU))
         gpu_add_worth(&gpu_quota, old->gpus, &role->shape->request);
-    for (size_t i = 0; closed && i < sched->cluster->nodes.len; i++) {
-        if (windows_of_node(sched, sched->cluster->nodes.items[i]) & closed)
-            VEC_PUSH(&avoid, sched->cluster->nodes.items[i]);
+    for (size_t i = 0; (closed || sched->options.dedicated_taint) && i < sched->cluster->nodes.len;
+         i++) {
+        struct node *node = sched->cluster->nodes.items[i];
+
+        if (node && (node->spec.dedicated || (windows_of_node(sched, node) & closed)))
+            VEC_PUSH(&avoid, node);
     }
     seat_lift(sched, seat, 1);
 

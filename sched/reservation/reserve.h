@@ -15,7 +15,8 @@ struct reservation {
     int64_t planned_at; /* when it was made, or last moved whole */
     uint64_t made_in_run;
     uint64_t checked_in_run;
-    bool firm;     /* others have been evicted for it, and nobody may pass */
+    bool firm;    /* others have been evicted for it, or it is a hold; nobody may pass */
+    bool is_hold; /* it is a scale-up's, and has seats for only some members: see scale_up/hold.h */
     int64_t until; /* when the gang will start at the latest; 0 if that is not known */
 
     struct seat *seats; /* one for each required member, or none if only quota is lacking */
@@ -79,6 +80,9 @@ bool reservation_is_ripe(const struct reservation *reservation);
 
 /* Whether one more may be planned now. */
 bool may_reserve(const struct sched *sched);
+
+/* Whether it has waited for long enough to reserve. */
+bool gang_is_overdue(const struct sched *sched, const struct gang *gang);
 
 /* The overdue gang of the same leaf that `gang` must not pass while none may, or NULL. */
 struct gang *overdue_in_leaf(struct sched *sched, const struct gang *gang);

@@ -11,7 +11,7 @@ void reservation_remember(const struct gang *gang, struct reservation_memory *me
     if (gang->wait.recalled)
         reservation_memory_copy(memory, gang->wait.recalled);
     memory->since = gang->wait.first_reservation;
-    if (!reservation)
+    if (!reservation || reservation->is_hold)
         return;
     memory->stands = true;
     memory->is_firm = reservation->firm;
@@ -81,9 +81,10 @@ static bool reserve_same_nodes(struct sched *sched, struct gang *gang)
 void reservation_restore(struct sched *sched, struct gang *gang)
 {
     const struct queue_policy *policy = gang_policy(gang);
-    bool is_allowed = gang->wait.recalled->is_firm ||
-                      (policy->reservation_delay != TIME_NEVER &&
-                       sched->reservations.len < sched->options.most_reservations);
+    bool is_allowed =
+        gang->wait.recalled->is_firm ||
+        (policy->reservation_delay != TIME_NEVER &&
+         sched->reservations.len - sched->scaling.holds < sched->options.most_reservations);
 
     if (is_allowed && !policy->hold && !reserve_same_nodes(sched, gang))
         reservation_renew(sched, gang);

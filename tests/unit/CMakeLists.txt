@@ -36,7 +36,7 @@ target_link_libraries(kinds_support PUBLIC muster_config muster_webhook)
 
 # The launcher runs in virtual time, against a simulated cluster: see restart/wire.h.
 target_sources(restart_support PRIVATE kube/quoted.c launch/sample.c)
-target_link_libraries(restart_support PUBLIC muster_usage)
+target_link_libraries(restart_support PUBLIC muster_usage muster_capacity)
 foreach(name clock_gettime uv_run uv_timer_start uv_random http_client_start http_call_cancel
         http_call_pause)
     target_link_options(restart_support INTERFACE LINKER:--wrap=${name})

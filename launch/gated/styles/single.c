@@ -21,21 +21,16 @@ static bool plan(struct group *group, struct gang_spec *gang, struct error *why)
     return ready;
 }
 
-static bool lacks_only_room(enum reason reason)
-{
-    return reason == REASON_NEVER_FITS || reason == REASON_SHORTAGE ||
-           reason == REASON_FRAGMENTED || reason == REASON_CONSTRAINED;
-}
-
-/* A node autoscaler ignores a gated pod. Without the gate kube-scheduler finds it unschedulable,
- * and the extender still holds it back. */
+/* For a node autoscaler that muster does not ask, which ignores a gated pod. Without the gate
+ * kube-scheduler finds it unschedulable, and the extender still holds it back. */
 static void act(struct group *group, const struct gang_status *status)
 {
     struct group_pod *pod = group_first_pod(group);
 
-    if (status->phase == GANG_WAITING && lacks_only_room(status->reason) && group->said &&
-        pod_is_active(pod) && pod->spec.gated && !pod->ungating)
-        pod_ungate(pod, NULL);
+    if (status->phase == GANG_WAITING && reason_is_lack_of_room(status->reason) &&
+        !status->is_autoscaled && group->said && pod_is_active(pod) && pod->spec.gated &&
+        !pod->ungating)
+        pod_ungate(pod, status, NULL);
 }
 
 const struct style single_style = {

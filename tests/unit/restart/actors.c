@@ -8,6 +8,7 @@
 #include "kube/decode/decode.h"
 #include "net/timestamp.h"
 #include "tests/unit/restart/wire.h"
+#include "workload/autoscaling.h"
 #include "workload/object.h"
 
 #define STOP_MS (3 * SECOND_MS)
@@ -230,9 +231,10 @@ void node_recover(const char *name)
 bool node_takes_pods(const char *name)
 {
     json_object *node = store_get("nodes", name);
+    json_object *taints = json_at(node, "spec.taints");
 
     return node && !json_flag(node, "spec.unschedulable", false) &&
-           !json_len(json_at(node, "spec.taints"));
+           json_len(taints) == (json_find(taints, "key", QUEUED_TAINT) != NULL);
 }
 
 /* ---- The Job controller, for Jobs with a rule to ignore disruptions ---- */

@@ -14,6 +14,7 @@
 #include "sched/view.h"
 #include "tests/unit/restart/wire.h"
 #include "usage/report.h"
+#include "workload/autoscaling.h"
 #include "workload/object.h"
 #include "workload/routing.h"
 
@@ -24,6 +25,8 @@ static struct {
     struct cluster_link link;
     struct launcher *launcher;
     struct usage_store *usage;
+    struct provisioner *provisioner;
+    const struct provisioner_options *autoscaler;
     json_object *gangs;  /* their UIDs are its keys */
     json_object *offers; /* when each pod is next offered, by its UID */
     const char *queues;
@@ -42,6 +45,11 @@ void process_configure(const char *queues)
     process.queues = queues;
     if (process.loop)
         set_queues();
+}
+
+void process_use_autoscaler(const struct provisioner_options *options)
+{
+    process.autoscaler = options;
 }
 
 /* ---- kube-scheduler and the extender ---- */
@@ -107,6 +115,11 @@ static void start(void)
     struct cluster_link *link = &process.link;
 
     jobs.namespace = "ns";
+    jobs.guards_nodes = process.autoscaler != NULL;
+    jobs.dedicates_nodes =
+        process.autoscaler && text_equal(process.autoscaler->class, QUEUED_CLASS);
+    sched.dedicated_taint = jobs.dedicates_nodes ? QUEUED_TAINT : NULL;
+    sched.dedicated_label = QUEUED_LABEL;
     process.starts++;
     process.loop = loop_create();
     process.gangs = json_object_new_object();
@@ -121,6 +134,7 @@ static void start(void)
     driver_on_pod_action(link->driver, take_action, NULL);
     process.usage = usage_store_create(link, "ns");
     process.launcher = launcher_create(link, &jobs, &(struct routing){.scheduler_name = "muster"});
+    process.provisioner = process.autoscaler ? provisioner_create(link, process.autoscaler) : NULL;
 }
 
 void process_kill(int64_t down_ms)
@@ -129,6 +143,7 @@ void process_kill(int64_t down_ms)
     if (!process.loop)
         return;
     sched_watch_gangs(driver_sched(process.link.driver), NULL, NULL);
+    provisioner_destroy(process.provisioner);
     launcher_destroy(process.launcher);
     usage_store_destroy(process.usage);
     mirror_destroy(process.link.mirror);
@@ -183,12 +198,24 @@ int process_starts(void)
 
 bool process_find_gang(const char *name, struct gang_view *view)
 {
+    return sched_gang_view(process_sched(), process_gang_uid(name), view);
+}
+
+struct sched *process_sched(void)
+{
+    return driver_sched(process.link.driver);
+}
+
+const char *process_gang_uid(const char *name)
+{
+    struct gang_view view;
+
     JSON_EACH_KEY (each, process.gangs) {
-        if (sched_gang_view(driver_sched(process.link.driver), each.key, view) && view->known &&
-            text_equal(view->name, name))
-            return true;
+        if (sched_gang_view(process_sched(), each.key, &view) && view.known &&
+            text_equal(view.name, name))
+            return each.key;
     }
-    return false;
+    return NULL;
 }
 
 int64_t process_gpus_used(const char *queue)

@@ -77,7 +77,8 @@ void store_create(const char *plural, json_object *object)
                    version);
     json_set_text(object, "metadata.creationTimestamp", timestamp_format(wire.now).text);
     json_set_int(object, "metadata.generation", 1);
-    if (!text_equal(plural, "nodes") && !text_equal(plural, "priorityclasses"))
+    if (!text_equal(plural, "nodes") && !text_equal(plural, "priorityclasses") &&
+        !json_text(object, "metadata.namespace"))
         json_set_text(object, "metadata.namespace", "ns");
     if (text_equal(plural, "pods"))
         json_set_text(object, "status.phase", "Pending");
@@ -224,8 +225,10 @@ static json_object *serve_write(const char *method, const char *plural, json_obj
         return failure(status, 409, "Conflict");
     json_hold(object);
     if (text_equal(method, "DELETE")) {
-        store_last_grace = json_int(body, "gracePeriodSeconds", -1);
-        store_delete(plural, object, store_last_grace == 0);
+        int64_t grace = json_int(body, "gracePeriodSeconds", -1);
+
+        store_last_grace = text_equal(plural, "pods") ? grace : store_last_grace;
+        store_delete(plural, object, grace == 0);
     } else if (!json_array(body, "")) {
         if (text_equal(method, "PUT") && json_map(body, "data"))
             json_remove(object, "data");
@@ -246,6 +249,8 @@ json_object *store_serve(const char *method, const char *path, json_object *body
     if (refusal)
         return failure(status, refusal, "Refused");
     *status = 200;
+    if (text_equal(method, "GET") && !target.name[0])
+        return list_of(target.plural);
     if (text_equal(target.plural, "events"))
         snprintf(store_last_event, sizeof(store_last_event), "%s",
                  json_text_or_empty(body, "message"));
@@ -263,8 +268,6 @@ json_object *store_serve(const char *method, const char *path, json_object *body
         store_create(target.plural, json_hold(body));
         return json_hold(body);
     }
-    if (!target.name[0])
-        return list_of(target.plural);
     if (!object)
         return failure(status, 404, "NotFound");
     return text_equal(method, "GET") ? json_hold(object)

@@ -33,7 +33,7 @@ extern void (*store_observer)(json_object *object);
 /* The message of the latest Event, of which no more is kept. */
 extern char store_last_event[1024];
 
-/* The grace period that the latest deletion asked for, in seconds, or -1. */
+/* The grace period that the latest deletion of a pod asked for, in seconds, or -1. */
 extern int64_t store_last_grace;
 
 struct store_target {

@@ -32,7 +32,7 @@ struct http_call {
 
 /* By version, for a watch that starts a moment after its list. */
 static struct event {
-    char plural[16];
+    char plural[32];
     struct buffer line;
 } recent[RECENT_MAX];
 

@@ -1,0 +1,1 @@
+muster_library(capacity muster_workload)
