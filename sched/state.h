@@ -387,6 +387,8 @@ struct preemption {
     uint64_t reviewed_in; /* the `epoch` of the last review */
     int64_t reviewed_at;
     int64_t not_before; /* a restored gang may be about to give its room back by itself */
+    int64_t evicted_at; /* the latest time */
+    int64_t choose_at;  /* the end of the latest wait for victims that are still protected */
     int64_t review_at;
 };
 

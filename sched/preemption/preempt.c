@@ -21,6 +21,12 @@
 #define GANGS_PER_REVIEW 50000
 #define SEARCH_PAUSE_FIRST (2 * SECOND_MS)
 
+/* Gangs that were admitted together lose their protection within about this of each other. */
+#define CHOICE_AWAITED_MS (15 * SECOND_MS)
+#define CHOICE_AWAITED_EVERY MINUTE_MS
+
+#define VICTIMS_AWAITED_MS (2 * SECOND_MS)
+
 static size_t searches_per_review(const struct sched *sched)
 {
     return 1 + GANGS_PER_REVIEW / (100 + sched->lists.occupants.len);
@@ -57,6 +63,8 @@ static void evict(struct sched *sched, const struct eviction *eviction, const ch
 {
     VEC_EACH (victim, &eviction->victims)
         victim->gang->setbacks.evict_by = sched->now + gang_policy(victim->gang)->max_grace;
+    if (eviction->victims.len)
+        sched->preemption.evicted_at = sched->now;
     /* Whole gangs go first, since that frees their members. */
     VEC_EACH (victim, &eviction->victims) {
         if (victim->member)
@@ -89,7 +97,58 @@ static void make_way_for(struct sched *sched, const struct ask *ask, enum ground
     reservation_commit(sched, reservation);
 }
 
-/* Returns whether the gang fits on that ground. Unless that is GROUND_NONE, it then evicts. */
+static bool has_untouched_victims(const struct sched *sched)
+{
+    LIST_EACH (gang, &sched->lists.stopping, struct gang, links.stopping) {
+        LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
+            if (gang->setbacks.evict_by && pod->node && !pod->terminating &&
+                pod->state == POD_LIVE && pod_is_stopping(pod))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool frees_more_than_it_takes(const struct sched *sched, const struct ask *ask,
+                                     const struct eviction *eviction)
+{
+    struct resources cost = {0};
+
+    ask_cost(sched, ask, &eviction->plan, &cost);
+
+    int64_t spare = -resources_get(&cost, RESOURCE_PHYSICAL_GPU);
+
+    VEC_EACH (victim, &eviction->victims)
+        spare += resources_get(departure_cost(victim, &cost), RESOURCE_PHYSICAL_GPU);
+    resources_clear(&cost);
+    return spare > 0;
+}
+
+/* When to look again in place of evicting now, or 0. A cheaper victim may be about to lose its
+ * protection. And room to spare must not be made before earlier victims have been told, or a
+ * restart in between would spare those. */
+static int64_t better_time(struct sched *sched, const struct ask *ask,
+                           const struct eviction *eviction)
+{
+    struct preemption *preemption = &sched->preemption;
+    int64_t told_by = preemption->evicted_at + VICTIMS_AWAITED_MS;
+
+    if (!eviction->victims.len)
+        return 0;
+    if (eviction->retry_at && eviction->retry_at <= sched->now + CHOICE_AWAITED_MS &&
+        sched->now >= preemption->choose_at + CHOICE_AWAITED_EVERY)
+        preemption->choose_at = sched->now + CHOICE_AWAITED_MS;
+    if (eviction->retry_at && sched->now < preemption->choose_at &&
+        eviction->retry_at <= preemption->choose_at)
+        return eviction->retry_at;
+    if (sched->now < told_by && has_untouched_victims(sched) &&
+        frees_more_than_it_takes(sched, ask, eviction))
+        return told_by;
+    return 0;
+}
+
+/* Returns whether the gang fits on that ground. Unless that is GROUND_NONE, it then evicts, or will
+ * in a moment. */
 static bool try_to_make_way(struct sched *sched, struct gang *gang, enum ground ground,
                             int64_t *retry_at)
 {
@@ -100,8 +159,10 @@ static bool try_to_make_way(struct sched *sched, struct gang *gang, enum ground 
 
     bool found = victims_find(sched, &ask, ground, &eviction) &&
                  (ground != GROUND_BACKFILL || eviction.victims.len);
+    int64_t later = found && ground == GROUND_ENTITLEMENT ? better_time(sched, &ask, &eviction) : 0;
 
-    if (found && ground != GROUND_NONE)
+    review_at(sched, later);
+    if (found && ground != GROUND_NONE && !later)
         make_way_for(sched, &ask, ground, &eviction);
     *retry_at = found ? 0 : eviction.retry_at;
     eviction_clear(&eviction);

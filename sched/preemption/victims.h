@@ -14,7 +14,7 @@ enum ground {
 struct eviction {
     VEC(struct departure) victims; /* may be none, if pods that are stopping will do */
     struct plan plan;
-    int64_t retry_at; /* after a failed search: when time alone may give another victim, or 0 */
+    int64_t retry_at; /* when time alone may give another victim, or 0 */
 };
 
 /* Returns whether there is a complete plan. Changes nothing. */

@@ -283,6 +283,8 @@ static void test_histories_that_have_found_faults(void **state)
     static const uint64_t seeds[] = {
         1489, /* an outage in a launch, and a limit that ends just before a window */
         1678, /* a pod that vanishes at one restart, and a second restart */
+        4657, /* an outage between two admissions, whose protection then ends at different times */
+        4889, /* a kill between two evictions, of which the second frees enough for both */
         6307, /* a kill between the marks on an array's evicted pods */
     };
 
