@@ -1,6 +1,5 @@
 """The stand-in kubelets, on which every other test relies."""
 
-import itertools
 import math
 import time
 from datetime import datetime
@@ -138,15 +137,8 @@ def test_a_deletion_finishes_only_while_the_kubelet_runs(cluster):
 
 def test_a_node_can_refuse_every_pod(cluster):
     cluster.script_node("a", refuse="UnexpectedAdmissionError")
-    # The kubelets have seen that once they refuse a pod.
-    names = (f"probe-{i}" for i in itertools.count())
-
-    def is_refused():
-        name = cluster.create(pod(next(names), exit_code=0))["metadata"]["name"]
-        eventually(lambda: cluster.get("Pod", name)["status"]["phase"] in ("Succeeded", "Failed"))
-        return cluster.get("Pod", name)["status"].get("reason") == "UnexpectedAdmissionError"
-
-    eventually(is_refused)
+    cluster.create(pod("p"))
+    assert cluster.wait_pod("p", "Failed")["status"]["reason"] == "UnexpectedAdmissionError"
 
 
 def test_init_containers_and_sidecars_count_toward_a_pods_room(cluster):

@@ -104,6 +104,7 @@ def test_a_member_of_a_lost_node_moves_or_the_job_goes_back_to_the_queue(cluster
     muster.start(flags=["--replace-timeout", "1s"])
     running = cluster.submit(tfjob("a", 2, gpus=1, restart="OnFailure"))
     before = uids(running.wait_pods(2))
+    running.wait("Running")
     cluster.delete("Node", running.placement()["a-worker-1"])
     assert replaced(running, before, 1) == {"a-worker-1"}
 
@@ -135,15 +136,12 @@ def test_a_pod_on_a_silent_node_is_forced_out_only_once_that_is_out_of_service(c
     running = cluster.submit(tfjob("a", gpus=1, restart="OnFailure"))
     before = uids(running.wait_pods(1))
     node = running.placement()["a-worker-0"]
-    cluster.patch(
-        "Node", node, {"metadata": {"annotations": {"muster/sandbox-kubelet": "stopped"}}}
-    )
+    cluster.script_node(node, kubelet="stopped")
     running.wait("Running")
-    # The kubelet watches nodes and pods apart, so it may see the deletion before the annotation.
-    cluster.script_pod("a-worker-0", stop_seconds=60)
     cluster.delete("Pod", "a-worker-0")
     running.wait("Restarting")
     stays(lambda: uids(running.pods()) == before)
+    # For this effect Kubernetes evicts by name, so the replacement may have to be replaced too.
     taint = {"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute"}
     cluster.patch("Node", node, {"spec": {"taints": [taint]}})
     replaced(running, before, 1)

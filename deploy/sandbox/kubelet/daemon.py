@@ -46,6 +46,7 @@ class Kubelets:
         self._serves_claims = serves_claims
         self._lock = threading.Lock()
         self._nodes: dict[str, Json] = {}
+        self._node_version = 0
         self._node_lives: dict[str, NodeLife] = {}
         self._pods: dict[str, _Entry] = {}
         self._pods_on: dict[str, set[str]] = defaultdict(set)
@@ -70,9 +71,15 @@ class Kubelets:
                         return container
         return None
 
+    def node_version(self) -> int:
+        """The resource version up to which changes to nodes have been seen."""
+        with self._lock:
+            return self._node_version
+
     def _on_node(self, change: str, node: Json) -> None:
         name = node["metadata"]["name"]
         with self._lock:
+            self._node_version = max(self._node_version, int(node["metadata"]["resourceVersion"]))
             if change == "DELETED":
                 self._nodes.pop(name, None)
             else:
@@ -208,4 +215,5 @@ def run_kubelets(layout: Layout, settings: Settings) -> None:
     api = layout.api(settings.ports["kube-apiserver"])
     runtime = ProcessRuntime(api, layout, settings) if settings.real_pods else ScriptedRuntime()
     kubelets = Kubelets(api, port, runtime, settings.minor >= devices.FIRST_MINOR)
-    KubeletServer(port, layout.pki.server_tls(), kubelets.find_container).serve_forever()
+    tls = layout.pki.server_tls()
+    KubeletServer(port, tls, kubelets.find_container, kubelets.node_version).serve_forever()

@@ -90,7 +90,8 @@ class NodeLife:
         if health is self._health:
             return
         condition = health.condition | {"lastTransitionTime": timestamp(now)}
-        patch = {"status": {"conditions": [condition]}}
+        # The UID keeps a late write off a new node of the same name, which nobody would mend.
+        patch = {"metadata": {"uid": self.uid}, "status": {"conditions": [condition]}}
         node = self._api.patch(f"{self._path}/status", patch, STRATEGIC_PATCH)
         ours = {each.taint for each in Health}
         taints = [taint for taint in node["spec"].get("taints", []) if taint["key"] not in ours]

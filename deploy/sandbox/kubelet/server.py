@@ -1,4 +1,7 @@
-"""The part of a kubelet's HTTPS interface that `kubectl logs` and `kubectl exec` reach."""
+"""The part of a kubelet's HTTPS interface that `kubectl logs` and `kubectl exec` reach.
+
+/nodeVersion is the stand-ins' own. It lets a test wait until they have seen a change to a node.
+"""
 
 import select
 import ssl
@@ -20,11 +23,16 @@ class KubeletServer(ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(
-        self, port: int, tls: ssl.SSLContext, find: Callable[[str, str, str], Container | None]
+        self,
+        port: int,
+        tls: ssl.SSLContext,
+        find: Callable[[str, str, str], Container | None],
+        node_version: Callable[[], int],
     ) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
         self.tls = tls
         self.find = find
+        self.node_version = node_version
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         # The handshake belongs on the request's thread, where a slow client holds up nobody.
@@ -40,6 +48,8 @@ class _Handler(BaseHTTPRequestHandler):
         match url.path.split("/")[1:]:
             case ["healthz"]:
                 self._reply(200, "ok")
+            case ["nodeVersion"]:
+                self._reply(200, str(self.server.node_version()))
             case ["containerLogs", namespace, pod, name]:
                 self._logs(self.server.find(namespace, pod, name), name, dict(parse_qsl(url.query)))
             case ["exec", namespace, pod, name]:

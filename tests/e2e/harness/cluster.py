@@ -114,6 +114,19 @@ class Cluster:
             for each in nodes:
                 each["metadata"]["annotations"] |= script_annotations(heartbeat_seconds=1)
         self.sandbox.add_nodes(nodes)
+        if names and self._registered <= _MOST_QUICK_NODES:
+            # Until then they may hold the last test's node of that name, and its script.
+            self._wait_for_kubelets(self.get("Node", names[-1]))
+
+    def _wait_for_kubelets(self, changed_node):
+        """The stand-ins watch nodes and pods apart, and could see a later pod first."""
+        if self.sandbox.daemon("kubelets").pid():
+            kubelets = self.sandbox.layout.api(self.sandbox.settings.ports["kubelets"])
+            version = int(changed_node["metadata"]["resourceVersion"])
+            eventually(
+                lambda: int(kubelets.send("GET", "/nodeVersion")) >= version,
+                f"the kubelets to see node {changed_node['metadata']['name']}",
+            )
 
     def path(self, kind, name=None, namespace=None, version=None):
         """The URL path of an object or a collection. The namespace "*" means all of them."""
@@ -177,8 +190,10 @@ class Cluster:
         self.patch("Pod", name, patch, namespace)
 
     def script_node(self, name, **script):
-        """Tells the stand-ins what becomes of a node: script_node("a", kubelet="shutdown")."""
-        self.patch("Node", name, {"metadata": {"annotations": script_annotations(**script)}})
+        """Tells the stand-ins what becomes of a node: script_node("a", kubelet="shutdown").
+        Returns once they have seen that."""
+        patch = {"metadata": {"annotations": script_annotations(**script)}}
+        self._wait_for_kubelets(self.patch("Node", name, patch))
 
     def add_quota(self, name, hard):
         """A ResourceQuota. Returns once the API server enforces it."""
@@ -220,6 +235,8 @@ class Cluster:
     def _clean_beyond_namespaces(self):
         """Real nodes, and the muster that is installed on them, stay for the next test."""
         self._purge("Node", "*")
+        # A later node of the same name would take one over, and then lose it to the collector.
+        self._purge("Lease", "kube-node-lease")
         # Otherwise the next muster would start with this test's queues and Lease.
         for name in ("muster-last-good-queues", "muster-replicas", "muster-successes"):
             self.delete("ConfigMap", name, "muster-system")
