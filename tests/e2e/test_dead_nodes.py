@@ -7,13 +7,13 @@ import pytest
 
 from harness import GPU, ApiError, eventually, job, queue_file, role, stays, tfjob
 from harness.disruptions import (
-    IMPATIENT,
     NO_RETRIES,
+    TOLERANT,
     annotated,
     before_its_end,
-    catch_up,
     complete,
     delete_node,
+    end_toleration,
     ending,
     kill_node,
     kill_node_unnoticed,
@@ -26,6 +26,7 @@ from harness.disruptions import (
     wait_interrupted,
     wait_members,
     wait_queued,
+    wait_unusable,
 )
 from harness.manifests import template
 from harness.workloads import batch_job, bound, jobs_shown, used, wait_bound
@@ -38,17 +39,24 @@ fencing = pytest.mark.parametrize("fence", [delete_node, take_out_of_service])
 
 
 def gang_of_two(restart="OnFailure", **options):
-    return tfjob("a", 2, gpus=1, queue="root.team", restart=restart, spec=IMPATIENT, **options)
+    return tfjob("a", 2, gpus=1, queue="root.team", restart=restart, spec=TOLERANT, **options)
 
 
 def charged(muster):
     return used(muster, "root.team", GPU)
 
 
-def lose(cluster, name):
+def lose(cluster, muster, name):
     """Kills the pod's node. Returns the pod once Kubernetes has marked it for deletion."""
-    kill_node(cluster, node_of(cluster, name))
+    node = node_of(cluster, name)
+    kill_node(cluster, node)
+    # The default toleration leaves muster five minutes for this.
+    wait_unusable(muster, node)
+    end_toleration(cluster, name)
+    return wait_marked(cluster, name)
 
+
+def wait_marked(cluster, name):
     def marked():
         pod = cluster.get("Pod", name)
         assert pod, f"{name} was deleted by force"
@@ -90,7 +98,7 @@ def test_a_member_runs_again_elsewhere_under_its_old_host_name(cluster, muster, 
     muster.start(queue_file(team={"resources": {"max": {GPU: 2}}}), PATIENT_MUSTER)
     gang = cluster.submit(gang_of_two(run_policy=NO_RETRIES))
     before = wait_members(gang, 2)
-    stuck = lose(cluster, "a-worker-1")
+    stuck = lose(cluster, muster, "a-worker-1")
     node = stuck["spec"]["nodeName"]
 
     after = wait_members(gang, 2, without=[before["a-worker-1"]])
@@ -124,7 +132,7 @@ def test_with_no_spare_node_a_gang_gives_its_gpus_back(cluster, muster):
     muster.start(queue_file(team={}, other={}), IMPATIENT_MUSTER)
     gang = cluster.submit(gang_of_two())
     before = wait_members(gang, 2)
-    stuck = lose(cluster, "a-worker-1")
+    stuck = lose(cluster, muster, "a-worker-1")
     gang.wait("Queued")
     cluster.submit(tfjob("rival", gpus=1, queue="root.other")).finish()
     assert jobs_shown(muster)["a"]["state"] == "Waiting"
@@ -138,6 +146,7 @@ def test_with_no_spare_node_a_gang_gives_its_gpus_back(cluster, muster):
 
 def check_waits_without_its_room(cluster, muster, gang, stuck):
     wait_queued(gang, "Stopping", saying=stuck["spec"]["nodeName"])
+    eventually(lambda: not members(gang), "the other member to be told to stop")
     eventually(lambda: charged(muster) <= 1, "the other member's quota to return")
     muster.restart()
     stays(lambda: not ending(gang) and not members(gang), "the job waits", seconds=2)
@@ -154,7 +163,7 @@ def test_a_job_that_must_not_run_twice_fails_once_its_node_is_fenced(
     muster.start(queue_file(team={}, other={}), IMPATIENT_MUSTER)
     gang = cluster.submit(annotated(gang_of_two(), {"muster/on-disruption": "fail"}))
     wait_members(gang, 2)
-    stuck = lose(cluster, "a-worker-1")
+    stuck = lose(cluster, muster, "a-worker-1")
     check_waits_without_its_room(cluster, muster, gang, stuck)
 
     fence(cluster, stuck["spec"]["nodeName"])
@@ -188,7 +197,7 @@ def start_with_claim(cluster, muster, mode):
     cluster.add_nodes(3, gpus=1)
     muster.start(queue_file(team={}, other={}), IMPATIENT_MUSTER)
     roles = {
-        "Chief": role(gpus=1, restart="OnFailure", spec=IMPATIENT | add_claim(cluster, mode)),
+        "Chief": role(gpus=1, restart="OnFailure", spec=TOLERANT | add_claim(cluster, mode)),
         "Worker": role(gpus=1, restart="OnFailure"),
     }
     gang = cluster.submit(job("TFJob", "a", roles, queue="root.team", run_policy=NO_RETRIES))
@@ -198,7 +207,7 @@ def start_with_claim(cluster, muster, mode):
 @fencing
 def test_a_member_whose_claim_only_one_node_may_mount_waits_for_the_fence(cluster, muster, fence):
     gang, before = start_with_claim(cluster, muster, "ReadWriteOnce")
-    stuck = lose(cluster, "a-chief-0")
+    stuck = lose(cluster, muster, "a-chief-0")
     check_waits_without_its_room(cluster, muster, gang, stuck)
 
     fence(cluster, stuck["spec"]["nodeName"])
@@ -209,7 +218,7 @@ def test_a_member_whose_claim_only_one_node_may_mount_waits_for_the_fence(cluste
 
 def test_a_member_whose_claim_many_nodes_may_mount_does_not_wait(cluster, muster):
     gang, before = start_with_claim(cluster, muster, "ReadWriteMany")
-    stuck = lose(cluster, "a-chief-0")
+    stuck = lose(cluster, muster, "a-chief-0")
     assert "a-chief-0-r1" in wait_members(gang, 2, without=[before["a-chief-0"]])
     assert is_still_there(cluster, stuck)
 
@@ -217,7 +226,7 @@ def test_a_member_whose_claim_many_nodes_may_mount_does_not_wait(cluster, muster
 def test_a_statefulsets_gang_gives_its_room_back_and_waits_for_the_fence(cluster, muster):
     cluster.add_nodes(3, gpus=1)
     muster.start(queue_file(team={}, other={}), IMPATIENT_MUSTER)
-    body = template(gpus=1, labels={"app": "set"}, spec=IMPATIENT | {"schedulerName": "muster"})
+    body = template(gpus=1, labels={"app": "set"}, spec=TOLERANT | {"schedulerName": "muster"})
     body["metadata"]["annotations"] = {
         "scheduling.volcano.sh/group-min-member": "2",
         "scheduling.volcano.sh/queue-name": "team",
@@ -230,7 +239,7 @@ def test_a_statefulsets_gang_gives_its_room_back_and_waits_for_the_fence(cluster
     assert [each["kind"] for each in jobs_shown(muster).values()] == ["StatefulSet"]
     assert charged(muster) == 2
 
-    stuck = lose(cluster, "set-1")
+    stuck = lose(cluster, muster, "set-1")
     wait_bound(cluster, 0, "app=set")
     cluster.submit(tfjob("rival", 2, gpus=1, queue="root.other")).finish()
     stays(lambda: not bound(cluster, "app=set"))
@@ -249,10 +258,10 @@ def test_a_batch_jobs_stuck_pod_is_marked_failed_so_that_it_is_replaced(cluster,
     cluster.add_nodes(3, gpus=1)
     admission.start(queue_file(team={"resources": {"max": {GPU: 2}}}), PATIENT_MUSTER)
     manifest = batch_job("a", 2, gpus=1, spec=NO_RETRIES | {"completionMode": "Indexed"})
-    manifest["spec"]["template"]["spec"] |= IMPATIENT
+    manifest["spec"]["template"]["spec"] |= TOLERANT
     batch = cluster.submit(manifest)
     lost, kept = sorted(before := wait_members(batch, 2))
-    stuck = lose(cluster, lost)
+    stuck = lose(cluster, muster, lost)
 
     def is_failed():
         return cluster.get("Pod", lost)["status"]["phase"] == "Failed"
@@ -270,10 +279,11 @@ def test_a_deleted_jobs_stuck_pod_is_no_longer_charged(cluster, muster):
     muster.start(queue_file(team={}))
     gang = cluster.submit(tfjob("a", 2, gpus=1, queue="root.team", restart="OnFailure"))
     wait_members(gang, 2)
-    kill_node(cluster, node_of(cluster, "a-worker-1"))
-    catch_up(cluster)
+    node = node_of(cluster, "a-worker-1")
+    kill_node(cluster, node)
+    wait_unusable(muster, node)
     gang.delete()
-    stuck = lose(cluster, "a-worker-1")
+    stuck = wait_marked(cluster, "a-worker-1")
     eventually(lambda: charged(muster) == 0, "the queue's use to be zero")
     muster.restart()
     stays(lambda: charged(muster) == 0)

@@ -18,7 +18,9 @@ from harness.disruptions import (
     versions,
     wait_interrupted,
     wait_members,
+    wait_unusable,
 )
+from harness.kinds import uids
 
 LOW_ON_MEMORY = "The node was low on resource: memory. Threshold quantity: 100Mi, available: 9Mi. "
 OWN_USE = "Container tensorflow was using 9Gi, request is 1Gi, has larger consumption of memory. "
@@ -90,6 +92,9 @@ def test_a_drained_job_keeps_its_place_in_line(cluster, muster, watcher):
     rival = cluster.submit(tfjob("rival", 2, gpus=1))
     rival.wait("Queued")
     node = node_of(cluster, "a-worker-0")
+    # A launch on the cordoned node would fail, and the rival would pass during the back-off.
+    cordon(cluster, node)
+    wait_unusable(muster, node)
     drain(cluster, node)
     gang.wait("Queued")
     gang.wait_pods(0, phase=None)
@@ -132,19 +137,20 @@ def test_peers_that_exit_after_an_interruption_restart_the_gang_for_free(cluster
 
 
 @pytest.mark.parametrize("disturb", [drain, shut_down])
-def test_a_chief_that_saves_and_exits_0_with_a_peer_has_not_succeeded(
-    cluster, muster, api, disturb
-):
+def test_a_chief_that_saves_and_exits_0_with_a_peer_has_not_succeeded(cluster, muster, disturb):
     cluster.add_nodes(3, gpus=1)
     muster.start()
     gang = cluster.submit(tfjob("a", 2, gpus=1, restart="OnFailure", run_policy=NO_RETRIES))
     before = wait_members(gang, 2)
-    cluster.script_pod("a-worker-1", stop_seconds=3)
+    cluster.script_pod("a-worker-1", stop_seconds=3600)
     node = node_of(cluster, "a-worker-1")
     disturb(cluster, node)
-    # A real chief takes a while to save. Nodes and pods have separate watches, in no order.
-    eventually(lambda: node not in api.names("/api/v1/nodes?state=Ready"), "muster to see that")
+    # A real chief takes a while to save.
+    wait_unusable(muster, node)
     cluster.script_pod("a-worker-0", exit_code=0)
+    chief = before["a-worker-0"]
+    before_its_end(gang, lambda: chief not in uids(gang.pods()).values(), "a restart")
+    cluster.script_pod("a-worker-1", stop_seconds=0)
     wait_members(gang, 2, without=before.values())
     assert "retries" not in record(gang)
     gang.finish()

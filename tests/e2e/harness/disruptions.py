@@ -15,17 +15,9 @@ from harness.submitted import owner_uid, true_condition
 from harness.waiting import eventually, stays
 from harness.workloads import live_pods
 
-# For a pod's spec. Kubernetes marks the pod for deletion as soon as its node is found silent.
-IMPATIENT = {
-    "tolerations": [
-        {
-            "key": "node.kubernetes.io/unreachable",
-            "operator": "Exists",
-            "effect": "NoExecute",
-            "tolerationSeconds": 0,
-        }
-    ]
-}
+UNREACHABLE = "node.kubernetes.io/unreachable"
+# For a pod's spec. On a silent node, Kubernetes leaves the pod alone until end_toleration().
+TOLERANT = {"tolerations": [{"key": UNREACHABLE, "operator": "Exists", "effect": "NoExecute"}]}
 # Spending even one retry fails such a job.
 NO_RETRIES = {"backoffLimit": 0}
 # A queue that takes one GPU back at once.
@@ -71,13 +63,33 @@ def kill_node_unnoticed(cluster, node):
     wait_lease_age(cluster, node, 2)
 
 
+def wait_unusable(muster, node):
+    """Until muster no longer has it as Ready. It watches nodes and pods apart, in no order."""
+
+    def ready_nodes():
+        return [each["name"] for each in muster.get("/api/v1/nodes?state=Ready").json()["items"]]
+
+    eventually(lambda: node not in ready_nodes(), f"muster to see that {node} is unusable")
+
+
+def end_toleration(cluster, pod_name):
+    """Has Kubernetes mark a TOLERANT pod for deletion, now that its node is silent."""
+    tolerations = cluster.get("Pod", pod_name)["spec"]["tolerations"]
+    for each in tolerations:
+        if each["key"] == UNREACHABLE:
+            each["tolerationSeconds"] = 0
+    cluster.patch("Pod", pod_name, {"spec": {"tolerations": tolerations}})
+
+
 def revive_node(cluster, node):
     cluster.script_node(node, kubelet=None)
     eventually(lambda: _readiness(cluster, node) == "True", f"{node} to be ready")
 
 
 def take_out_of_service(cluster, node):
-    taint = {"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute"}
+    """With NoExecute, Kubernetes would evict the node's pods once more. It does that by name, and
+    so may strike the new pod that has taken the name of one that was deleted by force."""
+    taint = {"key": "node.kubernetes.io/out-of-service", "effect": "NoSchedule"}
     patch = [{"op": "add", "path": "/spec/taints/-", "value": taint}]
     cluster.patch("Node", node, patch, content_type="application/json-patch+json")
 
