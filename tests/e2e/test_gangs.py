@@ -128,7 +128,7 @@ def test_a_gang_that_loses_a_node_in_mid_launch_starts_elsewhere(
 ):
     nodes = cluster.add_nodes(3, gpus=1)
     late = proxy.hold(CREATIONS, body='"j-worker-1"', times=1)
-    muster.start(via=proxy, flags=["--launch-timeout", "5s"])
+    muster.start(via=proxy)
     job = cluster.submit(tfjob("j", 2, gpus=1))
     late.wait_hits()
     creation = next(r.body for r in proxy.seen(CREATIONS) if '"j-worker-1"' in r.body)

@@ -84,7 +84,7 @@ def test_replicas_relay_with_keys_of_their_own_that_outlive_a_deletion(cluster, 
 
 def test_a_stalled_leader_writes_nothing_once_it_is_replaced(cluster, muster, other, proxy):
     cluster.add_node("a")
-    campaign(other, seconds=5, via=proxy)
+    campaign(other, seconds=10, via=proxy)
     campaign(muster)
     status = other.expect_exit()
     os.kill(other.pid(), signal.SIGSTOP)

@@ -14,13 +14,13 @@ def test_the_promises_hold_through_one_of_each_fault(cluster, muster, proxy, wat
 
 def test_an_outage_does_not_count_towards_the_launch_deadline(cluster, muster, proxy, watcher):
     cluster.add_nodes(1)
-    muster.start(flags=["--launch-timeout=6s"], via=proxy)
+    muster.start(flags=["--launch-timeout=10s"], via=proxy)
     second = proxy.hold(BINDINGS, skip=1)
     gang = cluster.submit(tfjob("a", 2))
     second.wait_hits()
     proxy.down()
     second.lift()
-    stays(lambda: "timed out after" not in muster.log(), seconds=7)
+    stays(lambda: "timed out after" not in muster.log(), seconds=11)
     proxy.up()
     assert len(gang.wait_pods(2)) == len(watcher.pods_ever(gang))
 

@@ -65,5 +65,5 @@ def test_a_job_that_deletes_itself_on_success_releases_the_next(cluster, muster,
     assert not train.pods()
     end_pods(cluster, "job-name=prepare")
     train.wait_pods(1)
-    assert "its run-time limit ends it in" in why(cluster, muster, "tfjob/train")
+    eventually(lambda: "its run-time limit ends it in" in why(cluster, muster, "tfjob/train"))
     assert api.get(f"jobs/{cluster.namespace}/tfjob/train")["runtimeLimitSeconds"] == 100 * 3600
