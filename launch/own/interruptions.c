@@ -31,7 +31,9 @@ void job_note_stranded(struct job *job)
         pod->stranded = true;
         pod->interruption = INTERRUPTION_NODE_LOST;
         pod->dismissed |= has_successor(job, pod);
-        if (pod->dismissed)
+        /* Otherwise its interruption has yet to be taken, and that says so. */
+        if (pod->dismissed ||
+            member_set_has(&job->record.replacing, job_pod_role(pod, &job->spec), pod->index))
             job_event(job, true, "Interrupted", "pod %s may still run on %s, which does not answer",
                       pod->name, pod->node);
     }
