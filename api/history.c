@@ -28,8 +28,8 @@ struct point point_take(const struct journal *journal)
         .total = census.all.total,
         .used = census.all.used,
         .waiting = resources_get(&all->waiting, RESOURCE_PHYSICAL_GPU),
-        .running_jobs = all->jobs[STATE_LAUNCHING] + all->jobs[STATE_RUNNING],
-        .waiting_jobs = all->jobs[STATE_WAITING],
+        .running_jobs = all->shown[STATE_LAUNCHING] + all->shown[STATE_RUNNING],
+        .waiting_jobs = all->shown[STATE_WAITING],
         .pods = resources_get(&tree->root->meter.used, RESOURCE_PODS),
     };
 

@@ -227,6 +227,8 @@ static void count(struct journal *journal, const struct journal_entry *entry, in
     if (entry->slot)
         tallies_count_job(&journal->tallies, entry->queue, entry->state, entry->reason,
                           &entry->request, sign);
+    if (entry->slot && !entry->parent)
+        tallies_count_shown(&journal->tallies, entry->queue, entry->state, entry->reason, sign);
     if (entry->namespace)
         tallies_count_gpus(&journal->tallies, entry->queue, entry->namespace, &entry->used, sign,
                            now);
@@ -321,6 +323,7 @@ void journal_catch_up(struct journal *journal)
         list_remove(&entry->stale);
         refresh(journal, entry);
     }
+    parents_count(journal);
     if (journal->stale.len)
         task_schedule(&journal->task);
     else

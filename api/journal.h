@@ -68,6 +68,7 @@ struct journal {
     struct strmap by_uid;
     struct strmap by_app_id;
     struct strmap parents;
+    struct list uncounted_parents;
     VEC(struct journal_entry *) listed; /* in no order */
     int64_t serials;
     struct list stale;

@@ -9,6 +9,14 @@ struct journal_parent {
     struct list replicas;
     struct journal_entry shown; /* borrows from a replica, but for `request` and `used` */
     bool is_stale;
+
+    struct link uncounted;
+    struct {
+        int times; /* 0 or 1 */
+        enum job_state state;
+        const char *queue; /* both are atoms */
+        const char *reason;
+    } tallied;
 };
 
 #define REPLICA_ENTRIES_EACH(entry, parent) \
@@ -18,10 +26,23 @@ static void parent_destroy(void *value)
 {
     struct journal_parent *parent = value;
 
-    atom_release(parent->uid);
+    ATOMS_RELEASE(parent->uid, parent->tallied.queue, parent->tallied.reason);
+    list_remove(&parent->uncounted);
     resources_clear(&parent->shown.request);
     resources_clear(&parent->shown.used);
     free(parent);
+}
+
+static void tally(struct journal *journal, const struct journal_parent *parent, int sign)
+{
+    tallies_count_shown(&journal->tallies, parent->tallied.queue, parent->tallied.state,
+                        parent->tallied.reason, sign * parent->tallied.times);
+}
+
+static void outdate(struct journal *journal, struct journal_parent *parent)
+{
+    parent->is_stale = true;
+    list_append(&journal->uncounted_parents, &parent->uncounted);
 }
 
 static bool comes_before(const struct journal_entry *entry, const struct journal_entry *other)
@@ -60,7 +81,7 @@ void parents_note(struct journal *journal, struct journal_entry *entry,
         join_parent(journal, entry);
     if (workload->parent_uid)
         atom_replace(&entry->parent->uid, workload->parent_uid);
-    entry->parent->is_stale = true;
+    outdate(journal, entry->parent);
 }
 
 void parents_remove(struct journal *journal, struct journal_entry *entry)
@@ -71,9 +92,11 @@ void parents_remove(struct journal *journal, struct journal_entry *entry)
         return;
     list_remove(&entry->in_parent);
     entry->parent = NULL;
-    parent->is_stale = true;
-    if (parent->replicas.len == 0)
-        parent_destroy(strmap_remove(&journal->parents, parent->key));
+    outdate(journal, parent);
+    if (parent->replicas.len > 0)
+        return;
+    tally(journal, parent, -1);
+    parent_destroy(strmap_remove(&journal->parents, parent->key));
 }
 
 void parents_forget(struct journal *journal)
@@ -115,8 +138,10 @@ static void add_replica(struct journal_entry *shown, const struct journal_entry 
     resources_add(&shown->request, &entry->request);
     if (!entry_is_admitted(entry))
         return;
-    shown->admitted_at =
-        entry_is_admitted(shown) ? MIN(shown->admitted_at, entry->admitted_at) : entry->admitted_at;
+    if (!entry_is_admitted(shown) || entry->admitted_at < shown->admitted_at) {
+        shown->admitted_at = entry->admitted_at;
+        shown->timeline = entry->timeline;
+    }
     if (shown->state != STATE_RUNNING)
         shown->state = entry->state;
 }
@@ -134,6 +159,20 @@ static void add_up(struct journal_parent *parent)
     shown->gpus = resources_get(entry_is_admitted(shown) ? &shown->used : &shown->request,
                                 RESOURCE_PHYSICAL_GPU);
     parent->is_stale = false;
+}
+
+void parents_count(struct journal *journal)
+{
+    LIST_EACH (parent, &journal->uncounted_parents, struct journal_parent, uncounted) {
+        list_remove(&parent->uncounted);
+        add_up(parent);
+        tally(journal, parent, -1);
+        parent->tallied.times = 1;
+        parent->tallied.state = parent->shown.state;
+        atom_replace(&parent->tallied.queue, parent->shown.queue);
+        atom_replace(&parent->tallied.reason, parent->shown.reason);
+        tally(journal, parent, 1);
+    }
 }
 
 const struct journal_entry *entry_shown(const struct journal_entry *entry)
@@ -181,8 +220,10 @@ static void add_role(void *context, const struct role_view *role)
     size_t *place = strmap_get(&views->places, role->name);
 
     if (place) {
-        views->roles.items[*place].count += role->count;
-        views->roles.items[*place].required += role->required;
+        struct role_view *all = &views->roles.items[*place];
+
+        all->count += role->count;
+        all->required = MAX(all->required, role->required);
         return;
     }
     strmap_put(&views->places, role->name, xmemdup(&views->roles.len, sizeof(size_t)));

@@ -45,6 +45,22 @@ static bool waits_by_choice(const char *reason)
            text_equal(reason, reason_name(REASON_NOT_BEFORE));
 }
 
+static void count_reason(int64_t *counts, enum job_state state, const char *reason, int sign)
+{
+    for (int each = 1; state == STATE_WAITING && reason && each < REASON_COUNT; each++) {
+        if (text_equal(reason, reason_name((enum reason)each)))
+            counts[each] += sign;
+    }
+}
+
+void tallies_count_shown(struct tallies *tallies, const char *path, enum job_state state,
+                         const char *reason, int sign)
+{
+    for (struct tally *tally = tallies_get(tallies, path); tally; tally = tally->parent)
+        tally->shown[state] += sign;
+    count_reason(tallies->shown_reasons, state, reason, sign);
+}
+
 void tallies_count_job(struct tallies *tallies, const char *path, enum job_state state,
                        const char *reason, const struct resources *request, int sign)
 {
@@ -61,10 +77,7 @@ void tallies_count_job(struct tallies *tallies, const char *path, enum job_state
             tally->jobs[state] ? MAX(tally->largest_waiting, resources_get(request, RESOURCE_PODS))
                                : 0;
     }
-    for (int each = 1; state == STATE_WAITING && reason && each < REASON_COUNT; each++) {
-        if (text_equal(reason, reason_name((enum reason)each)))
-            tallies->reasons[each] += sign;
-    }
+    count_reason(tallies->reasons, state, reason, sign);
     if (state <= STATE_RUNNING && resources_get(request, RESOURCE_PHYSICAL_GPU))
         count(&tallies->gpu_demand, request);
 }

@@ -31,6 +31,7 @@ struct tally {
 
     /* These include the queues below. */
     int64_t jobs[STATE_COUNT];
+    int64_t shown[STATE_COUNT]; /* as lists have them, where a parent's replicas are one job */
     struct resources waiting;
     int64_t largest_waiting; /* no waiting job has more members */
 
@@ -56,6 +57,7 @@ struct tallies {
     struct strmap by_path;
     struct strmap gpu_times;
     int64_t reasons[REASON_COUNT]; /* of waiting jobs */
+    int64_t shown_reasons[REASON_COUNT];
     struct resources gpu_demand;   /* what unfinished jobs that want GPUs ask for */
 };
 
@@ -68,6 +70,8 @@ const struct tally *tallies_find(const struct tallies *tallies, const char *path
 /* `sign` is 1 or -1. */
 void tallies_count_job(struct tallies *tallies, const char *path, enum job_state state,
                        const char *reason, const struct resources *request, int sign);
+void tallies_count_shown(struct tallies *tallies, const char *path, enum job_state state,
+                         const char *reason, int sign);
 void tallies_count_gpus(struct tallies *tallies, const char *path, const char *namespace,
                         const struct resources *used, int sign, int64_t now);
 

@@ -10,8 +10,9 @@ import { bar } from "./widgets.js";
  * @param {Api.Queue} queue
  * @param {string} resource
  * @param {Api.Resources} capacity
+ * @param {Child} [unit] for a meter with no label that names the resource
  */
-export function meter(queue, resource, capacity) {
+export function meter(queue, resource, capacity, unit) {
   const used = queue.used[resource] ?? 0;
   const guaranteed = queue.guaranteed[resource];
   const max = queue.max[resource];
@@ -22,7 +23,6 @@ export function meter(queue, resource, capacity) {
     guaranteed !== undefined && `${amount(resource, guaranteed)} guaranteed`,
     max !== undefined && `${amount(resource, max)} max`,
   ];
-  const unit = isGpu(resource) && resource !== GPU && h("span.muted", {}, resourceName(resource));
   return h(
     "div.meter",
     {},
@@ -49,14 +49,19 @@ export function meter(queue, resource, capacity) {
  */
 export function gpuMeters(queue, capacity) {
   const limited = resourcesOf(queue.guaranteed, queue.max).filter(isGpu);
-  return (limited.length ? limited : [GPU]).map((name) => meter(queue, name, capacity));
+  return (limited.length ? limited : [GPU]).map((name) =>
+    meter(queue, name, capacity, name !== GPU && h("span.muted", {}, resourceName(name))),
+  );
 }
 
 /** @param {Api.Budget} budget */
 export function budgetMeter({ gpuHours, spentGpuHours, period, renewsAt }) {
   const part = gpuHours > 0 ? spentGpuHours / gpuHours : 1;
   const color = part >= 1 ? "var(--bad)" : part >= 0.8 ? "var(--wait)" : undefined;
-  const limit = `of ${hours(gpuHours)} GPU-hours this ${period} · renews ${renewsAt.slice(0, 10)}`;
+  const limit = [
+    `of ${hours(gpuHours)} GPU-hours this ${period}, `,
+    h("time", {}, `renews ${renewsAt.slice(0, 10)}`),
+  ];
   return h(
     "div.meter.budget",
     {},

@@ -172,7 +172,9 @@ function columnHeading({ title, sort, class: names }) {
  */
 export function table(rows, keyOf, columns) {
   const body = rows.map((row) => {
-    const cells = columns.map((column) => h("td", { class: column.class }, column.cell(row)));
+    const cells = columns.map((column) =>
+      h("td", { class: column.class, "data-title": column.title }, column.cell(row)),
+    );
     return h("tr", { key: keyOf(row) }, cells);
   });
   const head = h("thead", {}, h("tr", {}, columns.map(columnHeading)));

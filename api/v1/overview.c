@@ -97,10 +97,10 @@ void get_overview(struct call *call)
     put_text(out, "server", kube_client_server(api->client));
     put_time(out, "now", loop_now(api->loop));
     put_time(out, "startedAt", api->started_at);
-    put_job_counts(out, "jobs", tallies->all.jobs);
+    put_job_counts(out, "jobs", tallies->all.shown);
     begin_map(out, "waitingReasons");
     for (int reason = 1; reason < REASON_COUNT; reason++)
-        put_nonzero(out, reason_name((enum reason)reason), tallies->reasons[reason]);
+        put_nonzero(out, reason_name((enum reason)reason), tallies->shown_reasons[reason]);
     end_map(out);
     put_gpus(out, "waitingGpus", resources_get(&tallies->all.waiting, RESOURCE_PHYSICAL_GPU));
     put_census(out, api);

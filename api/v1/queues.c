@@ -93,8 +93,8 @@ static void put_queue(struct writer *out, const struct api *api, const struct qu
     put_limits(out, "max", &settings->max);
     put_flag(out, "overMax", is_over_max(&queue->meter));
     put_nonzero(out, "maxJobs", settings->max_applications);
-    put_int(out, "runningJobs", queue->meter.jobs);
-    put_int(out, "waitingJobs", tally->jobs[STATE_WAITING]);
+    put_int(out, "runningJobs", tally->shown[STATE_LAUNCHING] + tally->shown[STATE_RUNNING]);
+    put_int(out, "waitingJobs", tally->shown[STATE_WAITING]);
     put_past_use(out, api, queue);
     begin_map(out, "properties");
     VEC_EACH (property, &settings->properties)

@@ -134,12 +134,15 @@ function memberLink(member, openPod) {
     title: member.pod && `Log of ${member.pod}`,
     "aria-current": Boolean(member.pod) && member.pod === openPod && "true",
   };
+  // Only some controllers name a pod after its role and index.
+  const hasOtherName = member.pod && name && !member.pod.endsWith(name.toLowerCase());
   const detail = [member.state, member.gpus > 0 && plural(member.gpus, "GPU")];
   return h(
     "a.member",
     props,
     h("b", {}, name),
     h("span.muted", {}, detail.filter(Boolean).join(" · ")),
+    hasOtherName && h("small", {}, member.pod),
     member.message && h("p", {}, member.message),
   );
 }
@@ -164,7 +167,7 @@ function membersByNode(job, members, openPod) {
       : empty("It has no pods now");
   return card(
     "Members",
-    groups.length > 0 && h("span.muted", {}, "Choose one for its log"),
+    members.items.some((member) => member.pod && member.node) && h("span.muted", {}, "Choose one for its log"),
     groups.length ? h("div.hosts", {}, groups) : none,
     pager(members, PAGE_SIZE),
   );
@@ -174,7 +177,7 @@ function membersByNode(job, members, openPod) {
 function roles(job) {
   const rows = table(job.roles, (role) => role.name, [
     { title: "Role", cell: (role) => role.name },
-    { title: "Each asks for", cell: (role) => describeRequest(role.request) },
+    { title: "Each asks for", cell: (role) => describeRequest(role.request), class: "wrap" },
     { title: "Members", cell: (role) => number(role.count), class: "number" },
     { title: "Needed to start", cell: (role) => number(role.required), class: "number" },
   ]);
@@ -183,7 +186,8 @@ function roles(job) {
 
 /** @param {Api.JobDetail} job */
 function details(job) {
-  const declared = job.expectedRuntimeSeconds;
+  // A limit stands in for a run time that was not declared.
+  const expected = job.expectedRuntimeSeconds !== job.runtimeLimitSeconds && job.expectedRuntimeSeconds;
   const list = facts([
     ["Queue", queueLink(job.queue)],
     ["Members", gangProgress(job)],
@@ -193,7 +197,7 @@ function details(job) {
     ["Application ID", job.applicationId],
     ["Created", moment(job.createdAt)],
     ["Run time", runTime(job)],
-    ["Declared run time", declared ? span(declared * 1000) : ""],
+    ["Expected run time", expected ? span(expected * 1000) : ""],
     ["Run-time limit", job.runtimeLimitSeconds ? span(job.runtimeLimitSeconds * 1000) : ""],
     ["Out of time at", job.outOfTimeAt ? moment(job.outOfTimeAt) : ""],
     ["Attempt", job.attempt > 1 && job.attempt],

@@ -48,6 +48,7 @@ function remark(job) {
     const place = job.place && h("span.muted", {}, ` · ${ordinal(job.place)} in line`);
     return [words(job.reason ?? ""), place || null];
   }
+  if (job.state === "Running" && job.reason) return `Some wait: ${words(job.reason)}`;
   const time = runTime(job);
   if (job.state === "Failed" && job.reason) return h("span.muted", {}, words(job.reason));
   return time && h("span.muted", {}, job.finishedAt ? `ran ${time}` : `for ${time}`);
@@ -56,7 +57,7 @@ function remark(job) {
 /** @param {Api.Job} job */
 function nameCell(job) {
   const detail = [job.kind, job.applicationId, job.user].filter(Boolean).join(" · ");
-  return [jobLink(job), h("span.aside", {}, detail)];
+  return h("div.named", {}, jobLink(job), h("span.aside", {}, detail));
 }
 
 /**
@@ -66,14 +67,19 @@ function nameCell(job) {
 export function jobTable(jobs, sortable) {
   /** @type {import("../widgets.js").Column<Api.Job>[]} */
   const columns = [
-    { title: "Job", sort: "name", cell: nameCell, class: "clip" },
+    { title: "Job", sort: "name", cell: nameCell, class: "wrap" },
     {
       title: "Namespace",
       sort: "namespace",
       cell: ({ namespace }) => h("a.plain", { href: href(["jobs"], { namespace }) }, namespace),
     },
     { title: "Queue", sort: "queue", cell: (job) => queueLink(job.queue) },
-    { title: "State", sort: "state", cell: (job) => [badge(job.state), " ", remark(job)] },
+    {
+      title: "State",
+      sort: "state",
+      cell: (job) => [badge(job.state), " ", remark(job)],
+      class: "state",
+    },
     { title: "Members", cell: gangProgress, class: "number" },
     { title: "GPUs", sort: "-gpus", cell: (job) => number(job.gpus), class: "number" },
     { title: "Priority", sort: "-priority", cell: (job) => number(job.priority), class: "number" },
@@ -115,7 +121,7 @@ export const jobsPage = {
       h(
         "div.tools",
         {},
-        searchBox("Name, namespace, queue, user or application ID"),
+        searchBox("Name, kind, queue, user or ID"),
         stateChoices(list.counts),
         activeFilters(LINKED_FILTERS),
       ),
