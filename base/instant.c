@@ -19,6 +19,22 @@ static const char *read_date(const char *text, struct tm *parts)
     return strspn(text, "0123456789") == 4 ? strptime(text, "%Y-%m-%d", parts) : NULL;
 }
 
+/* strptime() would take 22:5, which may be 22:05 or what is left of 22:50. */
+static bool has_short_field(const char *text)
+{
+    for (const char *colon = strchr(text, ':'); colon; colon = strchr(colon + 1, ':')) {
+        if (strspn(colon + 1, "0123456789") == 1)
+            return true;
+    }
+    return false;
+}
+
+static bool is_half_of_day(const char *text)
+{
+    text += strspn(text, " ");
+    return strncasecmp(text, "AM", 2) == 0 || strncasecmp(text, "PM", 2) == 0;
+}
+
 static const char *read_time_of_day(const char *text, struct tm *parts, int64_t *fraction)
 {
     const char *rest = *text && strchr("Tt ", *text) ? strptime(text + 1, "%H:%M", parts) : NULL;
@@ -64,6 +80,10 @@ bool instant_parse(const char *text, int64_t *ms, struct error *err)
     if (!zone)
         return error_set(err, "\"%.*s\" is not a time with the year first, such as " EXAMPLE, shown,
                          text);
+    if (has_short_field(text) || is_half_of_day(zone))
+        return error_set(
+            err, "\"%.*s\" needs a 24-hour clock with two digits for each part, as in " EXAMPLE,
+            shown, text);
     if (!read_zone(zone, &offset))
         return error_set(err,
                          "\"%.*s\" could be in any time zone; end it with Z for UTC, or with an "

@@ -6,6 +6,7 @@
 #include "base/duration.h"
 #include "base/error.h"
 #include "base/instant.h"
+#include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/flags.h"
 #include "config/queues.h"
@@ -41,6 +42,32 @@ static void add_names(struct buffer *line, const char *label, const struct names
     }
 }
 
+static void add_duration(struct buffer *line, int64_t ms)
+{
+    if (ms == 0 || ms == TIME_NEVER)
+        buffer_puts(line, "off");
+    else
+        duration_format(line, ms);
+}
+
+/* Tools that rewrite YAML spell these values in other ways, so they are shown as they were read. */
+static void add_value(struct buffer *line, const struct queue_policy *policy, const char *key,
+                      const char *text)
+{
+    if (text_equal(key, "fairshare.half-life"))
+        add_duration(line, policy->half_life);
+    else if (text_equal(key, "runtime.default"))
+        add_duration(line, policy->runtime_default);
+    else if (text_equal(key, "runtime.max"))
+        add_duration(line, policy->runtime_max);
+    else if (text_equal(key, "budget.gpu-hours"))
+        buffer_printf(line, "%.12g", policy->budget / HOUR_MS);
+    else if (text_equal(key, "budget.period"))
+        buffer_puts(line, period_names[policy->budget_period]);
+    else
+        buffer_puts(line, text);
+}
+
 static void add_settings(struct buffer *line, const struct queue_settings *settings)
 {
     add_resources(line, "guaranteed ", &settings->guaranteed);
@@ -48,7 +75,8 @@ static void add_settings(struct buffer *line, const struct queue_settings *setti
     add_applications(line, settings->max_applications);
     VEC_EACH (property, &settings->properties) {
         add_part(line, property->key);
-        buffer_printf(line, "=%s", property->value);
+        buffer_puts(line, "=");
+        add_value(line, &settings->policy, property->key, property->value);
     }
 }
 

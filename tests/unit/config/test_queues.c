@@ -42,6 +42,42 @@ static void test_form(void **state)
     queue_config_destroy(config);
 }
 
+#define TIMED(window, properties)                                              \
+    PARTITION("windows: [{name: w, end: 2027-01-16T00:00:00Z, " window "}], ", \
+              "{name: a, properties: {" properties "}}")
+
+static const struct form timed_forms[] = {
+    {"as documented",
+     TIMED("start: 2027-01-15T08:00:00Z, every: 168h",
+           "fairshare.half-life: off, budget.gpu-hours: 1500000, budget.period: week, "
+           "runtime.default: 90m, runtime.max: off")},
+    {"through a library for YAML 1.1, which sorts the keys",
+     TIMED("every: 168h, start: 2027-01-15 09:00:00+01:00",
+           "budget.gpu-hours: 1500000.0, budget.period: week, fairshare.half-life: false, "
+           "runtime.default: 90m, runtime.max: false")},
+    {"through Go", TIMED("start: '2027-01-15T08:00:00.000Z', every: 168h0m0s",
+                         "fairshare.half-life: 'off', budget.gpu-hours: 1.5e+06, "
+                         "budget.period: week, runtime.default: 1h30m0s, runtime.max: false")},
+    {"in other cases", TIMED("start: 2027-01-15t13:30+0530, every: 168h",
+                             "fairshare.half-life: Off, budget.gpu-hours: '1500000', "
+                             "budget.period: WEEK, runtime.default: 1.5h, runtime.max: False")},
+};
+
+static void test_timed_form(void **state)
+{
+    struct queue_config *config = sample_config(((const struct form *)*state)->text);
+    const struct queue_policy *policy = &sample_queue(config, "root.a")->settings.policy;
+
+    assert_int_equal(config->windows.items[0].start, INT64_C(1800000000000));
+    assert_int_equal(config->windows.items[0].every, 168 * HOUR_MS);
+    assert_int_equal(policy->half_life, TIME_NEVER);
+    assert_int_equal(policy->budget, 1500000 * HOUR_MS);
+    assert_string_equal(period_names[policy->budget_period], "week");
+    assert_int_equal(policy->runtime_default, 90 * MINUTE_MS);
+    assert_int_equal(policy->runtime_max, 0);
+    queue_config_destroy(config);
+}
+
 static void test_defaults(void **state)
 {
     struct queue_config *config = sample_config(CHILDREN("{name: a}"));
@@ -134,5 +170,6 @@ int main(void)
         cmocka_unit_test(test_example_has_no_warnings),
     };
 
-    return RUN_TABLE(test_form, forms) + cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_TABLE(test_form, forms) + RUN_TABLE(test_timed_form, timed_forms) +
+           cmocka_run_group_tests(tests, NULL, NULL);
 }
