@@ -46,7 +46,8 @@ static void stop_pods(struct group *group, const char *why)
     GROUP_PODS_EACH (pod, group) {
         if (pod->spec.node)
             pod_stop(pod);
-        else
+        /* KubeRay keeps a failed job's cluster, and would replace such a pod again and again. */
+        else if (!pod->spec.gated || !kind_has_marks(group->kind))
             pod_fail(pod, "OutOfTime", why);
     }
 }

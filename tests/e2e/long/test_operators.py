@@ -20,7 +20,16 @@ from harness.devices import add_device_node, example_gpus
 from harness.operator_jobs import JOBS, QUEUES, STEP, TEAM, state_of
 from harness.operators import Controllers
 from harness.real_operators import crds, documents, has_spark, real_operators, sources
-from harness.workloads import batch_job, bound, end_pods, jobs_shown, used, wait_bound, wait_event
+from harness.workloads import (
+    batch_job,
+    bound,
+    end_pods,
+    jobs_shown,
+    used,
+    wait_bound,
+    wait_event,
+    why,
+)
 from sandbox.api import ApiError
 from sandbox.layout import DEPLOY
 
@@ -36,6 +45,9 @@ RULES = {
     ]
 }
 KINDS = [*JOBS, "JobSet"]
+# The kinds that have an end, as in JOBS.
+ENDING = {kind: JOBS[kind] for kind in ("TrainJob", "RayJob", "SparkApplication")}
+ENDING["JobSet"] = (lambda name: operator_jobs.exclusive_jobset(name, 1), 2)
 SUPPORT = ["ConfigMap", "Secret", "PersistentVolumeClaim", "ServiceAccount", "TrainingRuntime"]
 SUPPORT += ["ClusterTrainingRuntime", "ResourceClaimTemplate"]
 
@@ -179,6 +191,21 @@ def run_samples(cluster, muster, samples):
     return problems
 
 
+def limit_for(kind):
+    """Time enough for every pod to start. spark-submit's JVM takes some of it."""
+    return "1m" if kind == "SparkApplication" else "15s"
+
+
+def is_out_of_time(cluster, muster, kind):
+    """Whether the job `work` has been stopped in its kind's way, and holds nothing."""
+    job = cluster.get(kind, "work")
+    if kind == "RayJob":
+        is_stopped = job["status"].get("reason") == "DeadlineExceeded"
+    else:
+        is_stopped = job["spec"].get("suspend")
+    return is_stopped and not bound(cluster) and used(muster, "root", "pods") == 0
+
+
 class TestRealOperators:
     @pytest.fixture(scope="class")
     @staticmethod
@@ -216,6 +243,31 @@ class TestRealOperators:
     )
     def test_scenario(self, cluster, muster, admission, scenario):
         scenario(cluster, muster, admission)
+
+    @pytest.mark.parametrize("kind", ENDING)
+    def test_a_job_that_outruns_its_limit_stays_stopped(self, cluster, muster, admission, kind):
+        if kind == "SparkApplication" and not has_spark():
+            pytest.skip("Spark's operator or SPARK_HOME is missing")
+        make, pods = ENDING[kind]
+        cluster.add_node("a", gpus=4, labels={"rack": "a"})
+        operator_jobs.add_runtime(cluster)
+        admission.start(queue_file(team={"properties": {"runtime.max": limit_for(kind)}}))
+        with closing(Controllers(cluster, admission.api_of("driver"), ["Pod"])):
+            cluster.create(make("work"))
+            wait_bound(cluster, pods)
+            wait_event(cluster, "OutOfTime", f"limit of {limit_for(kind)}", "work")
+            eventually(lambda: is_out_of_time(cluster, muster, kind))
+
+            muster.restart()
+            eventually(admission.answers)
+            # The job is first in line, so this gets the only node only if that stays stopped.
+            cluster.create(batch_job("next", gpus=4, run_seconds=3))
+            eventually(lambda: state_of(muster, "next") == "Succeeded")
+            assert is_out_of_time(cluster, muster, kind)
+            assert "run-time limit" in why(cluster, muster, f"{kind.lower()}/work")
+            # KubeRay keeps a failed job's cluster, and makes one more head, which stays gated.
+            heads = cluster.list("Event", fields="reason=CreatedHeadPod")
+            assert len(heads) <= 2
 
     def test_a_cluster_that_kuberay_ignores_is_preempted_all_the_same(
         self, cluster, muster, admission
