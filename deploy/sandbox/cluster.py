@@ -38,6 +38,7 @@ class Options:
     crds: Sequence[Path] = (DEPLOY / "crds",)
     without: Sequence[str] = ()
     muster_arguments: list[str] = field(default_factory=list)
+    flags: dict[str, list[str]] = field(default_factory=dict)  # further ones, by component
     stored_queues: Path | None = None  # for muster's ConfigMap, which the UI can edit
     real_pods: bool = False
     real_nodes: bool = False  # real kubelets will join, in place of the stand-ins
@@ -207,6 +208,7 @@ class Sandbox:
             ports=dict(zip(components.PORTS, numbers, strict=True)),
             without=list(options.without),
             muster_arguments=options.muster_arguments,
+            flags=options.flags,
             real_pods=options.real_pods,
             real_nodes=options.real_nodes,
             images={name: str(path) for name, path in options.images.items()},

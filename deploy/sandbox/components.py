@@ -2,11 +2,13 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from sandbox import devices
 from sandbox.errors import SandboxError
 from sandbox.layout import DEPLOY, PACKAGE, Layout, Settings
+from sandbox.programs import minor_version
 
 # In the order in which they start.
 COMPONENTS = (
@@ -48,7 +50,7 @@ def command(name: str, layout: Layout, settings: Settings) -> list[str]:
         "muster": _muster,
         "kube-scheduler": _muster_scheduler,
     }
-    return builders[name](layout, settings)
+    return builders[name](layout, settings) + settings.flags.get(name, [])
 
 
 def _etcd(layout: Layout, settings: Settings) -> list[str]:
@@ -150,10 +152,12 @@ def _for_real_pods(layout: Layout) -> list[str]:
 
 
 def _controller_manager(layout: Layout, settings: Settings) -> list[str]:
+    program = settings.programs["kube-controller-manager"]
     return [
-        settings.programs["kube-controller-manager"],
+        program,
         *_serving("kube-controller-manager", layout, settings),
-        *_dra_gates(settings),
+        # It may be older than the API server, and refuses gates that it does not know.
+        *_dra_gates(replace(settings, minor=minor_version(Path(program)))),
         f"--kubeconfig={layout.kubeconfig}",
         "--leader-elect=false",
         f"--controllers=*{'' if settings.real_nodes else _NOT_FOR_STAND_INS}",

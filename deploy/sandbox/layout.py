@@ -22,6 +22,7 @@ class Settings:
     ports: dict[str, int] = field(default_factory=dict)
     without: list[str] = field(default_factory=list)
     muster_arguments: list[str] = field(default_factory=list)
+    flags: dict[str, list[str]] = field(default_factory=dict)  # further ones, by component
     real_pods: bool = False
     real_nodes: bool = False
     images: dict[str, str] = field(default_factory=dict)
