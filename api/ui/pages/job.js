@@ -167,7 +167,8 @@ function membersByNode(job, members, openPod) {
       : empty("It has no pods now");
   return card(
     "Members",
-    members.items.some((member) => member.pod && member.node) && h("span.muted", {}, "Choose one for its log"),
+    members.items.some((member) => member.pod && member.node) &&
+      h("span.muted", {}, "Choose one for its log"),
     groups.length ? h("div.hosts", {}, groups) : none,
     pager(members, PAGE_SIZE),
   );
@@ -187,7 +188,8 @@ function roles(job) {
 /** @param {Api.JobDetail} job */
 function details(job) {
   // A limit stands in for a run time that was not declared.
-  const expected = job.expectedRuntimeSeconds !== job.runtimeLimitSeconds && job.expectedRuntimeSeconds;
+  const expected =
+    job.expectedRuntimeSeconds !== job.runtimeLimitSeconds && job.expectedRuntimeSeconds;
   const list = facts([
     ["Queue", queueLink(job.queue)],
     ["Members", gangProgress(job)],

@@ -208,6 +208,56 @@ static void test_totals_return_to_nothing(void **state)
     json_free(after);
 }
 
+static void describe_replica(const struct gang_owner *owner, struct workload *workload)
+{
+    (void)owner;
+    workload->is_replica = true;
+}
+
+static void ignore_change(struct gang_owner *owner)
+{
+    (void)owner;
+}
+
+static void put_replica(const char *uid)
+{
+    static const struct workload_class class = {.describe = describe_replica};
+    static struct gang_owner owner = {ignore_change, &class};
+    const struct pod_shape *shape = shape_intern(&(struct pod_shape){.namespace = atom_get("ns")});
+    struct role_spec role = {"main", 0, 1, 1, .shape = shape};
+
+    sched_put_gang(driver_change(rig.link.driver),
+                   &(struct gang_spec){uid, "Deployment", "ns", "web", .queue = "root.web",
+                                       .queued_at = 1, .roles = &role, .role_count = 1,
+                                       .owner = &owner});
+    shape_release(shape);
+}
+
+static int64_t number_at(const char *url, const char *path)
+{
+    json_object *reply = get(url);
+    int64_t number = json_int(reply, path, -1);
+
+    json_free(reply);
+    return number;
+}
+
+static void test_a_parent_is_counted_once_as_it_is_listed(void **state)
+{
+    (void)state;
+    put_replica("a");
+    put_replica("b");
+    RUN_UNTIL(rig.api->journal.listed.len == JOBS + 2);
+    assert_int_equal(number_at("/api/v1/jobs?limit=1", "total"), JOBS + 1);
+    assert_int_equal(number_at("/api/v1/overview", "jobs.Waiting"), JOBS + 1);
+    assert_int_equal(number_at("/api/v1/queues/root.web", "waitingJobs"), 1);
+    for (int left = 1; left >= 0; left--) {
+        sched_drop_gang(driver_change(rig.link.driver), left ? "a" : "b");
+        RUN_UNTIL(rig.api->journal.listed.len == (size_t)(JOBS + left));
+        assert_int_equal(number_at("/api/v1/overview", "jobs.Waiting"), JOBS + left);
+    }
+}
+
 static void test_only_the_latest_of_many_gone_queues_are_remembered(void **state)
 {
     const struct queue_tree *tree = sched_tree(rig.api->sched);
@@ -261,6 +311,7 @@ int main(void)
         RIG_TEST(test_a_stalled_reader_holds_up_nothing),
         RIG_TEST(test_a_tree_stays_whole_while_its_queues_go),
         RIG_TEST(test_totals_return_to_nothing),
+        RIG_TEST(test_a_parent_is_counted_once_as_it_is_listed),
         RIG_TEST(test_only_the_latest_of_many_gone_queues_are_remembered),
         RIG_TEST(test_clients_leave_at_any_stage),
     };
