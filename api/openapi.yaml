@@ -271,7 +271,9 @@ paths:
           schema: {type: string, default: default}
       requestBody:
         required: true
-        description: A manifest as YAML or JSON. Of several documents, exactly one must be a job.
+        description: >-
+          A manifest as YAML or JSON. Of several documents, exactly one must be a job, or a PodGroup
+          of Kubernetes whose pods the others make.
         content:
           application/yaml: {schema: {type: string}}
           application/json: {schema: {type: object}}

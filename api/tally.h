@@ -58,7 +58,7 @@ struct tallies {
     struct strmap gpu_times;
     int64_t reasons[REASON_COUNT]; /* of waiting jobs */
     int64_t shown_reasons[REASON_COUNT];
-    struct resources gpu_demand;   /* what unfinished jobs that want GPUs ask for */
+    struct resources gpu_demand; /* what unfinished jobs that want GPUs ask for */
 };
 
 /* Adds the tally if there is none. NULL gives `all`. */

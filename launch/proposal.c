@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "kinds/table.h"
+#include "launch/gated/gathered.h"
 #include "launch/gated/replicas/trial.h"
 #include "launch/gated/styles/job.h"
 #include "launch/gated/submit.h"
@@ -13,7 +14,7 @@ struct proposal {
     struct job *own; /* one of these two, as its kind's mode says */
     struct group *gated;
     struct shape_uses shapes;
-    bool never_borrows;
+    struct pod_terms terms;
 
     struct job_gang gang;
     struct role_specs gated_roles;
@@ -78,6 +79,7 @@ struct proposal *proposal_create(struct launcher *launcher, const struct kind *k
     enum kind_mode mode = scope_mode(launcher->shared.link.scope, kind);
 
     proposal->launcher = launcher;
+    proposal->terms.is_endless = kind->replication != NULL;
     task_init(&proposal->listener.task, launcher->start_timer.loop, on_dry_run, proposal);
     if (mode == KIND_OFF)
         error_set(err, "muster leaves each %s alone, as its flag --kinds says", kind->name);
@@ -85,7 +87,10 @@ struct proposal *proposal_create(struct launcher *launcher, const struct kind *k
         error_set(err, "this %s cannot wait as a whole, so muster queues only its pods",
                   kind->name);
     else if (kind->replication)
-        proposal->gated = parent_propose(launcher->gated, kind, job, &proposal->never_borrows, err);
+        proposal->gated =
+            parent_propose(launcher->gated, kind, job, &proposal->terms.never_borrows, err);
+    else if (kind->gathering)
+        proposal->gated = gathered_propose(launcher->gated, kind, job, &proposal->terms, err);
     else if (!kind->recipe && !job_is_gated_launch(launcher->shared.link.scope, kind, job))
         error_set(err,
                   "muster queues a %s only if it has the label " QUEUE_LABEL
@@ -155,7 +160,8 @@ struct gang_spec *proposal_gang(struct proposal *proposal)
     else
         group_describe(proposal->gated, gang, &proposal->gated_roles, &proposal->why);
     gang->owner = NULL;
-    gang->never_borrows |= proposal->never_borrows;
+    gang->never_borrows |= proposal->terms.never_borrows;
+    gang->is_endless |= proposal->terms.is_endless;
     /* It has no past, whatever record its manifest carries. */
     gang->memory = (struct gang_memory){0};
     gang->queued_at = loop_now(proposal->launcher->start_timer.loop);

@@ -15,6 +15,7 @@
 /* An annotation: the JSON that the job has at its kind's `suspend_forbids` once it is resumed. */
 #define SET_ASIDE_KEY "muster/set-aside"
 
+struct gathering;
 struct outline;
 struct pod_owner;
 struct recipe;
@@ -31,6 +32,9 @@ struct kind {
 
     /* For a Deployment or the like: see replication.h. */
     const struct replication *replication;
+
+    /* For a PodGroup that what-if can try with its pods: see gathering.h. */
+    const struct gathering *gathering;
 
     /* The rest is for a job: an object that has pod templates, and waits suspended with no pods. */
 

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "api/document.h"
+#include "api/manifest.h"
 #include "api/v1/v1.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -12,7 +13,7 @@
 #include "launch/proposal.h"
 #include "net/timestamp.h"
 #include "webhook/review.h"
-#include "workload/outline.h"
+#include "workload/gathering.h"
 #include "workload/replication.h"
 
 /* As the API server has it. */
@@ -22,27 +23,6 @@ struct question {
     json_object *job;
     struct proposal *proposal;
 };
-
-struct found {
-    json_object *job;
-    size_t count;
-    bool takes_parents; /* a job's file may also have a Deployment, such as a dashboard */
-};
-
-static void look_for_job(json_object *document, struct found *found)
-{
-    if (json_text_is(document, "kind", "List")) {
-        JSON_EACH (item, json_array(document, "items"))
-            look_for_job(item.value, found);
-    }
-
-    const struct kind *kind = kind_of(document);
-
-    if (kind_is_job(kind) || (found->takes_parents && kind && kind->replication)) {
-        found->job = document;
-        found->count++;
-    }
-}
 
 static void put_placements(struct writer *out, const struct what_if *result)
 {
@@ -171,6 +151,26 @@ static void make_new(struct api *api, json_object *job)
     json_set_text(job, "metadata.creationTimestamp", timestamp_format(loop_now(api->loop)).text);
 }
 
+/* And what the webhook does to it. */
+static bool rehearse(struct call *call, json_object *object, struct error *err)
+{
+    make_new(call->api, object);
+    return !call->api->webhook ||
+           review_rehearse(call->api->webhook, kind_of(object), object, call->user, err);
+}
+
+static bool rehearse_sources(struct call *call, json_object *job, struct error *err)
+{
+    JSON_EACH (source, kind_of(job)->gathering ? json_array(job, SOURCES_KEY) : NULL) {
+        json_object *manifest = json_map(source.value, "manifest");
+
+        json_set_text(manifest, "metadata.namespace", json_text(job, "metadata.namespace"));
+        if (!rehearse(call, manifest, err))
+            return false;
+    }
+    return true;
+}
+
 static void propose(struct call *call)
 {
     struct api *api = call->api;
@@ -178,8 +178,7 @@ static void propose(struct call *call)
     const struct kind *kind = kind_of(question->job);
     struct error err;
 
-    make_new(api, question->job);
-    if (!api->webhook || review_rehearse(api->webhook, kind, question->job, call->user, &err))
+    if (rehearse(call, question->job, &err) && rehearse_sources(call, question->job, &err))
         question->proposal = proposal_create(api->launcher, kind, question->job, &err);
     if (question->proposal)
         proposal_when_answered(question->proposal, on_shapes, call);
@@ -219,39 +218,19 @@ static void check_rights(struct call *call)
     review_rights(call, &right, 1, false, propose);
 }
 
-static json_object *find_one_job(json_object *documents, struct error *err)
+static const struct kind *reader_of(const struct kind *kind)
 {
-    json_object *first = json_item(documents, 0);
-    struct found found = {0};
-
-    JSON_EACH (document, documents)
-        look_for_job(document.value, &found);
-    found.takes_parents = found.count == 0;
-    for (size_t i = 0; found.takes_parents && i < json_len(documents); i++)
-        look_for_job(json_item(documents, i), &found);
-    if (found.count > 1)
-        error_set(err, "the text holds %zu jobs; try one at a time", found.count);
-    else if (found.count == 0 && json_text(first, "kind"))
-        error_set(err, "kind \"%s\" of apiVersion \"%s\" is not a job that muster knows",
-                  json_text(first, "kind"), json_text_or_empty(first, "apiVersion"));
-    else if (found.count == 0)
-        error_set(err, "the text holds no manifest with a kind");
-    return found.count == 1 ? found.job : NULL;
+    if (kind->gathering)
+        return kind->gathering->as_job;
+    return kind->replication ? kind->replication->as_job : kind;
 }
 
 /* Writes the job as JSON, if it is valid and has a namespace that is safe in a URL. */
 static bool write_job(struct call *call, json_object *job, struct error *err)
 {
-    const char *asked = call_query(call, "namespace");
-    struct outline outline;
-
-    if (text_is_empty(json_text(job, "metadata.namespace")))
-        json_set_text(job, "metadata.namespace", asked ? asked : "default");
-
     const char *namespace = json_text(job, "metadata.namespace");
-    const struct kind *kind = kind_of(job);
-    bool valid =
-        outline_read(&outline, kind->replication ? kind->replication->as_job : kind, job, err);
+    struct outline outline;
+    bool valid = outline_read(&outline, reader_of(kind_of(job)), job, err);
 
     outline_clear(&outline);
     if (namespace[strspn(namespace, "abcdefghijklmnopqrstuvwxyz0123456789-")] != '\0')
@@ -268,7 +247,9 @@ static int read_manifest(struct call *call)
     size_t len;
     const char *body = http_body(call->exchange, &len);
     json_object *documents = documents_parse(body, len, &err);
-    json_object *job = documents ? find_one_job(documents, &err) : NULL;
+    const char *namespace = call_query(call, "namespace");
+    json_object *job =
+        documents ? manifest_find_job(documents, namespace ? namespace : "default", &err) : NULL;
     bool ok = job && write_job(call, job, &err);
 
     json_free(documents);

@@ -7,6 +7,9 @@
 #include "base/text.h"
 #include "net/timestamp.h"
 
+/* What kube-scheduler's own gang scheduling says of a pod that fits, while others do not. */
+#define WAITS_FOR_ITS_GROUP "pod group is unschedulable"
+
 #define REQUIRED "requiredDuringSchedulingIgnoredDuringExecution"
 #define PREFERRED "preferredDuringSchedulingIgnoredDuringExecution"
 #define NODE_AFFINITY "spec.affinity.nodeAffinity." REQUIRED
@@ -284,8 +287,10 @@ void decode_pod_state(json_object *pod, struct pod_spec *spec)
     }
 
     json_object *condition = decode_unscheduled_condition(pod);
+    const char *message = json_text_or_empty(condition, "message");
 
     spec->nominated = text_or_null(pod, "status.nominatedNodeName");
-    if (json_text_is(condition, "reason", "Unschedulable"))
-        spec->unschedulable = json_text_or_empty(condition, "message");
+    if (json_text_is(condition, "reason", "Unschedulable") &&
+        !text_starts_with(message, WAITS_FOR_ITS_GROUP))
+        spec->unschedulable = message;
 }

@@ -1,6 +1,7 @@
 /* affinity.c - the order in which a gang's gates are lifted. Required pod affinity cannot be taken
  * off a pod, and kube-scheduler may not retry one that it has rejected for it until some pod is
  * bound. But it counts those at the barrier, so a pod follows the members that it wants. */
+#include "base/duration.h"
 #include "base/text.h"
 #include "cluster/fit.h"
 #include "launch/gated/act.h"
@@ -8,6 +9,10 @@
 
 /* The core does not announce arrivals. */
 #define LOOK_AGAIN_MS 100
+
+/* A kube-scheduler that knows the group lets no pod arrive until the minimum has lost its gates.
+ * Only its flags say whether it does, so it is taken to once nobody has arrived for this long. */
+#define NATIVE_PATIENCE_MS (5 * SECOND_MS)
 
 struct role_progress {
     bool underway; /* some member has room, and has not reached the barrier */
@@ -68,6 +73,14 @@ static bool lacks_peers(const struct progress *progress, const struct group_role
     return false;
 }
 
+static bool scheduler_awaits_all(const struct group *group)
+{
+    struct gang_status status = group_status(group);
+
+    return group->style->is_native && status.phase == GANG_LAUNCHING && status.arrived == 0 &&
+           group_now(group) >= status.admitted_at + NATIVE_PATIENCE_MS;
+}
+
 void affinity_order(struct group *group)
 {
     bool any_wants = false;
@@ -77,7 +90,7 @@ void affinity_order(struct group *group)
         role->awaits_peers = false;
         any_wants |= has_affinity(role);
     }
-    if (!any_wants || group->style->is_native)
+    if (!any_wants || scheduler_awaits_all(group))
         return;
 
     struct progress progress = {group, xcalloc(group->roles.len, sizeof(*progress.roles))};

@@ -124,8 +124,8 @@ struct style {
     void (*clear)(struct group *group);
     size_t state_size; /* of `group->state` */
 
-    /* kube-scheduler knows its groups, and looks at no pod until the minimum has lost its gates.
-     * One that has none of muster's pods is another scheduler's. */
+    /* kube-scheduler may know its groups too. One that has none of muster's pods is another
+     * scheduler's. */
     bool is_native;
 };
 

@@ -280,6 +280,19 @@ static void test_a_bound_pod_is_never_unschedulable(void **state)
     json_free(pod);
 }
 
+static void test_a_pod_that_waits_for_its_group_is_not_refused(void **state)
+{
+    json_object *pod = quoted_json(
+        "{'status':{'conditions':[{'type':'PodScheduled','status':'False','reason':'Unschedulable',"
+        "'message':'pod group is unschedulable, waiting for minCount pods from a gang'}]}}");
+    struct pod_spec spec = {0};
+
+    (void)state;
+    decode_pod_state(pod, &spec);
+    assert_null(spec.unschedulable);
+    json_free(pod);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -288,6 +301,7 @@ int main(void)
         cmocka_unit_test(test_rules_about_other_pods),
         cmocka_unit_test(test_what_quotas_and_gpus_ask),
         cmocka_unit_test(test_a_bound_pod_is_never_unschedulable),
+        cmocka_unit_test(test_a_pod_that_waits_for_its_group_is_not_refused),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL) + RUN_TABLE(test_request, requests) +
