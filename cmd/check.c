@@ -68,16 +68,33 @@ static void add_value(struct buffer *line, const struct queue_policy *policy, co
         buffer_puts(line, text);
 }
 
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp(((const struct queue_property *)a)->key, ((const struct queue_property *)b)->key);
+}
+
+/* Such tools change their order too. */
+static void add_properties(struct buffer *line, const struct queue_settings *settings)
+{
+    VEC(struct queue_property) sorted = {0};
+
+    VEC_EACH (property, &settings->properties)
+        VEC_PUSH(&sorted, *property);
+    VEC_SORT(&sorted, compare_keys);
+    VEC_EACH (property, &sorted) {
+        add_part(line, property->key);
+        buffer_puts(line, "=");
+        add_value(line, &settings->policy, property->key, property->value);
+    }
+    VEC_CLEAR(&sorted);
+}
+
 static void add_settings(struct buffer *line, const struct queue_settings *settings)
 {
     add_resources(line, "guaranteed ", &settings->guaranteed);
     add_resources(line, "max ", &settings->max);
     add_applications(line, settings->max_applications);
-    VEC_EACH (property, &settings->properties) {
-        add_part(line, property->key);
-        buffer_puts(line, "=");
-        add_value(line, &settings->policy, property->key, property->value);
-    }
+    add_properties(line, settings);
 }
 
 /* Prints and empties `line`. Without a label, it prints nothing if the line is empty. */
