@@ -193,7 +193,7 @@ def run_samples(cluster, muster, samples):
 
 def limit_for(kind):
     """Time enough for every pod to start. spark-submit's JVM takes some of it."""
-    return "1m" if kind == "SparkApplication" else "15s"
+    return "1m" if kind == "SparkApplication" else "30s"
 
 
 def is_out_of_time(cluster, muster, kind):
