@@ -8,6 +8,7 @@
 
 #define PROPERTIES_MAX 64
 #define PROPERTY_BYTES_MAX 256
+#define DIGITS "0123456789"
 #define BUDGET_HOURS_MAX 1e9
 
 /* Leaves the policy alone if it fails. */
@@ -125,6 +126,16 @@ static bool set_half_life(struct queue_policy *policy, const char *text, struct 
     return true;
 }
 
+/* In much of the world "12.000" is twelve thousand, and to YAML 1.1 "0100" is sixty-four. */
+static bool reads_two_ways(const char *number)
+{
+    size_t whole = strspn(number, DIGITS);
+    bool has_thousands = whole >= 1 && whole <= 3 && number[whole] == '.' &&
+                         strspn(number + whole + 1, DIGITS) == 3 && !number[whole + 4];
+
+    return *number == '0' ? whole > 1 : has_thousands;
+}
+
 /* Only digits and a point, since "1,500" and "1k" could each be read in two ways. Tools that
  * rewrite YAML may give a large number an exponent. */
 static bool set_budget(struct queue_policy *policy, const char *text, struct error *err)
@@ -132,7 +143,7 @@ static bool set_budget(struct queue_policy *policy, const char *text, struct err
     char *end = NULL;
     double hours = strtod(text, &end);
 
-    if (end == text || *end || text[strspn(text, "0123456789.eE+-")] ||
+    if (end == text || *end || text[strspn(text, DIGITS ".eE+-")] || reads_two_ways(text) ||
         !(hours >= 0 && hours <= BUDGET_HOURS_MAX)) {
         return error_set(err, "\"%s\" is not a number of GPU-hours from 0 to %.0f, such as 1500",
                          text, BUDGET_HOURS_MAX);
