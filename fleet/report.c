@@ -26,6 +26,9 @@ static const char *member_state(const struct fleet_member *member)
         return member->health == MEMBER_UNHEALTHY ? "Unhealthy" : "Connecting";
     if (member->leaving)
         return "Leaving";
+    /* It gets no job until then. */
+    if (!object_is_guarded(member->secret))
+        return "Connecting";
     return member->cordoned ? "Cordoned" : "Ready";
 }
 
