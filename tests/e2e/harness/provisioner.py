@@ -22,6 +22,7 @@ class Provisioner:
         self._lock = threading.Lock()
         self._held = {}
         self._served = set()
+        self._is_closed = False
         self._informer = Informer(api, "/api/v1/persistentvolumeclaims", self._notice)
         eventually(self._informer.synced.is_set)
 
@@ -38,6 +39,7 @@ class Provisioner:
     def close(self):
         self._informer.stop()
         with self._lock:
+            self._is_closed = True
             self._api.delete(f"{_VOLUMES}?labelSelector={_MARK}")
 
     def _notice(self, change, claim):
@@ -48,7 +50,7 @@ class Provisioner:
         with self._lock:
             if metadata["name"] in self._held:
                 self._held[metadata["name"]] = claim
-            elif metadata["uid"] not in self._served:
+            elif metadata["uid"] not in self._served and not self._is_closed:
                 self._provision(claim)
 
     def _provision(self, claim):
