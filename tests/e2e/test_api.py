@@ -68,6 +68,7 @@ def test_a_job_is_followed_from_its_wait_to_its_end(cluster, muster, api):
     third.delete()
     first.finish()
     second.wait_pods(2)
+    api.job(second, state="Running")
     second.end_pods(exit_code=1)
     failed = api.job(second, state="Failed")
     assert steps(failed) == ["Created", "Waiting", "Admitted", "Running", "Failed"]
@@ -100,6 +101,7 @@ def test_jobs_are_filtered_sorted_and_paged(cluster, muster, api):
         manifest["metadata"]["namespace"] = other if i > 9 else cluster.namespace
         cluster.submit(manifest)
     eventually(lambda: api.get("jobs?reason=NeverFits")["total"] == 10)
+    eventually(lambda: api.names("jobs?reason=NotReady") == [])
 
     pages = [api.names(f"jobs?sort=name&limit=5&offset={offset}") for offset in (0, 5, 10, 15)]
     assert [name for page in pages for name in page] == ["runs"] + [

@@ -126,12 +126,15 @@ def test_a_bad_value_replaces_nothing(muster, api, queues):
     queues.settle(capped(2))
 
 
-def test_the_webhook_refuses_a_bad_value(admission, queues):
+def test_the_webhook_refuses_a_bad_value(admission):
     admission.start()
+    # A dry run, since a value that was stored before the webhook took effect would be no change.
+    bad = {"kind": "ConfigMap", "metadata": {"name": CHART, "namespace": HOME}}
+    bad["data"] = {"queues.yaml": capped("lots")}
 
     def refusal():
         try:
-            queues.write(CHART, capped("lots"))
+            admission.dry_run(bad)
         except ApiError as error:
             return str(error)
         return None

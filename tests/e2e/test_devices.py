@@ -136,6 +136,8 @@ def test_a_pod_with_claims_is_routed_and_charged_for_the_claim_it_got(cluster, a
 
     cluster.create(pod("large", spec=claiming("swapped")))
     eventually(lambda: cluster.get("Pod", "large")["status"].get("resourceClaimStatuses"))
+    # Once muster has bound this one, it has seen which claim the large pod got.
+    cluster.run_pod(pod("marker", scheduler="muster"))
     cluster.delete("ResourceClaimTemplate", "swapped")
     cluster.create(claim_template("swapped"))
     # Once this one runs, muster has seen the smaller template, which came earlier in the watch.

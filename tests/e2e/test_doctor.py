@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
-from harness import GPU, eventually, run_muster
+from harness import GPU, eventually, pod, run_muster
 from sandbox import components
 from sandbox.processes import Daemon, reserve_port
 
@@ -43,6 +43,8 @@ def scheduler_with(sandbox, directory, **extender):
 def test_a_sound_installation_has_no_findings(cluster, muster):
     cluster.add_node("a", gpus=2)
     muster.start()
+    # A probe that kube-scheduler tries before it has seen the node proves nothing.
+    cluster.run_pod(pod("first", scheduler="muster"))
     assert examine(cluster) == (0, {})
 
 
@@ -64,7 +66,13 @@ def test_a_scheduler_that_goes_round_the_extender(cluster, muster, tmp_path, ext
 
 def test_a_muster_that_is_down_or_a_scheduler_that_is_absent(cluster):
     cluster.add_node("a", gpus=2)
-    assert "gets no answer from muster" in examine(cluster)[1]["extender"]
+
+    def extender_finding():
+        """Nothing is checked until kube-scheduler has seen the node."""
+        finding = examine(cluster)[1]["extender"]
+        return not finding.startswith("not checked") and finding
+
+    assert "gets no answer from muster" in eventually(extender_finding)
     absent = examine(cluster, "--scheduler-name=none", "--probe-timeout=1s")
     assert absent == (1, {"extender": "no scheduler named none has tried a pod\n"})
 

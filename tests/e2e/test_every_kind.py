@@ -57,7 +57,9 @@ def test_workloads_of_one_second_keep_their_order_through_a_restart(cluster, mus
         stored = [cluster.get(each["kind"], each["metadata"]["name"]) for each in line]
         seconds = [each["metadata"]["creationTimestamp"] for each in stored]
         followers = [line[i] for i in range(1, len(line)) if seconds[i] == seconds[i - 1]]
-        return all("queuedAt" in record(cluster, each) for each in followers)
+        # A TFJob that has no status yet is taken to have come while muster was down.
+        are_known = all("status" in each for each in stored)
+        return are_known and all("queuedAt" in record(cluster, each) for each in followers)
 
     eventually(lambda: places() == list(range(1, len(line) + 1)))
     eventually(is_recorded)

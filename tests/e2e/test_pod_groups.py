@@ -1,10 +1,11 @@
 """Pods that other controllers create: groups in each peer's style, and gangs of one."""
 
 import json
+from contextlib import suppress
 
 import pytest
 
-from harness import GPU, eventually, pod, stays, tfjob
+from harness import GPU, ApiError, eventually, pod, stays, tfjob
 from harness.manifests import template
 from harness.workloads import (
     GATE,
@@ -196,6 +197,14 @@ def test_a_volcano_groups_class_is_checked_before_it_has_pods(cluster, muster, p
     for name in ("open", "closed"):
         cluster.create({"kind": "PriorityClass", "metadata": {"name": f"group-{name}"}, "value": 7})
     closed = pod("example", spec={"priorityClassName": "group-closed"})
+
+    def knows_the_class():
+        """Until then the pod is refused, which would pass for the policy's doing."""
+        with suppress(ApiError):
+            return cluster.api.post(f"{cluster.path('Pod')}?dryRun=All", closed)
+        return None
+
+    eventually(knows_the_class)
     refuse_pods(cluster, "object.spec.?priorityClassName.orValue('') != 'group-closed'", closed)
     restricted = {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
     cluster.api.patch(f"/api/v1/namespaces/{cluster.namespace}", {"metadata": restricted})

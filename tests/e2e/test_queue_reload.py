@@ -171,7 +171,7 @@ def test_a_held_queue_keeps_its_jobs_and_admits_none(cluster, file):
     waiting.wait("Running")
 
 
-def test_a_waiting_job_can_be_given_priority(cluster, file):
+def test_a_waiting_job_can_be_given_priority(cluster, api, file):
     metadata = {"name": f"urgent-{cluster.namespace}"}
     kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
     cluster.create({**kind, "metadata": metadata, "value": 10})
@@ -180,8 +180,8 @@ def test_a_waiting_job_can_be_given_priority(cluster, file):
     wait_reason(younger, "QueueHeld")
     policy = {"schedulingPolicy": {"priorityClass": metadata["name"]}}
     younger.patch({"spec": {"runPolicy": policy}})
-    # One watch brings both changes, so muster has now seen the patch.
-    wait_reason(submit(cluster, "c-marker"), "QueueHeld")
+    # It is NotReady, and could be passed, while a dry run checks its new class.
+    api.job(younger, priority=10, reason="QueueHeld")
     file.write(queue_file(team=capped(1)))
     younger.wait("Running")
     wait_reason(older, "QueueFull")
