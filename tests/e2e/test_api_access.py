@@ -211,18 +211,15 @@ def test_a_replica_that_stands_by_gives_metrics_and_says_what_it_is(sandbox, mus
     flags = ["--leader-elect", "--lease-duration", "60s"]
     muster.start(flags=flags)
     (tmp_path / "second").mkdir()
-    with reserve_port() as one, reserve_port() as two:
-        ports = one.getsockname()[1], two.getsockname()[1]
-    second = Muster(sandbox, tmp_path / "second", ports)
-    second.start(flags=flags, host=ELSEWHERE, wait=False)
-    try:
+    with reserve_port() as one, reserve_port() as two, ExitStack() as stack:
+        second = Muster(sandbox, tmp_path / "second", (one.getsockname()[1], two.getsockname()[1]))
+        stack.callback(second.check_log)
+        stack.callback(second.stop)
+        second.start(flags=flags, host=ELSEWHERE, wait=False)
         eventually(lambda: "listening" in second.log())
         standby = Api(second.port, api.token)
         assert (api.metrics()["muster_leader"], standby.metrics()["muster_leader"]) == (1, 0)
         assert standby.refusal("GET", "jobs") == (503, "this replica of muster is not the leader")
-    finally:
-        second.stop()
-        second.check_log()
 
 
 def test_a_user_of_one_namespace_sees_only_its_use(cluster, muster, api):

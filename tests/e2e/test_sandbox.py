@@ -119,7 +119,8 @@ def test_each_component_restarts_and_a_job_runs_on(directory):
 
 def test_an_interrupted_start_leaves_no_process(directory):
     with subprocess.Popen([find_muster(), "sandbox", "up", "--dir", directory]) as up:
-        eventually((directory / "state/kube-apiserver.pid").exists, seconds=3 * START_SECONDS)
+        server = Sandbox(directory).daemon("kube-apiserver")
+        eventually(lambda: server.pid() or up.poll() is not None, seconds=3 * START_SECONDS)
         up.terminate()
     assert up.returncode == 130
     assert processes_using(directory) == []
