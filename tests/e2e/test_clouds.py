@@ -38,9 +38,8 @@ def listed(muster, node):
 
 
 def assert_waits(cluster, name, reason, saying):
-    shown = eventually(lambda: queued_reason(cluster, name), f"{name} to say why it waits")
-    assert shown.startswith(reason)
-    assert saying in shown
+    eventually(lambda: queued_reason(cluster, name).startswith(reason), f"{name} to say {reason}")
+    assert saying in queued_reason(cluster, name)
 
 
 def test_a_gke_gpu_with_eight_clients_is_one_gpu_sliced_eight_ways(cluster, muster, api):

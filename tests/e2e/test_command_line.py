@@ -56,6 +56,8 @@ def busy(cluster, muster):
     first = cluster.submit(tfjob("first", 2, gpus=2, queue="root.team"))
     first.wait_pods(2)
     first.wait("Running")
+    # A job is Running from its first pod on, and the commands may have only its status to read.
+    eventually(lambda: first.status()["replicaStatuses"]["Worker"].get("active") == 2)
     second = cluster.submit(tfjob("second", 2, gpus=2, queue="root.team"))
     second.wait("Queued", saying=GPU)
     return first, second

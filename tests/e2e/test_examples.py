@@ -1,7 +1,7 @@
 """Everything in deploy/examples works on a sandbox's default nodes. test_devices.py has the job
 that needs others."""
 
-from harness import EXAMPLES, run_muster
+from harness import EXAMPLES, eventually, run_muster
 from sandbox.nodes import DEFAULT_NODES, parse_nodes
 
 
@@ -14,7 +14,8 @@ def test_every_example_job_runs_in_the_example_queues(cluster, muster):
     jobs = [job for file in files for job in cluster.apply(file)]
     assert jobs
     for job in jobs:
-        job.wait("Running")
+        # Some end by themselves.
+        eventually(lambda j=job: j.state() in ("Running", "Succeeded"), f"{job} to run")
         job.end_pods()
     for job in jobs:
         job.wait("Succeeded")

@@ -56,11 +56,12 @@ def test_the_guide_goes_to_the_only_member_that_fits_it(fleet):
     assert api.get(f"fleet/jobs/demo/tfjob/{mnist.name}/pods")["total"] == 4
     listed = api.get("fleet/jobs?cluster=b")
     assert [(item["name"], item["state"]) for item in listed["items"]] == [(mnist.name, "Running")]
-    members = api.get("fleet/members")["items"]
-    assert [(m["nodes"], m["jobs"], m["used"].get("cpu")) for m in members] == [
-        (12, 0, None),
-        (2, 1, 8),
-    ]
+
+    def figures():
+        members = api.get("fleet/members")["items"]
+        return [(m["nodes"], m["jobs"], m["used"].get("cpu")) for m in members]
+
+    eventually(lambda: figures() == [(12, 0, None), (2, 1, 8)])
     assert 'muster_fleet_jobs{state="Running"} 1' in fleet.hub.get("/metrics").text
     assert fleet.cli("jobs", "-A").stdout.splitlines()[1].split()[2] == "b"
     copy.end_pods()
@@ -162,7 +163,7 @@ def test_a_hung_member_and_bad_kubeconfigs_mark_only_themselves(fleet, tmp_path)
 
     hang.lift()
     fleet.wait_ready(fleet.a)
-    fleet.submit(tfjob("second", gpus=1)).wait_on(fleet.a)
+    fleet.submit(tfjob("second", gpus=1), "muster/cluster=a").wait_on(fleet.a)
 
 
 def test_a_finished_job_that_its_member_deletes_is_not_run_again(fleet):
@@ -231,8 +232,8 @@ def test_claimed_gpus_are_placed_charged_and_shown_like_any_others(fleet):
     claimed = fleet.submit(tfjob("claimed", spec=claiming("one-gpu")))
     claimed.wait_on(fleet.b)
     fleet.submit(tfjob("served", gpus=2)).wait_on(fleet.b)
-    shown = fleet.listed()["b"]
-    assert (shown["capacity"][GPU], shown["used"][GPU]) == (6, 3)
+    eventually(lambda: fleet.listed()["b"]["used"].get(GPU) == 3)
+    assert fleet.listed()["b"]["capacity"][GPU] == 6
 
     over = fleet.submit(tfjob("over", 2, spec=claiming("one-gpu")))
     over.wait_pending(f"requests.{GPU} to 4, with 3 in use across the fleet, and the job needs 2")

@@ -95,7 +95,8 @@ def test_an_elastic_job_scales_and_has_an_autoscaler_until_suspended(cluster, st
     policy = {"minReplicas": 1, "maxReplicas": 4, "metrics": metrics}
     elastic = cluster.submit(job("PyTorchJob", "a", {"Worker": role(2)}, elasticPolicy=policy))
     first = uids(elastic.wait_pods(2))
-    assert cluster.get("HorizontalPodAutoscaler", "a")["spec"]["maxReplicas"] == 4
+    autoscaler = eventually(lambda: cluster.get("HorizontalPodAutoscaler", "a"))
+    assert autoscaler["spec"]["maxReplicas"] == 4
 
     cluster.kubectl("scale", "pytorchjob/a", "--replicas=4")
     assert first.items() <= uids(elastic.wait_pods(4)).items()

@@ -135,11 +135,15 @@ def test_no_limit_is_passed_and_the_right_user_is_charged(cluster, muster, admis
         agree = all(shown[path].get(GPU, 0) == by_queue[name] for name, path in paths.items())
         return agree and all(map(is_decided, pods)) and by_queue.total() > USER_LIMIT and pods
 
-    for _ in range(2):
+    def most_are_shown():
+        """Controllers take a moment to make their pods."""
         pods = eventually(is_charged_as_bound)
         users = submitters | {p["metadata"]["name"]: p["metadata"]["labels"]["by"] for p in pods}
         shown = muster.get("/api/v1/jobs?limit=500").json()["items"]
         charged = {each["name"]: each.get("user") for each in shown if each["name"] in users}
-        assert len(charged) > WORKLOADS // 2
+        return len(charged) > WORKLOADS // 2 and (charged, users)
+
+    for _ in range(2):
+        charged, users = eventually(most_are_shown)
         assert charged == {name: users[name] for name in charged}
         muster.restart()

@@ -88,7 +88,7 @@ def test_every_way_to_make_a_pod_meets_the_maximum(cluster, admission):
         ada.create(marked)
 
     waiting = {p["metadata"]["name"] for p in wait_decided(cluster, 14)} - {"plain", "placed"}
-    assert all(queued_reason(cluster, name).startswith("QueueFull") for name in waiting)
+    eventually(lambda: all(queued_reason(cluster, n).startswith("QueueFull") for n in waiting))
     assert gpus_bound(cluster) == 8
 
 
@@ -104,8 +104,8 @@ def test_pods_have_the_queue_and_the_user_of_their_owner(cluster, muster, admiss
     assert {(each["queue"], each["user"]) for each in jobs_shown(muster).values()} == {
         ("root.team", "ada")
     }
-    reasons = [queued_reason(cluster, each["metadata"]["name"]) for each in live_pods(cluster)]
-    assert sum(each.startswith("UserLimit") for each in reasons) == 2
+    names = [each["metadata"]["name"] for each in live_pods(cluster)]
+    eventually(lambda: sum(queued_reason(cluster, n).startswith("UserLimit") for n in names) == 2)
 
 
 def test_only_a_change_of_template_changes_the_user(cluster, admission):

@@ -195,8 +195,8 @@ def test_another_persons_edit_is_not_overwritten(cluster, busy, ui):
     ui.button("Apply").click()
     ui.confirm("Apply")
     both = theirs.replace(f"{GPU}: 4", f"{GPU}: 8")
-    eventually(lambda: stored_queues(cluster) == both)
     ui.shows("The new quota is stored")
+    assert stored_queues(cluster) == both
 
     editor.fill(both.replace(f"{GPU}: 8", f"{GPU}: 6"))
     store_queues(cluster, theirs)
@@ -227,9 +227,9 @@ def test_suspend_resume_and_delete_need_the_users_own_rights(cluster, busy, ui):
     ui.shows("Queue full")
     ui.button("Delete").click()
     ui.confirm("Delete")
+    eventually(lambda: first.get() is None)
     expect(ui.link("second")).to_be_visible()
     expect(ui.link("first")).to_have_count(0)
-    assert first.get() is None
 
 
 def test_trying_a_manifest(cluster, busy, ui):

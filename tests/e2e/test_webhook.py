@@ -174,7 +174,7 @@ def test_observing_decides_and_writes_nothing(cluster, muster):
     jobs = [cluster.submit(tfjob(name, 2, gpus=1)) for name in ("first", "second")]
     before = [each.get() for each in jobs]
     eventually(lambda: "/first: Admitted" in muster.log() and "/second: Queued" in muster.log())
-    assert jobs_shown(muster)["second"]["reason"] == "Shortage"
+    eventually(lambda: jobs_shown(muster)["second"].get("reason") == "Shortage")
 
     # What runs all the same is counted.
     cluster.create(batch_job("elsewhere", 1, gpus=1))

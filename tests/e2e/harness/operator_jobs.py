@@ -159,6 +159,8 @@ def lead_a_life(cluster, muster, admission, api, kind):
     members = api.call("GET", f"jobs/{cluster.namespace}/{kind}/work/members")["items"]
     assert sorted(member["pod"] for member in members) == bound(cluster)
 
+    # A pod has no log until it has started.
+    eventually(lambda: all(pod["status"]["phase"] == "Running" for pod in live_pods(cluster)))
     server = f"--server=http://127.0.0.1:{muster.port}"
     log = run_muster("logs", server, f"--kubeconfig={cluster.kubeconfig}", f"{kind.lower()}/work")
     assert log.returncode == 0, log.stderr
@@ -176,7 +178,7 @@ def lead_a_life(cluster, muster, admission, api, kind):
     wait_bound(cluster, 2, "job-name=claim")
     wait_event(cluster, "Preempted", "claim", "work")
     eventually(lambda: len(live_pods(cluster)) == 2)
-    assert cluster.get(kind, "work")["spec"]["suspend"]
+    eventually(lambda: cluster.get(kind, "work")["spec"].get("suspend"))
     end_pods(cluster)
     eventually(lambda: not bound(cluster, "job-name=claim"))
     wait_bound(cluster, pods)
@@ -199,7 +201,8 @@ def run_stages(cluster, muster, admission):
     wait_bound(cluster, 4, f"{STEP}=node")
     end_pods(cluster)
     eventually(lambda: state_of(muster, "tune") == "Succeeded")
-    assert (list(jobs_shown(muster)), used(muster, "root", GPU)) == (["tune"], 0)
+    eventually(lambda: used(muster, "root", GPU) == 0)
+    assert list(jobs_shown(muster)) == ["tune"]
 
 
 def give_each_job_a_rack(cluster, muster, admission):
@@ -262,7 +265,8 @@ def scale_workers(cluster, muster, admission):
     (waiting,) = (p["metadata"]["name"] for p in live_pods(cluster) if "nodeName" not in p["spec"])
     scale(3, waiting)
     eventually(lambda: len(live_pods(cluster)) == 4)
-    scale(2, first)
+    # The controller may not yet have seen the waiting worker go.
+    scale(2, waiting, first)
     eventually(lambda: used(muster, TEAM, GPU) == 2)
     assert set(bound(cluster)) == set(running) - {first}
 
