@@ -105,6 +105,10 @@ def test_packing_selectors_and_jobs_on_their_way(fleet):
     fleet.b.add_nodes(1, gpus=4)
     fleet.join(fleet.a, labels={"region": "eu"})
     fleet.start()
+    # The hub waits only a moment for a member's dry run, so both are to know the shape already.
+    large = fleet.submit(tfjob("large", 5, gpus=2))
+    large.wait_pending("only 4 could", "only 2 could")
+    large.delete()
     tight = fleet.submit(tfjob("tight", gpus=2))
     tight.wait_on(fleet.b)
     fleet.submit(tfjob("european", gpus=2), "region in (eu, uk)").wait_on(fleet.a)

@@ -97,8 +97,8 @@ def refuse_pods(cluster, unless, refused):
     def is_in_force():
         try:
             cluster.api.post(cluster.path("Pod") + "?dryRun=All", refused)
-        except ApiError:
-            return True
+        except ApiError as error:
+            return f"ValidatingAdmissionPolicy '{cluster.namespace}'" in str(error)
         return False
 
     eventually(is_in_force)
@@ -122,13 +122,21 @@ def bound(cluster, labels=""):
 
 def wait_bound(cluster, count, labels=""):
     __tracebackhide__ = True
-    eventually(lambda: len(bound(cluster, labels)) == count, f"{count} bound pods {labels}")
-    return bound(cluster, labels)
+
+    def counted():
+        names = bound(cluster, labels)
+        return len(names) == count and [names]
+
+    return eventually(counted, f"{count} bound pods {labels}")[0]
 
 
 def end_pods(cluster, labels="", exit_code=0):
     for name in bound(cluster, labels):
-        cluster.script_pod(name, exit_code=exit_code)
+        try:
+            cluster.script_pod(name, exit_code=exit_code)
+        except ApiError as error:
+            if error.status != 404:  # another's end may have had it deleted
+                raise
 
 
 def wait_event(cluster, reason, saying="", name=None):
