@@ -56,6 +56,11 @@ void api_attach_usage(struct api *api, struct usage_store *usage)
     api->usage = usage;
 }
 
+void api_attach_provisioner(struct api *api, const struct provisioner *provisioner)
+{
+    api->provisioner = provisioner;
+}
+
 void api_attach_launcher(struct api *api, struct launcher *launcher,
                          const struct review_policy *webhook)
 {

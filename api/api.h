@@ -12,6 +12,7 @@ struct fleet;
 struct histogram;
 struct http_exchange;
 struct launcher;
+struct provisioner;
 struct queue_source_status;
 struct review_policy;
 struct usage_store;
@@ -46,8 +47,9 @@ void api_attach(struct api *api, const struct cluster_link *link);
 /* The same for a hub. */
 void api_attach_fleet(struct api *api, struct fleet *fleet);
 
-/* It must outlive the API's calls. */
+/* Each must outlive the API's calls. */
 void api_attach_usage(struct api *api, struct usage_store *usage);
+void api_attach_provisioner(struct api *api, const struct provisioner *provisioner);
 
 /* For what-if. `webhook` is NULL if muster has none. Both must outlive the API's calls. */
 void api_attach_launcher(struct api *api, struct launcher *launcher,

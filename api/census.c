@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-const char *const node_state_names[] = {"Ready", "Cordoned", "NotReady", NULL};
+const char *const node_state_names[] = {"Ready", "Cordoned", "NotReady", "Leaving", NULL};
 
 const struct node *present_node(const struct sched *sched, const char *name)
 {
@@ -13,13 +13,14 @@ const struct node *present_node(const struct sched *sched, const char *name)
 
 enum node_state node_state_of(const struct node *node)
 {
+    if (node->spec.leaving)
+        return NODE_LEAVING;
     VEC_EACH (taint, &node->spec.taints) {
         if (text_equal(taint->key, "node.kubernetes.io/not-ready") ||
             text_equal(taint->key, "node.kubernetes.io/unreachable"))
             return NODE_NOT_READY;
     }
-    return node->spec.cordoned || node->spec.quarantined || node->spec.leaving ? NODE_CORDONED
-                                                                               : NODE_READY;
+    return node->spec.cordoned || node->spec.quarantined ? NODE_CORDONED : NODE_READY;
 }
 
 static int64_t node_unused(const struct node *node, uint32_t resource)

@@ -8,6 +8,7 @@ enum node_state {
     NODE_READY,
     NODE_CORDONED,
     NODE_NOT_READY,
+    NODE_LEAVING,
 };
 
 /* Ends with NULL. */
@@ -47,7 +48,7 @@ struct gpu_count {
 };
 
 struct census {
-    size_t nodes[NODE_NOT_READY + 1];
+    size_t nodes[NODE_LEAVING + 1];
     size_t gpu_nodes;
     size_t quarantined;
     struct gpu_count all;

@@ -20,6 +20,13 @@ struct milestone {
     enum job_state state; /* after it */
 };
 
+/* What the timeline has already said of the gang's scale-ups. */
+struct scale_up_told {
+    int64_t since;
+    int64_t paused_until;
+    const char *answer; /* an atom, or NULL */
+};
+
 /* Strings are atoms. Lists read the first fields of every entry, so those stay together. */
 struct journal_entry {
     enum job_state state;
@@ -46,6 +53,7 @@ struct journal_entry {
     int64_t state_since;
     uint32_t setbacks;
     VEC(struct milestone) timeline;
+    struct scale_up_told scale_up;
 
     struct resources request; /* the last that was known */
     struct resources used;

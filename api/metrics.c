@@ -4,8 +4,10 @@
 #include "api/routes.h"
 #include "api/ws/ws.h"
 #include "base/text.h"
+#include "capacity/provisioner.h"
 #include "queue/budget.h"
 #include "queue/fair_share.h"
+#include "sched/capacity.h"
 #include "usage/store.h"
 
 #define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
@@ -145,7 +147,7 @@ static void write_gpus(struct scrape *scrape, const struct census *census)
          offsetof(struct gpu_count, stranded)},
         {"muster_gpus_reserved_idle", "Idle GPUs that are kept for a waiting job.",
          offsetof(struct gpu_count, reserved_idle)},
-        {"muster_gpus_unavailable", "Unused GPUs on nodes that are cordoned or not ready.",
+        {"muster_gpus_unavailable", "Unused GPUs on nodes that are cordoned, leaving or not ready.",
          offsetof(struct gpu_count, unavailable)},
         {"muster_gpus_uncharged", "Used GPUs that are charged to no queue.",
          offsetof(struct gpu_count, uncharged)},
@@ -191,10 +193,89 @@ static void write_cluster(struct scrape *scrape)
     if (scrape->for_yunikorn) {
         begin_family(scrape, "yunikorn_scheduler_node", "gauge", "Nodes.");
         sample(scrape, LABELS("state", "active"), (double)census.nodes[NODE_READY]);
-        sample(scrape, LABELS("state", "draining"), (double)census.nodes[NODE_CORDONED]);
+        sample(scrape, LABELS("state", "draining"),
+               (double)(census.nodes[NODE_CORDONED] + census.nodes[NODE_LEAVING]));
         sample(scrape, LABELS("state", "failed"), (double)census.nodes[NODE_NOT_READY]);
     }
     census_clear(&census);
+}
+
+/* The scale-ups that the jobs of one leaf wait for. */
+struct asking {
+    const char *queue;
+    int64_t count;
+    int64_t gpus;
+    int64_t oldest;
+};
+
+struct askings {
+    struct asking *items;
+    size_t len;
+    size_t cap;
+};
+
+static struct asking *asking_of(struct askings *all, const char *queue)
+{
+    VEC_EACH (asking, all) {
+        if (text_equal(asking->queue, queue))
+            return asking;
+    }
+    VEC_PUSH(all, (struct asking){.queue = queue, .oldest = TIME_NEVER});
+    return &VEC_LAST(all);
+}
+
+static void count_scale_up(void *all, const struct scale_up_view *view)
+{
+    if (view->state == SCALE_UP_SERVED || !view->queue)
+        return;
+
+    struct asking *asking = asking_of(all, view->queue);
+
+    asking->count++;
+    asking->gpus += view->gpus;
+    asking->oldest = MIN(asking->oldest, view->memory->since);
+}
+
+static void write_askings(struct scrape *scrape)
+{
+    int64_t now = loop_now(scrape->api->loop);
+    struct askings all = {0};
+
+    sched_each_scale_up(scrape->api->sched, count_scale_up, &all);
+    begin_family(scrape, "muster_scale_ups_pending", "gauge", "Jobs that wait for new nodes.");
+    VEC_EACH (each, &all)
+        sample(scrape, LABELS("queue", each->queue), (double)each->count);
+    begin_family(scrape, "muster_scale_up_gpus", "gauge", "GPUs that those jobs hold quota for.");
+    VEC_EACH (each, &all)
+        sample(scrape, LABELS("queue", each->queue), (double)each->gpus / GPU_WHOLE);
+    begin_family(scrape, "muster_scale_up_oldest_seconds", "gauge",
+                 "How long ago the first of those jobs asked.");
+    VEC_EACH (each, &all)
+        sample(scrape, LABELS("queue", each->queue), (double)MAX(now - each->oldest, 0) / 1000);
+    VEC_CLEAR(&all);
+}
+
+static void write_autoscaling(struct scrape *scrape)
+{
+    const struct provisioner *provisioner = scrape->api->provisioner;
+    enum autoscaler_mode in_use =
+        provisioner ? provisioner_status(provisioner).way : AUTOSCALER_OFF;
+    struct scale_up_totals totals = sched_scale_up_totals(scrape->api->sched);
+
+    begin_family(scrape, "muster_autoscaler", "gauge",
+                 "1 for the way in which jobs ask for nodes.");
+    for (enum autoscaler_mode way = AUTOSCALER_OFF; autoscaler_modes[way]; way++)
+        sample(scrape, LABELS("way", autoscaler_modes[way]), way == in_use);
+    write_askings(scrape);
+    single(scrape, "muster_scale_ups_started_total", "Requests for new nodes.",
+           (double)totals.asked);
+    begin_family(scrape, "muster_scale_ups_finished_total", "counter",
+                 "Requests for new nodes whose job was admitted, or gave up.");
+    sample(scrape, LABELS("outcome", "Served"), (double)totals.served);
+    sample(scrape, LABELS("outcome", "Failed"), (double)totals.failed);
+    single(scrape, "muster_gpus_bought_idle",
+           "GPUs of nodes that came for a job and have no GPU in use.",
+           (double)totals.idle_gpus / GPU_WHOLE);
 }
 
 /* One queue, for a family's writer. */
@@ -430,6 +511,7 @@ static void get_metrics(struct call *call)
         return;
     }
     write_cluster(scrape);
+    write_autoscaling(scrape);
     if (api->usage)
         write_usage(scrape, usage_store_status(api->usage));
     STRMAP_EACH (queue, &sched_tree(api->sched)->by_path)

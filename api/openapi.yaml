@@ -519,7 +519,7 @@ components:
         free: {type: number, description: On nodes that take pods}
         stranded: {type: number, description: Free on nodes that lack the CPU or memory to use them}
         reservedIdle: {type: number, description: Free and kept for a waiting job}
-        unavailable: {type: number, description: Unused on nodes that are cordoned or not ready}
+        unavailable: {type: number, description: "Unused on nodes that are cordoned, leaving or not ready"}
         uncharged: {type: number, description: Used and charged to no queue}
 
     JobCounts:
@@ -550,12 +550,31 @@ components:
         products: {type: array, items: {$ref: "#/components/schemas/GpuTotals"}}
         capacity: &resources {$ref: "#/components/schemas/Resources"}
         used: *resources
+        autoscaler: {$ref: "#/components/schemas/Autoscaler"}
         health:
           type: array
           items:
             type: object
             required: [name, ok, message]
             properties: {name: *text, ok: *flag, message: *text}
+
+    Autoscaler:
+      type: object
+      description: How jobs ask for new nodes. Absent under --observe.
+      required: [mode, way, foundClusterAutoscaler, foundKarpenter, requestsIgnored]
+      properties:
+        mode:
+          description: The flag --autoscaler
+          enum: [auto, "off", provisioning-request, placeholders]
+        way:
+          description: How the next job would ask
+          enum: ["off", provisioning-request, placeholders]
+        provisioningClass: {type: string, description: Only if the way is provisioning-request}
+        foundClusterAutoscaler: *flag
+        foundKarpenter: *flag
+        requestsIgnored:
+          type: boolean
+          description: A ProvisioningRequest was not accepted, so placeholders are used for now
 
     History:
       type: object
@@ -672,8 +691,8 @@ components:
         reason:
           type: string
           description: >-
-            For a waiting job a code such as QueueFull, Window, Dependency or NotBefore; for a
-            finished one its own reason
+            For a waiting job a code such as QueueFull, Provisioning, Window, Dependency or
+            NotBefore; for a finished one its own reason
         applicationId: *text
         user: *text
         priority: {type: integer}
@@ -695,6 +714,30 @@ components:
         gpus: {type: number, description: "Physical GPUs held if admitted, else asked for"}
         request: *resources
         place: {type: integer, description: In its queue's line from 1}
+        scaleUp: {$ref: "#/components/schemas/ScaleUp"}
+
+    ScaleUp:
+      type: object
+      description: >-
+        A waiting job's request for new nodes. One that has Failed has only `failure` and
+        `pausedUntil`.
+      required: [state]
+      properties:
+        state:
+          description: Fits has its room, and starts once the request is withdrawn
+          enum: [Asking, Fits, Failed]
+        name: {type: string, description: The label muster/scale-up of the objects that ask}
+        since: *time
+        members: {type: integer, description: How many it needs room for}
+        gpus: {type: number, description: The physical GPUs that it holds quota for}
+        answer: {type: string, description: "What the autoscaler has last said, or that it has not"}
+        newNodes: {type: integer, description: That have come and are held for it}
+        deadline:
+          type: string
+          format: date-time
+          description: When it gives up. Absent while the cloud has it in a queue.
+        failure: {type: string, description: Why the job's last request was given up}
+        pausedUntil: {type: string, format: date-time, description: It does not ask again before}
 
     JobList:
       type: object
@@ -748,7 +791,8 @@ components:
               event:
                 enum:
                   [Created, Waiting, Admitted, Running, Suspended, Preempted, Shrunk, Replanned, LaunchFailed,
-                   MemberLost, Requeued, Restarted, Succeeded, Failed]
+                   MemberLost, Requeued, Restarted, ScaleUpRequested, ScaleUpProgress, ScaleUpFailed,
+                   Succeeded, Failed]
               reason: *text
               message: *text
         actions: {type: array, items: {enum: [suspend, resume, delete]}}
@@ -807,7 +851,9 @@ components:
             properties:
               members: {type: integer, description: How many it loses. Absent if it goes whole.}
 
-    NodeState: {enum: [Ready, Cordoned, NotReady]}
+    NodeState:
+      description: Leaving is about to be removed, as by an autoscaler
+      enum: [Ready, Cordoned, NotReady, Leaving]
 
     GpuShare:
       type: object

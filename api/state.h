@@ -34,8 +34,9 @@ struct api {
     const struct review_policy *webhook;
     uint64_t proposals; /* made so far */
 
-    struct usage_store *usage; /* set by api_attach_usage(); may be NULL */
-    struct fleet *fleet;       /* set by api_attach_fleet() */
+    const struct provisioner *provisioner; /* set by api_attach_provisioner(); may be NULL */
+    struct usage_store *usage;             /* set by api_attach_usage(); may be NULL */
+    struct fleet *fleet;                   /* set by api_attach_fleet() */
 };
 
 #endif

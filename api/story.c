@@ -4,6 +4,7 @@
 #include "base/atom.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "sched/capacity.h"
 
 /* Past this, the oldest milestones after the first make room. */
 #define TIMELINE_MAX 64
@@ -21,11 +22,13 @@ void story_clear(struct journal_entry *entry)
     VEC_EACH (milestone, &entry->timeline)
         milestone_clear(milestone);
     VEC_CLEAR(&entry->timeline);
+    atom_release(entry->scale_up.answer);
+    entry->scale_up = (struct scale_up_told){0};
 }
 
 static bool was_only_checked(const struct milestone *last, int64_t now)
 {
-    return last->state == STATE_WAITING && now - last->time < CHECK_MS &&
+    return text_equal(last->event, job_state_names[STATE_WAITING]) && now - last->time < CHECK_MS &&
            text_equal(last->reason, reason_name(REASON_NOT_READY));
 }
 
@@ -84,11 +87,18 @@ static void announce(struct journal *journal, const struct journal_entry *entry,
                &(struct app_event){loop_now(journal->loop), change, state, entry->app_id, message});
 }
 
+static bool has_told_reason(const struct journal_entry *entry)
+{
+    const struct milestone *last = &VEC_LAST(&entry->timeline);
+
+    return last->state == STATE_WAITING && text_equal(last->reason, entry->reason);
+}
+
 static void note_state(struct journal_entry *entry, const struct workload *workload, int64_t time)
 {
     bool launching = entry->state == STATE_LAUNCHING;
 
-    if (entry->state == STATE_WAITING && !entry->reason)
+    if (entry->state == STATE_WAITING && (!entry->reason || has_told_reason(entry)))
         return;
     note(entry, (struct milestone){
                     time, launching ? "Admitted" : job_state_names[entry->state], entry->reason,
@@ -134,6 +144,48 @@ static void take_state(struct journal *journal, struct journal_entry *entry, enu
     note_state(entry, workload, now);
 }
 
+static void note_scale_up(struct journal_entry *entry, int64_t time, const char *event,
+                          const char *message)
+{
+    note(entry, (struct milestone){time, event, entry->reason, message, STATE_WAITING});
+}
+
+static void note_request(struct journal_entry *entry, const struct scale_up_view *view)
+{
+    struct buffer text = {0};
+    double gpus = (double)view->gpus / GPU_WHOLE;
+
+    /* Its roles are not known at once after a restart. */
+    if (view->members)
+        buffer_printf(&text, "room for %u pod%s", view->members, text_plural(view->members));
+    if (view->gpus)
+        buffer_printf(&text, " with %g GPU%s", gpus, view->gpus == GPU_WHOLE ? "" : "s");
+    note_scale_up(entry, view->memory->since, "ScaleUpRequested", text.data);
+    buffer_clear(&text);
+}
+
+/* A failure from before this process looked is no news, and its time is not known. */
+static void follow_scale_up(struct journal *journal, struct journal_entry *entry, bool is_recalled)
+{
+    struct scale_up_told *told = &entry->scale_up;
+    int64_t now = loop_now(journal->loop);
+    struct scale_up_view view;
+
+    if (entry->state != STATE_WAITING || !sched_scale_up_view(journal->sched, entry->uid, &view))
+        return;
+    if (view.memory->failure && view.memory->paused_until != told->paused_until && !is_recalled)
+        note_scale_up(entry, now, "ScaleUpFailed", view.memory->failure);
+    if (view.memory->since && view.memory->since != told->since) {
+        note_request(entry, &view);
+        atom_replace(&told->answer, NULL);
+    }
+    if (view.answer && view.answer != told->answer)
+        note_scale_up(entry, now, "ScaleUpProgress", view.answer);
+    told->since = view.memory->since;
+    told->paused_until = view.memory->paused_until;
+    atom_replace(&told->answer, view.answer);
+}
+
 static void announce_state(struct journal *journal, struct journal_entry *entry,
                            const char *message)
 {
@@ -154,7 +206,8 @@ void story_go_on(struct journal *journal, struct journal_entry *entry, enum job_
     entry->setbacks = gang->setbacks;
     if (entry->state != was)
         take_state(journal, entry, was, workload, now);
-    else if (was == STATE_WAITING && !text_equal(VEC_LAST(&entry->timeline).reason, entry->reason))
+    follow_scale_up(journal, entry, false);
+    if (entry->state == STATE_WAITING)
         note_state(entry, workload, now);
     announce_state(journal, entry, workload->message);
 }
@@ -185,6 +238,7 @@ void story_begin(struct journal *journal, struct journal_entry *entry, const str
     entry->setbacks = 0;
     entry->app_state = APP_NEW;
     if (!journal->loaded && changed_at < journal->started_at && !workload->end_is_unlogged) {
+        follow_scale_up(journal, entry, true);
         recall(entry, workload, loop_now(journal->loop));
         if (entry_is_admitted(entry))
             entry->state_since = loop_now(journal->loop);

@@ -83,6 +83,7 @@ static void start_leading(void *context)
     capacity.pod_name = daemon->options->pod_name;
     if (!daemon->options->scope.observe)
         daemon->provisioner = provisioner_create(link, &capacity);
+    api_attach_provisioner(daemon->api, daemon->provisioner);
     webhook_lead(daemon->webhook);
     daemon->gpu_notices = gpu_notices_create(link);
     extender_attach(daemon->extender, link);

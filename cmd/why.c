@@ -1,5 +1,6 @@
 /* why.c - `muster why`: says what a job is waiting for. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "cmd/client/lookup.h"
@@ -46,7 +47,8 @@ static void print_outlook(json_object *job, int64_t now)
     if (start)
         terminal_line("  %-10sin about %s (%s), if jobs end when they say",
                       "Start:", format_span(timestamp_parse(start, now) - now).text, start);
-    else if (place > 0 && !json_text_is(job, "reason", "OverBudget"))
+    else if (place > 0 && !json_text_is(job, "reason", "OverBudget") &&
+             !json_text_is(job, "reason", "Provisioning"))
         print_field("Start:", "no estimate, which needs the jobs in its way to declare run times");
     if (stop)
         terminal_line("  %-10sits run-time limit ends it in %s (%s)",
@@ -55,6 +57,33 @@ static void print_outlook(json_object *job, int64_t now)
         print_field("Room:", "is being kept for it");
     if (json_text_is(job, "state", "Waiting") && !json_text(job, "reason"))
         print_field("Why:", "muster has not given a reason yet; check that it is running");
+}
+
+static void print_time_ahead(const char *label, const char *what, const char *time, int64_t now)
+{
+    int64_t left = timestamp_parse(time, now) - now;
+
+    if (left > 0)
+        terminal_line("  %-10s%s in %s (%s)", label, what, format_span(left).text, time);
+}
+
+/* The job's message has what was asked for and the answer, and often the failure. */
+static void print_scale_up(json_object *job, int64_t now)
+{
+    json_object *scale_up = json_map(job, "scaleUp");
+    const char *since = json_text(scale_up, "since");
+    const char *failure = json_text(scale_up, "failure");
+    int64_t nodes = json_int(scale_up, "newNodes", 0);
+
+    if (since)
+        terminal_line("  %-10s%s, asked %s ago, holds %" PRId64 " new node%s",
+                      "Scale-up:", json_text_or_empty(scale_up, "name"),
+                      format_age(since, now).text, nodes, text_plural(nodes));
+    print_time_ahead("", "gives up", json_text(scale_up, "deadline"), now);
+    print_time_ahead("Scale-up:", "failed, and may ask again", json_text(scale_up, "pausedUntil"),
+                     now);
+    if (failure && !strstr(json_text_or_empty(job, "message"), failure))
+        terminal_line("  %-10sa scale-up failed: %s", "Earlier:", failure);
 }
 
 static void print_standing(json_object *standing, const char *sort, const char *rivals)
@@ -123,6 +152,7 @@ static void explain(struct client *client, json_object *job)
     print_field("Reason:", json_text(job, "reason"));
     print_field("Why:", json_text(job, "message"));
     print_outlook(job, now);
+    print_scale_up(job, now);
     print_standings(job);
     print_field("Queue:", json_text(job, "queue"));
     print_field("Cluster:", json_text(job, "cluster"));

@@ -92,6 +92,16 @@ groups:
         annotations:
           summary: "{{ $value }} {{ $labels.product }} GPUs are in use and charged to no queue."
 
+      # An hour covers a gang's wait for its last node, and the autoscaler's usual delays after it.
+      - alert: MusterBoughtGpusIdle
+        expr: max(muster_gpus_bought_idle) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $value }} GPUs were bought for jobs and stand idle. See why the autoscaler keeps
+            their nodes.
+
       - alert: MusterNodeQuarantined
         expr: max(muster_nodes_quarantined) > 0
         for: 5m

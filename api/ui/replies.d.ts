@@ -96,6 +96,20 @@ declare namespace Api {
 
   type JobRef = { uid: string; kind: string; namespace: string; name: string; queue?: string };
 
+  type ScaleUp =
+    | { state: "Failed"; failure?: string; pausedUntil?: string }
+    | {
+        state: "Asking" | "Fits";
+        name: string;
+        since: string;
+        members: number;
+        gpus: number;
+        answer?: string;
+        newNodes: number;
+        deadline?: string;
+        failure?: string;
+      };
+
   interface Job extends JobRef {
     state: JobState;
     reason?: string;
@@ -111,6 +125,7 @@ declare namespace Api {
     gpus: number;
     request: Resources;
     place?: number;
+    scaleUp?: ScaleUp;
   }
   type JobList = List<Job> & { counts: JobCounts };
 

@@ -10,6 +10,7 @@ const TONES = {
   wait: [
     "Waiting",
     "Cordoned",
+    "Leaving",
     "Held",
     "Draining",
     "Reserved",
@@ -17,6 +18,7 @@ const TONES = {
     "Requeued",
     "Shrunk",
     "Replanned",
+    "ScaleUpFailed",
   ],
   busy: ["Launching", "Admitted", "Planned", "Pending", "Arrived", "Bound", "Restarted"],
   bad: [

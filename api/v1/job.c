@@ -95,6 +95,7 @@ void put_job(struct writer *out, const struct api *api, const struct journal_ent
     put_gpus(out, "gpus", entry->gpus);
     put_resources(out, "request", &entry->request);
     put_nonzero(out, "place", (int64_t)place);
+    put_scale_up(out, api->sched, entry);
 }
 
 static void put_role(void *out, const struct role_view *role)

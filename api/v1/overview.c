@@ -104,6 +104,8 @@ void get_overview(struct call *call)
     end_map(out);
     put_gpus(out, "waitingGpus", resources_get(&tallies->all.waiting, RESOURCE_PHYSICAL_GPU));
     put_census(out, api);
+    if (api->provisioner)
+        put_autoscaler(out, api->provisioner);
     put_health(out, api);
     end_map(out);
     call_reply(call);

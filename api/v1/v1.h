@@ -27,6 +27,12 @@ void put_job_ref(struct writer *out, const struct journal_entry *entry);
 void put_job(struct writer *out, const struct api *api, const struct journal_entry *entry,
              size_t place);
 
+/* Writes a Job's `scaleUp`, if it has one. */
+void put_scale_up(struct writer *out, const struct sched *sched, const struct journal_entry *entry);
+
+/* Writes the Overview's `autoscaler`. */
+void put_autoscaler(struct writer *out, const struct provisioner *provisioner);
+
 void put_job_counts(struct writer *out, const char *key, const int64_t counts[STATE_COUNT]);
 
 /* The job that the route's three wildcards name; or answers 404 or 409, and returns NULL. */

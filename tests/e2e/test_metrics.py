@@ -119,6 +119,7 @@ def test_the_alert_rules_fire_only_for_their_cause(tmp_path):
     inputs = [
         {"series": "muster_leader", "values": "1x40 0x20"},
         {"series": "muster_queue_file_valid", "values": "1x40 0x20"},
+        {"series": "muster_gpus_bought_idle", "values": "8x29 0x4 8x70"},
         *(series("guaranteed", queue, 8) for queue in ("starved", "borrows", "content")),
         series("waiting", "starved", 8),
         series("waiting", "borrows", 4),
@@ -128,6 +129,8 @@ def test_the_alert_rules_fire_only_for_their_cause(tmp_path):
     starved = '{alertname="MusterGuaranteeNotMet",queue="starved"}'
     broken = ['{alertname="MusterHasNoLeader"}', '{alertname="MusterQueueFileRefused"}']
     checks = [firing("20m"), firing("35m", starved), firing("55m", starved, *broken)]
+    bought = '{alertname="MusterBoughtGpusIdle"}'
+    checks += [firing("90m", broken[0]), firing("100m", broken[0], bought)]
     case = {"interval": "1m", "input_series": inputs, "promql_expr_test": checks}
     (tmp_path / "test.yaml").write_text(
         yaml.safe_dump({"rule_files": [str(ALERTS)], "tests": [case]})

@@ -53,6 +53,7 @@ const REMEDIES = {
   Shortage: "nodes",
   Fragmented: "nodes",
   NeverFits: "nodes",
+  Provisioning: "nodes",
   Window: "windows",
 };
 
@@ -84,7 +85,7 @@ function whyWaiting(job) {
   const user = job.userStanding;
   const points = [
     job.place && `${ordinal(job.place)} of ${number(job.inLine ?? job.place)} in line`,
-    job.place && job.reason !== "OverBudget" && start,
+    job.place && !["OverBudget", "Provisioning"].includes(job.reason ?? "") && start,
     job.reserving && "Room is being kept for it",
     user && `${user.name} is ${describeStanding(user, "users")}`,
     ...(job.queueStandings ?? []).map((q) => `${q.name} is ${describeStanding(q, "siblings")}`),
@@ -181,6 +182,35 @@ function roles(job) {
   return job.roles.length > 0 && card("Roles", null, rows);
 }
 
+/** @param {string} time one that is to come */
+function ahead(time) {
+  return `in ${span(-since(time))}, at ${moment(time)}`;
+}
+
+/** @param {Api.JobDetail} job */
+function scaleUp({ scaleUp: asked }) {
+  if (!asked) return null;
+  if (asked.state === "Failed") {
+    const until = asked.pausedUntil;
+    const list = facts([
+      ["Given up", asked.failure],
+      ["May ask again", until && since(until) < 0 ? ahead(until) : "now"],
+    ]);
+    return card("Scale-up", null, list);
+  }
+  const gpus = asked.gpus > 0 ? ` with ${plural(asked.gpus, "GPU")}` : "";
+  const list = facts([
+    ["Asked for", `${plural(asked.members, "pod")}${gpus}`],
+    ["Since", moment(asked.since)],
+    ["So far", asked.state === "Fits" ? "it has its room, and is about to start" : asked.answer],
+    ["New nodes held", number(asked.newNodes)],
+    ["Gives up", asked.deadline && ahead(asked.deadline)],
+    ["Last failure", asked.failure],
+    ["Name", h("code", {}, asked.name)],
+  ]);
+  return card("Scale-up", null, list);
+}
+
 /** @param {Api.JobDetail} job */
 function details(job) {
   const declared = job.expectedRuntimeSeconds;
@@ -251,7 +281,7 @@ export const jobPage = {
       h(
         "div.split",
         {},
-        h("div.stack", {}, log, membersByNode(job, members, pod), roles(job)),
+        h("div.stack", {}, log, scaleUp(job), membersByNode(job, members, pod), roles(job)),
         h("div.stack", {}, details(job), timeline(job)),
       ),
     ];

@@ -2,7 +2,7 @@
 
 import { call } from "../api.js";
 import { h } from "../dom.js";
-import { number, ordinal, since, span, words } from "../format.js";
+import { number, ordinal, plural, since, span, words } from "../format.js";
 import { href } from "../route.js";
 import {
   activeFilters,
@@ -43,10 +43,18 @@ export function runTime({ admittedAt, finishedAt }) {
 }
 
 /** @param {Api.Job} job */
+function progress({ scaleUp, place }) {
+  const inLine = place && `${ordinal(place)} in line`;
+  if (!scaleUp) return [inLine];
+  if (scaleUp.state === "Failed") return [inLine, "scale-up failed"];
+  return [span(since(scaleUp.since)), scaleUp.newNodes > 0 && plural(scaleUp.newNodes, "new node")];
+}
+
+/** @param {Api.Job} job */
 function remark(job) {
   if (job.state === "Waiting") {
-    const place = job.place && h("span.muted", {}, ` · ${ordinal(job.place)} in line`);
-    return [words(job.reason ?? ""), place || null];
+    const notes = progress(job).filter(Boolean);
+    return [words(job.reason ?? ""), notes.map((note) => h("span.muted", {}, ` · ${note}`))];
   }
   const time = runTime(job);
   if (job.state === "Failed" && job.reason) return h("span.muted", {}, words(job.reason));

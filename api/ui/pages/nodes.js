@@ -79,6 +79,7 @@ function filters({ products }) {
       ["Ready", "Ready"],
       ["Cordoned", "Cordoned"],
       ["NotReady", "Not ready"],
+      ["Leaving", "Leaving"],
     ]),
     menu("sort", [
       ["", "By name"],

@@ -1,4 +1,4 @@
-/* Long replies, from a core that changes meanwhile, to a client that may stall or leave. */
+/* Replies from a core that changes meanwhile, long ones to a client that may stall or leave. */
 #include <stdio.h>
 
 #include "api/state.h"
@@ -7,6 +7,7 @@
 #include "kube/client/credentials.h"
 #include "kube/driver.h"
 #include "net/http_client.h"
+#include "sched/capacity.h"
 #include "tests/unit/check.h"
 
 /* Each has a queue to itself. Replies must be far larger than a socket's buffers. */
@@ -66,7 +67,7 @@ static void drop_jobs(void)
     }
 }
 
-static int set_up(void **state)
+static int set_up_empty(void **state)
 {
     static const struct queue_source_status file = {.origin = "none", .loaded_at = 1};
     struct credentials unused = {.server = xstrdup("unused"), .namespace = xstrdup("")};
@@ -87,6 +88,12 @@ static int set_up(void **state)
     rig.url = xasprintf("http://127.0.0.1:%d", http_server_port(rig.server));
     api_attach(rig.api, &rig.link);
     sched_set_queues(driver_change(rig.link.driver), queue_config_create_default());
+    return 0;
+}
+
+static int set_up(void **state)
+{
+    set_up_empty(state);
     for (int i = 0; i < JOBS; i++)
         put_job(i, NULL);
     RUN_UNTIL(api_is_ready(rig.api));
@@ -253,6 +260,71 @@ static void test_clients_leave_at_any_stage(void **state)
     http_call_cancel(fetches[2].call);
 }
 
+/* The reply is the caller's to free. */
+static json_object *await_job(const char *field, const char *text)
+{
+    for (;;) {
+        json_object *job = get("/api/v1/jobs/ns/job/0");
+
+        if (json_text_is(job, field, text))
+            return job;
+        json_free(job);
+    }
+}
+
+static void assert_metric(const char *line)
+{
+    struct fetch fetch;
+
+    start(&fetch, "/metrics");
+    RUN_UNTIL(fetch.done);
+    assert_non_null(strstr(fetch.body.data, line));
+    buffer_clear(&fetch.body);
+}
+
+static void assert_last_steps(json_object *job, const char *expected)
+{
+    struct buffer steps = {0};
+
+    JSON_EACH (each, json_array(job, "timeline")) {
+        if (steps.len || json_text_is(each.value, "event", "ScaleUpRequested"))
+            buffer_printf(&steps, "%s %s: %s\n", json_text(each.value, "event"),
+                          json_text_or_empty(each.value, "reason"),
+                          json_text_or_empty(each.value, "message"));
+    }
+    assert_string_equal(buffer_text(&steps), expected);
+    buffer_clear(&steps);
+}
+
+static void test_a_scale_up_is_shown_from_request_to_failure(void **state)
+{
+    (void)state;
+    sched_set_autoscaling(driver_change(rig.link.driver), true);
+    put_job(0, NULL);
+    RUN_UNTIL(api_is_ready(rig.api) && rig.api->journal.listed.len);
+    json_free(await_job("reason", "Provisioning"));
+    sched_scale_up_answered(driver_change(rig.link.driver), "0", "<b>\"soon\"");
+
+    json_object *job = await_job("scaleUp.answer", "<b>\"soon\"");
+
+    assert_string_equal(json_text(job, "scaleUp.state"), "Asking");
+    assert_int_equal(json_int(job, "scaleUp.members", 0), MEMBERS);
+    assert_non_null(json_text(job, "scaleUp.deadline"));
+    assert_metric("\nmuster_scale_ups_pending{queue=\"root.p0.q\"} 1\n");
+    json_free(job);
+
+    sched_scale_up_failed(driver_change(rig.link.driver), "0", "out of stock");
+    job = await_job("scaleUp.state", "Failed");
+    assert_string_equal(json_text(job, "scaleUp.failure"), "out of stock");
+    assert_non_null(json_text(job, "scaleUp.pausedUntil"));
+    assert_null(json_text(job, "scaleUp.since"));
+    assert_last_steps(job, "ScaleUpRequested Provisioning: room for 40 pods\n"
+                           "ScaleUpProgress Provisioning: <b>\"soon\"\n"
+                           "ScaleUpFailed NeverFits: out of stock\n");
+    assert_metric("\nmuster_scale_ups_finished_total{outcome=\"Failed\"} 1\n");
+    json_free(job);
+}
+
 #define RIG_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -263,6 +335,8 @@ int main(void)
         RIG_TEST(test_totals_return_to_nothing),
         RIG_TEST(test_only_the_latest_of_many_gone_queues_are_remembered),
         RIG_TEST(test_clients_leave_at_any_stage),
+        cmocka_unit_test_setup_teardown(test_a_scale_up_is_shown_from_request_to_failure,
+                                        set_up_empty, tear_down),
     };
 
     log_set_level(LOG_LEVEL_WARN);
