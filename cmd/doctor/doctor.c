@@ -18,6 +18,7 @@ static const struct {
     {"rivals", check_rivals},
     {"bypasses", check_unasked_gpus},
     {"routing", check_unqueued_pods},
+    {"autoscaler", check_autoscaler},
 };
 
 void doctor_report(struct doctor *doctor, enum verdict verdict, const char *remedy,
@@ -28,9 +29,9 @@ void doctor_report(struct doctor *doctor, enum verdict verdict, const char *reme
     json_push(doctor->findings, JSON_OF("check", doctor->check, "verdict", verdict_names[verdict],
                                         "message", message, "remedy", remedy));
     if (doctor->client.output != OUTPUT_JSON) {
-        terminal_line("%-8s %-9s %s", verdict_names[verdict], doctor->check, message);
+        terminal_line("%-8s %-10s %s", verdict_names[verdict], doctor->check, message);
         if (remedy)
-            terminal_line("%18s To mend it: %s", "", remedy);
+            terminal_line("%19s To mend it: %s", "", remedy);
     }
     free(message);
 }

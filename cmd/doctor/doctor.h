@@ -42,5 +42,6 @@ void check_gpus(struct doctor *doctor);
 void check_rivals(struct doctor *doctor);
 void check_unasked_gpus(struct doctor *doctor);
 void check_unqueued_pods(struct doctor *doctor);
+void check_autoscaler(struct doctor *doctor);
 
 #endif
