@@ -494,6 +494,7 @@ spec:
             - --extender-cert=/etc/muster/extender/tls.crt
             - --extender-key=/etc/muster/extender/tls.key
             - --extender-client-ca=/etc/muster/extender/ca.crt
+            - --autoscaler=auto
             - --webhook-listen=:10250
             - --webhook-service=muster-webhook
             - --tls-auto

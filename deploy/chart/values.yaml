@@ -53,6 +53,13 @@ webhook:
   # A Secret with ca.crt, tls.crt and tls.key. Without one muster makes and renews its own.
   tlsSecret: ""
 
+# How a waiting job gets new nodes: see docs/autoscaling.md.
+autoscaler:
+  # auto, off, provisioning-request or placeholders. `auto` asks only if it finds an autoscaler.
+  mode: auto
+  # Of ProvisioningRequests, such as queued-provisioning.gke.io. Empty means the atomic class.
+  provisioningClass: ""
+
 # Shows what muster would decide and writes nothing, with one replica and no webhook.
 observe: false
 

@@ -119,6 +119,22 @@ def test_the_node_agent_is_rendered_with_its_rights_and_the_kubelets_file(helm):
     assert not agent.keys() & {"affinity", "volumes"}
 
 
+def test_the_autoscalers_values_become_flags(helm):
+    def flags(**values):
+        arguments = pod_spec(helm.render(*LIKE_ARGO, **values))["containers"][0]["args"]
+        return [each for each in arguments if each.startswith(("--autoscaler", "--provisioning"))]
+
+    queued = {"mode": "provisioning-request", "provisioningClass": "queued-provisioning.gke.io"}
+    assert flags(autoscaler=queued) == [
+        "--autoscaler=provisioning-request",
+        "--provisioning-class=queued-provisioning.gke.io",
+    ]
+    assert flags(autoscaler={"mode": False}) == ["--autoscaler=off"]
+    assert flags(autoscaler=queued, fleet={"role": "hub"}) == []
+    with pytest.raises(AssertionError, match=r"autoscaler[./]mode"):
+        flags(autoscaler={"mode": "on"})
+
+
 def test_values_are_checked_and_openshift_chooses_the_user(helm):
     assert "runAsUser" in pod_spec(helm.render(*LIKE_ARGO))["securityContext"]
     on_openshift = helm.render(*LIKE_ARGO, "--api-versions=security.openshift.io/v1")

@@ -80,6 +80,13 @@ spec:
             - --extender-key=/etc/muster/extender/tls.key
             - --extender-client-ca=/etc/muster/extender/ca.crt
             {{- end }}
+            {{- with and $decides .Values.autoscaler }}
+            {{- /* YAML reads a bare `off` as false. */}}
+            - --autoscaler={{ kindIs "bool" .mode | ternary "off" (.mode | default "auto") }}
+            {{- with .provisioningClass }}
+            - --provisioning-class={{ . }}
+            {{- end }}
+            {{- end }}
             {{- if $webhook }}
             - --webhook-listen=:{{ $webhookPort }}
             - --webhook-service=muster-webhook
