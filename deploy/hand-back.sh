@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Resumes the jobs that muster has suspended, and ungates the pods that it has gated. It deletes
-# nothing, and may be run again. Stop muster first, as docs/install.md describes.
+# Resumes the jobs that muster has suspended, ungates the pods that it has gated, takes its marks for
+# an autoscaler off nodes, and deletes its requests for nodes. It deletes nothing of a job's, and may
+# be run again. Stop muster first, as docs/install.md describes.
 set -euo pipefail
 
 # objects RESOURCE CONDITION prints "NAMESPACE NAME" for each object that meets a Go template's test.
@@ -41,11 +42,60 @@ resume_rayjobs() {
     done
 }
 
+# Prints the selector of what muster has made for scale-ups. It spares a request that a live pod
+# consumes, whose nodes would go with it.
+scale_up_selector() {
+    local key='autoscaling\.x-k8s\.io/consume-provisioning-request' names
+    names=$(kubectl get pods --all-namespaces \
+        --field-selector=status.phase!=Succeeded,status.phase!=Failed \
+        --output=jsonpath="{range .items[*]}{.metadata.annotations.$key}{\"\n\"}{end}" |
+        sed -n '/^muster-[0-9a-f]\{16\}$/p' | sort -u | paste -sd, -) || return
+    echo "muster/scale-up${names:+,muster/scale-up notin ($names)}"
+}
+
+withdraw_scale_ups() {
+    local selector resources=pods,podtemplates
+    selector=$(scale_up_selector) || return
+    # A group whose discovery fails does not keep the others from being listed.
+    resources+=$(kubectl api-resources --output=name | sed -n \
+        -e 's/^provisioningrequests\.autoscaling\.x-k8s\.io$/,&/p' \
+        -e 's/^resourceclaimtemplates\.resource\.k8s\.io$/,&/p' | tr -d '\n') || true
+    kubectl delete "$resources" --all-namespaces --selector="$selector" --wait=false |
+        sed '/^No resources found/d'
+}
+
+# muster/kept lists the annotations that muster set. Those that an administrator set stay.
+unmark_nodes() {
+    # shellcheck disable=SC2016 # the variables are the template's
+    local marks='{{range $node := .items}}{{range $key, $value := .metadata.annotations}}
+{{- if eq $key "muster/kept"}}{{$node.metadata.name}} annotate {{printf "%q" $value}}
+{{end}}{{end}}{{range $key, $value := .metadata.labels}}
+{{- if eq (printf "%.12s" $key) "full.muster/"}}{{$node.metadata.name}} label {{$key}}
+{{end}}{{end}}{{end}}'
+    local node verb list key keys
+    kubectl get nodes --output=go-template --template="$marks" | while read -r node verb list; do
+        keys=("$list-")
+        if [[ $verb == annotate ]]; then
+            keys=(muster/kept-)
+            for key in "${guards[@]}"; do
+                [[ $list != *"$key"* ]] || keys+=("$key-")
+            done
+        fi
+        kubectl "$verb" node "$node" "${keys[@]}"
+    done
+}
+
+guards=(cluster-autoscaler.kubernetes.io/scale-down-disabled karpenter.sh/do-not-disrupt)
 ray_spec='"suspend":false,"shutdownAfterJobFinishes":false'
 held='{{with .metadata.annotations}}{{if index . "muster/held"}}'
 raised='{{with .metadata.annotations}}{{if and (index . "muster/held") (index . "muster/raised")}}'
 namespaced='{.items[?(@.spec.scope=="Namespaced")].metadata.name}'
 status=0
+
+# These go first, or an autoscaler would buy for both them and the pods that are let go.
+withdraw_scale_ups || status=1
+unmark_nodes || status=1
+
 for resource in $(kubectl get crd --output=jsonpath="$namespaced") jobs.batch; do
     case $resource in
     *jobs.kubeflow.org) spec='{"runPolicy":{"suspend":false}}' ;;
