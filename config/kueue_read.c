@@ -193,6 +193,9 @@ static bool read_weight(struct object *o, struct kueue_queue *queue)
     return true;
 }
 
+#define ASKS_ITSELF \
+    "muster itself makes ProvisioningRequests, for each queue whose autoscale.delay is not off"
+
 static void note_other_keys(struct object *o, const char *const *known)
 {
     VEC_EACH (entry, &o->spec->entries) {
@@ -201,7 +204,8 @@ static void note_other_keys(struct object *o, const char *const *known)
 
         if ((value->text || value->items.len + value->entries.len > 0) &&
             !word_parse(entry->key, known, &index, NULL))
-            NOTE(o, "%.*s has no equivalent", (int)text_cut(entry->key, 100), entry->key);
+            NOTE(o, "%.*s has no equivalent%s", (int)text_cut(entry->key, 100), entry->key,
+                 text_starts_with(entry->key, "admissionChecks") ? "; " ASKS_ITSELF : "");
     }
 }
 
@@ -377,6 +381,12 @@ static void note_other_kind(struct object *o, const char *kind)
                 "tolerations in the jobs");
     } else if (text_equal(kind, "Topology")) {
         NOTE(o, "list its levels' node labels under nodesortpolicy.topologylevels");
+    } else if (text_equal(yaml_get_text(o->spec, "controllerName"),
+                          "kueue.x-k8s.io/provisioning-request")) {
+        NOTE(o, "it is not needed: " ASKS_ITSELF);
+    } else if (text_equal(kind, "ProvisioningRequestConfig")) {
+        NOTE(o,
+             "give its class to muster serve as --provisioning-class; the rest has no equivalent");
     } else if (!word_parse(kind, WORDS("ResourceFlavor", "Workload", "WorkloadPriorityClass"),
                            &index, NULL)) {
         NOTE(o, "this kind has no equivalent");

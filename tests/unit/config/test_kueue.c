@@ -115,6 +115,14 @@ static const struct conversion {
                         "{resources: [{name: cpu, nominalQuota: 3}]}]}]"),
      "vcore: 5"},
     {"an unknown field", CLUSTER_QUEUE("a", "admissionChecks: [x]"), "admissionChecks has no"},
+    {"a check that provisions",
+     CLUSTER_QUEUE("a", "")
+         OBJECT("AdmissionCheck", "name: x", "controllerName: kueue.x-k8s.io/provisioning-request"),
+     "AdmissionCheck x: it is not needed"},
+    {"its class",
+     CLUSTER_QUEUE("a", "")
+         OBJECT("ProvisioningRequestConfig", "name: x", "provisioningClassName: c"),
+     "--provisioning-class"},
     {"no quota is not unlimited", CLUSTER_QUEUE("a", QUOTA("{name: cpu, nominalQuota: 0}")),
      "admission: \"hold\""},
     {"namespaces by name",
