@@ -25,6 +25,7 @@
 #include "sched/reservation/reserve.h"
 #include "sched/reservation/restore.h"
 #include "sched/scale_up/choose.h"
+#include "sched/scale_up/follow.h"
 #include "sched/scale_up/scale_up.h"
 #include "sched/time/clearing.h"
 #include "sched/time/limit.h"
@@ -95,6 +96,7 @@ void sched_destroy(struct sched *sched)
     }
     sequence_clear(sched);
     strmap_clear(&sched->scaling.bought, NULL);
+    bitset_clear(&sched->scaling.dedicated);
     spaces_clear(sched);
     waitlist_clear(&sched->freed);
     waitlist_clear(&sched->moved);

@@ -7,6 +7,7 @@
 #ifndef MUSTER_SCHED_STATE_H
 #define MUSTER_SCHED_STATE_H
 
+#include "base/bitset.h"
 #include "base/duration.h"
 #include "queue/account.h"
 #include "queue/order.h"
@@ -347,6 +348,10 @@ struct gang_class {
     uint64_t searched_in; /* the `epoch` of its last failed search for victims */
     int64_t search_again_at;
     int64_t search_pause;
+
+    /* Kept by scale_up/choose.c. */
+    int64_t seek_room_again_at;
+    int64_t room_awaited_since; /* pods that are stopping would make room for it; else 0 */
 };
 
 /* Indexes of gangs, so that no step of a run has to look at them all. */
@@ -423,15 +428,17 @@ struct accrual {
 /* Kept by scale_up/. */
 struct scaling {
     bool is_on;
-    struct list asking;   /* scale-ups that hold quota, those with the largest members first */
-    struct list served;   /* of admitted gangs */
-    struct list failed;   /* of gangs that have paused, or may ask again */
-    size_t holds;         /* how many of the reservations are theirs */
-    struct strmap bought; /* the names of nodes that have come for one */
+    struct list asking;      /* scale-ups that hold quota, those with the largest members first */
+    struct list served;      /* of admitted gangs */
+    size_t holds;            /* how many of the reservations are theirs */
+    struct strmap bought;    /* the names of nodes that have come for one */
+    struct bitset dedicated; /* the present nodes that are, by index */
+    int64_t stamp;           /* when the latest began; no two are equal */
 
     uint64_t reviewed_in; /* the `epoch` of the last look for gangs that may ask */
     int64_t reviewed_at;
     int64_t review_at;
+    size_t searches_left; /* for room that would save buying, until the next review */
     uint64_t asked_count;
     uint64_t served_count;
     uint64_t failed_count;

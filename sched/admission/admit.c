@@ -8,7 +8,7 @@
 #include "sched/launch/growth.h"
 #include "sched/reservation/blocking.h"
 #include "sched/reservation/reserve.h"
-#include "sched/scale_up/choose.h"
+#include "sched/scale_up/eligible.h"
 #include "sched/scale_up/scale_up.h"
 
 static bool waits_for_quota(enum reason reason)
@@ -55,7 +55,7 @@ static bool park(struct sched *sched, struct gang *gang, const struct verdict *v
 {
     struct gang_class *eqclass = gang_class(gang);
 
-    if (gang_asks_for_nodes(gang) && scale_up_is_in_vain(sched, gang, verdict->reason))
+    if (gang_asks_for_nodes(gang) && scale_up_note_misfit(sched, gang, verdict->reason))
         return true;
 
     /* Its labels may be the cause, and the others in its class have their own. */
@@ -91,8 +91,17 @@ static bool park(struct sched *sched, struct gang *gang, const struct verdict *v
     return false;
 }
 
+/* The scale-up has it tried again. */
+static void await_closing(struct sched *sched, struct gang_class *eqclass)
+{
+    waitlist_leave(&eqclass->base.entry);
+    waiting_set_reason(sched, eqclass, REASON_PROVISIONING);
+}
+
 static void admit(struct sched *sched, struct gang *gang, const struct verdict *verdict)
 {
+    if (gang_asks_for_nodes(gang))
+        scale_up_serve(sched, gang);
     waiting_end(sched, gang);
     attempt_begin(sched, gang, &verdict->plan);
     if (verdict->backfill) {
@@ -112,7 +121,7 @@ static bool try_class(void *context, struct eqclass *eqclass)
     if (verdict.reason)
         changed = park(sched, gang, &verdict);
     else if (gang_asks_for_nodes(gang) && scale_up_delays_start(sched, gang, &verdict.plan))
-        waitlist_leave(&eqclass->entry);
+        await_closing(sched, gang_class(gang));
     else if (!reserve_ahead_of(sched, gang) && !grow_arrays_ahead_of(sched, gang))
         admit(sched, gang, &verdict);
     verdict_clear(&verdict);

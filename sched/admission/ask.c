@@ -23,9 +23,11 @@ static void add_up_need(struct ask *ask)
 
 static void bar_dedicated_nodes(struct ask *ask, const struct sched *sched)
 {
-    VEC_EACH (node, &sched->cluster->nodes) {
-        if (*node && node_is_anothers(sched, ask->gang, *node))
-            VEC_PUSH(&ask->avoid, *node);
+    BITSET_EACH (index, &sched->scaling.dedicated) {
+        struct node *node = sched->cluster->nodes.items[index];
+
+        if (node_is_anothers(sched, ask->gang, node))
+            VEC_PUSH(&ask->avoid, node);
     }
     ask->barred = ask->dedicated = ask->avoid.len;
 }
@@ -35,8 +37,7 @@ void ask_init(struct ask *ask, const struct sched *sched, struct gang *gang)
     *ask = (struct ask){.gang = gang, .new_job = true, .view = QUOTA_WITH_RESERVED};
     VEC_EACH (role, &gang->roles)
         VEC_PUSH(&ask->roles, role_for_planner(gang, role));
-    if (sched->options.dedicated_taint)
-        bar_dedicated_nodes(ask, sched);
+    bar_dedicated_nodes(ask, sched);
     VEC_EACH (avoided, &gang->setbacks.avoided) {
         struct node *node = cluster_find_node(sched->cluster, avoided->node);
 

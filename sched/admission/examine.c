@@ -375,8 +375,11 @@ void examine(struct sched *sched, struct gang *gang, struct gang_class *eqclass,
              struct verdict *verdict)
 {
     struct exam exam = {sched, gang, eqclass, verdict, 0, 0};
+    bool has_hold = gang->wait.reservation && gang->wait.reservation->is_hold;
 
     *verdict = (struct verdict){.obstacle.kind = OBSTACLE_PLAN};
+    if (has_hold)
+        reservations_lift_future_quota(sched, 1);
 
     bool has_chance = has_a_chance(&exam);
 
@@ -386,6 +389,8 @@ void examine(struct sched *sched, struct gang *gang, struct gang_class *eqclass,
         diagnose(&exam);
     else if (has_chance)
         spares_guarantees(&exam, &verdict->plan);
+    if (has_hold)
+        reservations_lift_future_quota(sched, -1);
 }
 
 void verdict_clear(struct verdict *verdict)

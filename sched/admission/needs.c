@@ -22,7 +22,8 @@ static struct needs *needs_create(struct sched *sched, struct gang *gang, const 
     return needs;
 }
 
-struct needs *needs_get(struct sched *sched, struct gang *gang)
+/* Leaves the key in `sched->key`. */
+struct needs *needs_find(struct sched *sched, const struct gang *gang)
 {
     struct buffer *key = &sched->key;
 
@@ -35,11 +36,15 @@ struct needs *needs_get(struct sched *sched, struct gang *gang)
         key_add_number(key, planned.count);
         wishes_write_key(key, &planned.wishes);
     }
+    return strmap_get(&sched->admission.needs, key->data);
+}
 
-    struct needs *needs = strmap_get(&sched->admission.needs, key->data);
+struct needs *needs_get(struct sched *sched, struct gang *gang)
+{
+    struct needs *needs = needs_find(sched, gang);
 
     if (!needs)
-        needs = needs_create(sched, gang, key->data);
+        needs = needs_create(sched, gang, sched->key.data);
     needs->holds++;
     return needs;
 }

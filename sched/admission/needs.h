@@ -14,11 +14,15 @@ struct needs {
     struct resources total; /* an ask's `need` */
     const char *key;
     size_t holds;
+    struct list failed; /* the scale-ups of its gangs that have; see scale_up/pause.h */
     size_t role_count;
     struct role_need roles[];
 };
 
-/* Finds or adds. The gang must have its shapes and an account. Pair it with needs_release(). */
+/* NULL unless some class has them. The gang must have its shapes and an account. */
+struct needs *needs_find(struct sched *sched, const struct gang *gang);
+
+/* Finds or adds. Pair it with needs_release(). */
 struct needs *needs_get(struct sched *sched, struct gang *gang);
 void needs_release(struct sched *sched, struct needs *needs);
 

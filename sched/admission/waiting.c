@@ -11,6 +11,7 @@
 #include "sched/launch/refusals.h"
 #include "sched/reservation/reserve.h"
 #include "sched/reservation/restore.h"
+#include "sched/scale_up/pause.h"
 #include "sched/scale_up/scale_up.h"
 #include "sched/time/limit.h"
 #include "sched/time/sequence.h"
@@ -139,6 +140,7 @@ static void join_class(struct sched *sched, struct gang *gang)
         eqclass = class_create(sched, gang, key->data);
     gang->wait.waiter.rank = gang_rank(gang);
     eqclass_join(sched->tree, &eqclass->base, &gang->wait.waiter);
+    pause_join_class(gang);
     sched->admission.waiting++;
     sched->epoch++;
     if (eqclass->reason)
@@ -151,6 +153,7 @@ static void leave_class(struct sched *sched, struct gang *gang)
 
     if (!eqclass)
         return;
+    pause_leave_class(gang);
     sched->admission.waiting--;
     if (!eqclass_leave(sched->tree, &gang->wait.waiter))
         return;

@@ -81,6 +81,7 @@ void sched_put_node(struct sched *sched, struct node_spec *spec)
         return;
     }
     count_capacity(sched, node, -1);
+    (spec->dedicated ? bitset_add : bitset_remove)(&sched->scaling.dedicated, node->index);
     cluster_put_node(sched->cluster, spec, NULL);
     read_gpus(sched, node, old_gpus);
 }
@@ -108,6 +109,7 @@ void sched_drop_node(struct sched *sched, const char *name)
 
     count_capacity(sched, node, -1);
     strmap_remove(&sched->scaling.bought, name);
+    bitset_remove(&sched->scaling.dedicated, node->index);
     cluster_drop_node(sched->cluster, node);
     note_change(sched, node, old_gpus);
 }

@@ -597,9 +597,12 @@ bool victims_find(struct sched *sched, struct ask *ask, enum ground ground,
         (struct queue_job){gang_leaf(ask->gang), ask->gang->terms.priority, &hunt.cost};
     disruptions_init(&hunt.under_way, sched);
     lift_stopping_pods(sched, 1);
+    /* Nodes that may never come must not make a borrower of a job that runs. */
+    holds_lift_promises(sched, hunt.preemptor.leaf, 1);
 
     bool found = hunt_around_windows(&hunt, eviction);
 
+    holds_lift_promises(sched, hunt.preemptor.leaf, -1);
     lift_stopping_pods(sched, -1);
     eviction->retry_at = hunt.retry_at;
     disruptions_clear(&hunt.under_way);

@@ -53,12 +53,6 @@ static bool yields_to_window(const struct sched *sched, const struct reservation
     return own && (own & windows_in_the_way(sched, reservation, sched->now));
 }
 
-/* A gang that asks for nodes has its quota, but no right to room that was reserved before. */
-static bool has_first_call(const struct reservation *firm, const struct reservation *other)
-{
-    return !firm->is_hold || !other->seats || other->serial > firm->serial;
-}
-
 enum pass reservation_pass(const struct sched *sched, const struct reservation *reservation,
                            const struct gang *gang)
 {
@@ -77,7 +71,7 @@ enum pass reservation_pass(const struct sched *sched, const struct reservation *
     /* Of two that have both reserved, one must come first, or each would wait for the other. */
     if (claim < 0 || (claim > 0 && own))
         advantage = claim;
-    if (advantage > 0 || (own && own->firm && has_first_call(own, reservation)) ||
+    if (advantage > 0 || (own && own->firm && !own->is_hold) ||
         (advantage == 0 && gang->wait.first_reservation &&
          gang->wait.first_reservation < reservation->serial))
         return PASS_RIGHT;
@@ -88,15 +82,13 @@ enum pass reservation_pass(const struct sched *sched, const struct reservation *
     return yields_to_window(sched, reservation, gang) ? PASS_BACKFILL : PASS_NONE;
 }
 
-void reservation_lift(struct sched *sched, struct reservation *reservation, int sign)
+void reservation_lift_quota(struct reservation *reservation, int sign)
 {
     struct gang *gang = reservation->gang;
 
-    reservation->lifts += (uint32_t)sign;
-    if (reservation->lifts != (sign > 0))
+    reservation->quota_lifts += (uint32_t)sign;
+    if (reservation->quota_lifts != (sign > 0))
         return;
-    for (size_t i = 0; i < reservation->seat_count; i++)
-        seat_lift(sched, &reservation->seats[i], sign);
     account_reserve(gang->charge.account, &reservation->cost, reservation->reach, reservation->firm,
                     -sign);
     VEC_EACH (role, &gang->roles) {
@@ -106,11 +98,39 @@ void reservation_lift(struct sched *sched, struct reservation *reservation, int 
     }
 }
 
+void reservation_lift(struct sched *sched, struct reservation *reservation, int sign)
+{
+    reservation->lifts += (uint32_t)sign;
+    if (reservation->lifts != (sign > 0))
+        return;
+    for (size_t i = 0; i < reservation->seat_count; i++)
+        seat_lift(sched, &reservation->seats[i], sign);
+    reservation_lift_quota(reservation, sign);
+}
+
 void reservations_lift(struct sched *sched, const struct gang *gang, enum pass least, int sign)
 {
     LIST_EACH (reservation, &sched->reservations, struct reservation, link) {
         if (gang ? reservation_pass(sched, reservation, gang) >= least : !reservation->firm)
             reservation_lift(sched, reservation, sign);
+    }
+}
+
+void reservations_lift_future_quota(struct sched *sched, int sign)
+{
+    LIST_EACH (reservation, &sched->reservations, struct reservation, link) {
+        if (!reservation->is_hold)
+            reservation_lift_quota(reservation, sign);
+    }
+}
+
+void holds_lift_promises(struct sched *sched, const struct queue *leaf, int sign)
+{
+    LIST_EACH (hold, &sched->reservations, struct reservation, link) {
+        if (!hold->is_hold || hold->quota_lifts || gang_leaf(hold->gang) == leaf)
+            continue;
+        VEC_EACH (meter, &hold->gang->charge.account->meters)
+            (sign > 0 ? resources_subtract : resources_add)(&(*meter)->promised, &hold->cost);
     }
 }
 
@@ -132,7 +152,7 @@ struct reservation *reservation_create(struct sched *sched, const struct ask *as
     reservation->made_in_run = sched->runs;
     reservation->moved_in = -1;
     reservation->reach = gang->charge.account->meters.len;
-    reservation->lifts = 1;
+    reservation->lifts = reservation->quota_lifts = 1;
     ask_cost(sched, ask, plan, &reservation->cost);
     if (!with_seats || !plan->nodes.len)
         return reservation;

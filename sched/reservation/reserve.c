@@ -8,7 +8,8 @@
 #include "sched/gang/roles.h"
 #include "sched/gang/seat.h"
 #include "sched/rehearsal/rehearsal.h"
-#include "sched/scale_up/choose.h"
+#include "sched/scale_up/eligible.h"
+#include "sched/scale_up/pause.h"
 #include "sched/usage/spending.h"
 
 /* Planning a reservation can take a pass over the running gangs, so where there are more than
@@ -186,19 +187,14 @@ static struct reservation *draft_around_windows(struct sched *sched, struct ask 
 /* A gang that needs new nodes must first get its quota, which smaller ones would go on taking. */
 static struct reservation *draft_for_scale_up(struct sched *sched, const struct ask *ask)
 {
-    const struct gang *gang = ask->gang;
-    struct overrun overrun;
-
-    if (!gang_may_autoscale(sched, gang) || gang_scale_up_pause(sched, gang))
+    if (!gang_may_autoscale(sched, ask->gang) || gang_scale_up_pause(sched, ask->gang))
         return NULL;
 
     struct reservation *reservation = reservation_create(sched, ask, NULL, false);
 
     price_on_new_nodes(sched, ask, &reservation->cost);
-    if (cost_is_bounded(gang->charge.account, &reservation->cost) &&
-        (account_allows(gang->charge.account, &reservation->cost, true, false, &overrun)
-             ? new_nodes_would_do(sched, ask)
-             : !overrun.for_ever))
+    if (cost_is_bounded(ask->gang->charge.account, &reservation->cost) &&
+        may_use_new_nodes_once_jobs_end(sched, ask, &reservation->cost))
         return reservation;
     reservation_destroy(reservation);
     return NULL;
@@ -482,13 +478,12 @@ static bool move_seat(struct sched *sched, struct seat *seat, const struct plan_
     /* The reserved quota must still be enough. */
     if (account_tightest(seat->gang->charge.account, RESOURCE_PHYSICAL_GPU))
         gpu_add_worth(&gpu_quota, old->gpus, &role->shape->request);
-    for (size_t i = 0; (closed || sched->options.dedicated_taint) && i < sched->cluster->nodes.len;
-         i++) {
-        struct node *node = sched->cluster->nodes.items[i];
-
-        if (node && (node->spec.dedicated || (windows_of_node(sched, node) & closed)))
-            VEC_PUSH(&avoid, node);
+    for (size_t i = 0; closed && i < sched->cluster->nodes.len; i++) {
+        if (windows_of_node(sched, sched->cluster->nodes.items[i]) & closed)
+            VEC_PUSH(&avoid, sched->cluster->nodes.items[i]);
     }
+    BITSET_EACH (index, &sched->scaling.dedicated)
+        VEC_PUSH(&avoid, sched->cluster->nodes.items[index]);
     seat_lift(sched, seat, 1);
 
     const struct plan_request request = {.roles = role,

@@ -25,6 +25,7 @@ struct reservation {
     size_t reach; /* how many of the account's meters it is on */
 
     uint32_t lifts;
+    uint32_t quota_lifts;
     int64_t moved_in; /* the level of `freed` when its seats last looked for free room */
     struct link link;
 };
@@ -42,9 +43,20 @@ enum pass reservation_pass(const struct sched *sched, const struct reservation *
 /* Takes a reservation off the ledger (`sign` 1) or puts it back (-1). Lifts nest. */
 void reservation_lift(struct sched *sched, struct reservation *reservation, int sign);
 
+/* The same for its quota alone, which takes no pass over its seats. */
+void reservation_lift_quota(struct reservation *reservation, int sign);
+
 /* The same for all that the gang passes on at least this ground. With NULL, all that are not firm;
  * with a gang and PASS_NONE, all. */
 void reservations_lift(struct sched *sched, const struct gang *gang, enum pass least, int sign);
+
+/* Lifts the quota of all that are not holds. A hold has its quota outright, while these may count
+ * on jobs that have yet to end. */
+void reservations_lift_future_quota(struct sched *sched, int sign);
+
+/* Has the holds of all other leaves count for nothing against guarantees (`sign` 1), or count again
+ * (-1). */
+void holds_lift_promises(struct sched *sched, const struct queue *leaf, int sign);
 
 /* The present time, or the next that no reservation has. A time still orders them after a restart.
  */

@@ -3,6 +3,7 @@
 #include "base/atom.h"
 #include "sched/admission/ask.h"
 #include "sched/reservation/reserve.h"
+#include "sched/scale_up/scale_up.h"
 
 void reservation_remember(const struct gang *gang, struct reservation_memory *memory)
 {
@@ -86,7 +87,8 @@ void reservation_restore(struct sched *sched, struct gang *gang)
         (policy->reservation_delay != TIME_NEVER &&
          sched->reservations.len - sched->scaling.holds < sched->options.most_reservations);
 
-    if (is_allowed && !policy->hold && !reserve_same_nodes(sched, gang))
+    if (is_allowed && !policy->hold && !gang_asks_for_nodes(gang) &&
+        !reserve_same_nodes(sched, gang))
         reservation_renew(sched, gang);
     reservation_forget(gang);
 }

@@ -5,6 +5,7 @@
 #include "sched/gang/notices.h"
 #include "sched/gang/roles.h"
 #include "sched/gang/seat.h"
+#include "sched/launch/refusals.h"
 #include "sched/reservation/reserve.h"
 #include "sched/scale_up/scale_up.h"
 
@@ -68,6 +69,7 @@ void hold_create(struct sched *sched, const struct ask *ask, const struct resour
     hold->firm = hold->is_hold = true;
     hold->seats = xcalloc(members + 1, sizeof(*hold->seats));
     resources_copy(&hold->cost, cost);
+    ask->gang->scale_up->listed_in = 0;
     reservation_commit(sched, hold);
 }
 
@@ -173,9 +175,18 @@ static void take_draining_room(struct turn *turn, const struct nodes *nodes)
 
 struct choice {
     struct nodes fresh; /* that have come since it asked */
-    struct nodes old;   /* that its memory names */
-    struct nodes other;
+    struct nodes old;   /* that it had room on then */
+    struct nodes other; /* all that are open to it, when it begins to ask */
+
+    /* Reservations that were planned on a fresh node before the hold had seen it. */
+    VEC(struct reservation *) intruders;
 };
+
+static void lift_intruders(struct sched *sched, const struct choice *choice, int sign)
+{
+    VEC_EACH (intruder, &choice->intruders)
+        reservation_lift(sched, *intruder, sign);
+}
 
 static void seat_role(struct sched *sched, struct reservation *hold, const struct role *role,
                       const struct choice *choice)
@@ -187,7 +198,9 @@ static void seat_role(struct sched *sched, struct reservation *hold, const struc
                         neighbours_create(sched->cluster, role->shape, &role->labels),
                         role->required};
 
+    lift_intruders(sched, choice, 1);
     take_free_room(&turn, &choice->fresh);
+    lift_intruders(sched, choice, -1);
     take_free_room(&turn, &choice->old);
     take_free_room(&turn, &choice->other);
     take_starting_nodes(&turn, &choice->fresh);
@@ -195,34 +208,72 @@ static void seat_role(struct sched *sched, struct reservation *hold, const struc
     neighbours_destroy(turn.neighbours);
 }
 
-static void list_choice(const struct sched *sched, const struct gang *gang, bool on_any,
-                        struct choice *choice)
+static bool is_fresh(const struct gang *gang, const struct node *node)
 {
-    const struct scale_up_memory *memory = &gang->scale_up->memory;
-    uint64_t closed = sched->windows.count ? windows_access(sched, gang, sched->now).closed : 0;
-    struct bitset old = {0};
+    return gang->scale_up->memory.is_queued ? node->spec.dedicated : is_new(gang, node);
+}
 
+/* Room is freed far more often than a node changes, so the pass over all nodes is made only then.
+ */
+static void list_usable(const struct sched *sched, struct scale_up *scale_up)
+{
+    const struct scale_up_memory *memory = &scale_up->memory;
+
+    if (scale_up->listed_in == sched->cluster->node_epoch + 1)
+        return;
+    scale_up->listed_in = sched->cluster->node_epoch + 1;
+    bitset_clear(&scale_up->usable);
     VEC_EACH (name, &memory->nodes) {
         const struct node *node = cluster_find_node(sched->cluster, *name);
 
         /* A queued request may wait for days, and brings nodes for every member. */
-        if (node && !memory->is_queued)
-            bitset_add(&old, node->index);
+        if (node && node->present && !memory->is_queued)
+            bitset_add(&scale_up->usable, node->index);
     }
-    VEC_EACH (each, &sched->cluster->nodes) {
-        struct node *node = *each;
+    VEC_EACH (node, &sched->cluster->nodes) {
+        if (*node && (*node)->present && is_fresh(scale_up->gang, *node))
+            bitset_add(&scale_up->usable, (*node)->index);
+    }
+}
 
-        if (!node || !node->present || node->spec.leaving || node_is_anothers(sched, gang, node) ||
-            (closed && (windows_of_node(sched, node) & closed)))
-            continue;
-        if (memory->is_queued ? node->spec.dedicated : is_new(gang, node))
-            VEC_PUSH(&choice->fresh, node);
-        else if (bitset_has(&old, node->index))
-            VEC_PUSH(&choice->old, node);
-        else if (on_any)
-            VEC_PUSH(&choice->other, node);
+static bool is_open_to(const struct sched *sched, const struct gang *gang, const struct node *node,
+                       uint64_t closed)
+{
+    return !node->spec.leaving && !node_is_anothers(sched, gang, node) &&
+           !gang_is_barred_from(sched, gang, node->spec.name) &&
+           !(closed && (windows_of_node(sched, node) & closed));
+}
+
+static uint64_t closed_windows(const struct sched *sched, const struct gang *gang)
+{
+    return sched->windows.count ? windows_access(sched, gang, sched->now).closed : 0;
+}
+
+static bool is_on_a_fresh_node(const struct reservation *reservation, const struct gang *gang)
+{
+    for (size_t i = 0; i < reservation->seat_count; i++) {
+        if (is_fresh(gang, reservation->seats[i].booking.node))
+            return true;
     }
-    bitset_clear(&old);
+    return false;
+}
+
+static void list_choice(const struct sched *sched, const struct gang *gang, struct choice *choice)
+{
+    uint64_t closed = closed_windows(sched, gang);
+
+    list_usable(sched, gang->scale_up);
+    BITSET_EACH (index, &gang->scale_up->usable) {
+        struct node *node = sched->cluster->nodes.items[index];
+        struct nodes *nodes = is_fresh(gang, node) ? &choice->fresh : &choice->old;
+
+        if (is_open_to(sched, gang, node, closed))
+            VEC_PUSH(nodes, node);
+    }
+    LIST_EACH (other, &sched->reservations, struct reservation, link) {
+        if (choice->fresh.len && !other->firm && is_on_a_fresh_node(other, gang))
+            VEC_PUSH(&choice->intruders, other);
+    }
 }
 
 static int compare_sizes(const void *a, const void *b)
@@ -234,21 +285,25 @@ static int compare_sizes(const void *a, const void *b)
     return order ? order : COMPARE(first, second);
 }
 
-static void seat_members(struct sched *sched, struct reservation *hold, bool on_any)
+/* The largest members first. */
+static void seat_members(struct sched *sched, struct reservation *hold, const struct choice *choice)
 {
     VEC(const struct role *) roles = {0};
-    struct choice choice = {0};
 
-    list_choice(sched, hold->gang, on_any, &choice);
     VEC_EACH (role, &hold->gang->roles)
         VEC_PUSH(&roles, role);
     VEC_SORT(&roles, compare_sizes);
     VEC_EACH (role, &roles)
-        seat_role(sched, hold, *role, &choice);
+        seat_role(sched, hold, *role, choice);
     VEC_CLEAR(&roles);
-    VEC_CLEAR(&choice.fresh);
-    VEC_CLEAR(&choice.old);
-    VEC_CLEAR(&choice.other);
+}
+
+static void choice_clear(struct choice *choice)
+{
+    VEC_CLEAR(&choice->fresh);
+    VEC_CLEAR(&choice->old);
+    VEC_CLEAR(&choice->other);
+    VEC_CLEAR(&choice->intruders);
 }
 
 static void clear_seats(struct sched *sched, struct reservation *hold, struct nodes *had)
@@ -289,8 +344,8 @@ static bool settle_seats(struct sched *sched, struct reservation *hold, struct n
         moved = had->items[i] != hold->seats[i].booking.node;
     for (size_t i = 0; moved && i < had->len; i++)
         note_room_freed(sched, had->items[i]);
+    count_new_nodes(sched, hold);
     if (moved) {
-        count_new_nodes(sched, hold);
         rooms_lose(&sched->rooms);
         gang_show(sched, hold->gang);
         sched->admission.reasons_stale = true;
@@ -303,11 +358,22 @@ static bool settle_seats(struct sched *sched, struct reservation *hold, struct n
 void hold_begin(struct sched *sched, struct gang *gang)
 {
     struct reservation *hold = gang->wait.reservation;
+    uint64_t closed = closed_windows(sched, gang);
+    struct choice choice = {0};
 
-    seat_members(sched, hold, true);
+    list_choice(sched, gang, &choice);
+    /* Only nodes that come from now on can have been bought for it. */
+    choice.intruders.len = 0;
+    VEC_EACH (node, &sched->cluster->nodes) {
+        if (*node && (*node)->present && is_open_to(sched, gang, *node, closed))
+            VEC_PUSH(&choice.other, *node);
+    }
+    seat_members(sched, hold, &choice);
     for (size_t i = 0; i < hold->seat_count; i++)
         remember_node(gang, hold->seats[i].booking.node);
+    gang->scale_up->listed_in = 0;
     settle_seats(sched, hold, &(struct nodes){0});
+    choice_clear(&choice);
 }
 
 static bool has_lost_a_node(const struct reservation *hold)
@@ -319,18 +385,73 @@ static bool has_lost_a_node(const struct reservation *hold)
     return false;
 }
 
+static bool has_seat_on(const struct gang *gang, const struct node *node)
+{
+    SEATS_EACH (seat, node) {
+        if (seat->gang == gang && seat->booking.reservation)
+            return true;
+    }
+    return false;
+}
+
+static bool is_in_the_way(const struct reservation *intruder, const struct gang *gang)
+{
+    for (size_t i = 0; i < intruder->seat_count; i++) {
+        const struct booking *booking = &intruder->seats[i].booking;
+
+        if (is_fresh(gang, booking->node) && has_seat_on(gang, booking->node) &&
+            booking_is_short(booking, true))
+            return true;
+    }
+    return false;
+}
+
+/* They are dropped first, or a renewal could keep their seats. */
+static void move_intruders(struct sched *sched, const struct gang *gang,
+                           const struct choice *choice)
+{
+    VEC_EACH (intruder, &choice->intruders) {
+        struct gang *other = (*intruder)->gang;
+
+        if (!is_in_the_way(*intruder, gang))
+            continue;
+        reservation_drop(sched, other);
+        reservation_renew(sched, other);
+    }
+}
+
+static bool is_current(const struct sched *sched, const struct reservation *hold)
+{
+    bool keeps_its_plan = hold->gang->scale_up->state != SCALE_UP_ASKING;
+
+    return hold->moved_in >= 0 && (keeps_its_plan || hold->moved_in == sched->freed.level) &&
+           !has_lost_a_node(hold);
+}
+
 bool hold_follow(struct sched *sched, struct gang *gang)
 {
     struct reservation *hold = gang->wait.reservation;
-    bool is_current =
-        hold->moved_in == sched->freed.level || gang->scale_up->state != SCALE_UP_ASKING;
+    bool is_unsettled = hold->moved_in < 0;
+    struct choice choice = {0};
     struct nodes had = {0};
 
-    if (is_current && hold->moved_in >= 0 && !has_lost_a_node(hold))
+    if (is_current(sched, hold))
         return false;
     clear_seats(sched, hold, &had);
-    seat_members(sched, hold, false);
-    return settle_seats(sched, hold, &had);
+    list_choice(sched, gang, &choice);
+    seat_members(sched, hold, &choice);
+
+    bool moved = settle_seats(sched, hold, &had);
+
+    if (moved)
+        move_intruders(sched, gang, &choice);
+    choice_clear(&choice);
+    return moved || is_unsettled;
+}
+
+void hold_unsettle(struct gang *gang)
+{
+    gang->wait.reservation->moved_in = -1;
 }
 
 void hold_take_plan(struct sched *sched, struct gang *gang, const struct plan *plan)

@@ -17,9 +17,14 @@ void hold_note_reserved_nodes(struct gang *gang);
 /* Takes the room that is free now, on any node. */
 void hold_begin(struct sched *sched, struct gang *gang);
 
-/* Seats the members anew if room or nodes have come. Returns whether any seat has moved. */
+/* Seats the members anew if room or nodes have come. Returns whether the hold is new,
+ * or any seat has moved. */
 bool hold_follow(struct sched *sched, struct gang *gang);
 
+/* Has the next hold_follow() treat it as new. */
+void hold_unsettle(struct gang *gang);
+
+/* Moves its seats to the nodes on which the gang is about to start. */
 void hold_take_plan(struct sched *sched, struct gang *gang, const struct plan *plan);
 
 /* Whether the node is dedicated to some other gang, or to none that is known. */

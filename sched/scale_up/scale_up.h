@@ -20,7 +20,10 @@ struct scale_up {
     uint32_t new_nodes;
     int64_t first_node_at; /* when the oldest of those came, or 0 */
     int64_t close_by;      /* when the gang starts, even if it is not known to be closed */
-    struct link link;      /* in one of the lists of struct scaling */
+    uint64_t changed_in;   /* the latest of the `runs` in which it began, or went back to asking */
+    struct bitset usable;  /* the nodes on which it may hold room, by index */
+    uint64_t listed_in;    /* the cluster's `node_epoch` then, plus one; 0 if they are not listed */
+    struct link link;      /* in a list of struct scaling, or of struct needs once it has failed */
 };
 
 static inline bool gang_asks_for_nodes(const struct gang *gang)
@@ -32,25 +35,33 @@ static inline bool gang_asks_for_nodes(const struct gang *gang)
 /* For a gang that has been found to have its quota, at that cost. */
 void scale_up_begin(struct sched *sched, struct ask *ask, const struct resources *cost);
 
+/* For a gang that asks, is in its class, and has lost its hold. The new one has no seats yet. */
+void scale_up_restore(struct sched *sched, struct gang *gang);
+
 /* Ends it with no pause. */
 void scale_up_withdraw(struct sched *sched, struct gang *gang);
 
-/* Ends it for a gang with a better right to its quota. */
-void scale_up_yield(struct sched *sched, struct gang *gang, const struct gang *other);
+/* Ends it because the gang could not use the nodes. That is a failure if any has come, or its time
+ * is up. */
+void scale_up_abandon(struct sched *sched, struct gang *gang, const char *why);
 
-/* Gives each scale-up the room that has come. Returns whether anything has changed. */
-bool scale_ups_follow(struct sched *sched);
+/* Ends it for a gang with a better right to `what`, its room or its quota. */
+void scale_up_yield(struct sched *sched, struct gang *gang, const struct gang *other,
+                    const char *what);
 
 /* Sees to its deadlines, and to a gang that can no longer use it. */
 void scale_up_watch(struct sched *sched, struct gang *gang);
 
-/* For a gang that asks and does not fit. Ends the scale-up if nodes would not help, and returns
- * whether it did. */
-bool scale_up_is_in_vain(struct sched *sched, struct gang *gang, enum reason reason);
+/* For a gang that asks and does not fit. Ends the scale-up if nodes would not help. Returns whether
+ * anything has changed, and the gang's class may then be gone. */
+bool scale_up_note_misfit(struct sched *sched, struct gang *gang, enum reason reason);
 
 /* For a gang that asks and fits. Returns whether it must wait until the autoscaler has been told,
  * which would otherwise buy the same room again once the gang is bound. */
 bool scale_up_delays_start(struct sched *sched, struct gang *gang, const struct plan *plan);
+
+/* For a gang that asks and is about to be admitted. */
+void scale_up_serve(struct sched *sched, struct gang *gang);
 
 /* For a gang that no longer waits. */
 void scale_up_end_wait(struct sched *sched, struct gang *gang);

@@ -6,7 +6,8 @@
 #include "base/instant.h"
 #include "base/text.h"
 #include "sched/gang/notices.h"
-#include "sched/scale_up/choose.h"
+#include "sched/scale_up/eligible.h"
+#include "sched/scale_up/pause.h"
 
 static void put_clause(struct buffer *out, const char *text)
 {
@@ -83,14 +84,28 @@ void story_tell_time_out(struct buffer *out, const struct scale_up *scale_up)
         buffer_printf(out, "; %s", scale_up->answer);
 }
 
+static bool new_nodes_would_do(struct sched *sched, const struct ask *ask)
+{
+    struct resources cost = {0};
+
+    price_on_new_nodes(sched, ask, &cost);
+
+    bool would_do = may_use_new_nodes(sched, ask, &cost, sched->now);
+
+    resources_clear(&cost);
+    return would_do;
+}
+
 void story_tell_outlook(struct buffer *out, struct sched *sched, const struct verdict *verdict)
 {
     const struct gang *gang = verdict->ask.gang;
-    const struct scale_up_memory *pause = gang_scale_up_pause(sched, gang);
 
     if (!sched->scaling.is_on ||
         (!reason_is_lack_of_room(verdict->reason) && verdict->reason != REASON_RESERVED))
         return;
+
+    const struct scale_up_memory *pause = gang_scale_up_pause(sched, gang);
+
     if (!gang_may_autoscale(sched, gang)) {
         buffer_puts(out, " Its queue buys no nodes (autoscale.delay).");
     } else if (pause) {

@@ -83,15 +83,13 @@ static bool keeps_out(const struct window *window, const struct gang *gang)
     return !window_admits(window, gang_leaf(gang)->path);
 }
 
-/* Whether the gang's run time fits between the occurrences of the repeating windows on those nodes.
- */
-static bool fits_in_a_gap(const struct sched *sched, const struct gang *gang, size_t place,
-                          int64_t from)
+bool windows_leave_a_gap(const struct sched *sched, const struct gang *gang, uint64_t set,
+                         int64_t from)
 {
     for (int step = 0; step < OCCURRENCES_MAX; step++) {
         int64_t free_at = from;
 
-        WINDOWS_EACH (other, sched->windows.sharing[place]) {
+        WINDOWS_EACH (other, set) {
             const struct window *window = window_at(sched, other);
             const struct occurrence next = window_next(window, from);
 
@@ -110,7 +108,8 @@ static bool waits_it_out(const struct sched *sched, const struct gang *gang, siz
                          int64_t end)
 {
     return gang->terms.runtime > 0 && !gang_is_admitted(gang) && !gang_is_evictable(gang) &&
-           (!window_at(sched, place)->every || fits_in_a_gap(sched, gang, place, end));
+           (!window_at(sched, place)->every ||
+            windows_leave_a_gap(sched, gang, sched->windows.sharing[place], end));
 }
 
 static int64_t end_if_started(const struct gang *gang, int64_t time)

@@ -52,6 +52,10 @@ int64_t window_clear_by(int64_t start);
 /* When an admitted gang must leave the nodes of an occurrence that starts then. */
 int64_t window_leave_at(const struct gang *gang, int64_t start);
 
+/* Whether the gang's run time fits between the occurrences of those that repeat. */
+bool windows_leave_a_gap(const struct sched *sched, const struct gang *gang, uint64_t set,
+                         int64_t from);
+
 /* The first moment from `time` on at which none of the set is closed to the waiting gang, or
  * TIME_NEVER. */
 int64_t windows_open_at(const struct sched *sched, const struct gang *gang, uint64_t set,

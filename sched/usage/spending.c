@@ -42,7 +42,7 @@ static bool is_refused(const struct sched *sched, const struct gang *gang,
     const struct reservation *reservation = gang->wait.reservation;
 
     if (!queue_is_budgeted(gang_leaf(gang)) || gang_ignores_budgets(gang) ||
-        (reservation && reservation->firm))
+        (reservation && reservation->firm && !reservation->is_hold))
         return false;
 
     double gpus = gpus_asked(sched, gang);

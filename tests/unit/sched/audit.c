@@ -92,16 +92,9 @@ static void check_limits(const struct job *job, const char *path, const struct u
             job->name, path);
 }
 
-static const struct queue_limit *user_limit(const struct queue_spec *queue, const char *user)
-{
-    const struct queue_limit *named = queue_spec_limit(queue, false, user);
-
-    return named ? named : queue_spec_limit(queue, false, "*");
-}
-
 static void check_quota(const struct world *world, const struct job *job, const struct use *given)
 {
-    const char *user = job->user ? job->user : ANONYMOUS_USER;
+    const char *user = user_of(job);
 
     for (const struct queue_spec *queue = queue_config_nearest(world->config, job->after.queue);
          queue; queue = queue->parent) {
@@ -167,6 +160,7 @@ void audit_after_run(struct world *world)
         if (!(*job)->deleted)
             check_job(world, *job);
     }
+    audit_scale_ups(world);
 }
 
 static bool holds_more_than_its_pods(const struct world *world, const struct job *job)

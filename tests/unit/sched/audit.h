@@ -31,6 +31,12 @@ void audit_time(const struct world *world, struct job *job);
 /* Whether a window is near enough to drive the job from some node. */
 bool audit_window_is_near(const struct world *world, const struct job *job);
 
+/* Who asks for nodes, for how much and for how long. For after each run. */
+void audit_scale_ups(struct world *world);
+
+/* Whether the job has a dependency that has not succeeded. */
+bool audit_awaits_others(const struct job *job);
+
 /* For whenever a job has come, ended or gone. */
 void audit_note_successes(const struct world *world);
 

@@ -101,7 +101,7 @@ void audit_note_successes(const struct world *world)
     }
 }
 
-static bool awaits_others(const struct job *job)
+bool audit_awaits_others(const struct job *job)
 {
     return strlen(job->succeeded) < strlen(job->after_jobs);
 }
@@ -149,10 +149,10 @@ void audit_time(const struct world *world, struct job *job)
 
     check_limit(world, job, is_new);
     if (is_new)
-        require(!awaits_others(job) && job->not_before <= world->now, "%s is admitted too soon",
+        require(!audit_awaits_others(job) && job->not_before <= world->now, "%s is admitted too soon",
                 job->name);
     if (job->after.reason == REASON_DEPENDENCY)
-        require(awaits_others(job), "%s waits for jobs that have succeeded", job->name);
+        require(audit_awaits_others(job), "%s waits for jobs that have succeeded", job->name);
     if (job->after.reason == REASON_NOT_BEFORE)
         require(job->not_before > world->now, "%s waits for a time that has come", job->name);
     if (is_admitted(&job->after))

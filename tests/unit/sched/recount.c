@@ -42,9 +42,21 @@ static void add_pods(struct use *use, const struct part *part, int64_t count, in
     use->amounts[RESOURCE_PHYSICAL_GPU] += count * part->gpus * (GPU_WHOLE / MAX(slices, 1));
 }
 
+const char *user_of(const struct job *job)
+{
+    return job->user ? job->user : ANONYMOUS_USER;
+}
+
+const struct queue_limit *user_limit(const struct queue_spec *queue, const char *user)
+{
+    const struct queue_limit *named = queue_spec_limit(queue, false, user);
+
+    return named ? named : queue_spec_limit(queue, false, "*");
+}
+
 static bool is_users(const struct job *job, const char *user)
 {
-    return !user || text_equal(job->user ? job->user : ANONYMOUS_USER, user);
+    return !user || text_equal(user_of(job), user);
 }
 
 /* Where the member's pod is to be made or bound, if it is not there yet. */
@@ -147,6 +159,29 @@ struct use recount_minimum(const struct world *world, const struct job *job)
         slices = MAX(slices, (*machine)->slices);
     for (int role = 0; role < ROLES_MAX; role++)
         add_pods(&use, &job->parts[role], required_of(&job->parts[role]), slices);
+    return use;
+}
+
+bool asks_for_nodes(const struct job *job)
+{
+    return job->asking.state != SCALE_UP_NONE && job->asking.state != SCALE_UP_SERVED;
+}
+
+struct use recount_with_requests(const struct world *world, const char *path, const char *user)
+{
+    struct use use = recount_least(world, path, user);
+
+    VEC_EACH (job, &world->jobs) {
+        if (!asks_for_nodes(*job) || !path_contains(path, (*job)->after.queue) ||
+            !is_users(*job, user))
+            continue;
+
+        const struct use asked = recount_minimum(world, *job);
+
+        for (size_t id = 0; id < ARRAY_LEN(use.amounts); id++)
+            use.amounts[id] += asked.amounts[id];
+        use.jobs++;
+    }
     return use;
 }
 

@@ -19,7 +19,10 @@ int64_t use_of(const struct use *use, uint32_t resource);
 /* The least that the queue, or with `user` one user in it, has now. */
 struct use recount_least(const struct world *world, const char *path, const char *user);
 
-/* The same, of the bound pods that were wanted all through the last run. */
+/* The same, and what its standing scale-ups ask for. */
+struct use recount_with_requests(const struct world *world, const char *path, const char *user);
+
+/* The least, of the bound pods that were wanted all through the last run. */
 struct use recount_undisturbed(const struct world *world, const char *path);
 
 /* The most that the queue can have had, or been promised, at any moment of the last run. */
@@ -34,6 +37,12 @@ void recount_follow_pods(struct world *world);
 /* The node on which the scheduler knows, or must assume, that the pod is; or NULL. */
 const struct machine *known_place(const struct world_pod *pod);
 
+const char *user_of(const struct job *job);
+
+/* The queue's limit that applies to the user, or NULL. */
+const struct queue_limit *user_limit(const struct queue_spec *queue, const char *user);
+
+bool asks_for_nodes(const struct job *job);
 int required_of(const struct part *part);
 bool is_admitted(const struct gang_status *status);
 bool path_contains(const char *path, const char *leaf);

@@ -55,7 +55,7 @@ void world_report_machine(struct world *world, const struct machine *machine)
         return;
     }
 
-    struct node_spec spec = {.name = atom_get(machine->name), .cordoned = machine->cordoned};
+    struct node_spec spec = {.name = atom_get(machine->name), .cordoned = machine->cordoned, .created_at = machine->created_at};
 
     labels_set(&spec.labels, "kubernetes.io/hostname", machine->name);
     resources_set(&spec.capacity, RESOURCE_CPU, machine->cpu * 1000);
@@ -232,6 +232,12 @@ void world_set_quota(struct world *world, int gpus)
     sched_put_quota(world->sched, &spec);
 }
 
+void world_set_autoscaling(struct world *world, bool is_on)
+{
+    world->autoscales = is_on;
+    sched_set_autoscaling(world->sched, is_on);
+}
+
 static void report_queues(struct world *world)
 {
     struct error err = {""};
@@ -243,6 +249,7 @@ static void report_queues(struct world *world)
     queue_config_destroy(world->config);
     world->config = queue_config_copy(config);
     sched_set_queues(world->sched, config);
+    world->reloaded = true;
 }
 
 void world_configure(struct world *world, const char *children, const char *settings)
@@ -262,6 +269,7 @@ void world_restart(struct world *world)
     world->restarts++;
     report_queues(world);
     world_set_quota(world, world->quota_gpus);
+    world_set_autoscaling(world, world->autoscales);
     VEC_EACH (machine, &world->machines)
         world_report_machine(world, *machine);
 

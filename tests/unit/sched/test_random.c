@@ -1,5 +1,6 @@
 /* Drives the scheduler through random submissions, faults and delays, with the audit after every
  * step. MUSTER_SEEDS sets how many seeds run, and MUSTER_FIRST_SEED the first, to replay one.
+ * One seed in MUSTER_AUTOSCALED has a node autoscaler, and none if that is 0.
  * It prints a digest of all actions, which a change that is not meant to alter them must keep. */
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,7 +9,8 @@
 #include "base/text.h"
 #include "sched/admission/examine.h"
 #include "sim/random.h"
-#include "tests/unit/sched/world.h"
+#include "tests/unit/sched/autoscaler.h"
+#include "tests/unit/sched/recount.h"
 
 #define STEPS 1500
 #define JOBS_MAX 40
@@ -19,6 +21,7 @@ struct driver {
     bool curious; /* asks questions between steps, which must change nothing */
     bool crowded; /* jobs seldom end, so that more are evicted */
     bool timed;   /* there are limits, windows and dependencies */
+    bool scaled;  /* there is a node autoscaler */
     struct random questions;
 };
 
@@ -67,6 +70,10 @@ static void write_leaf(struct driver *driver, struct buffer *out, const char *na
                       3 + pick(driver, 30));
     if (driver->timed && one_in(driver, 2))
         buffer_puts(out, "preemption.max-grace: 20s, ");
+    if (driver->scaled && one_in(driver, 2))
+        buffer_printf(out, "autoscale.delay: '%s', ", PICK(driver, delays));
+    if (driver->scaled && one_in(driver, 12))
+        buffer_puts(out, "admission: hold, ");
     buffer_printf(out, "%s}", PICK(driver, extras));
     if (one_in(driver, 6))
         buffer_puts(out, ", maxapplications: 3");
@@ -195,6 +202,7 @@ static struct job random_job(struct driver *driver)
     job.last_victim = one_in(driver, 10);
     job.never_victim = one_in(driver, 6);
     job.pods_wait = one_in(driver, 8);
+    job.never_borrows = driver->scaled && one_in(driver, 10);
     if (driver->timed)
         add_times(driver, &job);
     return job;
@@ -354,6 +362,43 @@ static void settle(struct driver *driver)
     world_settle(driver->world);
 }
 
+static struct job *pick_asker(struct driver *driver)
+{
+    VEC(struct job *) askers = {0};
+
+    VEC_EACH (job, &driver->world->jobs) {
+        if (asks_for_nodes(*job))
+            VEC_PUSH(&askers, *job);
+    }
+
+    struct job *job = PICK_ITEM(driver, &askers);
+
+    VEC_CLEAR(&askers);
+    return job;
+}
+
+/* Nodes come one by one, so a gang may get them all, some or none, and some after it has given up.
+ */
+static void autoscale(struct driver *driver)
+{
+    struct world *world = driver->world;
+    struct job *job = pick_asker(driver);
+    int choice = pick(driver, 40);
+
+    if (choice == 0 || (!world->autoscales && choice < 20))
+        world_set_autoscaling(world, !world->autoscales);
+    else if (choice < 10)
+        autoscaler_remove_if_idle(world, PICK_ITEM(driver, &world->machines));
+    else if (choice < 13 && job)
+        sched_scale_up_failed(world->sched, job->name, "out of stock");
+    else if (choice < 20 && job && autoscaler_nodes(world) < 6)
+        autoscaler_add_node(world);
+    else if (choice < 22)
+        world_wait(world, pick(driver, 10 * MINUTE_MS));
+    else if (job)
+        sched_scale_up_closed(world->sched, job->name);
+}
+
 static const struct {
     int weight;
     void (*take)(struct driver *driver);
@@ -367,6 +412,8 @@ static void take_move(struct driver *driver)
 {
     int total = 0;
 
+    if (driver->scaled && one_in(driver, 10))
+        autoscale(driver);
     for (size_t i = 0; i < ARRAY_LEN(moves); i++)
         total += moves[i].weight;
 
@@ -394,7 +441,8 @@ static void check_that_it_cannot_start(struct world *world, const struct job *jo
 {
     struct verdict verdict;
 
-    if (job->parts[1].count || job_status(world, job).reason == REASON_PREEMPTING)
+    if (job->parts[1].count || job_status(world, job).reason == REASON_PREEMPTING ||
+        job_scale_up(world, job) == SCALE_UP_CLOSING)
         return;
     examine(world->sched, strmap_get(&world->sched->gangs, job->name), NULL, &verdict);
     assert_int_not_equal(verdict.reason, REASON_NONE);
@@ -473,8 +521,116 @@ static void check_that_it_drains(struct world *world)
     }
 }
 
+/* Only leaves have a maximum of physical GPUs here. */
+static bool affords_whole_gpus(const struct queue_spec *leaf, const struct job *job)
+{
+    const struct resource *max = resources_find(&leaf->settings.max, RESOURCE_PHYSICAL_GPU);
+
+    return !max || required_of(&job->parts[0]) * job->parts[0].gpus * GPU_WHOLE <= max->amount;
+}
+
+static bool waits_for_room(const struct world *world, const struct job *job)
+{
+    enum reason reason = job->deleted ? REASON_NONE : job_status(world, job).reason;
+
+    if (!reason_is_lack_of_room(reason) && reason != REASON_RESERVED &&
+        reason != REASON_PROVISIONING)
+        return false;
+
+    const struct queue_spec *leaf = queue_config_nearest(world->config, job->after.queue);
+
+    return leaf->settings.policy.autoscale_delay != TIME_NEVER && !job->never_borrows && affords_whole_gpus(leaf, job);
+}
+
+static const struct job *first_that_waits_for_room(const struct world *world)
+{
+    VEC_EACH (job, &world->jobs) {
+        if (waits_for_room(world, *job))
+            return *job;
+    }
+    return NULL;
+}
+
+static void print_waiting_jobs(const struct world *world)
+{
+    VEC_EACH (job, &world->jobs) {
+        struct buffer why = {0};
+
+        if (sched_explain(world->sched, (*job)->name, &why))
+            print_message("%s in %s: %s\n", (*job)->name, (*job)->after.queue, buffer_text(&why));
+        buffer_clear(&why);
+    }
+}
+
+/* With an autoscaler that never fails, no gang is left waiting for room, even from zero nodes. */
+static void check_that_nodes_are_bought(struct world *world)
+{
+    const struct job *waiter = NULL;
+
+    world_set_autoscaling(world, true);
+    for (int round = 0; round < 4 * JOBS_MAX; round++) {
+        VEC_EACH (machine, &world->machines)
+            autoscaler_remove_if_idle(world, *machine);
+        autoscaler_serve(world);
+        if (!(waiter = first_that_waits_for_room(world)))
+            break;
+        VEC_EACH (job, &world->jobs) {
+            if (job_bound(world, *job))
+                world_finish(world, *job);
+        }
+        world->now += 10 * MINUTE_MS;
+    }
+    if (!waiter)
+        return;
+    print_waiting_jobs(world);
+    fail_msg("%s never gets nodes", waiter->name);
+}
+
+static void fail_on_scale_up(void *context, const struct scale_up_view *view)
+{
+    (void)context;
+    fail_msg("the scale-up of %s is left", view->uid);
+}
+
+static void fail_on_kept_node(void *context, const char *name)
+{
+    (void)context;
+    fail_msg("%s is still kept", name);
+}
+
+static void check_that_nothing_is_kept(struct world *world)
+{
+    sched_set_autoscaling(world->sched, true);
+    sched_each_scale_up(world->sched, fail_on_scale_up, NULL);
+    sched_each_kept_node(world->sched, fail_on_kept_node, NULL);
+}
+
+static void play_to_the_end(struct driver *driver)
+{
+    struct world *world = driver->world;
+    bool was_timed = driver->timed;
+
+    /* Windows may repeat for ever, and limits end jobs for hours. */
+    if (was_timed) {
+        world_wait(world, HOUR_MS);
+        driver->timed = false;
+        configure(driver);
+    }
+    if (driver->scaled)
+        check_that_nodes_are_bought(world);
+    /* A gang goes on asking for as long as there is an autoscaler. */
+    world_set_autoscaling(world, false);
+    if (was_timed)
+        world_wait(world, 24 * HOUR_MS);
+    check_that_it_settles(world);
+    check_that_it_drains(world);
+    check_that_nothing_is_kept(world);
+}
+
 static uint64_t seed;
+static uint64_t autoscaled;
 static int evictions;
+static int scale_ups;
 
 static uint64_t play(bool curious)
 {
@@ -482,6 +638,7 @@ static uint64_t play(bool curious)
                             .curious = curious,
                             .crowded = seed % 2,
                             .timed = seed % 5 < 2,
+                            .scaled = autoscaled && seed % autoscaled == 0,
                             .questions = {~seed}};
 
     world_setup((void **)&driver.world);
@@ -495,6 +652,7 @@ static uint64_t play(bool curious)
         driver.world->options.sample_nodes = 1;
         world_restart(driver.world);
     }
+    world_set_autoscaling(driver.world, driver.scaled);
     configure(&driver);
     for (int i = 1 + pick(&driver, 4); i > 0; i--)
         add_machine(&driver);
@@ -506,19 +664,12 @@ static uint64_t play(bool curious)
         if (curious)
             ask_questions(&driver);
     }
-    /* Windows may repeat for ever, and limits end jobs for hours. */
-    if (driver.timed) {
-        world_wait(driver.world, HOUR_MS);
-        driver.timed = false;
-        configure(&driver);
-        world_wait(driver.world, 24 * HOUR_MS);
-    }
-    check_that_it_settles(driver.world);
-    check_that_it_drains(driver.world);
+    play_to_the_end(&driver);
 
     uint64_t history = driver.world->history;
 
     evictions += driver.world->evictions;
+    scale_ups += driver.world->scale_ups;
     world_teardown((void **)&driver.world);
     return history;
 }
@@ -530,6 +681,7 @@ static void test_promises_hold_under_faults(void **state)
     uint64_t digest = 0;
 
     (void)state;
+    autoscaled = check_setting("MUSTER_AUTOSCALED", 7);
     for (seed = first; seed < first + count; seed++) {
         uint64_t history = play(true);
 
@@ -537,9 +689,9 @@ static void test_promises_hold_under_faults(void **state)
             assert_true(play(false) == history);
         digest = digest * 1000003 + history;
     }
-    print_message("%d evictions; decisions %016" PRIx64 "\n", evictions, digest);
+    print_message("%d evictions, %d scale-ups; decisions %016" PRIx64 "\n", evictions, scale_ups, digest);
     seed = 0;
-    assert_true(count < 40 || evictions > 0);
+    assert_true(count < 40 || (evictions > 0 && (scale_ups > 0 || !autoscaled)));
 }
 
 int main(void)

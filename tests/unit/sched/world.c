@@ -45,6 +45,7 @@ struct machine *world_add_machines(struct world *world, int count, struct machin
 {
     machine.cpu = machine.cpu ? machine.cpu : 64;
     machine.gib = machine.gib ? machine.gib : 256;
+    machine.created_at = world->now - world->now % SECOND_MS;
     for (int i = 0; i < count; i++) {
         snprintf(machine.name, sizeof(machine.name), "node-%d", (int)world->machines.len);
         VEC_PUSH(&world->machines, xmemdup(&machine, sizeof(machine)));
@@ -139,7 +140,7 @@ bool world_run(struct world *world)
         if (!(*job)->deleted)
             remember(world, *job);
     }
-    world->restarted = false;
+    world->restarted = world->reloaded = false;
     return world->actions != actions;
 }
 
@@ -414,6 +415,14 @@ struct gang_status job_status(const struct world *world, const struct job *job)
 
     assert_true(sched_gang_status(world->sched, job->name, &status));
     return status;
+}
+
+enum scale_up_state job_scale_up(const struct world *world, const struct job *job)
+{
+    struct scale_up_view view = {0};
+
+    sched_scale_up_view(world->sched, job->name, &view);
+    return view.state;
 }
 
 int64_t queue_used(const struct world *world, const char *path, uint32_t resource)

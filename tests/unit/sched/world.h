@@ -5,6 +5,7 @@
 #define MUSTER_TESTS_SCHED_WORLD_H
 
 #include "base/duration.h"
+#include "sched/capacity.h"
 #include "sched/view.h"
 #include "tests/unit/check.h"
 
@@ -21,6 +22,7 @@ struct machine {
     bool tainted;        /* every job tolerates it */
     bool cordoned;
     bool deleted;
+    int64_t created_at;
 };
 
 struct part {
@@ -32,6 +34,17 @@ struct part {
     int stage;
     bool apart; /* one pod of the job for each node */
     bool exclusive;
+};
+
+/* What the audit has seen of a job's scale-up, as of the last run. */
+struct asking {
+    enum scale_up_state state;
+    int64_t since;       /* tells one from the next */
+    bool is_queued; /* so it has no deadline */
+    bool is_new;         /* the last run began it */
+    int64_t asked_at;    /* by the world's clock, like the next two */
+    int64_t late_at; /* the first run past its deadline; else 0 */
+    int64_t unsound_at;  /* since when it has lacked its quota; else 0 */
 };
 
 struct job {
@@ -80,6 +93,7 @@ struct job {
     int64_t spent;      /* admitted under such limits, up to the last run */
     int64_t counted_at; /* that run, if the time since counts too; else 0 */
     bool was_excused;   /* some of that time may not have counted */
+    struct asking asking;
 };
 
 /* A pod's facts, as the API server has them or as the scheduler was last told. */
@@ -125,15 +139,18 @@ struct world {
     bool quota_is_strict; /* nothing but muster can take it past its limit */
     bool kubelets_stall;
     bool scheduler_down;
+    bool autoscales;
 
     int pods_made;
     int evictions;
+    int scale_ups;
     uint64_t actions;
     char window_notice[1024]; /* the latest */
     bool window_warned;
     uint64_t history; /* a hash of every action so far */
     int restarts;
-    bool restarted; /* since the last run */
+    bool restarted; /* since the last run, like the next */
+    bool reloaded;
 };
 
 /* For cmocka: the state is a world with no queue file. */
@@ -148,6 +165,7 @@ struct machine *world_add_machines(struct world *world, int count, struct machin
 struct machine *world_find_machine(const struct world *world, const char *name);
 void world_report_machine(struct world *world, const struct machine *machine);
 void world_set_quota(struct world *world, int gpus);
+void world_set_autoscaling(struct world *world, bool is_on);
 
 struct job *world_submit(struct world *world, struct job job);
 void world_report_job(struct world *world, struct job *job);
@@ -194,6 +212,10 @@ int job_pods(const struct world *world, const struct job *job);
 int job_bound(const struct world *world, const struct job *job);
 
 struct gang_status job_status(const struct world *world, const struct job *job);
+
+/* SCALE_UP_NONE for a deleted job. */
+enum scale_up_state job_scale_up(const struct world *world, const struct job *job);
+
 int64_t queue_used(const struct world *world, const char *path, uint32_t resource);
 
 /* Checks the stored code, the fresh one, and that the sentence has these words. */
