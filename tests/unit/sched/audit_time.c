@@ -149,8 +149,8 @@ void audit_time(const struct world *world, struct job *job)
 
     check_limit(world, job, is_new);
     if (is_new)
-        require(!audit_awaits_others(job) && job->not_before <= world->now, "%s is admitted too soon",
-                job->name);
+        require(!audit_awaits_others(job) && job->not_before <= world->now,
+                "%s is admitted too soon", job->name);
     if (job->after.reason == REASON_DEPENDENCY)
         require(audit_awaits_others(job), "%s waits for jobs that have succeeded", job->name);
     if (job->after.reason == REASON_NOT_BEFORE)

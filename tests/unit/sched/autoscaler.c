@@ -17,7 +17,7 @@ static bool is_forgotten(const struct world *world, const struct machine *machin
 }
 
 /* Names are used again, so that a long story does not slow the audit down. */
-struct machine *autoscaler_add_node(struct world *world)
+static struct machine *add_node(struct world *world, bool dedicated)
 {
     VEC_EACH (each, &world->machines) {
         struct machine *machine = *each;
@@ -25,11 +25,33 @@ struct machine *autoscaler_add_node(struct world *world)
         if (!is_forgotten(world, machine))
             continue;
         machine->deleted = machine->cordoned = false;
+        machine->dedicated = dedicated;
         machine->created_at = world->now - world->now % SECOND_MS;
         world_report_machine(world, machine);
         return machine;
     }
-    return world_add_machines(world, 1, model);
+
+    struct machine machine = model;
+
+    machine.dedicated = dedicated;
+    return world_add_machines(world, 1, machine);
+}
+
+struct machine *autoscaler_add_node(struct world *world)
+{
+    return add_node(world, false);
+}
+
+void autoscaler_add_dedicated_node(struct world *world)
+{
+    add_node(world, true);
+}
+
+void autoscaler_use_queue(struct world *world)
+{
+    world->options.dedicated_taint = QUEUED_TAINT;
+    world->options.dedicated_label = "request";
+    world_restart(world);
 }
 
 int autoscaler_nodes(const struct world *world)

@@ -4,8 +4,14 @@
 
 #include "tests/unit/sched/world.h"
 
+/* Restarts the scheduler with the options for a cloud that queues requests. */
+void autoscaler_use_queue(struct world *world);
+
 /* One of 8 GPUs comes now. */
 struct machine *autoscaler_add_node(struct world *world);
+
+/* The same, for a queued request. */
+void autoscaler_add_dedicated_node(struct world *world);
 
 /* Those that are not deleted. */
 int autoscaler_nodes(const struct world *world);

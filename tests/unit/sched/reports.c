@@ -55,7 +55,9 @@ void world_report_machine(struct world *world, const struct machine *machine)
         return;
     }
 
-    struct node_spec spec = {.name = atom_get(machine->name), .cordoned = machine->cordoned, .created_at = machine->created_at};
+    struct node_spec spec = {.name = atom_get(machine->name),
+                             .cordoned = machine->cordoned,
+                             .created_at = machine->created_at};
 
     labels_set(&spec.labels, "kubernetes.io/hostname", machine->name);
     resources_set(&spec.capacity, RESOURCE_CPU, machine->cpu * 1000);
@@ -65,6 +67,8 @@ void world_report_machine(struct world *world, const struct machine *machine)
         resources_set(&spec.capacity, RESOURCE_GPU, machine->gpus * MAX(machine->slices, 1));
     if (machine->tainted)
         VEC_PUSH(&spec.taints, (struct taint){atom_get("gpu"), NULL, TAINT_NO_SCHEDULE});
+    if (machine->dedicated)
+        VEC_PUSH(&spec.taints, (struct taint){atom_get(QUEUED_TAINT), NULL, TAINT_NO_SCHEDULE});
     if (machine->product)
         labels_set(&spec.labels, "nvidia.com/gpu.product", machine->product);
     if (machine->product || machine->slices)

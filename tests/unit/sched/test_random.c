@@ -377,6 +377,14 @@ static struct job *pick_asker(struct driver *driver)
     return job;
 }
 
+/* The cloud queues the request, and then has nodes for it. */
+static void advance_in_queue(struct world *world, const struct job *job)
+{
+    sched_scale_up_queued(world->sched, job->name, job->asking.is_queued ? "" : NULL);
+    if (job->asking.is_queued && autoscaler_nodes(world) < 6)
+        autoscaler_add_dedicated_node(world);
+}
+
 /* Nodes come one by one, so a gang may get them all, some or none, and some after it has given up.
  */
 static void autoscale(struct driver *driver)
@@ -395,6 +403,8 @@ static void autoscale(struct driver *driver)
         autoscaler_add_node(world);
     else if (choice < 22)
         world_wait(world, pick(driver, 10 * MINUTE_MS));
+    else if (choice < 30 && job && world->options.dedicated_taint)
+        advance_in_queue(world, job);
     else if (job)
         sched_scale_up_closed(world->sched, job->name);
 }
@@ -539,7 +549,8 @@ static bool waits_for_room(const struct world *world, const struct job *job)
 
     const struct queue_spec *leaf = queue_config_nearest(world->config, job->after.queue);
 
-    return leaf->settings.policy.autoscale_delay != TIME_NEVER && !job->never_borrows && affords_whole_gpus(leaf, job);
+    return leaf->settings.policy.autoscale_delay != TIME_NEVER && !job->never_borrows &&
+           affords_whole_gpus(leaf, job);
 }
 
 static const struct job *first_that_waits_for_room(const struct world *world)
@@ -652,6 +663,8 @@ static uint64_t play(bool curious)
         driver.world->options.sample_nodes = 1;
         world_restart(driver.world);
     }
+    if (driver.scaled && one_in(&driver, 4))
+        autoscaler_use_queue(driver.world);
     world_set_autoscaling(driver.world, driver.scaled);
     configure(&driver);
     for (int i = 1 + pick(&driver, 4); i > 0; i--)
@@ -689,7 +702,8 @@ static void test_promises_hold_under_faults(void **state)
             assert_true(play(false) == history);
         digest = digest * 1000003 + history;
     }
-    print_message("%d evictions, %d scale-ups; decisions %016" PRIx64 "\n", evictions, scale_ups, digest);
+    print_message("%d evictions, %d scale-ups; decisions %016" PRIx64 "\n", evictions, scale_ups,
+                  digest);
     seed = 0;
     assert_true(count < 40 || (evictions > 0 && (scale_ups > 0 || !autoscaled)));
 }

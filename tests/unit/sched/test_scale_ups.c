@@ -63,14 +63,15 @@ static void test_a_guarantee_takes_back_room_that_a_borrower_holds(void **state)
 
 static void test_a_guarantee_takes_quota_from_a_scale_up_and_a_running_job_together(void **state)
 {
-    struct world *world = begin(state, 1,
-                                "{name: t, " MAX_GPUS(16) ", queues: [{name: a}, {name: b, " OWED(16) "}]}");
+    struct world *world = begin(
+        state, 1, "{name: t, " MAX_GPUS(16) ", queues: [{name: a}, {name: b, " OWED(16) "}]}");
 
     submit(world, "root.t.a", 1);
     assert_asks(world, submit(world, "root.t.a", 1));
     world_add_machines(world, 2, (struct machine){.gpus = 4});
 
-    struct job *owner = world_submit(world, (struct job){.queue = "root.t.b", .parts = {{4, .gpus = 4}}});
+    struct job *owner =
+        world_submit(world, (struct job){.queue = "root.t.b", .parts = {{4, .gpus = 4}}});
 
     world_wait(world, MINUTE_MS);
     assert_int_equal(job_bound(world, owner), 4);
@@ -78,8 +79,8 @@ static void test_a_guarantee_takes_quota_from_a_scale_up_and_a_running_job_toget
 
 static void test_a_gang_asks_at_once_with_the_quota_of_its_like(void **state)
 {
-    struct world *world = begin(state, 0,
-                                "{name: t, " MAX_GPUS(8) ", queues: [{name: a}, {name: b, " OWED(8) "}]}");
+    struct world *world =
+        begin(state, 0, "{name: t, " MAX_GPUS(8) ", queues: [{name: a}, {name: b, " OWED(8) "}]}");
     struct job *borrower = submit(world, "root.t.a", 1);
 
     assert_asks(world, submit(world, "root.t.b", 1));
@@ -88,21 +89,26 @@ static void test_a_gang_asks_at_once_with_the_quota_of_its_like(void **state)
 
 static void test_no_scale_up_ends_for_a_gang_that_could_not_use_its_quota(void **state)
 {
-    struct world *world = begin(state, 0,
-                                "{name: t, " MAX_GPUS(8) ", queues: [{name: a}, {name: b, " OWED(8) ", " BUYS_NOTHING "}]}");
+    struct world *world =
+        begin(state, 0,
+              "{name: t, " MAX_GPUS(8) ", queues: [{name: a}, {name: b, " OWED(8) ", " BUYS_NOTHING
+                                                                                  "}]}");
     struct job *borrower = submit(world, "root.t.a", 1);
 
     /* Its members fit one by one, and not together. */
     world_add_machines(world, 1, (struct machine){.cpu = 4, .gpus = 4});
-    world_submit(world, (struct job){.queue = "root.t.b", .parts = {{1, .cpu = 3, .gpus = 4}, {1, .cpu = 2}}});
+    world_submit(world, (struct job){.queue = "root.t.b",
+                                     .parts = {{1, .cpu = 3, .gpus = 4}, {1, .cpu = 2}}});
     world_wait(world, MINUTE_MS);
     assert_asks(world, borrower);
 }
 
 static void test_asking_does_not_make_a_running_job_a_borrower(void **state)
 {
-    struct world *world = begin(state, 1, "{name: a, " OWED(8) "}, {name: b, " OWED(8) ", " BUYS_NOTHING "}");
-    struct job *running = world_submit(world, (struct job){.queue = "root.a", .parts = {{1, .gpus = 8}}});
+    struct world *world =
+        begin(state, 1, "{name: a, " OWED(8) "}, {name: b, " OWED(8) ", " BUYS_NOTHING "}");
+    struct job *running =
+        world_submit(world, (struct job){.queue = "root.a", .parts = {{1, .gpus = 8}}});
 
     world_settle(world);
     world_submit(world, (struct job){.queue = "root.a", .parts = {{1, .cpu = 64, .gpus = 8}}});
@@ -113,8 +119,10 @@ static void test_asking_does_not_make_a_running_job_a_borrower(void **state)
 
 static void test_a_borrowers_reservation_does_not_keep_an_owner_from_asking(void **state)
 {
-    struct world *world = begin(state, 1,
-                                "{name: t, " MAX_GPUS(24) ", queues: [{name: a, properties: {reservation.delay: 0s}}, {name: b, " OWED(16) "}]}");
+    struct world *world =
+        begin(state, 1,
+              "{name: t, " MAX_GPUS(24) ", queues: [{name: a, properties: {reservation.delay: "
+                                        "0s}}, {name: b, " OWED(16) "}]}");
 
     submit(world, "root.t.a", 1);
     submit(world, "root.t.a", 3);
@@ -124,10 +132,10 @@ static void test_a_borrowers_reservation_does_not_keep_an_owner_from_asking(void
 
 static void test_a_gang_with_a_queued_request_still_reclaims_its_guarantee(void **state)
 {
-    ((struct world *)*state)->options.dedicated_taint = "queued";
-    world_restart(*state);
+    autoscaler_use_queue(*state);
 
-    struct world *world = begin(state, 1, "{name: a, properties: {preemption.min-runtime: 1h}}, {name: b, " OWED(8) "}");
+    struct world *world = begin(
+        state, 1, "{name: a, properties: {preemption.min-runtime: 1h}}, {name: b, " OWED(8) "}");
 
     submit(world, "root.a", 1);
 
@@ -144,7 +152,9 @@ static void test_a_gang_with_a_queued_request_still_reclaims_its_guarantee(void 
 
 static void test_a_reservation_does_not_take_the_new_nodes(void **state)
 {
-    struct world *world = begin(state, 3, BOUNDED ", {name: b, properties: {autoscale.delay: 'off', reservation.delay: 0s}}");
+    struct world *world =
+        begin(state, 3,
+              BOUNDED ", {name: b, properties: {autoscale.delay: 'off', reservation.delay: 0s}}");
 
     submit_job(world, (struct job){.queue = "root.b", .runtime = DAY_MS}, 1);
     submit_job(world, (struct job){.queue = "root.b", .runtime = 2 * DAY_MS}, 1);
@@ -164,13 +174,15 @@ static void test_a_reservation_does_not_take_the_new_nodes(void **state)
 
 static void test_a_gang_that_reserved_quota_asks_before_one_that_was_paused(void **state)
 {
-    struct world *world = begin(state, 1, "{name: a, " MAX_GPUS(32) ", properties: {reservation.delay: 0s}}");
+    struct world *world =
+        begin(state, 1, "{name: a, " MAX_GPUS(32) ", properties: {reservation.delay: 0s}}");
     struct job *paused = submit(world, "root.a", 3);
 
     sched_scale_up_failed(world->sched, paused->name, "out of stock");
 
     struct job *running = submit(world, "root.a", 1);
-    struct job *reserver = world_submit(world, (struct job){.queue = "root.a", .parts = {{4, .gpus = 8}}});
+    struct job *reserver =
+        world_submit(world, (struct job){.queue = "root.a", .parts = {{4, .gpus = 8}}});
 
     world_submit(world, (struct job){.queue = "root.a", .parts = {{1, .gpus = 8}}});
     world_wait(world, 5 * MINUTE_MS);
@@ -181,7 +193,8 @@ static void test_a_gang_that_reserved_quota_asks_before_one_that_was_paused(void
 
 static void test_no_quota_is_reserved_for_a_gang_that_could_never_ask(void **state)
 {
-    struct world *world = begin(state, 2, "{name: a, " MAX_GPUS(32) ", properties: {reservation.delay: 0s}}");
+    struct world *world =
+        begin(state, 2, "{name: a, " MAX_GPUS(32) ", properties: {reservation.delay: 0s}}");
 
     world_set_quota(world, 16);
     submit(world, "root.a", 1);
@@ -191,7 +204,8 @@ static void test_no_quota_is_reserved_for_a_gang_that_could_never_ask(void **sta
 
 static void test_reserved_quota_is_let_go_with_the_autoscaler(void **state)
 {
-    struct world *world = begin(state, 2, "{name: a, " MAX_GPUS(32) ", properties: {reservation.delay: 0s}}");
+    struct world *world =
+        begin(state, 2, "{name: a, " MAX_GPUS(32) ", properties: {reservation.delay: 0s}}");
 
     submit(world, "root.a", 1);
     submit(world, "root.a", 4);
@@ -208,7 +222,8 @@ static void test_reserved_quota_is_let_go_with_the_autoscaler(void **state)
 
 static void test_a_spent_budget_ends_a_scale_up(void **state)
 {
-    struct world *world = begin(state, 1, "{name: a, " MAX_GPUS(32) ", properties: {budget.gpu-hours: 1}}");
+    struct world *world =
+        begin(state, 1, "{name: a, " MAX_GPUS(32) ", properties: {budget.gpu-hours: 1}}");
 
     submit(world, "root.a", 1);
 
@@ -274,8 +289,10 @@ static void test_a_gang_that_would_wait_out_a_daily_window_asks_after_it(void **
 
     plan_maintenance(world, 2 * HOUR_MS, "every: 24h,");
 
-    struct job *waits = submit_job(world, (struct job){.queue = "root.a", .runtime = 4 * HOUR_MS}, 1);
-    struct job *too_long = submit_job(world, (struct job){.queue = "root.a", .runtime = 2 * DAY_MS}, 2);
+    struct job *waits =
+        submit_job(world, (struct job){.queue = "root.a", .runtime = 4 * HOUR_MS}, 1);
+    struct job *too_long =
+        submit_job(world, (struct job){.queue = "root.a", .runtime = 2 * DAY_MS}, 2);
 
     assert_does_not_ask(world, waits);
     assert_asks(world, too_long);

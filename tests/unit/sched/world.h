@@ -11,6 +11,7 @@
 
 #define GIB (INT64_C(1) << 30)
 #define ROLES_MAX 2
+#define QUEUED_TAINT "queued"
 
 struct machine {
     char name[16];
@@ -22,6 +23,7 @@ struct machine {
     bool tainted;        /* every job tolerates it */
     bool cordoned;
     bool deleted;
+    bool dedicated; /* it has the taint QUEUED_TAINT */
     int64_t created_at;
 };
 
@@ -39,12 +41,12 @@ struct part {
 /* What the audit has seen of a job's scale-up, as of the last run. */
 struct asking {
     enum scale_up_state state;
-    int64_t since;       /* tells one from the next */
-    bool is_queued; /* so it has no deadline */
-    bool is_new;         /* the last run began it */
-    int64_t asked_at;    /* by the world's clock, like the next two */
-    int64_t late_at; /* the first run past its deadline; else 0 */
-    int64_t unsound_at;  /* since when it has lacked its quota; else 0 */
+    int64_t since;      /* tells one from the next */
+    bool is_queued;     /* so it has no deadline */
+    bool is_new;        /* the last run began it */
+    int64_t asked_at;   /* by the world's clock, like the next two */
+    int64_t late_at;    /* the first run past its deadline; else 0 */
+    int64_t unsound_at; /* since when it has lacked its quota; else 0 */
 };
 
 struct job {
