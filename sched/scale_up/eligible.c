@@ -115,17 +115,23 @@ static bool window_is_in_the_way(const struct sched *sched, const struct ask *as
     return false;
 }
 
+/* It works on a copy, since even a capacity of 0 for a new resource would change later answers. */
 static bool would_encroach(struct sched *sched, const struct gang *gang,
                            const struct resources *cost)
 {
+    struct queue_tree *tree = sched->tree;
+    const struct resources present = tree->capacity;
+
     if (!gang->terms.never_borrows)
         return false;
-    resources_add(&sched->tree->capacity, cost);
+    tree->capacity = (struct resources){0};
+    resources_copy(&tree->capacity, &present);
+    resources_add(&tree->capacity, cost);
 
-    bool encroaches =
-        queue_job_encroaches(sched->tree, &(struct queue_job){gang_leaf(gang), 0, cost});
+    bool encroaches = queue_job_encroaches(tree, &(struct queue_job){gang_leaf(gang), 0, cost});
 
-    resources_subtract(&sched->tree->capacity, cost);
+    resources_clear(&tree->capacity);
+    tree->capacity = present;
     return encroaches;
 }
 

@@ -148,6 +148,14 @@ static void test_a_gang_with_a_queued_request_still_reclaims_its_guarantee(void 
     assert_int_equal(job_bound(world, owner), 1);
 }
 
+static void test_judging_a_gang_that_may_not_borrow_leaves_no_trace(void **state)
+{
+    struct world *world = begin(state, 0, BOUNDED ", {name: b, " OWED(8) "}");
+
+    submit_job(world, (struct job){.queue = "root.a", .never_borrows = true}, 1);
+    assert_int_equal(sched_tree(world->sched)->capacity.len, 0);
+}
+
 /* ---- Reservations ---- */
 
 static void test_a_reservation_does_not_take_the_new_nodes(void **state)
@@ -433,6 +441,7 @@ int main(void)
         WORLD_TEST(test_asking_does_not_make_a_running_job_a_borrower),
         WORLD_TEST(test_a_borrowers_reservation_does_not_keep_an_owner_from_asking),
         WORLD_TEST(test_a_gang_with_a_queued_request_still_reclaims_its_guarantee),
+        WORLD_TEST(test_judging_a_gang_that_may_not_borrow_leaves_no_trace),
         WORLD_TEST(test_a_reservation_does_not_take_the_new_nodes),
         WORLD_TEST(test_a_gang_that_reserved_quota_asks_before_one_that_was_paused),
         WORLD_TEST(test_no_quota_is_reserved_for_a_gang_that_could_never_ask),

@@ -65,6 +65,7 @@ struct job {
     bool last_victim;
     bool never_victim;
     bool never_borrows;
+    bool never_preempts;
     bool is_array;
     bool pods_wait;
     bool stores_requeues;
