@@ -55,7 +55,9 @@ void world_report_machine(struct world *world, const struct machine *machine)
         return;
     }
 
-    struct node_spec spec = {.name = atom_get(machine->name), .cordoned = machine->cordoned};
+    struct node_spec spec = {.name = atom_get(machine->name),
+                             .cordoned = machine->cordoned,
+                             .created_at = machine->created_at};
 
     labels_set(&spec.labels, "kubernetes.io/hostname", machine->name);
     resources_set(&spec.capacity, RESOURCE_CPU, machine->cpu * 1000);
@@ -65,6 +67,8 @@ void world_report_machine(struct world *world, const struct machine *machine)
         resources_set(&spec.capacity, RESOURCE_GPU, machine->gpus * MAX(machine->slices, 1));
     if (machine->tainted)
         VEC_PUSH(&spec.taints, (struct taint){atom_get("gpu"), NULL, TAINT_NO_SCHEDULE});
+    if (machine->dedicated)
+        VEC_PUSH(&spec.taints, (struct taint){atom_get(QUEUED_TAINT), NULL, TAINT_NO_SCHEDULE});
     if (machine->product)
         labels_set(&spec.labels, "nvidia.com/gpu.product", machine->product);
     if (machine->product || machine->slices)
@@ -104,6 +108,7 @@ void world_with_spec(const struct job *job,
         .roles = roles,
         .role_count = ROLES_MAX,
         .never_borrows = job->never_borrows,
+        .never_preempts = job->never_preempts,
         .is_array = job->is_array,
         .stores_requeues = job->stores_requeues,
         .pods_wait = job->pods_wait,
@@ -232,6 +237,12 @@ void world_set_quota(struct world *world, int gpus)
     sched_put_quota(world->sched, &spec);
 }
 
+void world_set_autoscaling(struct world *world, bool is_on)
+{
+    world->autoscales = is_on;
+    sched_set_autoscaling(world->sched, is_on);
+}
+
 static void report_queues(struct world *world)
 {
     struct error err = {""};
@@ -243,6 +254,7 @@ static void report_queues(struct world *world)
     queue_config_destroy(world->config);
     world->config = queue_config_copy(config);
     sched_set_queues(world->sched, config);
+    world->reloaded = true;
 }
 
 void world_configure(struct world *world, const char *children, const char *settings)
@@ -262,6 +274,7 @@ void world_restart(struct world *world)
     world->restarts++;
     report_queues(world);
     world_set_quota(world, world->quota_gpus);
+    world_set_autoscaling(world, world->autoscales);
     VEC_EACH (machine, &world->machines)
         world_report_machine(world, *machine);
 
