@@ -216,6 +216,9 @@ static void on_created(void *context, struct kube_reply *reply)
 {
     struct item *item = context;
 
+    /* An Event about it may come before the watch shows it. */
+    if (reply->ok)
+        atom_replace(&item->uid, object_ref_of(kube_reply_json(reply)).uid);
     item->exists |= reply->ok || text_equal(reply->reason, "AlreadyExists");
     end_write(item, item->exists);
     if (item->exists || kube_reply_is_transient(reply) || reply->status == 409)

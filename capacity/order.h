@@ -26,7 +26,7 @@ struct item {
     const char *key;       /* the map's copy */
     const char *namespace; /* these four are atoms */
     const char *name;
-    const char *uid;     /* "" until the watch has shown it */
+    const char *uid;     /* "" until a reply or the watch has shown it */
     const char *digest;  /* of the demand that it was made for */
     bool exists;         /* else its creation is under way, or may have failed */
     bool is_marked;      /* a placeholder that is unschedulable */
@@ -51,6 +51,10 @@ struct order {
     bool is_wanted;
     bool gave_way;   /* to placeholders */
     bool has_answer; /* from an event on a placeholder */
+    bool was_refused_by_cluster_autoscaler;
+    bool was_refused_by_karpenter;
+    bool is_in_doubt; /* its request may have been answered with another gang's room */
+    bool asks_anew;   /* once that request has its answer */
     bool knows_misleading;
     VEC(const char *) misleading; /* atoms; see struct node_demand */
     struct kube_calls calls;
@@ -61,6 +65,7 @@ struct orders {
     const char *namespace;   /* muster's own */
     const char *own_pod;     /* its name, or NULL */
     const char *own_pod_uid; /* an atom, once the watch has shown that */
+    bool has_both_autoscalers;
     struct strmap by_name;
     struct timer timer; /* to look at them all again */
 };

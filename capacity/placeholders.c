@@ -138,12 +138,21 @@ void placeholders_advance(struct order *order, const char *job_namespace,
         mark_all(order);
 }
 
-/* The Cluster Autoscaler's reasons, and then Karpenter's. */
-static bool is_a_refusal(const char *reason)
+/* Returns whether the event ends the order. Of two autoscalers, each refuses what only the other's
+ * pools suit. */
+static bool note_refusal(struct order *order, const char *reason)
 {
-    return text_equal(reason, "NotTriggerScaleUp") || text_equal(reason, "FailedScheduling");
+    if (text_equal(reason, "NotTriggerScaleUp"))
+        order->was_refused_by_cluster_autoscaler = true;
+    else if (text_equal(reason, "FailedScheduling"))
+        order->was_refused_by_karpenter = true;
+    else
+        return false;
+    return !order->all->has_both_autoscalers ||
+           (order->was_refused_by_cluster_autoscaler && order->was_refused_by_karpenter);
 }
 
+/* The Cluster Autoscaler's reason, and then Karpenter's. */
 static bool is_a_promise(const char *reason)
 {
     return text_equal(reason, "TriggeredScaleUp") || text_equal(reason, "Nominated");
@@ -161,7 +170,7 @@ void placeholders_see_event(struct orders *orders, json_object *event)
     struct order *order = item->order;
     char *text = xasprintf("the autoscaler says \"%s\"", json_text_or_empty(event, "message"));
 
-    if (is_a_refusal(reason)) {
+    if (note_refusal(order, reason)) {
         atom_replace(&order->refusal, text);
         orders_wake(orders);
     } else if (is_a_promise(reason) && !order->has_answer) {

@@ -61,7 +61,9 @@ static enum autoscaler_mode usual_way(const struct provisioner *provisioner)
         return AUTOSCALER_OFF;
     if (provisioner->options.mode != AUTOSCALER_AUTO)
         return provisioner->options.mode;
-    return found.cluster_autoscaler && watches_serve_requests(provisioner->watches) &&
+    /* The pool that suits a gang may be Karpenter's, and only placeholders reach both. */
+    return found.cluster_autoscaler && !found.karpenter &&
+                   watches_serve_requests(provisioner->watches) &&
                    now_of(provisioner) >= provisioner->ignored_until
                ? AUTOSCALER_REQUESTS
                : AUTOSCALER_PLACEHOLDERS;
@@ -75,6 +77,15 @@ static bool suits_a_request(const struct node_demand *demand)
             return false;
     }
     return demand->sets.len <= REQUEST_SETS_MAX;
+}
+
+/* The Cluster Autoscaler meets an atomic request from one node group or not at all. */
+static bool may_need_several_groups(const struct provisioner *provisioner,
+                                    const struct order *order, const char *namespace,
+                                    const struct node_demand *demand)
+{
+    return demand->sets.len > 1 && text_equal(provisioner->options.class, ATOMIC_CLASS) &&
+           request_is_unmet(order, namespace);
 }
 
 static void watch_acceptance(struct provisioner *provisioner, struct order *order,
@@ -104,7 +115,8 @@ static bool uses_request(struct provisioner *provisioner, struct order *order,
         watch_acceptance(provisioner, order, namespace);
     if (mode != AUTOSCALER_AUTO)
         return mode == AUTOSCALER_REQUESTS;
-    order->gave_way |= order->counts[ITEM_PLACEHOLDER] > 0;
+    order->gave_way |= order->counts[ITEM_PLACEHOLDER] > 0 ||
+                       may_need_several_groups(provisioner, order, namespace, demand);
     return !order->gave_way &&
            (order->counts[ITEM_REQUEST] ||
             (usual_way(provisioner) == AUTOSCALER_REQUESTS && suits_a_request(demand)));
@@ -218,6 +230,13 @@ static void ask(struct provisioner *provisioner, struct order *order, const char
         sched_scale_up_failed(driver_change(driver), order->gang, order->refusal);
 }
 
+static void close_order(struct order *order, enum scale_up_state state)
+{
+    requests_doubt(order->all);
+    if (order_withdraw(order) && state == SCALE_UP_CLOSING && !has_predecessor(order))
+        sched_scale_up_closed(driver_change(order->all->link.driver), order->gang);
+}
+
 static void follow_scale_up(void *context, const struct scale_up_view *view)
 {
     struct provisioner *provisioner = context;
@@ -229,9 +248,8 @@ static void follow_scale_up(void *context, const struct scale_up_view *view)
     order->is_wanted = true;
     if (view->state == SCALE_UP_ASKING)
         ask(provisioner, order, view->namespace);
-    else if (!view->memory->is_queued && order_withdraw(order) && view->state == SCALE_UP_CLOSING &&
-             !has_predecessor(order))
-        sched_scale_up_closed(driver_change(order->all->link.driver), view->uid);
+    else if (!view->memory->is_queued)
+        close_order(order, view->state);
 }
 
 static void report_failure(const struct order *order)
@@ -265,6 +283,7 @@ static void follow_core(void *context)
 
     if (!driver_is_deciding(driver))
         return;
+    watches_follow_events(provisioner->watches);
     if (!watches_are_ready(provisioner->watches)) {
         timer_after(&provisioner->orders.timer, LISTS_CHECK_MS);
         return;
@@ -277,8 +296,10 @@ static void follow_core(void *context)
         order->is_wanted = false;
         if (is_wanted)
             continue;
-        if (order->since)
+        if (order->since) {
             report_failure(order);
+            requests_renew(&provisioner->orders);
+        }
         order->since = 0;
         if (order_withdraw(order))
             order_destroy(order);
@@ -314,6 +335,7 @@ static void on_presence(void *context)
     bool is_on =
         provisioner->options.mode != AUTOSCALER_AUTO || found.cluster_autoscaler || found.karpenter;
 
+    provisioner->orders.has_both_autoscalers = found.cluster_autoscaler && found.karpenter;
     if (is_on != provisioner->is_on) {
         log_info("%s", is_on ? "gangs that lack room ask the node autoscaler"
                              : "the node autoscaler has gone");

@@ -26,6 +26,58 @@ bool request_is_accepted(const struct order *order, const char *namespace)
            status_holding(status, "Failed");
 }
 
+bool request_is_unmet(const struct order *order, const char *namespace)
+{
+    return json_text_is(provisioned_condition(status_of(order, namespace)), "status", "False");
+}
+
+static const struct item *request_of(const struct order *order)
+{
+    STRMAP_EACH (each, &order->items) {
+        const struct item *item = each.value;
+
+        if (item->kind == ITEM_REQUEST)
+            return item;
+    }
+    return NULL;
+}
+
+void requests_doubt(struct orders *orders)
+{
+    STRMAP_EACH (each, &orders->by_name) {
+        struct order *order = each.value;
+
+        if (order->counts[ITEM_REQUEST] && !provisioned_condition(request_of(order)->status))
+            order->is_in_doubt = true;
+    }
+}
+
+/* The autoscaler counts the nodes that are coming, so it buys only what is still missing. */
+void requests_renew(struct orders *orders)
+{
+    STRMAP_EACH (each, &orders->by_name) {
+        struct order *order = each.value;
+
+        if (!order->counts[ITEM_REQUEST])
+            continue;
+        order->asks_anew |=
+            order->is_in_doubt || json_text_is(provisioned_condition(request_of(order)->status),
+                                               "reason", "CapacityIsFound");
+        order->is_in_doubt = false;
+    }
+    orders_wake(orders);
+}
+
+static void renew(struct order *order, const char *namespace)
+{
+    struct item *request = orders_find(order->all, ITEM_REQUEST, namespace, order->name);
+
+    if (!request)
+        order->asks_anew = false;
+    else if (status_holding(request->status, "Provisioned"))
+        item_delete(request);
+}
+
 /* Kubernetes then removes it with its job, also while muster is down. */
 static json_object *new_object(const struct order *order, const char *api_version, const char *kind,
                                const char *namespace, const char *name)
@@ -161,6 +213,8 @@ static void report(struct order *order, const char *namespace, bool is_queued)
 void request_advance(struct order *order, const char *namespace, const char *class,
                      const struct node_demand *demand, json_object *pods)
 {
+    if (order->asks_anew && !text_equal(class, QUEUED_CLASS))
+        renew(order, namespace);
     ensure_request(order, namespace, class, demand, pods);
     if (order->counts[ITEM_REQUEST])
         report(order, namespace, text_equal(class, QUEUED_CLASS));

@@ -14,4 +14,13 @@ void request_advance(struct order *order, const char *namespace, const char *cla
 /* Whether some autoscaler has taken the order's request up. */
 bool request_is_accepted(const struct order *order, const char *namespace);
 
+/* Whether the autoscaler has answered Provisioned=False. */
+bool request_is_unmet(const struct order *order, const char *namespace);
+
+/* A gang's room looks free from when its demand is withdrawn until its pods are bound, and a
+ * request that is answered with that room is never looked at again. So call the first while a gang
+ * is in between, and the second when its scale-up is over: such requests are then made anew. */
+void requests_doubt(struct orders *orders);
+void requests_renew(struct orders *orders);
+
 #endif

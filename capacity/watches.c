@@ -1,7 +1,12 @@
 #include "capacity/watches.h"
 
+#include "base/duration.h"
 #include "capacity/placeholders.h"
 #include "capacity/stand_in.h"
+
+/* Without a list, a request from before a restart is unknown, and its nodes would be asked for
+ * again. But a list that is forbidden must not stop placeholders for ever. */
+#define LISTS_AWAITED_MS (30 * SECOND_MS)
 
 struct item_watch {
     struct orders *orders;
@@ -10,6 +15,8 @@ struct item_watch {
 };
 
 struct watches {
+    struct orders *orders;
+    int64_t created_at;
     struct item_watch items[ITEM_KIND_COUNT];
     struct informer *events;
 };
@@ -55,19 +62,30 @@ static void watch_items(struct item_watch *watch, struct orders *orders, enum it
 struct watches *watches_create(struct orders *orders)
 {
     struct watches *watches = xcalloc(1, sizeof(*watches));
-    char *path = xasprintf("/api/v1/namespaces/%s/events", orders->namespace);
 
+    watches->orders = orders;
+    watches->created_at = loop_now(orders->timer.loop);
     for (enum item_kind kind = 0; kind < ITEM_KIND_COUNT; kind++) {
         if (kind != ITEM_PLACEHOLDER)
             watch_items(&watches->items[kind], orders, kind);
     }
+    return watches;
+}
+
+void watches_follow_events(struct watches *watches)
+{
+    if (!watches || watches->events)
+        return;
+
+    struct orders *orders = watches->orders;
+    char *path = xasprintf("/api/v1/namespaces/%s/events", orders->namespace);
+
     watches->events = informer_create(
         orders->link.client, &(struct informer_spec){.path = path,
                                                      .field_selector = "involvedObject.kind=Pod",
                                                      .changed = event_changed,
                                                      .context = orders});
     free(path);
-    return watches;
 }
 
 void watches_destroy(struct watches *watches)
@@ -80,12 +98,18 @@ void watches_destroy(struct watches *watches)
     free(watches);
 }
 
+static bool is_given_up(const struct watches *watches, const struct informer *informer)
+{
+    return informer_problem(informer) &&
+           loop_now(watches->orders->timer.loop) >= watches->created_at + LISTS_AWAITED_MS;
+}
+
 bool watches_are_ready(const struct watches *watches)
 {
     for (size_t i = 0; watches && i < ITEM_KIND_COUNT; i++) {
         const struct informer *informer = watches->items[i].informer;
 
-        if (informer && !informer_is_synced(informer) && !informer_problem(informer))
+        if (informer && !informer_is_synced(informer) && !is_given_up(watches, informer))
             return false;
     }
     return true;

@@ -13,7 +13,11 @@ struct watches *watches_create(struct orders *orders);
 /* Accepts NULL. */
 void watches_destroy(struct watches *watches);
 
-/* Whether each has its list, or is failing. Accepts NULL, like the next. */
+/* Call it once the placeholders are known, or the Events that came earlier would be dropped.
+ * Accepts NULL, like the next two, and does nothing the second time. */
+void watches_follow_events(struct watches *watches);
+
+/* Whether each has its list, or has been failing for long. */
 bool watches_are_ready(const struct watches *watches);
 
 bool watches_serve_requests(const struct watches *watches);
