@@ -185,6 +185,14 @@ class Cluster:
         self.create({"kind": "ResourceQuota", "metadata": {"name": name}, "spec": {"hard": hard}})
         eventually(lambda: self.get("ResourceQuota", name)["status"].get("used"))
 
+    def remove_crd(self, group, version, plural):
+        """The only one of its group. Returns once it is neither stored nor served."""
+        served = f"/apis/{group}/{version}"
+        paths = [f"{_CRDS}/{plural}.{group}", served, f"{served}/{plural}"]
+        self.api.delete(paths[0])
+        eventually(lambda: not any(map(self.api.find, paths)), f"{plural} to go")
+        _discover.cache_clear()
+
     def describe(self):
         """For the report of a failed test."""
         lines = []
