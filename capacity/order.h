@@ -53,9 +53,10 @@ struct order {
     bool has_answer; /* from an event on a placeholder */
     bool was_refused_by_cluster_autoscaler;
     bool was_refused_by_karpenter;
-    bool is_in_doubt; /* its request may have been answered with another gang's room */
-    bool asks_anew;   /* once that request has its answer */
-    bool knows_misleading;
+    bool is_in_doubt;             /* its request may have been answered with another gang's room */
+    bool asks_anew;               /* once that request has its answer */
+    int64_t check_nodes_at;       /* when `misleading` is next added to; 0 before the first time */
+    uint64_t renewals;            /* how often it has grown since */
     VEC(const char *) misleading; /* atoms; see struct node_demand */
     struct kube_calls calls;
 };

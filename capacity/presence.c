@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/duration.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "kube/client/client.h"
 #include "kube/decode/decode.h"
@@ -60,6 +61,8 @@ bool shows_cluster_autoscaler(json_object *list, int64_t now)
 static void take_answer(struct presence *presence, const struct kube_reply *reply, bool *found,
                         bool is_there)
 {
+    if (reply->status == 403 && !presence->is_known)
+        log_warn("cannot tell whether there is a node autoscaler: %s", reply->message);
     if (kube_reply_is_transient(reply))
         presence->has_failed = true;
     else

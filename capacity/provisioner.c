@@ -30,6 +30,9 @@
 
 #define LISTS_CHECK_MS 100
 
+/* Finding them takes a pass over the nodes, and a change makes the objects anew. */
+#define MISLEADING_CHECK_MS (2 * MINUTE_MS)
+
 const char *const autoscaler_modes[] = {"auto", "off", "provisioning-request", "placeholders",
                                         NULL};
 
@@ -44,6 +47,7 @@ struct provisioner {
     bool has_followed;     /* a pass, since `is_on` last changed */
     int64_t ignored_until; /* no request is made before */
     struct timer patience;
+    struct kube_calls calls;
 };
 
 static int64_t now_of(const struct provisioner *provisioner)
@@ -143,7 +147,7 @@ static json_object *build_stand_ins(struct order *order, const struct node_deman
                                     bool by_request)
 {
     json_object *pods = json_object_new_array();
-    uint64_t digest = by_request;
+    uint64_t digest = by_request + 2 * order->renewals;
     char text[24];
 
     VEC_EACH (set, &demand->sets) {
@@ -213,18 +217,43 @@ static bool has_predecessor(const struct order *order)
     return false;
 }
 
-static void ask(struct provisioner *provisioner, struct order *order, const char *namespace)
+static bool has_name(const struct order *order, const char *name)
+{
+    VEC_EACH (known, &order->misleading) {
+        if (*known == name)
+            return true;
+    }
+    return false;
+}
+
+/* Room that has been held since the order was placed would stall it until its deadline. */
+static void note_misleading(struct order *order, const struct node_demand *demand, int64_t now)
+{
+    size_t known = order->misleading.len;
+
+    VEC_EACH (name, &demand->misleading) {
+        if (!has_name(order, *name))
+            VEC_PUSH(&order->misleading, atom_hold(*name));
+    }
+    order->renewals += order->check_nodes_at && order->misleading.len > known;
+    order->check_nodes_at = now + MISLEADING_CHECK_MS;
+}
+
+static void ask(struct provisioner *provisioner, struct order *order,
+                const struct scale_up_view *view)
 {
     struct driver *driver = order->all->link.driver;
+    /* A request that is made anew loses its place in a cloud's queue. */
+    bool checks_nodes =
+        !view->memory->is_queued && timer_await(&order->all->timer, order->check_nodes_at);
     struct node_demand demand;
 
     if (has_predecessor(order) ||
-        !sched_node_demand(driver_sched(driver), order->gang, !order->knows_misleading, &demand))
+        !sched_node_demand(driver_sched(driver), order->gang, checks_nodes, &demand))
         return;
-    VEC_EACH (name, &demand.misleading)
-        VEC_PUSH(&order->misleading, atom_hold(*name));
-    order->knows_misleading = true;
-    place_order(provisioner, order, namespace, &demand);
+    if (checks_nodes)
+        note_misleading(order, &demand, now_of(provisioner));
+    place_order(provisioner, order, view->namespace, &demand);
     node_demand_clear(&demand);
     if (order->refusal)
         sched_scale_up_failed(driver_change(driver), order->gang, order->refusal);
@@ -247,7 +276,7 @@ static void follow_scale_up(void *context, const struct scale_up_view *view)
     order->since = view->memory->since;
     order->is_wanted = true;
     if (view->state == SCALE_UP_ASKING)
-        ask(provisioner, order, view->namespace);
+        ask(provisioner, order, view);
     else if (!view->memory->is_queued)
         close_order(order, view->state);
 }
@@ -308,11 +337,31 @@ static void follow_core(void *context)
     node_marks_write(provisioner->marks);
 }
 
+static void on_templates(void *context, struct kube_reply *reply)
+{
+    struct provisioner *provisioner = context;
+
+    if (json_len(json_array(kube_reply_json(reply), "items")) && !provisioner->watches)
+        provisioner->watches = watches_create(&provisioner->orders);
+}
+
+/* With no autoscaler nothing watches requests. Each has a template, and those are always served. */
+static void seek_leftovers(struct provisioner *provisioner)
+{
+    const struct kube_request request = {
+        .done = on_templates, .context = provisioner, .owner = &provisioner->calls};
+
+    kube_send(provisioner->orders.link.client, &request, "%s/%s?limit=1&labelSelector=%s",
+              item_prefix(ITEM_POD_TEMPLATE), item_plural(ITEM_POD_TEMPLATE), SCALE_UP_LABEL);
+}
+
 /* The first pass is followed in any case, to remove what an earlier muster has left. */
 static void on_pass(void *context)
 {
     struct provisioner *provisioner = context;
 
+    if (!provisioner->has_followed && !provisioner->watches)
+        seek_leftovers(provisioner);
     if (provisioner->is_on || !provisioner->has_followed)
         orders_wake(&provisioner->orders);
     provisioner->has_followed = true;
@@ -368,6 +417,15 @@ static void pod_deleted(void *context, const struct object_ref *ref)
         orders_see_deletion(orders, ITEM_PLACEHOLDER, ref);
 }
 
+/* Not sooner, or an outage at the start would end every scale-up that is recalled. */
+static void on_synced(void *context)
+{
+    struct provisioner *provisioner = context;
+
+    if (provisioner->holds_driver)
+        timer_after(&provisioner->patience, PRESENCE_AWAITED_MS);
+}
+
 static void node_changed(void *context, const char *name, json_object *node)
 {
     node_marks_see(((struct provisioner *)context)->marks, name, node);
@@ -389,12 +447,13 @@ struct provisioner *provisioner_create(const struct cluster_link *link,
     mirror_listen(link->mirror, &(struct mirror_listener){.pod_changed = pod_changed,
                                                           .pod_deleted = pod_deleted,
                                                           .node_changed = node_changed,
+                                                          .synced = on_synced,
                                                           .context = provisioner});
     if (options->mode == AUTOSCALER_OFF)
         return provisioner;
     provisioner->holds_driver = true;
     driver_hold(link->driver);
-    timer_after(&provisioner->patience, PRESENCE_AWAITED_MS);
+
     provisioner->presence = presence_create(link, on_presence, provisioner);
     return provisioner;
 }
@@ -404,6 +463,7 @@ void provisioner_destroy(struct provisioner *provisioner)
     if (!provisioner)
         return;
     driver_on_pass(provisioner->orders.link.driver, NULL, NULL);
+    kube_calls_cancel(&provisioner->calls);
     presence_destroy(provisioner->presence);
     watches_destroy(provisioner->watches);
     node_marks_destroy(provisioner->marks);

@@ -312,6 +312,35 @@ static void test_room_that_only_looks_free_does_not_stop_it(void **state)
     assert_int_equal(running("job"), 1);
 }
 
+static void test_nor_does_room_that_is_lost_to_it_later(void **state)
+{
+    begin(*state, PLAIN);
+    cloud_add_node("old", 8);
+    submit("job", "root.a", 2, 8);
+    run(1);
+    assert_int_equal(cloud.bought, 1);
+    store_change("nodes", store_get("nodes", "old"),
+                 JSON_OF("metadata.labels.muster/quarantined", "true"));
+    run(7);
+    assert_int_equal(running("job"), 2);
+    assert_int_equal(cloud.bought, 2);
+}
+
+static void test_a_restart_with_autoscaling_off_leaves_nothing(void **state)
+{
+    static const struct provisioner_options off = {AUTOSCALER_OFF, ATOMIC_CLASS, "ns", NULL};
+
+    begin(*state, PLAIN);
+    cloud.stagger = 5 * MINUTE_MS;
+    submit("job", "root.a", 4, 8);
+    run(5);
+    assert_int_equal(kept_nodes(), 1);
+    process_use_autoscaler(&off);
+    process_kill(0);
+    run(1);
+    assert_nothing_is_left();
+}
+
 /* ---- Who may ask ---- */
 
 static const struct idler {
@@ -656,6 +685,8 @@ int main(void)
         RUN_TABLE(test_it_gives_up_when_no_node_comes, ways) +
         RUN_TABLE(test_room_that_frees_up_is_used_and_the_request_withdrawn, ways) +
         RUN_TABLE(test_it_buys_only_what_is_missing, ways) +
+        RUN_TABLE(test_nor_does_room_that_is_lost_to_it_later, ways) +
+        RUN_TABLE(test_a_restart_with_autoscaling_off_leaves_nothing, ways) +
         RUN_TABLE(test_room_that_only_looks_free_does_not_stop_it, ways) +
         RUN_TABLE(test_a_job_that_could_not_start_buys_nothing, idlers);
 
