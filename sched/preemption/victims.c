@@ -455,6 +455,24 @@ static bool is_entitled_to_plan(struct hunt *hunt, const struct eviction *evicti
     return true;
 }
 
+/* A gang that may not borrow must not evict for room that it would then be refused. */
+static bool would_encroach(struct hunt *hunt, const struct eviction *eviction)
+{
+    struct rehearsal victims = {0};
+    uint32_t resource;
+
+    if (!hunt->ask->gang->terms.never_borrows)
+        return false;
+    VEC_EACH (victim, &eviction->victims)
+        VEC_PUSH(&victims.departures, *victim);
+    rehearsal_seek(hunt->sched, &victims, victims.departures.len);
+
+    bool encroaches = ask_encroaches(hunt->sched, hunt->ask, &eviction->plan, &resource);
+
+    rehearsal_clear(hunt->sched, &victims);
+    return encroaches;
+}
+
 static bool hunt_among(struct hunt *hunt, const struct sample *gangs, struct eviction *eviction)
 {
     struct resources expected = {0};
@@ -464,7 +482,8 @@ static bool hunt_among(struct hunt *hunt, const struct sample *gangs, struct evi
         consider_gang(hunt, *gang);
     resources_copy(&expected, &hunt->cost);
 
-    bool found = choose_best(hunt, eviction) && is_entitled_to_plan(hunt, eviction);
+    bool found = choose_best(hunt, eviction) && is_entitled_to_plan(hunt, eviction) &&
+                 !would_encroach(hunt, eviction);
 
     resources_copy(&hunt->cost, &expected);
     resources_clear(&expected);

@@ -144,6 +144,33 @@ static void test_nor_does_such_a_gang_grow_into_them(void **state)
     assert_int_equal(job_bound(world, gang), 4);
 }
 
+/* With its job gone, root.a would have CPUs guaranteed that it does not use. */
+static void test_such_a_gang_evicts_only_for_room_that_it_may_take(void **state)
+{
+    struct world *world = *state;
+    struct job owner = {.queue = "root.b", .parts = {{.cpu = 8}}, .never_borrows = true};
+
+    world_add_machines(world, 1, (struct machine){.cpu = 16, .gpus = 2});
+    world_configure(
+        world,
+        "{name: a, resources: {guaranteed: {nvidia.com/gpu: 1, cpu: 12}}}, " GUARANTEED("b", 1),
+        NULL);
+
+    struct job *borrower =
+        start(world, (struct job){.queue = "root.a", .parts = {{.cpu = 12, .gpus = 2}}});
+    struct job *too_large = start(world, owner);
+
+    world_wait(world, 10 * MINUTE_MS);
+    assert_int_equal(borrower->evictions, 0);
+    world_finish(world, too_large);
+    owner.parts[0].cpu = 4;
+
+    struct job *small = start(world, owner);
+
+    world_wait(world, 10 * MINUTE_MS);
+    assert_int_equal(job_bound(world, small), 1);
+}
+
 static void test_a_lone_pod_takes_a_whole_gpu_and_else_a_slice(void **state)
 {
     struct world *world = *state;
@@ -351,6 +378,7 @@ int main(void)
         WORLD_TEST(test_a_priority_passes_a_reservation_once_its_queue_has_its_guarantee),
         WORLD_TEST(test_two_reservations_do_not_wait_for_each_other),
         WORLD_TEST(test_nor_does_such_a_gang_grow_into_them),
+        WORLD_TEST(test_such_a_gang_evicts_only_for_room_that_it_may_take),
         WORLD_TEST(test_a_lone_pod_takes_a_whole_gpu_and_else_a_slice),
         WORLD_TEST(test_a_gang_waits_for_whole_gpus_beside_idle_slices),
         WORLD_TEST(test_a_gang_that_cannot_afford_whole_gpus_is_spread_over_slices),

@@ -202,9 +202,7 @@ static struct job random_job(struct driver *driver)
     job.last_victim = one_in(driver, 10);
     job.never_victim = one_in(driver, 6);
     job.pods_wait = one_in(driver, 8);
-    /* The audit cannot tell for whom a victim was evicted if that job is then barred as a borrower.
-     */
-    job.never_borrows = job.never_preempts = driver->scaled && one_in(driver, 10);
+    job.never_borrows = driver->scaled && one_in(driver, 10);
     if (driver->timed)
         add_times(driver, &job);
     return job;
