@@ -28,11 +28,13 @@ struct options {
     const char *queue;
     const char *runtimes;
     const char *delay;
+    const char *checkpoints;
     const char *output;
     const char *plot;
     int64_t pod_gpus;
     int64_t slices;
     int64_t delay_ms;
+    int64_t checkpoints_ms;
     bool evictable;
     bool strict_order;
 };
@@ -62,6 +64,8 @@ static void parse_options(struct options *options, int argc, char **argv)
                  .text = &options->runtimes},
                 {"reservation-delay", "TIME", "Set reservation.delay on every queue; may be off",
                  .text = &options->delay},
+                {"checkpoint-every", "TIME", "Have every job save its work this often",
+                 .text = &options->checkpoints},
                 {"evictable", NULL, "Make every job evictable backfill",
                  .toggle = &options->evictable},
                 {"strict-order", NULL, "A baseline: no job starts before every earlier one has",
@@ -92,6 +96,9 @@ static bool check_options(struct options *options, struct error *err)
         return error_set(err, "--pod-gpus must be from 1 to %d", NODE_GPUS_MAX);
     if (options->slices < 1 || options->slices > OPENB_SLICES_MAX)
         return error_set(err, "--slices must be from 1 to %d", OPENB_SLICES_MAX);
+    if (options->checkpoints &&
+        !duration_parse(options->checkpoints, &options->checkpoints_ms, err))
+        return error_wrap(err, "--checkpoint-every");
     options->delay_ms = TIME_NEVER;
     return !options->delay || text_equal(options->delay, "off") ||
            duration_parse(options->delay, &options->delay_ms, err) ||
@@ -176,6 +183,8 @@ static void apply_options(const struct options *options, struct trace *trace,
             atom_replace(&job->queue, options->queue ? options->queue : likely_queue(queues, job));
         if (!text_equal(options->runtimes, "trace"))
             job->declared = text_equal(options->runtimes, "exact") ? MAX(job->duration, 1) : 0;
+        if (options->checkpoints)
+            job->checkpoint_every = options->checkpoints_ms;
         job->evictable |= options->evictable;
     }
 }

@@ -7,14 +7,6 @@
 #include "kube/watch/kind_watch.h"
 #include "net/loop.h"
 
-#define GRACE_PATH "spec.terminationGracePeriodSeconds"
-#define DEFAULT_GRACE_SECONDS 30
-
-int64_t pod_grace(json_object *pod)
-{
-    return MIN(MAX(json_int(pod, GRACE_PATH, DEFAULT_GRACE_SECONDS), 0), INT32_MAX) * SECOND_MS;
-}
-
 /* With none at all, the pod would leave the API before its containers had stopped. */
 static int64_t whole_seconds(int64_t grace)
 {

@@ -6,6 +6,7 @@
 #define MUSTER_LAUNCH_EVICTION_H
 
 #include "kube/client/client.h"
+#include "kube/decode/checkpoint.h"
 #include "kube/link.h"
 #include <inttypes.h>
 
@@ -24,10 +25,7 @@ struct victim {
     bool was_refused;
 };
 
-/* Its terminationGracePeriodSeconds, in milliseconds. It may be a template. */
-int64_t pod_grace(json_object *pod);
-
-/* Lowers that to `max_grace`. Returns whether it was longer. */
+/* Lowers its terminationGracePeriodSeconds to `max_grace`. Returns whether it was longer. */
 bool pod_cap_grace(json_object *pod, int64_t max_grace);
 
 /* Sends an Eviction, or a deletion once a budget has had all the time that there is. `request` has

@@ -180,21 +180,24 @@ bool queue_reclaims_gpus(const struct queue *leaf)
     return false;
 }
 
+bool queue_job_is_guaranteed(const struct queue_job *job, bool charged)
+{
+    for (const struct queue *queue = job->leaf; queue; queue = queue->parent) {
+        enum standing found = standing(queue, job->cost, charged);
+
+        if (found != STANDING_NONE)
+            return found == STANDING_WITHIN;
+    }
+    return false;
+}
+
 bool queue_job_may_preempt(const struct queue_job *preemptor)
 {
     const struct queue_policy *policy = &preemptor->leaf->settings.policy;
 
     if (policy->preempt_within_queue)
         return true;
-    if (policy->reclaim == QUEUE_RECLAIM_NEVER)
-        return false;
-    for (const struct queue *queue = preemptor->leaf; queue; queue = queue->parent) {
-        enum standing found = standing(queue, preemptor->cost, false);
-
-        if (found != STANDING_NONE)
-            return found == STANDING_WITHIN;
-    }
-    return false;
+    return policy->reclaim != QUEUE_RECLAIM_NEVER && queue_job_is_guaranteed(preemptor, false);
 }
 
 static bool may_reclaim_from(const struct queue_job *preemptor, const struct queue *leaf)

@@ -48,6 +48,9 @@ bool queue_reclaims_gpus(const struct queue *leaf);
 /* Whether the queues give a waiting job a right to evict anybody at all. */
 bool queue_job_may_preempt(const struct queue_job *preemptor);
 
+/* Whether the nearest guarantee that names what the job uses covers it. */
+bool queue_job_is_guaranteed(const struct queue_job *job, bool charged);
+
 /* Whether the queues let a waiting job evict a running one, whose cost is still charged. */
 bool queue_job_may_evict(const struct queue_job *preemptor, const struct queue_job *victim);
 

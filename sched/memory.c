@@ -69,6 +69,7 @@ void gang_setbacks_copy(struct gang_setbacks *to, const struct gang_setbacks *fr
     gang_setbacks_clear(to);
     *to = *from;
     to->text = atom_get(from->text);
+    to->deferral.text = atom_get(from->deferral.text);
     to->avoided = (__typeof__(to->avoided)){0};
     VEC_EACH (avoided, &from->avoided) {
         VEC_PUSH(&to->avoided, *avoided);
@@ -78,7 +79,7 @@ void gang_setbacks_copy(struct gang_setbacks *to, const struct gang_setbacks *fr
 
 void gang_setbacks_clear(struct gang_setbacks *setbacks)
 {
-    atom_release(setbacks->text);
+    ATOMS_RELEASE(setbacks->text, setbacks->deferral.text);
     VEC_EACH (avoided, &setbacks->avoided)
         atom_release(avoided->node);
     VEC_CLEAR(&setbacks->avoided);
@@ -136,6 +137,8 @@ void gang_memory_clear(struct gang_memory *memory)
 static bool setbacks_differ(const struct gang_setbacks *old, const struct gang_setbacks *new)
 {
     return old->count != new->count || old->avoided.len != new->avoided.len ||
+           old->deferral.until != new->deferral.until ||
+           old->deferral.cause != new->deferral.cause ||
            (old->backoff_until && !new->backoff_until);
 }
 

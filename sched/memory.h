@@ -39,6 +39,21 @@ struct avoided {
     uint32_t refusals;    /* in this process */
 };
 
+enum eviction_cause {
+    EVICTED_FOR_A_GANG,
+    EVICTED_FOR_A_MAXIMUM,
+    EVICTED_FOR_A_WINDOW,
+};
+
+/* An eviction that has been decided, and waits for the gang to save its work or to end. */
+struct deferral {
+    int64_t until; /* 0 if there is none */
+    int64_t gone_by;
+    int64_t checkpoint; /* the latest that the gang had reported; a later one ends the wait */
+    uint32_t cause;     /* an enum eviction_cause */
+    const char *text;
+};
+
 /* What has gone wrong, and what follows from it. It outlasts attempts. */
 struct gang_setbacks {
     uint32_t count; /* in this process */
@@ -51,6 +66,7 @@ struct gang_setbacks {
     int64_t backoff;           /* to be served from the next run */
     int64_t backoff_until;     /* 0 if there is none */
     int64_t evict_by;          /* its preempted pods must be gone by then; 0 if it has none */
+    struct deferral deferral;
 
     VEC(struct avoided) avoided;
 };

@@ -18,6 +18,7 @@
 #include "sched/launch/growth.h"
 #include "sched/launch/launch.h"
 #include "sched/launch/verbs.h"
+#include "sched/preemption/deferral.h"
 #include "sched/preemption/preempt.h"
 #include "sched/rehearsal/rehearsal.h"
 #include "sched/rehearsal/sample.h"
@@ -184,6 +185,8 @@ static void account_for(struct sched *sched, struct gang *gang)
     if (!gang->links.stopping.list)
         gang->setbacks.evict_by = 0;
     sample_index(sched, gang);
+    if (gang->setbacks.deferral.until && !gang->links.deferred.list)
+        deferral_restore(sched, gang);
     if (gang->attempt.recall == RECALL_RESTORING && gang->charge.account)
         gang->attempt.recall = RECALL_CHARGED;
     if (gang_is_admitted(gang) && !gang->attempt.admitted_at)
@@ -222,6 +225,8 @@ static void advance(struct sched *sched, struct gang *gang)
         launch_advance(sched, gang);
         if (sched->windows.count && gang_is_admitted(gang))
             clearing_watch(sched, gang);
+        if (gang->setbacks.deferral.until)
+            deferral_watch(sched, gang);
     }
     if (gang->scale_up)
         scale_up_watch(sched, gang);

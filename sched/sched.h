@@ -208,6 +208,9 @@ struct gang_status {
     int64_t evict_by; /* the pods that it has lost to a preemption must be gone by then; else 0 */
     int64_t clear_by; /* likewise those that it stops at its end, for a window */
 
+    int64_t deferred_until; /* it is to be evicted then, or once it reports a checkpoint; else 0 */
+    const char *deferred_text; /* why */
+
     uint32_t members; /* all that the roles ask for */
     uint32_t required;
     uint32_t seated; /* with room, held or in use */

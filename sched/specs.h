@@ -65,6 +65,9 @@ struct gang_spec {
     bool replaces;      /* it takes the place of a gang that has run, so no budget stops it */
     bool movable;       /* it may be restarted elsewhere */
 
+    int64_t checkpoint_every; /* as it declares, or 0 */
+    int64_t checkpointed_at;  /* as it has last reported, or 0 */
+
     int64_t runtime_limit; /* its own, over all attempts; 0 for none */
     bool is_endless;       /* it serves until it is deleted, so no limit applies */
     int64_t not_before;    /* or 0 */
@@ -111,8 +114,10 @@ struct pod_spec {
     bool evicted;       /* an earlier scheduler took it from its gang, and it has yet to go */
     int64_t started_at; /* on its node; 0 if it has not, like the next */
     int64_t ended_at;
-    int64_t gone_by;    /* its deletionTimestamp */
-    int64_t deleted_at; /* that, less its grace period */
+    int64_t gone_by;         /* its deletionTimestamp */
+    int64_t deleted_at;      /* that, less its grace period */
+    int64_t grace;           /* its terminationGracePeriodSeconds, once it is bound */
+    int64_t checkpointed_at; /* as it has reported for its gang, or 0 */
 
     /* For a member of a gang, which need not have been put yet. Otherwise `gang` is NULL. */
     const char *gang;

@@ -86,6 +86,8 @@ struct pod {
     int64_t ended_at;
     int64_t gone_by;
     int64_t deleted_at;
+    int64_t grace;
+    int64_t checkpointed_at;
     char *unschedulable;
     enum refusal_news refusal; /* whether that message is about its planned node */
     int64_t refused_at;        /* 0 until a run has seen that */
@@ -187,6 +189,8 @@ struct gang_terms {
     int64_t runtime; /* what time/limit.c makes of the next three */
     int64_t asked_runtime;
     int64_t asked_limit;
+    int64_t checkpoint_every;
+    int64_t checkpointed_at;
     bool is_endless;
     bool evictable;
     bool never_preempts;
@@ -217,6 +221,7 @@ struct gang_charge {
     bool needs_placing; /* the placement rules are to be run for it */
     char *no_queue;     /* why they gave it none */
     bool counted;       /* among its queue's running jobs */
+    uint32_t lifts;     /* by rehearsals; it is not among them meanwhile */
     struct resources unseen_objects;
     struct resources used; /* the cost of its seats */
     struct gpu_clock clock;
@@ -296,6 +301,7 @@ struct gang_links {
     struct link repriced;
     struct link claimant;
     struct link unstored;
+    struct link deferred;
     struct waitlist_entry tier;
     uint64_t sampled_in; /* the latest of the `samples` that took it */
     int64_t wake_at;
@@ -316,8 +322,9 @@ struct gang {
     char *not_ready;
 
     VEC(struct role) roles;
-    bool elastic;  /* some role has members beyond its minimum */
-    bool observed; /* the planner has learned its shapes */
+    bool elastic;     /* some role has members beyond its minimum */
+    bool observed;    /* the planner has learned its shapes */
+    bool pods_report; /* some pod of it has reported a checkpoint */
     struct list pods;
 
     struct gang_terms terms;
@@ -360,6 +367,7 @@ struct gang_lists {
     struct list binding;      /* may have members to bind */
     struct list repriced;     /* whose cost has changed since their clocks were set */
     struct list unstored;  /* sent back to their queues, though their records do not say so yet */
+    struct list deferred;  /* admitted, with an eviction that has been decided and put off */
     struct waitlist tiers; /* admitted, by how readily they are evicted; it wakes nobody */
     struct heap timers;
 };
@@ -387,6 +395,7 @@ struct preemption {
     uint64_t reviewed_in; /* the `epoch` of the last review */
     int64_t reviewed_at;
     int64_t not_before; /* a restored gang may be about to give its room back by itself */
+    int64_t lapse_from; /* a restored deferral may be for a gang whose room is yet to be restored */
     int64_t evicted_at; /* the latest time */
     int64_t choose_at;  /* the end of the latest wait for victims that are still protected */
     int64_t review_at;

@@ -33,6 +33,7 @@ struct job {
     uint32_t bound;
     int64_t since; /* when it began to wait, or to run */
     bool running;
+    int64_t saved; /* of its duration, what its checkpoints hold */
     int64_t end;
     struct heap_handle by_end;
 };
@@ -137,6 +138,7 @@ static void submit(struct replay *r, size_t index)
                        .not_before = from->not_before ? from->not_before + time_shift(r) : 0,
                        .after = from->after,
                        .evictable = from->evictable,
+                       .checkpoint_every = from->checkpoint_every,
                        .roles = job->roles,
                        .role_count = job->role_count,
                    });
@@ -203,12 +205,14 @@ static void start_running(struct replay *r, struct job *job)
     struct outcome *outcome = &r->result->outcomes.items[job->index];
 
     outcome->waited += r->now - job->since;
+    if (!outcome->evictions)
+        outcome->first_wait = outcome->waited;
     r->started += outcome->evictions == 0;
     r->running++;
     r->gpus_in_use += trace_job_gpus(traced(r, job->index));
     job->running = true;
     job->since = r->now;
-    job->end = r->now + traced(r, job->index)->duration;
+    job->end = r->now + traced(r, job->index)->duration - job->saved;
     heap_put(&r->ends, &job->by_end);
 }
 
@@ -257,7 +261,8 @@ static void end_job(struct replay *r, struct job *job)
     struct outcome *outcome = &r->result->outcomes.items[index];
 
     outcome->finished = true;
-    outcome->cut = job->running ? job->end - r->now : traced(r, index)->duration;
+    outcome->ended = r->now - time_shift(r);
+    outcome->cut = job->running ? job->end - r->now : traced(r, index)->duration - job->saved;
     r->result->span = r->now - arrival(r, 0);
     r->result->contended = r->contended;
     r->result->contended_gpu_time = r->contended_gpu_time;
@@ -274,6 +279,18 @@ static void end_due_jobs(struct replay *r)
         end_job(r, job);
 }
 
+static void count_eviction(const struct replay *r, struct job *job, struct outcome *outcome)
+{
+    int64_t every = traced(r, job->index)->checkpoint_every;
+    int64_t ran = r->now - job->since;
+    int64_t lost = every ? ran % every : ran;
+
+    outcome->evictions++;
+    outcome->lost += lost;
+    job->saved += ran - lost;
+    job->since = r->now;
+}
+
 /* Returns whether it told the scheduler anything. */
 static bool reconcile(struct replay *r, struct job *job)
 {
@@ -288,11 +305,8 @@ static bool reconcile(struct replay *r, struct job *job)
         return true;
     }
     if (job->attempt > 0 && !sched_pod_wanted(r->sched, member_pod(r, job, 0, &uid).uid)) {
-        if (job->running) {
-            outcome->evictions++;
-            outcome->lost += r->now - job->since;
-            job->since = r->now;
-        }
+        if (job->running)
+            count_eviction(r, job, outcome);
         delete_pods(r, job);
         return true;
     }

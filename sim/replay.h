@@ -1,7 +1,7 @@
 /* replay.h - runs a trace through the scheduler in virtual time.
  *
  * It stands in for the job controller, kube-scheduler and the kubelets, all of which take no time.
- * An evicted job loses its progress. */
+ * An evicted job loses its progress since its last checkpoint. */
 #ifndef MUSTER_SIM_REPLAY_H
 #define MUSTER_SIM_REPLAY_H
 
@@ -24,9 +24,11 @@ struct replay_input {
 
 /* What became of one job. Times are milliseconds. */
 struct outcome {
-    const char *queue; /* an atom; NULL if it had none */
-    int64_t waited;    /* in all, after evictions too */
-    int64_t lost;      /* run time that evictions wasted */
+    const char *queue;  /* an atom; NULL if it had none */
+    int64_t waited;     /* in all, after evictions too */
+    int64_t first_wait; /* until it first started */
+    int64_t ended;      /* on the trace's scale, if it has finished */
+    int64_t lost;       /* run time that evictions wasted */
     uint32_t evictions;
     bool finished;
     int64_t cut;        /* of its duration, what a run-time limit left undone */

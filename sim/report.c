@@ -8,6 +8,7 @@
 #include "base/duration.h"
 #include "base/strmap.h"
 #include "base/text.h"
+#include "sim/guaranteed.h"
 
 /* Sums over some of the jobs. Waits and GPU time are those of the finished ones. */
 struct tally {
@@ -148,6 +149,27 @@ static void write_queues(json_object *list, const struct replay_input *input,
     strmap_clear(&by_name, free);
 }
 
+/* Once such a job runs, later ones may take its queue above the guarantee. So only its wait for its
+ * first start counts. */
+static void write_guaranteed(json_object *report, const struct replay_input *input,
+                             const struct replay_result *result)
+{
+    struct bitset covered = {0};
+    struct tally tally = {0};
+
+    guaranteed_find(input, result, &covered);
+    for (size_t i = 0; i < result->outcomes.len; i++) {
+        if (bitset_has(&covered, i))
+            VEC_PUSH(&tally.waits, result->outcomes.items[i].first_wait);
+    }
+    if (tally.waits.len) {
+        json_set_int(report, "withinGuarantee.jobs", (int64_t)tally.waits.len);
+        write_waits(json_ensure_map(report, "withinGuarantee.waitSeconds"), &tally);
+    }
+    VEC_CLEAR(&tally.waits);
+    bitset_clear(&covered);
+}
+
 static void write_unfinished(json_object *report, const struct replay_result *result)
 {
     json_object *counts = json_ensure_map(report, "unfinished");
@@ -184,6 +206,7 @@ json_object *report_create(const struct replay_input *input, const struct replay
     write_tally(json_ensure_map(report, "all"), &all, all.gpu_time);
     write_sizes(json_ensure_array(report, "sizes"), input, result, all.gpu_time);
     write_queues(json_ensure_array(report, "queues"), input, result, all.gpu_time);
+    write_guaranteed(report, input, result);
     write_unfinished(report, result);
     return report;
 }

@@ -36,6 +36,7 @@ enum column {
     GPU_TIME,
     AFTER,
     START_AFTER,
+    CHECKPOINT_EVERY,
     COLUMN_COUNT,
 };
 
@@ -58,6 +59,7 @@ static const char *const column_names[COLUMN_COUNT][2] = {
     [GPU_TIME] = {"gpu_time"},
     [AFTER] = {"after"},
     [START_AFTER] = {"start_after"},
+    [CHECKPOINT_EVERY] = {"checkpoint_every"},
 };
 
 struct trace_reader {
@@ -262,7 +264,8 @@ static bool read_job(struct trace_reader *r)
         !read_after(r, &job->after))
         return false;
     job->priority = (int32_t)priority;
-    return !*field(r, DECLARED) || read_span(r, DECLARED, &job->declared);
+    return (!*field(r, DECLARED) || read_span(r, DECLARED, &job->declared)) &&
+           (!*field(r, CHECKPOINT_EVERY) || read_span(r, CHECKPOINT_EVERY, &job->checkpoint_every));
 }
 
 static void warn_of_column(struct trace_reader *r, const char *path, const char *name)

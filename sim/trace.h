@@ -17,9 +17,10 @@ struct trace_job {
     const char *user;  /* may be NULL */
     int64_t submit;
     int64_t duration;
-    int64_t declared;   /* the run time that it announces; 0 for none */
-    int64_t not_before; /* on the scale of `submit`; 0 for none */
-    const char *after;  /* as in sched/after.h; may be NULL */
+    int64_t declared;         /* the run time that it announces; 0 for none */
+    int64_t not_before;       /* on the scale of `submit`; 0 for none */
+    const char *after;        /* as in sched/after.h; may be NULL */
+    int64_t checkpoint_every; /* 0 if it saves nothing */
 
     /* What each pod asks for. */
     int64_t gpus;

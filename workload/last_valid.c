@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/atom.h"
 #include "base/text.h"
+#include "kube/decode/checkpoint.h"
 #include "workload/reapply.h"
 #include "workload/record.h"
 
@@ -19,7 +20,8 @@ const char *job_settings_text(json_object *job)
 
     json_set(settings, "labels", json_hold(json_map(job, "metadata.labels")));
     JSON_EACH_KEY (each, json_map(job, "metadata.annotations")) {
-        if (!text_equal(each.key, RECORD_KEY) && !text_equal(each.key, LAST_APPLIED_KEY))
+        if (!text_equal(each.key, RECORD_KEY) && !text_equal(each.key, LAST_APPLIED_KEY) &&
+            !text_equal(each.key, CHECKPOINTED_AT_KEY))
             json_set_key(json_ensure_map(settings, "annotations"), each.key, json_hold(each.value));
     }
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/instant.h"
 #include "base/text.h"
+#include "kube/decode/checkpoint.h"
 #include "sched/after.h"
 #include "workload/autoscaling.h"
 #include "workload/field.h"
@@ -125,6 +126,22 @@ static bool read_eviction(struct job_request *request, json_object *templates, j
     return ok;
 }
 
+static bool read_span(json_object *object, const char *key, int64_t *ms, struct error *err)
+{
+    const char *text = annotation_of(object, key);
+
+    return text_is_empty(text) || duration_parse(text, ms, err) ||
+           error_wrap(err, "metadata.annotations.%s", key);
+}
+
+/* A report is written by a program while the job runs, so a bad one is ignored and does not make
+ * the job invalid. */
+static bool read_checkpoints(struct job_request *request, json_object *object, struct error *err)
+{
+    request->checkpointed_at = decode_checkpoint(object);
+    return read_span(object, CHECKPOINT_EVERY_KEY, &request->checkpoint_every, err);
+}
+
 bool job_request_role_wishes(const struct job_request *request, json_object *template,
                              struct wishes *wishes, struct error *err)
 {
@@ -144,7 +161,8 @@ bool job_request_read(struct job_request *request, json_object *object, json_obj
     stamp_read(&request->stamp, object);
     read_queue(request, templates, object);
     if (!read_runtime(request, deadline_seconds, object, err) ||
-        !read_eviction(request, templates, object, err) || !read_sequence(request, object, err))
+        !read_eviction(request, templates, object, err) || !read_sequence(request, object, err) ||
+        !read_checkpoints(request, object, err))
         return false;
     return wishes_read_job(&request->wishes, wish_in, object, err) ||
            error_wrap(err, "metadata.annotations");
@@ -184,6 +202,8 @@ void job_request_describe(const struct job_request *request, const struct scope 
     gang->last_victim = request->last_victim;
     gang->runs_once = request->runs_once;
     gang->movable = request->movable;
+    gang->checkpoint_every = request->checkpoint_every;
+    gang->checkpointed_at = request->checkpointed_at;
     scope_vouch(scope, &request->stamp, gang);
 }
 

@@ -8,6 +8,7 @@
 #define ON_DISRUPTION_KEY "muster/on-disruption"
 #define AFTER_KEY "muster/after"
 #define START_AFTER_KEY "muster/start-after"
+#define CHECKPOINT_EVERY_KEY "muster/checkpoint-every"
 
 struct gang_spec;
 struct scope;
@@ -24,6 +25,8 @@ struct job_request {
     int64_t runtime_limit;      /* Kueue's, or 0 */
     int64_t not_before;         /* or 0 */
     const char *after;          /* see sched/after.h */
+    int64_t checkpoint_every;   /* or 0 */
+    int64_t checkpointed_at;    /* or 0 */
     bool evictable;
     bool last_victim;
     bool movable;

@@ -5,6 +5,7 @@
 #include "base/duration.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "kube/decode/checkpoint.h"
 #include "net/timestamp.h"
 
 /* What kube-scheduler's own gang scheduling says of a pod that fits, while others do not. */
@@ -283,6 +284,8 @@ void decode_pod_state(json_object *pod, struct pod_spec *spec)
         spec->ended_at = decode_pod_end(pod);
     if (spec->node) {
         spec->started_at = timestamp_parse(json_text(pod, "status.startTime"), 0);
+        spec->grace = pod_grace(pod);
+        spec->checkpointed_at = decode_checkpoint(pod);
         return;
     }
 

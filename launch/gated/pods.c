@@ -296,6 +296,8 @@ static void pod_update(const struct mirror *mirror, struct group_pod *pod, json_
     pod->spec.ended_at = spec->ended_at;
     pod->spec.gone_by = spec->gone_by;
     pod->spec.deleted_at = spec->deleted_at;
+    pod->spec.grace = spec->grace;
+    pod->spec.checkpointed_at = spec->checkpointed_at;
     pod->spec.terminating = spec->terminating;
     pod->spec.awaits_volumes = spec->awaits_volumes;
     pod->spec.gated = pod_is_gated(object);

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "kinds/table.h"
+#include "kube/decode/checkpoint.h"
 #include "kube/decode/decode.h"
 #include "kube/mirror/mirror.h"
 #include "launch/own/lifecycle.h"
@@ -22,7 +23,7 @@ static uint64_t fingerprint_of(json_object *object)
 
     hash = json_fingerprint(hash, json_at(object, "apiVersion"));
     JSON_EACH_KEY (each, json_map(object, "metadata.annotations")) {
-        if (!text_equal(each.key, RECORD_KEY))
+        if (!text_equal(each.key, RECORD_KEY) && !text_equal(each.key, CHECKPOINTED_AT_KEY))
             hash = json_fingerprint(hash, each.value);
     }
     return hash;
@@ -177,6 +178,18 @@ static void keep_record(struct job *job, json_object *object)
     job->has_annotations = json_map(object, "metadata.annotations") != NULL;
 }
 
+/* A report is no edit, so it costs no dry run or write, and counts while an edit is ignored. */
+static void take_checkpoint(struct job *job, json_object *object)
+{
+    int64_t reported = decode_checkpoint(object);
+
+    if (reported == job->request.checkpointed_at)
+        return;
+    job->request.checkpointed_at = reported;
+    job->gang_current = false;
+    job_wake(job);
+}
+
 /* Its pods are left to the garbage collector, and stay on record until they are gone. */
 static void let_go(struct job *job)
 {
@@ -254,6 +267,7 @@ static void job_changed(void *context, const struct kind *kind, json_object *obj
         take_edit(job, kind, object);
         job_wake(job);
     }
+    take_checkpoint(job, object);
 }
 
 static void job_deleted(void *context, const struct kind *kind, const struct object_ref *ref)

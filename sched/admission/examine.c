@@ -5,6 +5,7 @@
 #include "cluster/fit.h"
 #include "sched/admission/needs.h"
 #include "sched/gang/roles.h"
+#include "sched/preemption/lending.h"
 #include "sched/reservation/reserve.h"
 #include "sched/usage/spending.h"
 
@@ -196,8 +197,11 @@ static bool fits(struct exam *exam)
         by_backfill |= pass == PASS_BACKFILL;
     }
     if (!exam->gang->wait.reservation &&
-        ask_fits(exam->sched, &verdict->ask, &verdict->plan, &verdict->obstacle))
+        ask_fits(exam->sched, &verdict->ask, &verdict->plan, &verdict->obstacle)) {
+        if (exam->sched->preemption.possible)
+            lending_place(exam->sched, &verdict->ask, &verdict->plan);
         return true;
+    }
     if (by_right && fits_past(exam, PASS_RIGHT, &verdict->plan, &verdict->obstacle))
         return true;
     verdict->backfill =

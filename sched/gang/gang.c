@@ -48,6 +48,7 @@ void gang_destroy(struct sched *sched, struct gang *gang)
     list_remove(&gang->links.repriced);
     list_remove(&gang->links.claimant);
     list_remove(&gang->links.unstored);
+    list_remove(&gang->links.deferred);
     sequence_leave(sched, gang);
     atom_release(gang->terms.priority_class);
     waitlist_leave(&gang->links.tier);
@@ -181,6 +182,8 @@ static void update_spec(struct sched *sched, struct gang *gang, const struct gan
 
     gang->terms.runs_once = spec->runs_once;
     gang->terms.movable = spec->movable;
+    gang->terms.checkpoint_every = spec->checkpoint_every;
+    gang->terms.checkpointed_at = spec->checkpointed_at;
     gang->terms.winds_down = spec->winds_down;
     gang->terms.stores_requeues = spec->stores_requeues;
     if (!terms)

@@ -92,6 +92,7 @@ static void update_facts(struct pod *pod, const struct pod_spec *spec)
     pod->ended_at = MAX(pod->ended_at, spec->ended_at);
     pod->gone_by = MAX(pod->gone_by, spec->gone_by);
     pod->deleted_at = MAX(pod->deleted_at, spec->deleted_at);
+    pod->grace = MAX(pod->grace, spec->grace);
     atom_replace(&pod->nominated, spec->nominated);
     if (spec->node) {
         atom_replace(&pod->node, spec->node);
@@ -106,6 +107,15 @@ static void update_facts(struct pod *pod, const struct pod_spec *spec)
     pod->refusal = pod->planned ? NEWS_FRESH : NEWS_NONE;
     free(pod->unschedulable);
     pod->unschedulable = xstrdup(spec->unschedulable);
+}
+
+static void note_checkpoint(struct sched *sched, struct pod *pod, int64_t time)
+{
+    pod->checkpointed_at = time;
+    if (!pod->gang)
+        return;
+    pod->gang->pods_report = true;
+    gang_touch(sched, pod->gang);
 }
 
 void sched_put_pod(struct sched *sched, const struct pod_spec *spec)
@@ -129,6 +139,9 @@ void sched_put_pod(struct sched *sched, const struct pod_spec *spec)
     count_in_space(pod, -1);
     update_gang(sched, pod, spec);
     update_facts(pod, spec);
+    if (spec->checkpointed_at != pod->checkpointed_at ||
+        (spec->checkpointed_at && pod->gang != gang))
+        note_checkpoint(sched, pod, spec->checkpointed_at);
     /* Rehearsals leave out the pods of gangs, as those will end. One that waits for admission will
      * not. */
     pod->counted_as = spec->gang && (pod->node || spec->pinned) ? PODS_OF_GANGS : PODS_OF_OTHERS;

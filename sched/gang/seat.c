@@ -280,6 +280,7 @@ void gang_lift(struct sched *sched, struct gang *gang, int sign)
         seat_lift(sched, &pod->seat, sign);
     GANG_MEMBERS_EACH (member, gang)
         seat_lift(sched, &member->seat, sign);
-    if (gang->charge.counted)
+    gang->charge.lifts += (uint32_t)sign;
+    if (gang->charge.counted && gang->charge.lifts == (sign > 0))
         account_count_job(gang->charge.account, -sign);
 }

@@ -4,9 +4,11 @@
 
 #include <inttypes.h>
 
+#include "base/instant.h"
 #include "base/text.h"
 #include "sched/admission/waiting.h"
 #include "sched/gang/gang.h"
+#include "sched/preemption/victims.h"
 #include "sched/reservation/reserve.h"
 #include "sched/scale_up/story.h"
 #include "sched/time/limit.h"
@@ -310,6 +312,24 @@ void explain_hindrance(struct buffer *out, const struct gang *gang, enum reason 
     }
 }
 
+static void explain_preempting(struct buffer *out, const struct sched *sched,
+                               const struct reservation *reservation)
+{
+    int64_t until = 0;
+
+    LIST_EACH (victim, &sched->lists.deferred, struct gang, links.deferred) {
+        if (departure_is_in_the_way(&(struct departure){.gang = victim}, reservation))
+            until = MAX(until, victim->setbacks.deferral.until);
+    }
+    if (!until) {
+        buffer_puts(out, "Its room is reserved, and the pods that make way for it are stopping.");
+        return;
+    }
+    buffer_puts(out, "Its room is reserved, and the jobs that make way for it have until ");
+    instant_format(out, until);
+    buffer_puts(out, " to save their work or to end.");
+}
+
 static enum reason explain_queued(struct buffer *out, struct sched *sched, struct gang *gang)
 {
     const struct reservation *reservation = gang->wait.reservation;
@@ -320,7 +340,7 @@ static enum reason explain_queued(struct buffer *out, struct sched *sched, struc
         return REASON_PROVISIONING;
     }
     if (reservation && reservation->firm) {
-        buffer_puts(out, "Its room is reserved, and the pods that make way for it are stopping.");
+        explain_preempting(out, sched, reservation);
         return REASON_PREEMPTING;
     }
     examine(sched, gang, NULL, &verdict);

@@ -12,6 +12,7 @@ struct before {
     bool admitted;
     enum reason reason;
     uint32_t setbacks;
+    bool was_deferred;
 };
 
 struct preview {
@@ -94,6 +95,12 @@ static void review_admitted(struct preview *preview, const struct before *before
         preview->visit(preview->context, EFFECT_OVER_QUOTA, gang->uid, gang->setbacks.text);
         return;
     }
+    if (gang->links.deferred.list) {
+        if (!before->was_deferred)
+            preview->visit(preview->context, EFFECT_OVER_QUOTA, gang->uid,
+                           gang->setbacks.deferral.text);
+        return;
+    }
     VEC_EACH (meter, &gang->charge.account->meters) {
         if (!exceeds(*meter, gang, &preview->why))
             continue;
@@ -116,8 +123,9 @@ void sched_preview(struct sched *sched, struct queue_config *config, int64_t now
         struct gang *gang = each.value;
 
         if (gang->presence == GANG_KNOWN && (gang->phase == GANG_WAITING || gang_is_admitted(gang)))
-            VEC_PUSH(&gangs, (struct before){gang, gang_is_admitted(gang), gang->wait.reason,
-                                             gang->setbacks.count});
+            VEC_PUSH(&gangs,
+                     (struct before){gang, gang_is_admitted(gang), gang->wait.reason,
+                                     gang->setbacks.count, gang->links.deferred.list != NULL});
     }
     sched_set_queues(sched, config);
     sched_run(sched, now);

@@ -49,6 +49,8 @@ bool sched_gang_status(const struct sched *sched, const char *uid, struct gang_s
         .admitted_at = gang->attempt.admitted_at,
         .max_grace = max_grace(sched, gang),
         .evict_by = gang->setbacks.evict_by,
+        .deferred_until = gang->setbacks.deferral.until,
+        .deferred_text = gang->setbacks.deferral.text,
         .clear_by = gang->phase == GANG_FINISHED && sched->windows.count
                         ? clearing_deadline(sched, gang)
                         : 0,

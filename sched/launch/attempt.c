@@ -8,6 +8,7 @@
 #include "sched/gang/roles.h"
 #include "sched/gang/seat.h"
 #include "sched/inventory/space.h"
+#include "sched/preemption/deferral.h"
 #include "sched/time/limit.h"
 
 /* After running for this long, a gang's earlier failures no longer lengthen its back-off. */
@@ -158,6 +159,8 @@ void attempt_end(struct sched *sched, struct gang *gang, enum gang_phase phase, 
     attempt_count(sched, gang);
     list_remove(&gang->links.short_handed);
     list_remove(&gang->links.backfilling);
+    if (gang->setbacks.deferral.until)
+        deferral_forget(sched, gang);
     gang_touch(sched, gang);
     gang_announce(sched, gang);
     sched->epoch++;

@@ -98,6 +98,10 @@ void disruptions_init(struct disruptions *disruptions, const struct sched *sched
                 add_pod(disruptions, pod);
         }
     }
+    LIST_EACH (gang, &sched->lists.deferred, struct gang, links.deferred) {
+        LIST_EACH (pod, &gang->pods, struct pod, in_gang)
+            add_pod(disruptions, pod);
+    }
 }
 
 void disruptions_clear(struct disruptions *disruptions)

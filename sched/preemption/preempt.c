@@ -10,6 +10,9 @@
 #include "sched/gang/notices.h"
 #include "sched/launch/attempt.h"
 #include "sched/preemption/budgets.h"
+#include "sched/preemption/deferral.h"
+#include "sched/preemption/lost_work.h"
+#include "sched/preemption/reprieve.h"
 #include "sched/preemption/victims.h"
 #include "sched/reservation/reserve.h"
 #include "sched/usage/accrual.h"
@@ -59,22 +62,28 @@ void evict_member(struct sched *sched, struct gang *gang, struct member *member,
     gang_touch(sched, gang);
 }
 
-static void evict(struct sched *sched, const struct eviction *eviction, const char *why)
+static int64_t deadline_of(const struct sched *sched, const struct gang *victim)
 {
-    VEC_EACH (victim, &eviction->victims)
-        victim->gang->setbacks.evict_by = sched->now + gang_policy(victim->gang)->max_grace;
+    return sched->now + gang_policy(victim)->max_grace;
+}
+
+static void evict(struct sched *sched, const struct eviction *eviction, enum eviction_cause cause,
+                  const char *why)
+{
     if (eviction->victims.len)
         sched->preemption.evicted_at = sched->now;
     /* Whole gangs go first, since that frees their members. */
     VEC_EACH (victim, &eviction->victims) {
-        if (victim->member)
-            continue;
-        accrual_note_eviction(sched, victim->gang, NULL);
-        attempt_fail(sched, victim->gang, SETBACK_PREEMPTED, why);
+        if (!victim->member)
+            evict_gang(
+                sched, victim->gang,
+                (struct eviction_order){cause, why, deadline_of(sched, victim->gang), false});
     }
     VEC_EACH (victim, &eviction->victims) {
-        if (victim->member && gang_is_admitted(victim->gang))
-            evict_member(sched, victim->gang, victim->member, why);
+        if (!victim->member || !gang_is_admitted(victim->gang) || victim->gang->links.deferred.list)
+            continue;
+        victim->gang->setbacks.evict_by = deadline_of(sched, victim->gang);
+        evict_member(sched, victim->gang, victim->member, why);
     }
 }
 
@@ -89,7 +98,7 @@ static void make_way_for(struct sched *sched, const struct ask *ask, enum ground
     buffer_printf(&why, " in %s", ask->gang->charge.queue_path);
     if (ground == GROUND_BACKFILL)
         buffer_puts(&why, ", whose reserved room it was using");
-    evict(sched, eviction, buffer_text(&why));
+    evict(sched, eviction, EVICTED_FOR_A_GANG, buffer_text(&why));
     buffer_clear(&why);
     ask->gang->setbacks.has_evicted |= ground == GROUND_ENTITLEMENT && eviction->victims.len;
     reservation->firm = true;
@@ -282,7 +291,7 @@ static bool may_lose(struct sched *sched, const struct gang *gang)
 {
     const struct queue_policy *policy = gang_policy(gang);
 
-    if (gang->terms.never_victim)
+    if (gang->terms.never_victim || gang->links.deferred.list)
         return false;
     if (gang->attempt.admitted_at + policy->min_runtime <= sched->now)
         return policy->preemption != QUEUE_PREEMPTION_DISABLED;
@@ -293,19 +302,24 @@ static bool may_lose(struct sched *sched, const struct gang *gang)
 static void sort_by_ease(const struct sched *sched, struct rehearsal *rehearsal)
 {
     struct disruptions under_way;
+    struct resources scratch = {0};
 
     disruptions_init(&under_way, sched);
     VEC_EACH (departure, &rehearsal->departures) {
         departure->order[0] = !disruptions_allow(&under_way, departure);
         departure->order[1] = departure->member ? 0 : 1 + departure->gang->terms.last_victim;
         departure->order[2] = departure->gang->terms.priority;
-        departure->order[3] = -departure->gang->attempt.admitted_at;
+        departure->order[3] =
+            work_of(departure_cost(departure, &scratch), departure_lost_time(sched, departure));
+        departure->order[4] = -gang_unsaved_since(sched, departure->gang);
     }
+    resources_clear(&scratch);
     rehearsal_sort(rehearsal);
     disruptions_clear(&under_way);
 }
 
-/* Evicts a member beyond a minimum, else the lowest and newest gang. Returns whether it did. */
+/* Evicts a member beyond a minimum, else the lowest gang that loses least. Returns whether it did.
+ */
 static bool evict_easiest(struct sched *sched, const struct queue *queue, uint32_t resource)
 {
     struct rehearsal rehearsal = {0};
@@ -328,7 +342,7 @@ static bool evict_easiest(struct sched *sched, const struct queue *queue, uint32
     bool found = eviction.victims.len > 0;
     char *why = xasprintf("preempted because %s was above its maximum", queue->path);
 
-    evict(sched, &eviction, why);
+    evict(sched, &eviction, EVICTED_FOR_A_MAXIMUM, why);
     free(why);
     resources_clear(&cost);
     eviction_clear(&eviction);
@@ -387,7 +401,7 @@ static bool enforce_maximums(struct sched *sched)
     return false;
 }
 
-static bool review(struct sched *sched)
+static bool review_grounds(struct sched *sched)
 {
     uint64_t epoch = sched->epoch;
 
@@ -401,10 +415,23 @@ static bool review(struct sched *sched)
     return sched->epoch != epoch || enforce_maximums(sched);
 }
 
+/* Reprieves come last, since a preemptor that has lost its reservation first takes it again. */
+static bool review(struct sched *sched)
+{
+    if (review_grounds(sched))
+        return true;
+    if (!sched->lists.deferred.len)
+        return false;
+    if (sched->now >= sched->preemption.lapse_from)
+        return reprieve_needless(sched);
+    review_at(sched, sched->preemption.lapse_from);
+    return false;
+}
+
 static bool has_anything_to_review(const struct sched *sched)
 {
     return sched->reservations.len || (sched->preemption.possible && sched->admission.waiting) ||
-           sched->tree->config->quota_preemption_enabled;
+           sched->tree->config->quota_preemption_enabled || sched->lists.deferred.len;
 }
 
 /* Where a review costs little it follows each change, so that no gang is launched only to be
@@ -414,7 +441,8 @@ static int64_t next_review(const struct sched *sched)
     bool is_cheap = sched->lists.occupants.len + strmap_len(&sched->admission.classes) <= FEW_GANGS;
     const struct gang *borrower =
         LIST_ITEM(sched->lists.backfilling.last, struct gang, links.backfilling);
-    bool may_evict = sched->preemption.possible || (borrower && gang_is_evictable(borrower));
+    bool may_evict = sched->preemption.possible || sched->lists.deferred.len ||
+                     (borrower && gang_is_evictable(borrower));
 
     return is_cheap && may_evict && sched->preemption.searches_left
                ? sched->now

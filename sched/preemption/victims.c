@@ -8,6 +8,8 @@
 #include "sched/gang/member.h"
 #include "sched/gang/seat.h"
 #include "sched/preemption/budgets.h"
+#include "sched/preemption/lost_work.h"
+#include "sched/preemption/node_losses.h"
 #include "sched/reservation/reserve.h"
 #include "sched/usage/spending.h"
 
@@ -16,6 +18,7 @@ enum {
     BY_BUDGET,
     BY_KIND, /* members beyond a minimum, then gangs, then gangs that have opted out */
     BY_PRIORITY,
+    BY_LOSS,
     BY_COVER,
     BY_SIZE,
     BY_SHARE,
@@ -111,17 +114,21 @@ static int64_t size_of(const struct hunt *hunt, const struct resources *cost)
 
 static void consider(struct hunt *hunt, struct gang *gang, struct member *member)
 {
-    struct departure departure = {gang, member, {0}};
+    struct departure departure = {.gang = gang, .member = member};
 
     if (!may_evict(hunt, &departure))
         return;
+
+    const struct resources *cost = departure_cost(&departure, &hunt->scratch);
+
     departure.order[BY_BUDGET] = !disruptions_allow(&hunt->under_way, &departure);
     departure.order[BY_KIND] = member ? 0 : 1 + gang->terms.last_victim;
     departure.order[BY_PRIORITY] = gang->terms.priority;
-    departure.order[BY_SIZE] = size_of(hunt, departure_cost(&departure, &hunt->scratch));
+    departure.order[BY_SIZE] = size_of(hunt, cost);
+    departure.loss = work_of(cost, departure_lost_time(hunt->sched, &departure));
     departure.order[BY_SHARE] =
         (int64_t)MAX(-queue_share(hunt->sched->tree, gang_leaf(gang)) * FRACTION_SCALE, -1e18);
-    departure.order[BY_AGE] = -gang->attempt.admitted_at;
+    departure.order[BY_AGE] = -gang_unsaved_since(hunt->sched, gang);
     VEC_PUSH(&hunt->candidates.departures, departure);
 }
 
@@ -129,7 +136,7 @@ static void consider_gang(struct hunt *hunt, struct gang *gang)
 {
     struct rehearsal surplus = {0};
 
-    if (!gang->charge.counted)
+    if (!gang->charge.counted || gang->links.deferred.list)
         return;
     consider(hunt, gang, NULL);
     rehearsal_add_surplus(&surplus, gang);
@@ -138,18 +145,27 @@ static void consider_gang(struct hunt *hunt, struct gang *gang)
     rehearsal_clear(hunt->sched, &surplus);
 }
 
-/* Smallest first is cheapest. For fewest, the smallest that is as large as the preemptor comes
- * first, and failing that the largest. */
-static void sort_candidates(struct hunt *hunt, bool fewest)
+enum order {
+    ORDER_CHEAPEST, /* the least loss, and then the smallest */
+    ORDER_FEWEST, /* among equal losses, the smallest as large as the preemptor, else the largest */
+    ORDER_BY_NODE, /* those on the nodes that are cheapest to clear */
+};
+
+static void sort_candidates(struct hunt *hunt, enum order order)
 {
     int64_t needed = size_of(hunt, &hunt->cost);
 
     VEC_EACH (departure, &hunt->candidates.departures) {
         int64_t size = departure->order[BY_SIZE];
 
+        departure->order[BY_LOSS] = departure->loss;
         departure->order[BY_COVER] =
-            fewest && !departure->member && size < needed ? needed - size : 0;
+            order == ORDER_FEWEST && !departure->member && size < needed ? needed - size : 0;
     }
+    rehearsal_sort(&hunt->candidates);
+    if (order != ORDER_BY_NODE)
+        return;
+    node_losses_rank(hunt->sched, hunt->ask, &hunt->candidates, BY_LOSS, BY_COVER);
     rehearsal_sort(&hunt->candidates);
 }
 
@@ -202,7 +218,7 @@ static bool quota_is_exceeded(const struct reservation *reserved)
     return false;
 }
 
-static bool is_in_the_way(const struct departure *departure, const struct reservation *reserved)
+bool departure_is_in_the_way(const struct departure *departure, const struct reservation *reserved)
 {
     if (quota_is_exceeded(reserved))
         return true;
@@ -229,7 +245,7 @@ static void spare(struct hunt *hunt, struct rehearsal *rehearsal, const struct p
     reservation_lift(sched, reserved, -1);
     for (size_t i = rehearsal->lifted; i-- > 0;) {
         departure_lift(sched, &departures[i], -1);
-        if (is_in_the_way(&departures[i], reserved)) {
+        if (departure_is_in_the_way(&departures[i], reserved)) {
             departure_lift(sched, &departures[i], 1);
             departures[--first_kept] = departures[i];
         }
@@ -326,23 +342,35 @@ static int64_t spend_budgets(const struct hunt *hunt, const struct rehearsal *vi
     return beyond;
 }
 
+/* The weightiest first. */
+enum {
+    HARM_BEYOND_BUDGETS,
+    HARM_OPT_OUTS,
+    HARM_PRIORITY, /* the highest */
+    HARM_LOSS,
+    HARM_GANGS,
+    HARM_SIZE,
+    HARM_COUNT,
+};
+
 struct harm {
-    /* Victims beyond a budget, opt-outs ignored, the highest priority, gangs, and size. */
-    int64_t measures[5];
+    int64_t measures[HARM_COUNT];
 };
 
 static struct harm harm_of(const struct hunt *hunt, const struct rehearsal *victims)
 {
     struct disruptions disruptions;
-    struct harm harm = {{spend_budgets(hunt, victims, &disruptions), 0, INT64_MIN, 0, 0}};
+    struct harm harm = {{spend_budgets(hunt, victims, &disruptions), 0, INT64_MIN, 0, 0, 0}};
 
     disruptions_clear(&disruptions);
     VEC_EACH (victim, &victims->departures) {
-        harm.measures[1] += !victim->member && victim->gang->terms.last_victim;
+        harm.measures[HARM_OPT_OUTS] += !victim->member && victim->gang->terms.last_victim;
         if (!victim->member)
-            harm.measures[2] = MAX(harm.measures[2], victim->gang->terms.priority);
-        harm.measures[3] += !victim->member;
-        harm.measures[4] += victim->order[BY_SIZE];
+            harm.measures[HARM_PRIORITY] =
+                MAX(harm.measures[HARM_PRIORITY], victim->gang->terms.priority);
+        harm.measures[HARM_LOSS] += victim->loss;
+        harm.measures[HARM_GANGS] += !victim->member;
+        harm.measures[HARM_SIZE] += victim->order[BY_SIZE];
     }
     return harm;
 }
@@ -373,11 +401,11 @@ struct choice {
 };
 
 /* Replaces `best` if this order of the candidates gives victims that do less harm. */
-static void try_order(struct hunt *hunt, bool fewest, struct choice *best)
+static void try_order(struct hunt *hunt, enum order order, struct choice *best)
 {
     struct choice other = {0};
 
-    sort_candidates(hunt, fewest);
+    sort_candidates(hunt, order);
     other.found = choose_permitted(hunt, &other.victims, &other.plan);
     if (other.found)
         other.harm = harm_of(hunt, &other.victims);
@@ -391,11 +419,13 @@ static void try_order(struct hunt *hunt, bool fewest, struct choice *best)
     plan_clear(&other.plan);
 }
 
-static void try_both_orders(struct hunt *hunt, struct choice *best)
+static void try_orders(struct hunt *hunt, struct choice *best)
 {
-    try_order(hunt, false, best);
+    try_order(hunt, ORDER_CHEAPEST, best);
     if ((!best->found || best->victims.departures.len > 1) && sizes_differ(&hunt->candidates))
-        try_order(hunt, true, best);
+        try_order(hunt, ORDER_FEWEST, best);
+    if (best->victims.departures.len > 1 && best->harm.measures[HARM_LOSS] > 0)
+        try_order(hunt, ORDER_BY_NODE, best);
 }
 
 /* Gives what the budgets can spare to the victims first, whose room is known to be of use, and puts
@@ -420,10 +450,10 @@ static bool choose_best(struct hunt *hunt, struct eviction *eviction)
 {
     struct choice best = {0};
 
-    try_both_orders(hunt, &best);
+    try_orders(hunt, &best);
     /* Victims that each fit a budget may break it together. */
-    if (best.harm.measures[0] > 0 && share_out_budgets(hunt, &best.victims))
-        try_both_orders(hunt, &best);
+    if (best.harm.measures[HARM_BEYOND_BUDGETS] > 0 && share_out_budgets(hunt, &best.victims))
+        try_orders(hunt, &best);
     VEC_EACH (victim, &best.victims.departures)
         VEC_PUSH(&eviction->victims, *victim);
     plan_clear(&eviction->plan);

@@ -85,7 +85,7 @@ static int64_t copies_around(const struct screen *screen, const struct departure
     return copies;
 }
 
-static const struct plan_role *largest_role(const struct ask *ask)
+const struct plan_role *ask_largest_role(const struct ask *ask)
 {
     const struct plan_role *largest = ask->roles.items;
 
@@ -104,7 +104,7 @@ static void lift_until_plausible(struct sched *sched, struct rehearsal *rehearsa
     if (!ask->roles.len || !rehearsal->departures.len)
         return;
 
-    const struct plan_role *role = largest_role(ask);
+    const struct plan_role *role = ask_largest_role(ask);
     int64_t unplaced = planner_count_unplaced(sched->planner, role);
     const struct screen screen = planner_screen(sched->planner, role);
     struct obstacle ignored;
@@ -186,11 +186,11 @@ void rehearsal_by_end(const struct sched *sched, const struct sample *gangs,
         const struct node *node = first_node(gang);
 
         /* With no end to go by, the node that has the fewest pods is the likeliest to empty. */
-        VEC_PUSH(&rehearsal->departures, (struct departure){gang,
-                                                            NULL,
-                                                            {end > sched->now ? end : TIME_NEVER,
-                                                             node ? (int64_t)node->bookings.len : 0,
-                                                             node ? node->index : 0}});
+        VEC_PUSH(&rehearsal->departures,
+                 (struct departure){.gang = gang,
+                                    .order = {end > sched->now ? end : TIME_NEVER,
+                                              node ? (int64_t)node->bookings.len : 0,
+                                              node ? node->index : 0}});
     }
     rehearsal_sort(rehearsal);
 }
@@ -211,7 +211,8 @@ void rehearsal_add_surplus(struct rehearsal *rehearsal, struct gang *gang)
 
             present += state == MEMBER_SEATED || state == MEMBER_DONE;
             if (state == MEMBER_SEATED && present > role->required && member_seat(member))
-                VEC_PUSH(&rehearsal->departures, (struct departure){gang, member, {0}});
+                VEC_PUSH(&rehearsal->departures,
+                         (struct departure){.gang = gang, .member = member});
         }
     }
 }
@@ -251,4 +252,6 @@ void lift_stopping_pods(struct sched *sched, int sign)
                 seat_lift(sched, &pod->seat, sign);
         }
     }
+    LIST_EACH (gang, &sched->lists.deferred, struct gang, links.deferred)
+        gang_lift(sched, gang, sign);
 }

@@ -12,7 +12,8 @@
 struct departure {
     struct gang *gang;
     struct member *member;
-    int64_t order[7]; /* compared from first to last; lower leaves sooner */
+    int64_t order[8]; /* compared from first to last; lower leaves sooner */
+    int64_t loss;     /* for preemption: see lost_work.h */
 };
 
 /* A zeroed struct is empty. */
@@ -33,6 +34,9 @@ void rehearsal_sort(struct rehearsal *rehearsal);
 
 /* Lifts or puts back, until exactly the first `count` are lifted. */
 void rehearsal_seek(struct sched *sched, struct rehearsal *rehearsal, size_t count);
+
+/* The role with the most members. The ask must have one. */
+const struct plan_role *ask_largest_role(const struct ask *ask);
 
 /* Lifts as few more as make the ask fit, and fills the plan. If it never does, lifts them all. */
 bool rehearsal_search(struct sched *sched, struct rehearsal *rehearsal, struct ask *ask,
@@ -60,7 +64,8 @@ void list_if_stopping(struct sched *sched, struct gang *gang);
 /* Adds the pod's gang to that list if the pod is on its way out. */
 void list_if_pod_stops(struct sched *sched, const struct pod *pod);
 
-/* Lifts (`sign` 1) or puts back (-1) the pods of gangs that are on their way out. */
+/* Lifts (`sign` 1) or puts back (-1) the pods of gangs that are on their way out, and the gangs
+ * whose eviction has only been put off. */
 void lift_stopping_pods(struct sched *sched, int sign);
 
 #endif

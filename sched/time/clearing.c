@@ -6,11 +6,10 @@
 #include "sched/gang/member.h"
 #include "sched/gang/notices.h"
 #include "sched/gang/seat.h"
-#include "sched/launch/attempt.h"
+#include "sched/preemption/deferral.h"
 #include "sched/preemption/preempt.h"
 #include "sched/reservation/reserve.h"
 #include "sched/time/windows.h"
-#include "sched/usage/accrual.h"
 
 /* An event's message may have 1 KiB. */
 #define NAMED_BYTES_MAX 500
@@ -106,15 +105,16 @@ static void make_way(struct sched *sched, struct gang *gang, size_t place)
 
     buffer_printf(&why, "made way for the window %s, which starts at ", window->name);
     instant_format(&why, start);
-    gang->setbacks.evict_by = deadline_for(sched, gang, start);
     VEC_EACH (role, &gang->roles)
         goes_on &= can_spare(sched, gang, role, window_bit(place));
-    if (!goes_on) {
-        accrual_note_eviction(sched, gang, NULL);
-        attempt_fail(sched, gang, SETBACK_PREEMPTED, why.data);
-    }
+    if (goes_on)
+        gang->setbacks.evict_by = deadline_for(sched, gang, start);
+    else
+        evict_gang(sched, gang,
+                   (struct eviction_order){EVICTED_FOR_A_WINDOW, why.data,
+                                           deadline_for(sched, gang, start), start <= sched->now});
     GANG_MEMBERS_EACH (member, gang) {
-        if (windows_of_member(sched, member) & window_bit(place))
+        if (goes_on && (windows_of_member(sched, member) & window_bit(place)))
             evict_member(sched, gang, member, why.data);
     }
     buffer_clear(&why);

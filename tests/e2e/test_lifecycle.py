@@ -154,7 +154,7 @@ def test_a_preempted_job_is_told_by_whom_loses_no_retry_and_runs_again(cluster, 
     cluster.add_node("node", gpus=2)
     owed = {"resources": {"guaranteed": {GPU: 2}}, "properties": {"preemption.delay": "1s"}}
     muster.start(queue_file(owed=owed, other={}))
-    policy = {"backoffLimit": 0, "activeDeadlineSeconds": 600}
+    policy = {"backoffLimit": 0, "activeDeadlineSeconds": 3600}
     victim = cluster.submit(tfjob("victim", 2, gpus=1, queue="root.other", run_policy=policy))
     victim.wait("Running")
     claimant = cluster.submit(tfjob("claimant", gpus=1, queue="root.owed"))

@@ -143,8 +143,10 @@ static void check_job(struct world *world, struct job *job)
         (status->setback == SETBACK_PREEMPTED || status->setback == SETBACK_SHRUNK)) {
         world->evictions++;
         job->evictions++;
-        audit_eviction(world, job);
+        if (!job->before.deferred_until)
+            audit_eviction(world, job);
     }
+    audit_deferral(world, job);
     if (status->setbacks != job->setbacks || status->phase != GANG_LAUNCHING || world->restarted)
         job->launching_since = 0;
     job->setbacks = status->setbacks;

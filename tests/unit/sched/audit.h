@@ -20,6 +20,9 @@ void audit_after_run(struct world *world);
 /* For a job that the last run evicted, whole or in part. */
 void audit_eviction(const struct world *world, const struct job *job);
 
+/* An eviction that is put off needs its ground when it is decided, and keeps to its deadline. */
+void audit_deferral(const struct world *world, const struct job *job);
+
 void audit_binding(struct world *world, const struct world_pod *pod, const struct machine *machine);
 
 /* For when every step has been taken. */

@@ -176,3 +176,14 @@ void audit_eviction(const struct world *world, const struct job *job)
         justified = justified || could_evict(world, *other, &victim);
     require(justified, "%s was evicted from %s, and no job had a ground", job->name, path);
 }
+
+void audit_deferral(const struct world *world, const struct job *job)
+{
+    int64_t until = job->after.deferred_until;
+
+    if (until && !job->before.deferred_until)
+        audit_eviction(world, job);
+    require(!until || until > world->now, "%s runs past its time", job->name);
+    require(!job->before.deferred_until || until <= job->before.deferred_until,
+            "%s has been given more time", job->name);
+}

@@ -103,7 +103,7 @@ struct use recount_undisturbed(const struct world *world, const char *path)
 
         if (pod->told.node && known_place(pod) && !pod->told.terminating &&
             path_contains(path, pod->queue) && is_admitted(&pod->job->after) &&
-            sched_pod_wanted(world->sched, pod->uid))
+            !pod->job->after.deferred_until && sched_pod_wanted(world->sched, pod->uid))
             add_pods(&use, &pod->part, 1, pod->told.node->slices);
     }
     return use;

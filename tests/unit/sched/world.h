@@ -44,6 +44,9 @@ struct job {
     int64_t runtime;
     int64_t limit;
     int64_t not_before;
+    int64_t checkpoint_every;
+    int64_t checkpointed_at;
+    int64_t grace; /* of its pods */
     char after_jobs[48];
     bool is_endless;
     bool evictable;

@@ -1,0 +1,101 @@
+#include "sched/preemption/deferral.h"
+
+#include "base/atom.h"
+#include "sched/gang/notices.h"
+#include "sched/launch/attempt.h"
+#include "sched/preemption/lost_work.h"
+#include "sched/usage/accrual.h"
+
+/* After a restart, a waiting gang gets its reservation back only once its shapes are known. */
+#define RESTORE_PATIENCE_MS (30 * SECOND_MS)
+
+static void evict_now(struct sched *sched, struct gang *gang, int64_t gone_by, const char *why)
+{
+    gang->setbacks.evict_by = gone_by;
+    accrual_note_eviction(sched, gang, NULL);
+    attempt_fail(sched, gang, SETBACK_PREEMPTED, why);
+}
+
+/* Until when it is worth waiting, which may have passed. A wait is never made longer. */
+static int64_t wait_until(const struct sched *sched, const struct gang *gang,
+                          const struct eviction_order *order)
+{
+    int64_t last_call = gang_last_call(gang, order->gone_by);
+    int64_t decided = gang->setbacks.deferral.until;
+
+    if (order->is_overdue)
+        return 0;
+    return decided ? MIN(decided, last_call) : gang_safe_at(sched, gang, last_call);
+}
+
+void evict_gang(struct sched *sched, struct gang *gang, struct eviction_order order)
+{
+    struct deferral *deferral = &gang->setbacks.deferral;
+
+    if (deferral->until)
+        order.gone_by = MIN(order.gone_by, deferral->gone_by);
+
+    int64_t until = wait_until(sched, gang, &order);
+
+    if (until <= sched->now) {
+        evict_now(sched, gang, order.gone_by, order.why);
+        return;
+    }
+    if (!deferral->until)
+        deferral->checkpoint = gang_reported_checkpoint(gang);
+    deferral->until = until;
+    deferral->gone_by = order.gone_by;
+    deferral->cause = order.cause;
+    atom_replace(&deferral->text, order.why);
+    list_append(&sched->lists.deferred, &gang->links.deferred);
+    gang_wake_at(sched, gang, until);
+    gang_announce(sched, gang);
+    sched->epoch++;
+}
+
+/* Any later report will do, so the job's clock need not agree with muster's. A gang that is
+ * starting again has nothing left to save. */
+static bool wait_is_over(const struct sched *sched, const struct gang *gang)
+{
+    const struct deferral *deferral = &gang->setbacks.deferral;
+
+    return sched->now >= deferral->until || gang->phase != GANG_RUNNING ||
+           gang_reported_checkpoint(gang) > deferral->checkpoint;
+}
+
+void deferral_watch(struct sched *sched, struct gang *gang)
+{
+    const struct deferral *deferral = &gang->setbacks.deferral;
+
+    if (wait_is_over(sched, gang))
+        evict_now(sched, gang, deferral->gone_by, deferral->text);
+    else
+        gang_wake_at(sched, gang, deferral->until);
+}
+
+/* Whoever may edit the job may edit its record, so that gets it no more time than an eviction that
+ * was decided now. */
+void deferral_restore(struct sched *sched, struct gang *gang)
+{
+    struct deferral *deferral = &gang->setbacks.deferral;
+
+    if (!gang_is_admitted(gang) || gang->terms.never_victim) {
+        deferral_forget(sched, gang);
+    } else if (gang->charge.counted) {
+        int64_t latest = sched->now + gang_policy(gang)->max_grace;
+
+        deferral->gone_by = MIN(deferral->gone_by, latest);
+        deferral->until = MIN(deferral->until, latest);
+        list_append(&sched->lists.deferred, &gang->links.deferred);
+        sched->preemption.lapse_from = sched->now + RESTORE_PATIENCE_MS;
+    }
+}
+
+void deferral_forget(struct sched *sched, struct gang *gang)
+{
+    atom_release(gang->setbacks.deferral.text);
+    gang->setbacks.deferral = (struct deferral){0};
+    list_remove(&gang->links.deferred);
+    gang_announce(sched, gang);
+    sched->epoch++;
+}
