@@ -29,6 +29,7 @@
 #include "sched/scale_up/scale_up.h"
 #include "sched/time/clearing.h"
 #include "sched/time/limit.h"
+#include "sched/time/notice.h"
 #include "sched/time/sequence.h"
 #include "sched/time/windows.h"
 #include "sched/usage/accrual.h"
@@ -227,6 +228,8 @@ static void advance(struct sched *sched, struct gang *gang)
             clearing_watch(sched, gang);
         if (gang->setbacks.deferral.until)
             deferral_watch(sched, gang);
+        if (gang->terms.notice || gang->attempt.evict_at)
+            notice_watch(sched, gang);
     }
     if (gang->scale_up)
         scale_up_watch(sched, gang);

@@ -210,6 +210,7 @@ struct gang_status {
 
     int64_t deferred_until; /* it is to be evicted then, or once it reports a checkpoint; else 0 */
     const char *deferred_text; /* why */
+    int64_t evict_at;          /* the notice that its pods are to show, or 0 */
 
     uint32_t members; /* all that the roles ask for */
     uint32_t required;

@@ -67,6 +67,7 @@ struct gang_spec {
 
     int64_t checkpoint_every; /* as it declares, or 0 */
     int64_t checkpointed_at;  /* as it has last reported, or 0 */
+    int64_t notice;           /* how much warning it wants before it is stopped, or 0 */
 
     int64_t runtime_limit; /* its own, over all attempts; 0 for none */
     bool is_endless;       /* it serves until it is deleted, so no limit applies */

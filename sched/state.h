@@ -191,6 +191,7 @@ struct gang_terms {
     int64_t asked_limit;
     int64_t checkpoint_every;
     int64_t checkpointed_at;
+    int64_t notice;
     bool is_endless;
     bool evictable;
     bool never_preempts;
@@ -263,6 +264,7 @@ struct gang_attempt {
     int64_t lost_since;   /* 0 unless a required member has no node */
     int64_t stored_by;    /* while it is unstored: when others stop waiting for that */
     int64_t backfilled;   /* `reserving.stamp` when it took reserved room, or 0 if it took none */
+    int64_t evict_at;     /* the notice that it has been given, or 0 */
     uint64_t devices_lost_in; /* the latest of the `runs` in which a seat had none */
 };
 

@@ -139,7 +139,8 @@ static bool read_span(json_object *object, const char *key, int64_t *ms, struct 
 static bool read_checkpoints(struct job_request *request, json_object *object, struct error *err)
 {
     request->checkpointed_at = decode_checkpoint(object);
-    return read_span(object, CHECKPOINT_EVERY_KEY, &request->checkpoint_every, err);
+    return read_span(object, CHECKPOINT_EVERY_KEY, &request->checkpoint_every, err) &&
+           read_span(object, NOTICE_KEY, &request->notice, err);
 }
 
 bool job_request_role_wishes(const struct job_request *request, json_object *template,
@@ -204,6 +205,7 @@ void job_request_describe(const struct job_request *request, const struct scope 
     gang->movable = request->movable;
     gang->checkpoint_every = request->checkpoint_every;
     gang->checkpointed_at = request->checkpointed_at;
+    gang->notice = request->notice;
     scope_vouch(scope, &request->stamp, gang);
 }
 

@@ -9,6 +9,7 @@
 #define AFTER_KEY "muster/after"
 #define START_AFTER_KEY "muster/start-after"
 #define CHECKPOINT_EVERY_KEY "muster/checkpoint-every"
+#define NOTICE_KEY "muster/notice"
 
 struct gang_spec;
 struct scope;
@@ -27,6 +28,7 @@ struct job_request {
     const char *after;          /* see sched/after.h */
     int64_t checkpoint_every;   /* or 0 */
     int64_t checkpointed_at;    /* or 0 */
+    int64_t notice;             /* or 0 */
     bool evictable;
     bool last_victim;
     bool movable;

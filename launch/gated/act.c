@@ -349,6 +349,8 @@ static void act_on_pod(struct group_pod *pod, const struct gang_status *status, 
     if (pod->was_member && pod->spec.gang == group->uid && (admitted || evicts_all) &&
         !sched_pod_wanted(sched, pod->spec.uid))
         pod_evict(pod, !admitted);
+    if (admitted && pod->was_member && pod->spec.node)
+        pod_give_notice(pod, status->evict_at);
 }
 
 static void report_wait(struct group *group, const struct gang_status *status)
@@ -374,6 +376,15 @@ static void report_wait(struct group *group, const struct gang_status *status)
     buffer_clear(&text);
 }
 
+static void report_coming_stop(struct group *group, const struct gang_status *status)
+{
+    char *news = notice_news(status, &group->stop_reported);
+
+    if (news)
+        group_event(group, true, "Notice", "%s", news);
+    free(news);
+}
+
 static void report(struct group *group, const struct gang_status *status)
 {
     bool was_admitted = group->phase == GANG_LAUNCHING || group->phase == GANG_RUNNING;
@@ -391,6 +402,7 @@ static void report(struct group *group, const struct gang_status *status)
             group_doom(group, status->setback_text);
     }
     group->setbacks = status->setbacks;
+    report_coming_stop(group, status);
     if (status->detour && !group->is_warned)
         group_event(group, true, "OtherQueue", "%s", status->detour);
     group->is_warned = status->detour != NULL;

@@ -50,6 +50,31 @@ static void remove_pod(struct group_pod *pod, int64_t evict_by)
     }
 }
 
+static void on_notified(void *context, struct kube_reply *reply)
+{
+    struct group_pod *pod = context;
+
+    pod_notice_sent(&pod->notice, reply, pod->group ? group_now(pod->group) : 0);
+    if (pod->group)
+        group_wake(pod->group);
+}
+
+void pod_give_notice(struct group_pod *pod, int64_t evict_at)
+{
+    if (!pod_notice_is_stale(&pod->notice, evict_at) || pod->eviction || pod->ending ||
+        !timer_await(&pod->group->timer, pod->notice.retry_at))
+        return;
+    kube_send(
+        pod->group->controller->link.client,
+        &(struct kube_request){.method = KUBE_MERGE_PATCH,
+                               .body = pod_notice_patch(&pod->notice, pod->spec.uid, evict_at),
+                               .repeatable = true,
+                               .done = on_notified,
+                               .context = pod,
+                               .owner = &pod->eviction_calls},
+        "/api/v1/namespaces/%s/pods/%s", pod->spec.namespace, pod->spec.name);
+}
+
 bool pod_is_tracked(const struct group_pod *pod)
 {
     return json_find(json_array(pod->object, "metadata.finalizers"), "", TRACKING_FINALIZER) !=

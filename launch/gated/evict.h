@@ -11,6 +11,9 @@
 /* Takes the next step for a pod that is no longer wanted. */
 void pod_evict(struct group_pod *pod, bool with_gang);
 
+/* Has a member's pod show that time as its notice, or with 0 none. */
+void pod_give_notice(struct group_pod *pod, int64_t evict_at);
+
 /* Deletes the marked pods, once no other is being marked. */
 void group_finish_evictions(struct group *group, const struct gang_status *status);
 

@@ -12,6 +12,7 @@
 #include "kube/driver.h"
 #include "kube/watch/informer.h"
 #include "launch/gated/controller.h"
+#include "launch/notice.h"
 #include "launch/shared.h"
 #include "net/loop.h"
 #include "workload/interruption.h"
@@ -93,6 +94,7 @@ struct group_pod {
     int64_t grace;
     int64_t evict_by; /* 0 until it is first evicted */
     int64_t revision; /* of the record that it carries, or that is being written to it */
+    struct pod_notice notice;
     struct kube_calls calls;
     struct kube_calls eviction_calls;
 };
@@ -176,6 +178,7 @@ struct group {
     const char *complaint;
     int64_t say_at; /* 0 unless a new reason is waiting to be shown */
 
+    int64_t stop_reported;       /* see notice_news() */
     const char *written_version; /* an atom: that of `object` when it was last patched */
     bool is_warned;              /* of going to another queue than it names */
     bool lacks_status;           /* its CRD has no status subresource */

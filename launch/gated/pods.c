@@ -258,6 +258,7 @@ static struct group_pod *pod_create(struct gated_controller *controller, json_ob
     pod->priority = (int32_t)json_int(object, "spec.priority", 0);
     pod->never_preempts = json_text_is(object, "spec.preemptionPolicy", "Never");
     pod->uses_gpus = pod_uses_gpus(object);
+    pod_notice_read(&pod->notice, object);
 
     pod->said = atom_get(json_text(queued, "message"));
     /* Only a pod that muster pinned before a restart can be new to it and have a pin. */

@@ -74,6 +74,7 @@ struct job_run {
     int64_t blocked_since;   /* a name that the launch needs is taken; else 0 */
     int64_t replace_at;      /* failed pods are kept until then */
     int64_t failure_seen_at; /* of a failure that may yet turn out to be an interruption; else 0 */
+    int64_t stop_reported;   /* see notice_news() */
     uint32_t attempt;
     bool shapes_confirmed;
     bool has_turn; /* it has left its launch lane, in this attempt */

@@ -220,6 +220,7 @@ static void read_identity(struct job_pod *pod, const struct membership *member, 
     pod->interruptions = number_in(object, POD_INTERRUPTIONS_KEY, INT32_MAX);
     pod->is_renamed = member->is_renamed;
     pod->grace = pod_grace(object);
+    pod_notice_read(&pod->notice, object);
     pod->in_batch_job = !member->job_uid;
     pod->created_at = timestamp_parse(json_text(metadata, "creationTimestamp"), now);
 

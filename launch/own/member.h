@@ -4,6 +4,7 @@
 #define MUSTER_LAUNCH_OWN_MEMBER_H
 
 #include "kinds/kubeflow/spec.h"
+#include "launch/notice.h"
 #include "workload/interruption.h"
 #include "workload/object.h"
 #include "workload/record.h"
@@ -50,6 +51,7 @@ struct job_pod {
     int32_t restarts;  /* of all containers but sidecars */
     int64_t grace;
     int64_t evict_by; /* 0 until it is first evicted */
+    struct pod_notice notice;
     int64_t created_at;
     int64_t ended_at;      /* 0 if no container says */
     int64_t disrupted_at;  /* 0 unless it was interrupted and says when */

@@ -156,6 +156,40 @@ static void stop_pod(struct job *job, struct job_pod *pod)
     send_removal(job, true, pod->name, KUBE_MERGE_PATCH, patch);
 }
 
+static void notice_done(void *context, struct kube_reply *reply)
+{
+    const struct removal *removal = context;
+    struct job_pod *pod = strmap_get(&removal->job->pods, removal->name.text);
+
+    if (pod && pod->notice.is_sending)
+        pod_notice_sent(&pod->notice, reply, job_now(removal->job));
+    job_wake(removal->job);
+}
+
+static void give_notice(struct job *job, struct job_pod *pod, int64_t evict_at)
+{
+    if (pod->gone || pod->deleting || job_pod_has_ended(pod) ||
+        !timer_await(&job->timer, pod->notice.retry_at))
+        return;
+
+    struct kube_request request = request_for(job, true, false, pod->name, notice_done);
+
+    request.method = KUBE_MERGE_PATCH;
+    request.repeatable = true;
+    request.body = pod_notice_patch(&pod->notice, pod->uid, evict_at);
+    kube_send(job->controller->link.client, &request, "/api/v1/namespaces/%s/pods/%s",
+              pod->namespace, pod->name);
+}
+
+static void report_coming_stop(struct job *job, const struct gang_status *gang)
+{
+    char *news = job->run ? notice_news(gang, &job->run->stop_reported) : NULL;
+
+    if (news)
+        job_event(job, true, "Notice", "%s", news);
+    free(news);
+}
+
 static void delete_service(struct job *job, const char *name, struct job_service *service)
 {
     if (service->uid && may_ask(job, &service->asked))
@@ -187,8 +221,11 @@ void job_sweep(struct job *job, bool keep_services)
             delete_pod(job, pod);
         } else if (pod->dismissed && may_sweep(job, pod)) {
             remove_pod(job, pod, gang.evict_by);
+        } else if (pod_notice_is_stale(&pod->notice, gang.evict_at) && !pod->dismissed) {
+            give_notice(job, pod, gang.evict_at);
         }
     }
+    report_coming_stop(job, &gang);
     STRMAP_EACH (each, &job->services) {
         struct job_service *service = each.value;
 

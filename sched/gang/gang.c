@@ -184,6 +184,7 @@ static void update_spec(struct sched *sched, struct gang *gang, const struct gan
     gang->terms.movable = spec->movable;
     gang->terms.checkpoint_every = spec->checkpoint_every;
     gang->terms.checkpointed_at = spec->checkpointed_at;
+    gang->terms.notice = spec->notice;
     gang->terms.winds_down = spec->winds_down;
     gang->terms.stores_requeues = spec->stores_requeues;
     if (!terms)

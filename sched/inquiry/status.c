@@ -51,6 +51,7 @@ bool sched_gang_status(const struct sched *sched, const char *uid, struct gang_s
         .evict_by = gang->setbacks.evict_by,
         .deferred_until = gang->setbacks.deferral.until,
         .deferred_text = gang->setbacks.deferral.text,
+        .evict_at = gang_is_admitted(gang) ? gang->attempt.evict_at : 0,
         .clear_by = gang->phase == GANG_FINISHED && sched->windows.count
                         ? clearing_deadline(sched, gang)
                         : 0,

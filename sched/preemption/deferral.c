@@ -4,6 +4,7 @@
 #include "sched/gang/notices.h"
 #include "sched/launch/attempt.h"
 #include "sched/preemption/lost_work.h"
+#include "sched/time/notice.h"
 #include "sched/usage/accrual.h"
 
 /* After a restart, a waiting gang gets its reservation back only once its shapes are known. */
@@ -22,10 +23,13 @@ static int64_t wait_until(const struct sched *sched, const struct gang *gang,
 {
     int64_t last_call = gang_last_call(gang, order->gone_by);
     int64_t decided = gang->setbacks.deferral.until;
+    int64_t notified = gang->phase == GANG_RUNNING ? sched->now + gang_notice(gang) : 0;
 
     if (order->is_overdue)
-        return 0;
-    return decided ? MIN(decided, last_call) : gang_safe_at(sched, gang, last_call);
+        last_call = MIN(last_call, notified);
+    if (decided)
+        return MIN(decided, last_call);
+    return MAX(MIN(notified, last_call), gang_safe_at(sched, gang, last_call));
 }
 
 void evict_gang(struct sched *sched, struct gang *gang, struct eviction_order order)
@@ -49,6 +53,7 @@ void evict_gang(struct sched *sched, struct gang *gang, struct eviction_order or
     atom_replace(&deferral->text, order.why);
     list_append(&sched->lists.deferred, &gang->links.deferred);
     gang_wake_at(sched, gang, until);
+    notice_watch(sched, gang);
     gang_announce(sched, gang);
     sched->epoch++;
 }

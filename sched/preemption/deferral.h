@@ -12,7 +12,7 @@ struct eviction_order {
     enum eviction_cause cause;
     const char *why;
     int64_t gone_by; /* for its pods; an earlier deadline that the gang already has stands */
-    bool is_overdue; /* its room is already another's, so no checkpoint or end is waited for */
+    bool is_overdue; /* its room is already another's, so only its notice is waited for */
 };
 
 void evict_gang(struct sched *sched, struct gang *gang, struct eviction_order order);

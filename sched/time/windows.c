@@ -2,7 +2,9 @@
 
 #include "base/instant.h"
 #include "sched/gang/gang.h"
+#include "sched/preemption/lost_work.h"
 #include "sched/rehearsal/rehearsal.h"
+#include "sched/time/notice.h"
 
 /* Between the end of a pod's grace period and the news that it has gone. */
 #define STOP_MARGIN_MS (5 * SECOND_MS)
@@ -74,8 +76,16 @@ int64_t window_leave_at(const struct gang *gang, int64_t start)
     /* Its limit alone would leave it a grace period that reaches into the window. */
     if (gang->time.expired)
         return last_call(gang, start);
+    if (end > start)
+        return last_call(gang, start);
+
+    /* An end that is only declared must not use up the time for its notice. */
+    int64_t latest = gang->terms.notice
+                         ? gang_last_call(gang, window_clear_by(start)) - gang_notice(gang)
+                         : start;
+
     /* A gang that ends on time takes a moment to say so. */
-    return MAX(last_call(gang, start), end <= start ? MIN(end + SECOND_MS, start) : 0);
+    return MAX(last_call(gang, start), MIN(end + SECOND_MS, latest));
 }
 
 static bool keeps_out(const struct window *window, const struct gang *gang)

@@ -45,6 +45,7 @@ class PodLife:
         """Does what is due. Returns when to call again if the pod does not change."""
         if self.phase in ENDED:
             return math.inf
+        self._runtime.update(pod)
         deadline = self._started + pod["spec"].get("activeDeadlineSeconds", math.inf)
         if self._kill_at is None:
             self._check_for_end(pod, now, deadline, node_shuts_down)

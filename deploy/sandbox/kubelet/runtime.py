@@ -41,5 +41,8 @@ class Runtime(Protocol):
     def start(self, pod: Json, container: Json, address: str, restarts: int) -> Run:
         """Starts a container in a pod whose IP address is `address`. May raise NotReadyError."""
 
+    def update(self, pod: Json) -> None:
+        """Shows a pod's containers what may have changed in it."""
+
     def release(self, pod: Json) -> None:
         """Frees all that is left of a deleted pod."""

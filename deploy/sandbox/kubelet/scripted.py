@@ -112,5 +112,8 @@ class ScriptedRuntime:
     def start(self, pod: Json, container: Json, address: str, restarts: int) -> ScriptedRun:
         return ScriptedRun(pod, container, restarts)
 
+    def update(self, pod: Json) -> None:
+        pass
+
     def release(self, pod: Json) -> None:
         pass

@@ -49,9 +49,11 @@ class PodInputs:
             for name, content, mode in self._files(source, holder.get("defaultMode", 0o644)):
                 file = directory / name
                 file.parent.mkdir(parents=True, exist_ok=True)
-                file.unlink(missing_ok=True)
-                file.write_bytes(content)
-                file.chmod(mode)
+                # A container may be reading it.
+                fresh = file.with_name(f"..{file.name}")
+                fresh.write_bytes(content)
+                fresh.chmod(mode)
+                fresh.replace(file)
 
     def _files(self, source: Json, mode: int) -> Iterator[tuple[str, bytes, int]]:
         if spec := source.get("configMap") or source.get("secret"):

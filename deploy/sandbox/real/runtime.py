@@ -83,6 +83,8 @@ class _Pod:
     keeper: subprocess.Popen[bytes]
     directory: Path
     volumes: dict[str, Path]
+    address: str
+    version: str
 
 
 class ProcessRuntime:
@@ -127,6 +129,16 @@ class ProcessRuntime:
         stem = state.directory / f"{container['name']}-{restarts}"
         return ProcessRun(state.keeper.pid, spec, as_user, stem)
 
+    def update(self, pod: Json) -> None:
+        state = self._pods.get(pod["metadata"]["uid"])
+        if not state or state.version == pod["metadata"]["resourceVersion"]:
+            return
+        state.version = pod["metadata"]["resourceVersion"]
+        inputs = PodInputs(self._api, pod, state.address)
+        for volume in pod["spec"].get("volumes", []):
+            if "downwardAPI" in volume:
+                inputs.fill_volume(volume, state.volumes[volume["name"]])
+
     def release(self, pod: Json) -> None:
         if state := self._pods.pop(pod["metadata"]["uid"], None):
             state.keeper.communicate()
@@ -163,7 +175,8 @@ class ProcessRuntime:
             keeper = self._network.add_pod(address)
         except SandboxError as error:
             raise NotReadyError("ContainerCreating", str(error)) from error
-        state = self._pods[pod["metadata"]["uid"]] = _Pod(keeper, directory, volumes)
+        state = _Pod(keeper, directory, volumes, address, pod["metadata"]["resourceVersion"])
+        self._pods[pod["metadata"]["uid"]] = state
         return state
 
     def _volume_place(self, pod: Json, volume: Json) -> Path:

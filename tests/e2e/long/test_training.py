@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 import yaml
 
-from harness import EXAMPLES, eventually, job, role
+from harness import EXAMPLES, GPU, eventually, job, queue_file, role, tfjob
 from harness.control_plane import control_plane
 from sandbox.programs import cached, conda_environment
 
@@ -85,6 +85,39 @@ def test_elastic_pytorch_workers_meet_at_their_rendezvous(cluster):
     done = run(cluster, manifest)
     logs = done.logs("worker-0") + done.logs("worker-1")
     assert sorted(re.findall(r"rank (\d) of 2: sum 1", logs)) == ["0", "1"]
+
+
+def test_pytorch_saves_on_notice_and_resumes(cluster, muster):
+    cluster.add_node("gpu", gpus=1)
+    owed = {"resources": {"guaranteed": {GPU: 1}}, "properties": {"preemption.delay": "0s"}}
+    muster.write_queues(queue_file(owed=owed, sandbox={}))
+    volume = {
+        "accessModes": ["ReadWriteOnce"],
+        "capacity": {"storage": "1Gi"},
+        "hostPath": {"path": "/unused"},
+        "claimRef": {"namespace": cluster.namespace, "name": "torch-resume"},
+    }
+    metadata = {"name": cluster.namespace}
+    cluster.create(
+        {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": metadata, "spec": volume}
+    )
+    text = (EXAMPLES / "pytorch-notice.yaml").read_text().replace('"6000"', '"300"')
+    *others, manifest = yaml.safe_load_all(text)
+    for other in others:
+        cluster.create(other)
+    training = cluster.submit(manifest)
+    training.wait("Running", seconds=SECONDS)
+    eventually(lambda: "starting at step 0" in training.logs("master-0"), seconds=SECONDS)
+
+    # Well within the notice, so it is the report that ends the wait.
+    owner = cluster.submit(tfjob("owner", gpus=1, queue="root.owed"))
+    owner.wait("Running", seconds=90)
+    assert "muster/checkpointed-at" in training.get()["metadata"]["annotations"]
+    owner.finish()
+
+    training.wait("Succeeded", seconds=SECONDS)
+    assert re.search(r"starting at step [1-9]", training.logs("master-0"))
+    assert "weight 3.0" in training.logs("master-0")
 
 
 def test_tensorflow_workers_form_their_cluster_from_tf_config(cluster):
