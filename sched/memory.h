@@ -43,6 +43,7 @@ enum eviction_cause {
     EVICTED_FOR_A_GANG,
     EVICTED_FOR_A_MAXIMUM,
     EVICTED_FOR_A_WINDOW,
+    EVICTED_TO_MOVE,
 };
 
 /* An eviction that has been decided, and waits for the gang to save its work or to end. */
@@ -66,6 +67,7 @@ struct gang_setbacks {
     int64_t backoff;           /* to be served from the next run */
     int64_t backoff_until;     /* 0 if there is none */
     int64_t evict_by;          /* its preempted pods must be gone by then; 0 if it has none */
+    int64_t moved_at;          /* when it last made room by moving, or 0 */
     struct deferral deferral;
 
     VEC(struct avoided) avoided;

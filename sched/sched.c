@@ -137,6 +137,7 @@ void sched_set_queues(struct sched *sched, struct queue_config *config)
     STRMAP_EACH (each, &sched->gangs) {
         struct gang *gang = each.value;
 
+        reservation_set_aside(gang);
         waiting_withdraw(sched, gang);
         gang->charge.needs_placing = true;
         gang_touch(sched, gang);
@@ -216,12 +217,14 @@ static void advance(struct sched *sched, struct gang *gang)
         return;
     }
     if (gang->phase == GANG_WAITING) {
-        if (gang->wait.reservation && !gang->wait.reservation->is_hold &&
+        if (gang->wait.reservation && !gang->wait.reservation->is_hold && !gang->wait.recalled &&
             !reservation_is_sound(sched, gang->wait.reservation))
             reservation_renew(sched, gang);
         waiting_update(sched, gang);
         if (gang->wait.recalled && gang_class(gang))
             reservation_restore(sched, gang);
+        else if (gang->wait.recalled && gang->wait.reason == REASON_PREEMPTED)
+            reservation_keep_promise(sched, gang);
     } else if (gang->charge.counted) {
         launch_advance(sched, gang);
         if (sched->windows.count && gang_is_admitted(gang))

@@ -275,7 +275,8 @@ struct gang_wait {
     bool solitary; /* it has a class to itself */
     struct reservation *reservation;
     int64_t first_reservation; /* the stamp of its first try to reserve in this wait, or 0 */
-    struct reservation_memory *recalled; /* what it had before a restart, until it has that back */
+    struct reservation_memory *recalled; /* what it had before a restart, or was promised as it was
+ moved, until it is in a class */
 };
 
 /* What it comes after, and what comes after it. Kept by time/sequence.c. */
@@ -304,6 +305,7 @@ struct gang_links {
     struct link claimant;
     struct link unstored;
     struct link deferred;
+    struct link movable;
     struct waitlist_entry tier;
     uint64_t sampled_in; /* the latest of the `samples` that took it */
     int64_t wake_at;
@@ -356,6 +358,8 @@ struct gang_class {
     uint64_t searched_in; /* the `epoch` of its last failed search for victims */
     int64_t search_again_at;
     int64_t search_pause;
+    uint64_t moves_sought_in; /* likewise for gangs to move */
+    int64_t seek_moves_at;
 };
 
 /* Indexes of gangs, so that no step of a run has to look at them all. */
@@ -370,6 +374,7 @@ struct gang_lists {
     struct list repriced;     /* whose cost has changed since their clocks were set */
     struct list unstored;  /* sent back to their queues, though their records do not say so yet */
     struct list deferred;  /* admitted, with an eviction that has been decided and put off */
+    struct list movable;   /* admitted, and willing to be restarted elsewhere */
     struct waitlist tiers; /* admitted, by how readily they are evicted; it wakes nobody */
     struct heap timers;
 };

@@ -62,6 +62,7 @@ static const struct field {
     FIELD("failedAttempts", COUNT, gang.setbacks.failures),
     FIELD("backoffUntil", TIME, gang.setbacks.backoff_until),
     FIELD("evictBy", TIME, gang.setbacks.evict_by),
+    FIELD("movedAt", TIME, gang.setbacks.moved_at),
     FIELD("deferredUntil", TIME, gang.setbacks.deferral.until),
     FIELD("deferredEvictBy", TIME, gang.setbacks.deferral.gone_by),
     FIELD("deferredCheckpoint", TIME, gang.setbacks.deferral.checkpoint),

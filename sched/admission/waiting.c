@@ -160,6 +160,11 @@ static void leave_class(struct sched *sched, struct gang *gang)
     free(eqclass);
 }
 
+void waiting_step_aside(struct sched *sched, struct gang *gang)
+{
+    leave_class(sched, gang);
+}
+
 void waiting_withdraw(struct sched *sched, struct gang *gang)
 {
     reservation_drop(sched, gang);
@@ -228,7 +233,8 @@ void waiting_update(struct sched *sched, struct gang *gang)
     if (refusals_watch_bar(sched, gang) && gang->wait.waiter.eqclass)
         eqclass_reopen(sched->tree, gang->wait.waiter.eqclass);
     if (hindrance) {
-        waiting_withdraw(sched, gang);
+        if (hindrance != REASON_PREEMPTED || !gang_is_moving(gang))
+            waiting_withdraw(sched, gang);
         set_reason(sched, gang, hindrance);
     } else if (!gang->wait.waiter.eqclass) {
         gang->wait.solitary |= gang_is_barred_from(sched, gang, NULL);

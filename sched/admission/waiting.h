@@ -20,6 +20,9 @@ void waiting_withdraw(struct sched *sched, struct gang *gang);
 /* The same, for a gang that no longer waits. */
 void waiting_end(struct sched *sched, struct gang *gang);
 
+/* Takes the gang out of its class, and leaves its reservation. */
+void waiting_step_aside(struct sched *sched, struct gang *gang);
+
 /* Moves the gang to a class of its own, which is ready to be tried. */
 void waiting_single_out(struct sched *sched, struct gang *gang);
 

@@ -49,6 +49,7 @@ void gang_destroy(struct sched *sched, struct gang *gang)
     list_remove(&gang->links.claimant);
     list_remove(&gang->links.unstored);
     list_remove(&gang->links.deferred);
+    list_remove(&gang->links.movable);
     sequence_leave(sched, gang);
     atom_release(gang->terms.priority_class);
     waitlist_leave(&gang->links.tier);
@@ -115,6 +116,11 @@ bool gang_never_preempts(const struct gang *gang)
 bool gang_was_evicted(const struct gang *gang)
 {
     return gang->setbacks.sent_back && gang->setbacks.last == SETBACK_PREEMPTED;
+}
+
+bool gang_is_moving(const struct gang *gang)
+{
+    return gang->wait.recalled && gang->wait.recalled->is_firm && gang_was_evicted(gang);
 }
 
 void gang_describe(struct buffer *out, const struct gang *gang)

@@ -32,6 +32,9 @@ bool gang_never_preempts(const struct gang *gang);
 /* Whether it waits because it was preempted, or requeued for a window. */
 bool gang_was_evicted(const struct gang *gang);
 
+/* Whether it has been evicted with room kept for it elsewhere, and has yet to join a class. */
+bool gang_is_moving(const struct gang *gang);
+
 /* Appends "TFJob team-a/train". */
 void gang_describe(struct buffer *out, const struct gang *gang);
 

@@ -27,7 +27,8 @@ static int64_t max_grace(const struct sched *sched, const struct gang *gang)
     bool has_grounds = sched->preemption.possible || config->quota_preemption_enabled;
     bool may_be_victim = has_grounds && gang_policy(gang)->preemption != QUEUE_PREEMPTION_DISABLED;
 
-    bool may_lose = may_be_victim || gang->attempt.backfilled || sched->windows.count;
+    bool may_lose =
+        may_be_victim || gang->terms.movable || gang->attempt.backfilled || sched->windows.count;
 
     return (config->preemption_enabled && may_lose) || gang->time.limit
                ? gang_policy(gang)->max_grace

@@ -4,6 +4,7 @@
 #include "sched/admission/waiting.h"
 #include "sched/gang/gang.h"
 #include "sched/inquiry/explain.h"
+#include "sched/preemption/moves.h"
 #include "sched/preemption/preempt.h"
 #include "sched/preemption/victims.h"
 #include "sched/reservation/reserve.h"
@@ -53,14 +54,24 @@ static void list_victim(struct what_if *result, const struct departure *departur
                                   gang->charge.queue_path, departure->member != NULL});
 }
 
+static bool find_victims(struct sched *sched, struct verdict *verdict, struct eviction *eviction)
+{
+    struct ask *ask = &verdict->ask;
+
+    if (verdict->reason == REASON_FRAGMENTED && sched->lists.movable.len &&
+        sched->tree->config->preemption_enabled && !gang_never_preempts(ask->gang) &&
+        moves_find(sched, ask, eviction))
+        return true;
+    return eviction_may_help(verdict->reason) && gang_may_preempt(sched, ask->gang, &ask->need) &&
+           victims_find(sched, ask, GROUND_ENTITLEMENT, eviction);
+}
+
 static void try_preemption(struct sched *sched, const struct gang_spec *spec,
                            struct verdict *verdict, struct what_if *result)
 {
     struct eviction eviction = {0};
 
-    if (eviction_may_help(verdict->reason) &&
-        gang_may_preempt(sched, verdict->ask.gang, &verdict->ask.need) &&
-        victims_find(sched, &verdict->ask, GROUND_ENTITLEMENT, &eviction)) {
+    if (find_victims(sched, verdict, &eviction)) {
         result->outlook = OUTLOOK_PREEMPTS;
         list_placements(result, spec, &eviction.plan);
         result->gpus = price_plan(sched, &verdict->ask, &eviction.plan);

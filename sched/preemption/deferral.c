@@ -41,7 +41,10 @@ void evict_gang(struct sched *sched, struct gang *gang, struct eviction_order or
 
     int64_t until = wait_until(sched, gang, &order);
 
-    if (until <= sched->now) {
+    if (order.cause == EVICTED_TO_MOVE) {
+        gang->setbacks.moved_at = sched->now;
+        until = MAX(until, sched->now);
+    } else if (until <= sched->now) {
         evict_now(sched, gang, order.gone_by, order.why);
         return;
     }
@@ -60,7 +63,7 @@ void evict_gang(struct sched *sched, struct gang *gang, struct eviction_order or
 
 /* Any later report will do, so the job's clock need not agree with muster's. A gang that is
  * starting again has nothing left to save. */
-static bool wait_is_over(const struct sched *sched, const struct gang *gang)
+bool deferral_is_over(const struct sched *sched, const struct gang *gang)
 {
     const struct deferral *deferral = &gang->setbacks.deferral;
 
@@ -68,14 +71,19 @@ static bool wait_is_over(const struct sched *sched, const struct gang *gang)
            gang_reported_checkpoint(gang) > deferral->checkpoint;
 }
 
+void deferral_carry_out(struct sched *sched, struct gang *gang)
+{
+    evict_now(sched, gang, gang->setbacks.deferral.gone_by, gang->setbacks.deferral.text);
+}
+
 void deferral_watch(struct sched *sched, struct gang *gang)
 {
-    const struct deferral *deferral = &gang->setbacks.deferral;
-
-    if (wait_is_over(sched, gang))
-        evict_now(sched, gang, deferral->gone_by, deferral->text);
+    if (!deferral_is_over(sched, gang))
+        gang_wake_at(sched, gang, gang->setbacks.deferral.until);
+    else if (gang->setbacks.deferral.cause == EVICTED_TO_MOVE)
+        sched->preemption.review_at = sched->now;
     else
-        gang_wake_at(sched, gang, deferral->until);
+        deferral_carry_out(sched, gang);
 }
 
 /* Whoever may edit the job may edit its record, so that gets it no more time than an eviction that

@@ -15,9 +15,14 @@ struct eviction_order {
     bool is_overdue; /* its room is already another's, so only its notice is waited for */
 };
 
+/* A move is always deferred, if only until now, and left to moves_carry_out(). */
 void evict_gang(struct sched *sched, struct gang *gang, struct eviction_order order);
 
-/* Evicts the gang if its wait is over. Otherwise has it settled when it is. */
+bool deferral_is_over(const struct sched *sched, const struct gang *gang);
+void deferral_carry_out(struct sched *sched, struct gang *gang);
+
+/* Evicts the gang if its wait is over, or for a move asks for a review. Otherwise has it settled
+ * when it is. */
 void deferral_watch(struct sched *sched, struct gang *gang);
 
 /* Takes up the deferral that the gang's memory has. */

@@ -1,9 +1,11 @@
-/* preempt.c - reviews the three grounds in turn: reserved room that is due back, a waiting gang's
- * guarantee or priority, and a queue that is above its maximum. Searches are rationed. */
+/* preempt.c - reviews the grounds in turn: reserved room that is due back, gangs that could move
+ * for a larger one, a waiting gang's guarantee or priority, and a queue that is above its maximum.
+ * Searches are rationed. */
 #include "sched/preemption/preempt.h"
 
 #include "gpu/claimed.h"
 #include "queue/share.h"
+#include "sched/admission/examine.h"
 #include "sched/admission/needs.h"
 #include "sched/gang/gang.h"
 #include "sched/gang/member.h"
@@ -12,6 +14,7 @@
 #include "sched/preemption/budgets.h"
 #include "sched/preemption/deferral.h"
 #include "sched/preemption/lost_work.h"
+#include "sched/preemption/moves.h"
 #include "sched/preemption/reprieve.h"
 #include "sched/preemption/victims.h"
 #include "sched/reservation/reserve.h"
@@ -93,14 +96,15 @@ static void make_way_for(struct sched *sched, const struct ask *ask, enum ground
     struct reservation *reservation = reservation_create(sched, ask, &eviction->plan, true);
     struct buffer why = {0};
 
-    buffer_puts(&why, "preempted by ");
+    buffer_puts(&why, ground == GROUND_MOVE ? "moved to make room for " : "preempted by ");
     gang_describe(&why, ask->gang);
     buffer_printf(&why, " in %s", ask->gang->charge.queue_path);
     if (ground == GROUND_BACKFILL)
         buffer_puts(&why, ", whose reserved room it was using");
-    evict(sched, eviction, EVICTED_FOR_A_GANG, buffer_text(&why));
+    evict(sched, eviction, ground == GROUND_MOVE ? EVICTED_TO_MOVE : EVICTED_FOR_A_GANG,
+          buffer_text(&why));
     buffer_clear(&why);
-    ask->gang->setbacks.has_evicted |= ground == GROUND_ENTITLEMENT && eviction->victims.len;
+    ask->gang->setbacks.has_evicted |= ground != GROUND_BACKFILL && eviction->victims.len;
     reservation->firm = true;
     reservation->checked_in_run = sched->runs;
     reservation_commit(sched, reservation);
@@ -208,7 +212,8 @@ static bool review_reservations(struct sched *sched)
                 try_to_make_way(sched, gang, GROUND_BACKFILL, &retry_at))
                 return true;
             review_at(sched, retry_at);
-        } else if (!reservation->is_hold && !still_has_room(sched, reservation)) {
+        } else if (!reservation->is_hold && gang_class(gang) &&
+                   !still_has_room(sched, reservation)) {
             /* What its victims leave is no longer enough, so it starts over. */
             reservation_drop(sched, gang);
             eqclass_reopen(sched->tree, gang->wait.waiter.eqclass);
@@ -273,6 +278,75 @@ static bool review_leaf(void *context, struct queue *leaf)
             return true;
         }
         if (search_for(sched, eqclass))
+            return true;
+    }
+    return false;
+}
+
+/* The class's reason may lag behind the cluster. */
+static bool is_fragmented(struct sched *sched, struct gang *gang)
+{
+    struct verdict verdict;
+
+    examine(sched, gang, NULL, &verdict);
+    verdict_clear(&verdict);
+    return verdict.reason == REASON_FRAGMENTED;
+}
+
+static bool is_due_for_moves(struct sched *sched, const struct gang_class *eqclass)
+{
+    const struct gang *gang = eqclass_head(&eqclass->base);
+    int64_t due =
+        MAX(gang->terms.queued_at + gang_policy(gang)->preemption_delay, eqclass->seek_moves_at);
+
+    if (!eviction_may_help(eqclass->reason) || eqclass->moves_sought_in == sched->epoch ||
+        gang_never_preempts(gang))
+        return false;
+    if (due > sched->now)
+        review_at(sched, due);
+    return due <= sched->now;
+}
+
+/* Returns whether it found gangs to move. */
+static bool seek_moves_for(struct sched *sched, struct gang_class *eqclass)
+{
+    struct gang *gang = eqclass_head(&eqclass->base);
+    struct eviction eviction = {0};
+    struct ask ask;
+
+    sched->preemption.searches_left--;
+    ask_init(&ask, sched, gang);
+
+    bool found = is_fragmented(sched, gang) && moves_find(sched, &ask, &eviction);
+
+    if (found) {
+        make_way_for(sched, &ask, GROUND_MOVE, &eviction);
+        moves_carry_out(sched);
+    } else {
+        eqclass->moves_sought_in = eviction.retry_at ? 0 : sched->epoch;
+        eqclass->seek_moves_at = sched->now + longest_pause(sched);
+        review_at(sched, eviction.retry_at);
+    }
+    eviction_clear(&eviction);
+    ask_clear(&ask);
+    return found;
+}
+
+/* Like review_leaf(). It leaves half of the searches to those who have a right to evict. */
+static bool defragment_for_leaf(void *context, struct queue *leaf)
+{
+    struct sched *sched = context;
+
+    VEC_EACH (each, &leaf->classes) {
+        struct gang_class *eqclass = CONTAINER_OF(*each, struct gang_class, base);
+
+        if (!is_due_for_moves(sched, eqclass))
+            continue;
+        if (sched->preemption.searches_left <= searches_per_review(sched) / 2) {
+            review_at(sched, sched->now + REVIEW_INTERVAL);
+            return true;
+        }
+        if (seek_moves_for(sched, eqclass))
             return true;
     }
     return false;
@@ -410,15 +484,17 @@ static bool review_grounds(struct sched *sched)
     if (!sched->tree->config->preemption_enabled)
         return false;
     order_update(sched->tree);
-    if (sched->preemption.possible)
+    if (sched->lists.movable.len)
+        order_visit(sched->tree->root, defragment_for_leaf, sched);
+    if (sched->preemption.possible && sched->epoch == epoch)
         order_visit(sched->tree->root, review_leaf, sched);
     return sched->epoch != epoch || enforce_maximums(sched);
 }
 
-/* Reprieves come last, since a preemptor that has lost its reservation first takes it again. */
+/* Reprieves come last, since a preemptor that has lost its reservation may take it again. */
 static bool review(struct sched *sched)
 {
-    if (review_grounds(sched))
+    if ((sched->lists.deferred.len && moves_carry_out(sched)) || review_grounds(sched))
         return true;
     if (!sched->lists.deferred.len)
         return false;
@@ -430,7 +506,9 @@ static bool review(struct sched *sched)
 
 static bool has_anything_to_review(const struct sched *sched)
 {
-    return sched->reservations.len || (sched->preemption.possible && sched->admission.waiting) ||
+    bool has_grounds = sched->preemption.possible || sched->lists.movable.len;
+
+    return sched->reservations.len || (has_grounds && sched->admission.waiting) ||
            sched->tree->config->quota_preemption_enabled || sched->lists.deferred.len;
 }
 

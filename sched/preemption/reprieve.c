@@ -1,5 +1,6 @@
 #include "sched/preemption/reprieve.h"
 
+#include "sched/gang/gang.h"
 #include "sched/gang/notices.h"
 #include "sched/gang/seat.h"
 #include "sched/preemption/deferral.h"
@@ -9,7 +10,7 @@
 
 static bool awaits_victims(const struct reservation *reservation)
 {
-    return reservation->firm && !reservation->is_hold;
+    return reservation->firm && !reservation->is_hold && gang_has_shapes(reservation->gang);
 }
 
 static bool still_fits(struct sched *sched, struct gang *preemptor)

@@ -9,6 +9,7 @@
 #include "sched/gang/seat.h"
 #include "sched/preemption/budgets.h"
 #include "sched/preemption/lost_work.h"
+#include "sched/preemption/moves.h"
 #include "sched/preemption/node_losses.h"
 #include "sched/reservation/reserve.h"
 #include "sched/usage/spending.h"
@@ -93,6 +94,21 @@ static bool has_right_over(struct hunt *hunt, const struct departure *departure)
     return has_right;
 }
 
+static int64_t size_of(const struct hunt *hunt, const struct resources *cost)
+{
+    return (int64_t)(MIN(dominant_share(hunt->sched->tree, cost), 1) * FRACTION_SCALE);
+}
+
+/* Only a smaller gang moves, so no two can take turns. A move is nobody's right, so it never breaks
+ * a budget. */
+static bool may_move(struct hunt *hunt, const struct departure *departure)
+{
+    return !departure->member && gang_may_move(departure->gang) &&
+           size_of(hunt, departure_cost(departure, &hunt->scratch)) < size_of(hunt, &hunt->cost) &&
+           disruptions_allow(&hunt->under_way, departure) &&
+           has_come(hunt, gang_movable_from(departure->gang));
+}
+
 static bool may_evict(struct hunt *hunt, const struct departure *departure)
 {
     const struct gang *gang = departure->gang;
@@ -100,16 +116,13 @@ static bool may_evict(struct hunt *hunt, const struct departure *departure)
 
     if (gang->terms.never_victim)
         return false;
+    if (hunt->ground == GROUND_MOVE)
+        return may_move(hunt, departure);
     if (hunt->ground == GROUND_BACKFILL)
         return gang->attempt.backfilled >= hunt->ask->gang->wait.first_reservation &&
                (gang_is_evictable(gang) || has_overrun(hunt, gang));
     return has_right_over(hunt, departure) &&
            has_come(hunt, gang->attempt.admitted_at + policy->min_runtime);
-}
-
-static int64_t size_of(const struct hunt *hunt, const struct resources *cost)
-{
-    return (int64_t)(MIN(dominant_share(hunt->sched->tree, cost), 1) * FRACTION_SCALE);
 }
 
 static void consider(struct hunt *hunt, struct gang *gang, struct member *member)
@@ -123,7 +136,7 @@ static void consider(struct hunt *hunt, struct gang *gang, struct member *member
 
     departure.order[BY_BUDGET] = !disruptions_allow(&hunt->under_way, &departure);
     departure.order[BY_KIND] = member ? 0 : 1 + gang->terms.last_victim;
-    departure.order[BY_PRIORITY] = gang->terms.priority;
+    departure.order[BY_PRIORITY] = hunt->ground == GROUND_MOVE ? 0 : gang->terms.priority;
     departure.order[BY_SIZE] = size_of(hunt, cost);
     departure.loss = work_of(cost, departure_lost_time(hunt->sched, &departure));
     departure.order[BY_SHARE] =
@@ -367,7 +380,7 @@ static struct harm harm_of(const struct hunt *hunt, const struct rehearsal *vict
         harm.measures[HARM_OPT_OUTS] += !victim->member && victim->gang->terms.last_victim;
         if (!victim->member)
             harm.measures[HARM_PRIORITY] =
-                MAX(harm.measures[HARM_PRIORITY], victim->gang->terms.priority);
+                MAX(harm.measures[HARM_PRIORITY], victim->order[BY_PRIORITY]);
         harm.measures[HARM_LOSS] += victim->loss;
         harm.measures[HARM_GANGS] += !victim->member;
         harm.measures[HARM_SIZE] += victim->order[BY_SIZE];
@@ -513,6 +526,19 @@ static bool add_cheaper_victims(struct hunt *hunt, const struct eviction *evicti
     return added;
 }
 
+static void sample_movable(const struct sched *sched, const struct sample *stuck,
+                           struct sample *gangs)
+{
+    LIST_EACH (gang, &sched->lists.movable, struct gang, links.movable) {
+        bool is_stuck = false;
+
+        VEC_EACH (other, stuck)
+            is_stuck |= *other == gang;
+        if (!is_stuck)
+            VEC_PUSH(gangs, gang);
+    }
+}
+
 static bool hunt_on_ground(struct hunt *hunt, struct eviction *eviction)
 {
     struct sched *sched = hunt->sched;
@@ -529,6 +555,8 @@ static bool hunt_on_ground(struct hunt *hunt, struct eviction *eviction)
     } else if (hunt->ground == GROUND_BACKFILL) {
         LIST_EACH (gang, &sched->lists.backfilling, struct gang, links.backfilling)
             VEC_PUSH(&gangs, gang);
+    } else if (hunt->ground == GROUND_MOVE) {
+        sample_movable(sched, &eviction->stuck, &gangs);
     }
     found = found || hunt_among(hunt, &gangs, eviction);
     VEC_CLEAR(&gangs);
@@ -641,6 +669,7 @@ bool victims_find(struct sched *sched, struct ask *ask, enum ground ground,
 void eviction_clear(struct eviction *eviction)
 {
     VEC_CLEAR(&eviction->victims);
+    VEC_CLEAR(&eviction->stuck);
     plan_clear(&eviction->plan);
 }
 

@@ -9,6 +9,7 @@ struct reservation;
 enum ground {
     GROUND_ENTITLEMENT, /* its queue's guarantee, or its priority */
     GROUND_BACKFILL,    /* others have used its reserved room, and their time is up */
+    GROUND_MOVE,        /* there is room in pieces, and smaller gangs are willing to move */
     GROUND_NONE,        /* it may only wait for pods that are stopping */
 };
 
@@ -16,7 +17,8 @@ enum ground {
 struct eviction {
     VEC(struct departure) victims; /* may be none, if pods that are stopping will do */
     struct plan plan;
-    int64_t retry_at; /* when time alone may give another victim, or 0 */
+    int64_t retry_at;    /* when time alone may give another victim, or 0 */
+    struct sample stuck; /* for GROUND_MOVE, from the caller: gangs that have nowhere to go */
 };
 
 /* Returns whether there is a complete plan. Changes nothing. */

@@ -19,11 +19,14 @@ static int64_t tier_of(const struct gang *gang)
 void sample_index(struct sched *sched, struct gang *gang)
 {
     list_remove(&gang->links.timed);
+    list_remove(&gang->links.movable);
     waitlist_leave(&gang->links.tier);
     if (!gang_is_admitted(gang))
         return;
     if (gang->terms.runtime > 0)
         list_append(&sched->lists.timed, &gang->links.timed);
+    if (gang->terms.movable)
+        list_append(&sched->lists.movable, &gang->links.movable);
     waitlist_park(&sched->lists.tiers, gang->elastic ? TIER_ELASTIC : tier_of(gang),
                   &gang->links.tier);
 }

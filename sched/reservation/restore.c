@@ -2,6 +2,8 @@
 
 #include "base/atom.h"
 #include "sched/admission/ask.h"
+#include "sched/admission/waiting.h"
+#include "sched/gang/gang.h"
 #include "sched/reservation/reserve.h"
 
 void reservation_remember(const struct gang *gang, struct reservation_memory *memory)
@@ -11,7 +13,7 @@ void reservation_remember(const struct gang *gang, struct reservation_memory *me
     if (gang->wait.recalled)
         reservation_memory_copy(memory, gang->wait.recalled);
     memory->since = gang->wait.first_reservation;
-    if (!reservation || reservation->is_hold)
+    if (!reservation || reservation->is_hold || gang->wait.recalled)
         return;
     memory->stands = true;
     memory->is_firm = reservation->firm;
@@ -89,4 +91,37 @@ void reservation_restore(struct sched *sched, struct gang *gang)
     if (is_allowed && !policy->hold && !reserve_same_nodes(sched, gang))
         reservation_renew(sched, gang);
     reservation_forget(gang);
+}
+
+void reservation_set_aside(struct gang *gang)
+{
+    const struct reservation *reservation = gang->wait.reservation;
+    struct reservation_memory memory = {0};
+
+    if (!reservation || !reservation->firm || reservation->is_hold || gang->wait.recalled)
+        return;
+    reservation_remember(gang, &memory);
+    gang->wait.recalled = xmemdup(&memory, sizeof(memory));
+}
+
+void reservation_keep_promise(struct sched *sched, struct gang *gang)
+{
+    if (gang->wait.reservation || !gang_is_moving(gang) || !gang->charge.account ||
+        !gang_has_shapes(gang))
+        return;
+    reserve_same_nodes(sched, gang);
+    waiting_step_aside(sched, gang);
+}
+
+void reservation_promise(struct sched *sched, struct gang *gang, const struct plan *plan)
+{
+    struct reservation_memory *memory = xcalloc(1, sizeof(*memory));
+
+    *memory =
+        (struct reservation_memory){.stands = true, .is_firm = true, .planned_at = sched->now};
+    VEC_EACH (node, &plan->nodes)
+        VEC_PUSH(&memory->nodes, atom_hold((*node)->spec.name));
+    reservation_forget(gang);
+    gang->wait.recalled = memory;
+    reservation_keep_promise(sched, gang);
 }

@@ -14,4 +14,15 @@ void reservation_recall(struct gang *gang, const struct reservation_memory *memo
 void reservation_restore(struct sched *sched, struct gang *gang);
 void reservation_forget(struct gang *gang);
 
+/* Before a new queue file ends every reservation. One that others have made way for comes back, as
+ * it would after a restart. */
+void reservation_set_aside(struct gang *gang);
+
+/* Keeps the plan's room for a gang that has just been evicted in order to move. Until its old pods
+ * have gone it is in no class, and the room is remembered as after a restart. */
+void reservation_promise(struct sched *sched, struct gang *gang, const struct plan *plan);
+
+/* Puts that room back on the ledger, if a restart or an edit has taken it off. */
+void reservation_keep_promise(struct sched *sched, struct gang *gang);
+
 #endif

@@ -46,10 +46,12 @@ struct job {
     int64_t not_before;
     int64_t checkpoint_every;
     int64_t checkpointed_at;
+    int64_t notice;
     int64_t grace; /* of its pods */
     char after_jobs[48];
     bool is_endless;
     bool evictable;
+    bool movable;
     bool last_victim;
     bool never_victim;
     bool never_borrows;
