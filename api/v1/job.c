@@ -5,6 +5,7 @@
 #include "base/atom.h"
 #include "base/text.h"
 #include "kube/driver.h"
+#include "launch/notice.h"
 #include "queue/account.h"
 
 /* A larger estimate is worked out in a snapshot. */
@@ -148,6 +149,19 @@ static void put_standings(struct writer *out, struct sched *sched, const char *u
         put_standing(out, "userStanding", &standing);
 }
 
+static void explain_deferral(const struct sched *sched, const char *uid, struct buffer *why)
+{
+    struct gang_status status;
+
+    if (!sched_gang_status(sched, uid, &status) || !status.deferred_until)
+        return;
+
+    char *news = notice_news(&status, &(int64_t){0});
+
+    buffer_printf(why, "%s.", news);
+    free(news);
+}
+
 static int write_detail(struct call *call)
 {
     const struct journal_entry *entry =
@@ -163,6 +177,7 @@ static int write_detail(struct call *call)
     struct buffer why = {0};
 
     sched_explain(sched, entry->uid, &why);
+    explain_deferral(sched, entry->uid, &why);
     sched_forecast(sched, entry->uid, true, &forecast);
     sched_gang_view(sched, entry->uid, &gang);
 
