@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "sched/admission/waiting.h"
 #include "sched/gang/gang.h"
-#include "sched/preemption/victims.h"
+#include "sched/preemption/sparing.h"
 #include "sched/reservation/reserve.h"
 #include "sched/scale_up/story.h"
 #include "sched/time/limit.h"

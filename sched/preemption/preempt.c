@@ -3,7 +3,6 @@
  * Searches are rationed. */
 #include "sched/preemption/preempt.h"
 
-#include "gpu/claimed.h"
 #include "queue/share.h"
 #include "sched/admission/examine.h"
 #include "sched/admission/needs.h"
@@ -11,9 +10,8 @@
 #include "sched/gang/member.h"
 #include "sched/gang/notices.h"
 #include "sched/launch/attempt.h"
-#include "sched/preemption/budgets.h"
 #include "sched/preemption/deferral.h"
-#include "sched/preemption/lost_work.h"
+#include "sched/preemption/maximums.h"
 #include "sched/preemption/moves.h"
 #include "sched/preemption/reprieve.h"
 #include "sched/preemption/victims.h"
@@ -45,7 +43,7 @@ static int64_t longest_pause(const struct sched *sched)
                                                             searches_per_review(sched));
 }
 
-static void review_at(struct sched *sched, int64_t when)
+void preempt_review_at(struct sched *sched, int64_t when)
 {
     if (when)
         sched->preemption.review_at = MIN(sched->preemption.review_at, when);
@@ -70,8 +68,8 @@ static int64_t deadline_of(const struct sched *sched, const struct gang *victim)
     return sched->now + gang_policy(victim)->max_grace;
 }
 
-static void evict(struct sched *sched, const struct eviction *eviction, enum eviction_cause cause,
-                  const char *why)
+void evict_victims(struct sched *sched, const struct eviction *eviction, enum eviction_cause cause,
+                   const char *why)
 {
     if (eviction->victims.len)
         sched->preemption.evicted_at = sched->now;
@@ -101,8 +99,8 @@ static void make_way_for(struct sched *sched, const struct ask *ask, enum ground
     buffer_printf(&why, " in %s", ask->gang->charge.queue_path);
     if (ground == GROUND_BACKFILL)
         buffer_puts(&why, ", whose reserved room it was using");
-    evict(sched, eviction, ground == GROUND_MOVE ? EVICTED_TO_MOVE : EVICTED_FOR_A_GANG,
-          buffer_text(&why));
+    evict_victims(sched, eviction, ground == GROUND_MOVE ? EVICTED_TO_MOVE : EVICTED_FOR_A_GANG,
+                  buffer_text(&why));
     buffer_clear(&why);
     ask->gang->setbacks.has_evicted |= ground != GROUND_BACKFILL && eviction->victims.len;
     reservation->firm = true;
@@ -174,7 +172,7 @@ static bool try_to_make_way(struct sched *sched, struct gang *gang, enum ground 
                  (ground != GROUND_BACKFILL || eviction.victims.len);
     int64_t later = found && ground == GROUND_ENTITLEMENT ? better_time(sched, &ask, &eviction) : 0;
 
-    review_at(sched, later);
+    preempt_review_at(sched, later);
     if (found && ground != GROUND_NONE && !later)
         make_way_for(sched, &ask, ground, &eviction);
     *retry_at = found ? 0 : eviction.retry_at;
@@ -211,7 +209,7 @@ static bool review_reservations(struct sched *sched)
             if (sched->tree->config->preemption_enabled && has_backfill(sched, reservation) &&
                 try_to_make_way(sched, gang, GROUND_BACKFILL, &retry_at))
                 return true;
-            review_at(sched, retry_at);
+            preempt_review_at(sched, retry_at);
         } else if (!reservation->is_hold && gang_class(gang) &&
                    !still_has_room(sched, reservation)) {
             /* What its victims leave is no longer enough, so it starts over. */
@@ -241,7 +239,7 @@ static bool is_due(struct sched *sched, const struct gang_class *eqclass)
         !gang_may_preempt(sched, gang, &eqclass->needs->total))
         return false;
     if (due > sched->now)
-        review_at(sched, due);
+        preempt_review_at(sched, due);
     return due <= sched->now;
 }
 
@@ -257,7 +255,7 @@ static bool search_for(struct sched *sched, struct gang_class *eqclass)
     eqclass->search_pause =
         MIN(MAX(eqclass->search_pause * 2, SEARCH_PAUSE_FIRST), longest_pause(sched));
     eqclass->search_again_at = sched->now + eqclass->search_pause;
-    review_at(sched, retry_at);
+    preempt_review_at(sched, retry_at);
     return false;
 }
 
@@ -274,7 +272,7 @@ static bool review_leaf(void *context, struct queue *leaf)
         if (!is_due(sched, eqclass))
             continue;
         if (!sched->preemption.searches_left) {
-            review_at(sched, sched->now + REVIEW_INTERVAL);
+            preempt_review_at(sched, sched->now + REVIEW_INTERVAL);
             return true;
         }
         if (search_for(sched, eqclass))
@@ -303,7 +301,7 @@ static bool is_due_for_moves(struct sched *sched, const struct gang_class *eqcla
         gang_never_preempts(gang))
         return false;
     if (due > sched->now)
-        review_at(sched, due);
+        preempt_review_at(sched, due);
     return due <= sched->now;
 }
 
@@ -325,7 +323,7 @@ static bool seek_moves_for(struct sched *sched, struct gang_class *eqclass)
     } else {
         eqclass->moves_sought_in = eviction.retry_at ? 0 : sched->epoch;
         eqclass->seek_moves_at = sched->now + longest_pause(sched);
-        review_at(sched, eviction.retry_at);
+        preempt_review_at(sched, eviction.retry_at);
     }
     eviction_clear(&eviction);
     ask_clear(&ask);
@@ -343,133 +341,10 @@ static bool defragment_for_leaf(void *context, struct queue *leaf)
         if (!is_due_for_moves(sched, eqclass))
             continue;
         if (sched->preemption.searches_left <= searches_per_review(sched) / 2) {
-            review_at(sched, sched->now + REVIEW_INTERVAL);
+            preempt_review_at(sched, sched->now + REVIEW_INTERVAL);
             return true;
         }
         if (seek_moves_for(sched, eqclass))
-            return true;
-    }
-    return false;
-}
-
-static const struct resource *over_max(const struct queue *queue)
-{
-    VEC_EACH (limit, &queue->settings.max) {
-        if (meter_headroom(&queue->meter, limit->id, false) < 0)
-            return limit;
-    }
-    return NULL;
-}
-
-static bool may_lose(struct sched *sched, const struct gang *gang)
-{
-    const struct queue_policy *policy = gang_policy(gang);
-
-    if (gang->terms.never_victim || gang->links.deferred.list)
-        return false;
-    if (gang->attempt.admitted_at + policy->min_runtime <= sched->now)
-        return policy->preemption != QUEUE_PREEMPTION_DISABLED;
-    review_at(sched, gang->attempt.admitted_at + policy->min_runtime);
-    return false;
-}
-
-static void sort_by_ease(const struct sched *sched, struct rehearsal *rehearsal)
-{
-    struct disruptions under_way;
-    struct resources scratch = {0};
-
-    disruptions_init(&under_way, sched);
-    VEC_EACH (departure, &rehearsal->departures) {
-        departure->order[0] = !disruptions_allow(&under_way, departure);
-        departure->order[1] = departure->member ? 0 : 1 + departure->gang->terms.last_victim;
-        departure->order[2] = departure->gang->terms.priority;
-        departure->order[3] =
-            work_of(departure_cost(departure, &scratch), departure_lost_time(sched, departure));
-        departure->order[4] = -gang_unsaved_since(sched, departure->gang);
-    }
-    resources_clear(&scratch);
-    rehearsal_sort(rehearsal);
-    disruptions_clear(&under_way);
-}
-
-/* Evicts a member beyond a minimum, else the lowest gang that loses least. Returns whether it did.
- */
-static bool evict_easiest(struct sched *sched, const struct queue *queue, uint32_t resource)
-{
-    struct rehearsal rehearsal = {0};
-    struct resources cost = {0};
-    struct eviction eviction = {0};
-
-    LIST_EACH (gang, &sched->lists.occupants, struct gang, links.occupant) {
-        if (!gang->charge.counted || !queue_contains(queue, gang_leaf(gang)) ||
-            !may_lose(sched, gang))
-            continue;
-        VEC_PUSH(&rehearsal.departures, (struct departure){.gang = gang});
-        rehearsal_add_surplus(&rehearsal, gang);
-    }
-    sort_by_ease(sched, &rehearsal);
-    VEC_EACH (departure, &rehearsal.departures) {
-        if (!eviction.victims.len && resources_get(departure_cost(departure, &cost), resource) > 0)
-            VEC_PUSH(&eviction.victims, *departure);
-    }
-
-    bool found = eviction.victims.len > 0;
-    char *why = xasprintf("preempted because %s was above its maximum", queue->path);
-
-    evict(sched, &eviction, EVICTED_FOR_A_MAXIMUM, why);
-    free(why);
-    resources_clear(&cost);
-    eviction_clear(&eviction);
-    rehearsal_clear(sched, &rehearsal);
-    return found;
-}
-
-/* The limit that the queue has been above for too long, or NULL. */
-static const struct resource *overdue_limit(struct sched *sched, struct queue *queue)
-{
-    int64_t delay = queue->settings.policy.quota_preemption_delay;
-
-    if (delay == TIME_NEVER || !over_max(queue)) {
-        queue->over_max_since = 0;
-        return NULL;
-    }
-    if (!queue->over_max_since)
-        queue->over_max_since = sched->now;
-    if (queue->over_max_since + delay > sched->now) {
-        review_at(sched, queue->over_max_since + delay);
-        return NULL;
-    }
-    lift_stopping_pods(sched, 1);
-
-    const struct resource *limit = over_max(queue);
-
-    lift_stopping_pods(sched, -1);
-    return limit;
-}
-
-/* A partition whose slice has gone is priced as a whole GPU, which is no ground to evict. */
-static bool has_guessed_price(const struct sched *sched, const struct queue *queue)
-{
-    LIST_EACH (gang, &sched->lists.occupants, struct gang, links.occupant) {
-        if (!gang->charge.counted || !queue_contains(queue, gang_leaf(gang)))
-            continue;
-        LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
-            if (gpu_cost_is_guessed(&pod->seat.booking))
-                return true;
-        }
-    }
-    return false;
-}
-
-static bool enforce_maximums(struct sched *sched)
-{
-    if (!sched->tree->config->quota_preemption_enabled)
-        return false;
-    STRMAP_EACH (each, &sched->tree->by_path) {
-        const struct resource *limit = overdue_limit(sched, each.value);
-
-        if (limit && !has_guessed_price(sched, each.value) &&
-            evict_easiest(sched, each.value, limit->id))
             return true;
     }
     return false;
@@ -488,7 +363,7 @@ static bool review_grounds(struct sched *sched)
         order_visit(sched->tree->root, defragment_for_leaf, sched);
     if (sched->preemption.possible && sched->epoch == epoch)
         order_visit(sched->tree->root, review_leaf, sched);
-    return sched->epoch != epoch || enforce_maximums(sched);
+    return sched->epoch != epoch || maximums_enforce(sched);
 }
 
 /* Reprieves come last, since a preemptor that has lost its reservation may take it again. */
@@ -500,7 +375,7 @@ static bool review(struct sched *sched)
         return false;
     if (sched->now >= sched->preemption.lapse_from)
         return reprieve_needless(sched);
-    review_at(sched, sched->preemption.lapse_from);
+    preempt_review_at(sched, sched->preemption.lapse_from);
     return false;
 }
 
@@ -534,7 +409,7 @@ bool preempt_review(struct sched *sched)
         return false;
     }
     if (sched->preemption.reviewed_in != sched->epoch)
-        review_at(sched, next_review(sched));
+        preempt_review_at(sched, next_review(sched));
     sched->preemption.review_at = MAX(sched->preemption.review_at, sched->preemption.not_before);
     if (sched->now < sched->preemption.review_at)
         return false;

@@ -4,6 +4,7 @@
 #include "sched/gang/notices.h"
 #include "sched/gang/seat.h"
 #include "sched/preemption/deferral.h"
+#include "sched/preemption/sparing.h"
 #include "sched/preemption/victims.h"
 #include "sched/reservation/reserve.h"
 #include "sched/time/clearing.h"

@@ -4,8 +4,6 @@
 
 #include "sched/rehearsal/rehearsal.h"
 
-struct reservation;
-
 enum ground {
     GROUND_ENTITLEMENT, /* its queue's guarantee, or its priority */
     GROUND_BACKFILL,    /* others have used its reserved room, and their time is up */
@@ -26,9 +24,6 @@ bool victims_find(struct sched *sched, struct ask *ask, enum ground ground,
                   struct eviction *eviction);
 
 void eviction_clear(struct eviction *eviction);
-
-/* Whether the departure, which is on the ledger, has room or quota that the reservation lacks. */
-bool departure_is_in_the_way(const struct departure *departure, const struct reservation *reserved);
 
 /* Whether the gang's queue could let it evict anybody, delay aside. */
 bool gang_may_preempt(const struct sched *sched, const struct gang *gang,

@@ -270,6 +270,30 @@ static void test_a_reload_or_a_restart_does_not_move_the_wait(void **state)
     assert_int_equal(job_bound(world, claimant), 1);
 }
 
+#define CAPPED(gpus)                                     \
+    "{name: b, resources: {max: {nvidia.com/gpu: " #gpus \
+    "}}, properties: {quota.preemption.delay: 1m}}"
+#define CAPS_ENFORCED "preemption: {quotapreemptionenabled: true}"
+
+static void test_a_lowered_maximum_waits_for_one_victim_and_may_be_raised_again(void **state)
+{
+    struct world *world = *state;
+
+    world_add_machines(world, 1, (struct machine){.gpus = 8});
+    world_configure(world, CAPPED(8), CAPS_ENFORCED);
+    borrow(world, 4, (struct job){0}, HOUR_MS);
+
+    struct job *victim =
+        borrow(world, 4, (struct job){.checkpoint_every = HOUR_MS}, 55 * MINUTE_MS);
+
+    world_configure(world, CAPPED(4), CAPS_ENFORCED);
+    world_wait(world, 3 * MINUTE_MS);
+    assert_true(job_status(world, victim).deferred_until);
+    world_configure(world, CAPPED(8), CAPS_ENFORCED);
+    world_wait(world, HOUR_MS);
+    assert_int_equal(world->evictions, 0);
+}
+
 static void test_borrowers_are_kept_together(void **state)
 {
     struct world *world = *state;
@@ -314,6 +338,7 @@ int main(void)
         WORLD_TEST(test_a_victim_is_spared_if_its_room_is_no_longer_needed),
         WORLD_TEST(test_two_preemptors_share_one_victim),
         WORLD_TEST(test_a_reload_or_a_restart_does_not_move_the_wait),
+        WORLD_TEST(test_a_lowered_maximum_waits_for_one_victim_and_may_be_raised_again),
         WORLD_TEST(test_borrowers_are_kept_together),
         WORLD_TEST(test_but_not_at_the_price_of_an_idle_node),
     };

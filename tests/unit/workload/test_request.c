@@ -64,6 +64,11 @@ static const struct request_case {
      .evictable = true},
     {"neither true nor false", .annotations = "'muster/evictable':'yes'",
      .error = "muster/evictable: must be false or true"},
+    {"a bad interval", .annotations = "'muster/checkpoint-every':'hourly'",
+     .error = "metadata.annotations.muster/checkpoint-every"},
+    {"a bad notice", .annotations = "'muster/notice':'-1m'",
+     .error = "metadata.annotations.muster/notice"},
+    {"a bad report is only ignored", .annotations = "'muster/checkpointed-at':'just now'"},
     {"a bad GPU wish", .annotations = "'muster/gpu-memory':'lots'", .error = "muster/gpu-memory"},
 };
 
