@@ -75,9 +75,9 @@ static void avoid_all_but_lent_nodes(const struct sched *sched, struct ask *ask,
 
 void lending_place(struct sched *sched, struct ask *ask, struct plan *plan)
 {
-    if (plan->nodes.len != 1 || sched->lists.occupants.len > FEW_GANGS ||
-        !has_guaranteed_work(plan->nodes.items[0]) || !is_free_to_move(sched, ask) ||
-        !would_borrow(sched, ask, plan))
+    if (!sched->tree->config->preemption_enabled || plan->nodes.len != 1 ||
+        sched->lists.occupants.len > FEW_GANGS || !has_guaranteed_work(plan->nodes.items[0]) ||
+        !is_free_to_move(sched, ask) || !would_borrow(sched, ask, plan))
         return;
 
     size_t avoided = ask->avoid.len;

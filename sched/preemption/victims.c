@@ -29,6 +29,8 @@ enum {
 
 #define FRACTION_SCALE 1e12
 
+#define FEW_GANGS 1000
+
 struct hunt {
     struct sched *sched;
     struct ask *ask;
@@ -123,6 +125,13 @@ static bool may_evict(struct hunt *hunt, const struct departure *departure)
            has_come(hunt, gang->attempt.admitted_at + policy->min_runtime);
 }
 
+/* Further orders and tie-breaks save a few percent of the lost work, and triple the cost of a
+ * search. In a large cluster they are kept for where no work is at stake. */
+static bool is_enough_to_go_by(const struct hunt *hunt, int64_t loss)
+{
+    return loss > 0 && hunt->sched->lists.occupants.len > FEW_GANGS;
+}
+
 static void consider(struct hunt *hunt, struct gang *gang, struct member *member)
 {
     struct departure departure = {.gang = gang, .member = member};
@@ -137,8 +146,9 @@ static void consider(struct hunt *hunt, struct gang *gang, struct member *member
     departure.order[BY_PRIORITY] = hunt->ground == GROUND_MOVE ? 0 : gang->terms.priority;
     departure.order[BY_SIZE] = size_of(hunt, cost);
     departure.loss = work_of(cost, departure_lost_time(hunt->sched, &departure));
-    departure.order[BY_SHARE] =
-        (int64_t)MAX(-queue_share(hunt->sched->tree, gang_leaf(gang)) * FRACTION_SCALE, -1e18);
+    if (!is_enough_to_go_by(hunt, departure.loss))
+        departure.order[BY_SHARE] =
+            (int64_t)MAX(-queue_share(hunt->sched->tree, gang_leaf(gang)) * FRACTION_SCALE, -1e18);
     departure.order[BY_AGE] = -gang_unsaved_since(hunt->sched, gang);
     VEC_PUSH(&hunt->candidates.departures, departure);
 }
@@ -341,6 +351,8 @@ static void try_order(struct hunt *hunt, enum order order, struct choice *best)
 static void try_orders(struct hunt *hunt, struct choice *best)
 {
     try_order(hunt, ORDER_CHEAPEST, best);
+    if (is_enough_to_go_by(hunt, best->harm.measures[HARM_LOSS]))
+        return;
     if ((!best->found || best->victims.departures.len > 1) && sizes_differ(&hunt->candidates))
         try_order(hunt, ORDER_FEWEST, best);
     if (best->victims.departures.len > 1 && best->harm.measures[HARM_LOSS] > 0)

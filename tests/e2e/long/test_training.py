@@ -90,7 +90,7 @@ def test_elastic_pytorch_workers_meet_at_their_rendezvous(cluster):
 def test_pytorch_saves_on_notice_and_resumes(cluster, muster):
     cluster.add_node("gpu", gpus=1)
     owed = {"resources": {"guaranteed": {GPU: 1}}, "properties": {"preemption.delay": "0s"}}
-    muster.write_queues(queue_file(owed=owed, sandbox={}))
+    muster.start(queue_file(owed=owed, sandbox={}))
     volume = {
         "accessModes": ["ReadWriteOnce"],
         "capacity": {"storage": "1Gi"},
