@@ -18,6 +18,7 @@
 #include "sched/launch/growth.h"
 #include "sched/launch/launch.h"
 #include "sched/launch/verbs.h"
+#include "sched/preemption/deferral.h"
 #include "sched/preemption/preempt.h"
 #include "sched/rehearsal/rehearsal.h"
 #include "sched/rehearsal/sample.h"
@@ -29,6 +30,7 @@
 #include "sched/scale_up/scale_up.h"
 #include "sched/time/clearing.h"
 #include "sched/time/limit.h"
+#include "sched/time/notice.h"
 #include "sched/time/sequence.h"
 #include "sched/time/windows.h"
 #include "sched/usage/accrual.h"
@@ -137,6 +139,7 @@ void sched_set_queues(struct sched *sched, struct queue_config *config)
     STRMAP_EACH (each, &sched->gangs) {
         struct gang *gang = each.value;
 
+        reservation_set_aside(gang);
         waiting_withdraw(sched, gang);
         gang->charge.needs_placing = true;
         gang_touch(sched, gang);
@@ -186,6 +189,8 @@ static void account_for(struct sched *sched, struct gang *gang)
     if (!gang->links.stopping.list)
         gang->setbacks.evict_by = 0;
     sample_index(sched, gang);
+    if (gang->setbacks.deferral.until && !gang->links.deferred.list)
+        deferral_restore(sched, gang);
     if (gang->attempt.recall == RECALL_RESTORING && gang->charge.account)
         gang->attempt.recall = RECALL_CHARGED;
     if (gang_is_admitted(gang) && !gang->attempt.admitted_at)
@@ -214,16 +219,22 @@ static void advance(struct sched *sched, struct gang *gang)
         return;
     }
     if (gang->phase == GANG_WAITING) {
-        if (gang->wait.reservation && !gang->wait.reservation->is_hold &&
+        if (gang->wait.reservation && !gang->wait.reservation->is_hold && !gang->wait.recalled &&
             !reservation_is_sound(sched, gang->wait.reservation))
             reservation_renew(sched, gang);
         waiting_update(sched, gang);
         if (gang->wait.recalled && gang_class(gang))
             reservation_restore(sched, gang);
+        else if (gang->wait.recalled && gang->wait.reason == REASON_PREEMPTED)
+            reservation_keep_promise(sched, gang);
     } else if (gang->charge.counted) {
         launch_advance(sched, gang);
         if (sched->windows.count && gang_is_admitted(gang))
             clearing_watch(sched, gang);
+        if (gang->setbacks.deferral.until)
+            deferral_watch(sched, gang);
+        if (gang->terms.notice || gang->attempt.evict_at)
+            notice_watch(sched, gang);
     }
     if (gang->scale_up)
         scale_up_watch(sched, gang);

@@ -48,6 +48,8 @@ void gang_destroy(struct sched *sched, struct gang *gang)
     list_remove(&gang->links.repriced);
     list_remove(&gang->links.claimant);
     list_remove(&gang->links.unstored);
+    list_remove(&gang->links.deferred);
+    list_remove(&gang->links.movable);
     sequence_leave(sched, gang);
     atom_release(gang->terms.priority_class);
     waitlist_leave(&gang->links.tier);
@@ -116,6 +118,11 @@ bool gang_was_evicted(const struct gang *gang)
     return gang->setbacks.sent_back && gang->setbacks.last == SETBACK_PREEMPTED;
 }
 
+bool gang_is_moving(const struct gang *gang)
+{
+    return gang->wait.recalled && gang->wait.recalled->is_firm && gang_was_evicted(gang);
+}
+
 void gang_describe(struct buffer *out, const struct gang *gang)
 {
     buffer_printf(out, "%s %s/%s", gang->kind ? gang->kind : "job", gang->space->name, gang->name);
@@ -181,6 +188,9 @@ static void update_spec(struct sched *sched, struct gang *gang, const struct gan
 
     gang->terms.runs_once = spec->runs_once;
     gang->terms.movable = spec->movable;
+    gang->terms.checkpoint_every = spec->checkpoint_every;
+    gang->terms.checkpointed_at = spec->checkpointed_at;
+    gang->terms.notice = spec->notice;
     gang->terms.winds_down = spec->winds_down;
     gang->terms.stores_requeues = spec->stores_requeues;
     if (!terms)

@@ -27,7 +27,8 @@ static int64_t max_grace(const struct sched *sched, const struct gang *gang)
     bool has_grounds = sched->preemption.possible || config->quota_preemption_enabled;
     bool may_be_victim = has_grounds && gang_policy(gang)->preemption != QUEUE_PREEMPTION_DISABLED;
 
-    bool may_lose = may_be_victim || gang->attempt.backfilled || sched->windows.count;
+    bool may_lose =
+        may_be_victim || gang->terms.movable || gang->attempt.backfilled || sched->windows.count;
 
     return (config->preemption_enabled && may_lose) || gang->time.limit
                ? gang_policy(gang)->max_grace
@@ -49,6 +50,9 @@ bool sched_gang_status(const struct sched *sched, const char *uid, struct gang_s
         .admitted_at = gang->attempt.admitted_at,
         .max_grace = max_grace(sched, gang),
         .evict_by = gang->setbacks.evict_by,
+        .deferred_until = gang->setbacks.deferral.until,
+        .deferred_text = gang->setbacks.deferral.text,
+        .evict_at = gang_is_admitted(gang) ? gang->attempt.evict_at : 0,
         .clear_by = gang->phase == GANG_FINISHED && sched->windows.count
                         ? clearing_deadline(sched, gang)
                         : 0,

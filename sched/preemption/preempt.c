@@ -1,15 +1,19 @@
-/* preempt.c - reviews the three grounds in turn: reserved room that is due back, a waiting gang's
- * guarantee or priority, and a queue that is above its maximum. Searches are rationed. */
+/* preempt.c - reviews the grounds in turn: reserved room that is due back, gangs that could move
+ * for a larger one, a waiting gang's guarantee or priority, and a queue that is above its maximum.
+ * Searches are rationed. */
 #include "sched/preemption/preempt.h"
 
-#include "gpu/claimed.h"
 #include "queue/share.h"
+#include "sched/admission/examine.h"
 #include "sched/admission/needs.h"
 #include "sched/gang/gang.h"
 #include "sched/gang/member.h"
 #include "sched/gang/notices.h"
 #include "sched/launch/attempt.h"
-#include "sched/preemption/budgets.h"
+#include "sched/preemption/deferral.h"
+#include "sched/preemption/maximums.h"
+#include "sched/preemption/moves.h"
+#include "sched/preemption/reprieve.h"
 #include "sched/preemption/victims.h"
 #include "sched/reservation/reserve.h"
 #include "sched/usage/accrual.h"
@@ -39,7 +43,7 @@ static int64_t longest_pause(const struct sched *sched)
                                                             searches_per_review(sched));
 }
 
-static void review_at(struct sched *sched, int64_t when)
+void preempt_review_at(struct sched *sched, int64_t when)
 {
     if (when)
         sched->preemption.review_at = MIN(sched->preemption.review_at, when);
@@ -59,22 +63,28 @@ void evict_member(struct sched *sched, struct gang *gang, struct member *member,
     gang_touch(sched, gang);
 }
 
-static void evict(struct sched *sched, const struct eviction *eviction, const char *why)
+static int64_t deadline_of(const struct sched *sched, const struct gang *victim)
 {
-    VEC_EACH (victim, &eviction->victims)
-        victim->gang->setbacks.evict_by = sched->now + gang_policy(victim->gang)->max_grace;
+    return sched->now + gang_policy(victim)->max_grace;
+}
+
+void evict_victims(struct sched *sched, const struct eviction *eviction, enum eviction_cause cause,
+                   const char *why)
+{
     if (eviction->victims.len)
         sched->preemption.evicted_at = sched->now;
     /* Whole gangs go first, since that frees their members. */
     VEC_EACH (victim, &eviction->victims) {
-        if (victim->member)
-            continue;
-        accrual_note_eviction(sched, victim->gang, NULL);
-        attempt_fail(sched, victim->gang, SETBACK_PREEMPTED, why);
+        if (!victim->member)
+            evict_gang(
+                sched, victim->gang,
+                (struct eviction_order){cause, why, deadline_of(sched, victim->gang), false});
     }
     VEC_EACH (victim, &eviction->victims) {
-        if (victim->member && gang_is_admitted(victim->gang))
-            evict_member(sched, victim->gang, victim->member, why);
+        if (!victim->member || !gang_is_admitted(victim->gang) || victim->gang->links.deferred.list)
+            continue;
+        victim->gang->setbacks.evict_by = deadline_of(sched, victim->gang);
+        evict_member(sched, victim->gang, victim->member, why);
     }
 }
 
@@ -84,14 +94,15 @@ static void make_way_for(struct sched *sched, const struct ask *ask, enum ground
     struct reservation *reservation = reservation_create(sched, ask, &eviction->plan, true);
     struct buffer why = {0};
 
-    buffer_puts(&why, "preempted by ");
+    buffer_puts(&why, ground == GROUND_MOVE ? "moved to make room for " : "preempted by ");
     gang_describe(&why, ask->gang);
     buffer_printf(&why, " in %s", ask->gang->charge.queue_path);
     if (ground == GROUND_BACKFILL)
         buffer_puts(&why, ", whose reserved room it was using");
-    evict(sched, eviction, buffer_text(&why));
+    evict_victims(sched, eviction, ground == GROUND_MOVE ? EVICTED_TO_MOVE : EVICTED_FOR_A_GANG,
+                  buffer_text(&why));
     buffer_clear(&why);
-    ask->gang->setbacks.has_evicted |= ground == GROUND_ENTITLEMENT && eviction->victims.len;
+    ask->gang->setbacks.has_evicted |= ground != GROUND_BACKFILL && eviction->victims.len;
     reservation->firm = true;
     reservation->checked_in_run = sched->runs;
     reservation_commit(sched, reservation);
@@ -161,7 +172,7 @@ static bool try_to_make_way(struct sched *sched, struct gang *gang, enum ground 
                  (ground != GROUND_BACKFILL || eviction.victims.len);
     int64_t later = found && ground == GROUND_ENTITLEMENT ? better_time(sched, &ask, &eviction) : 0;
 
-    review_at(sched, later);
+    preempt_review_at(sched, later);
     if (found && ground != GROUND_NONE && !later)
         make_way_for(sched, &ask, ground, &eviction);
     *retry_at = found ? 0 : eviction.retry_at;
@@ -198,8 +209,9 @@ static bool review_reservations(struct sched *sched)
             if (sched->tree->config->preemption_enabled && has_backfill(sched, reservation) &&
                 try_to_make_way(sched, gang, GROUND_BACKFILL, &retry_at))
                 return true;
-            review_at(sched, retry_at);
-        } else if (!reservation->is_hold && !still_has_room(sched, reservation)) {
+            preempt_review_at(sched, retry_at);
+        } else if (!reservation->is_hold && gang_class(gang) &&
+                   !still_has_room(sched, reservation)) {
             /* What its victims leave is no longer enough, so it starts over. */
             reservation_drop(sched, gang);
             eqclass_reopen(sched->tree, gang->wait.waiter.eqclass);
@@ -227,7 +239,7 @@ static bool is_due(struct sched *sched, const struct gang_class *eqclass)
         !gang_may_preempt(sched, gang, &eqclass->needs->total))
         return false;
     if (due > sched->now)
-        review_at(sched, due);
+        preempt_review_at(sched, due);
     return due <= sched->now;
 }
 
@@ -243,7 +255,7 @@ static bool search_for(struct sched *sched, struct gang_class *eqclass)
     eqclass->search_pause =
         MIN(MAX(eqclass->search_pause * 2, SEARCH_PAUSE_FIRST), longest_pause(sched));
     eqclass->search_again_at = sched->now + eqclass->search_pause;
-    review_at(sched, retry_at);
+    preempt_review_at(sched, retry_at);
     return false;
 }
 
@@ -260,7 +272,7 @@ static bool review_leaf(void *context, struct queue *leaf)
         if (!is_due(sched, eqclass))
             continue;
         if (!sched->preemption.searches_left) {
-            review_at(sched, sched->now + REVIEW_INTERVAL);
+            preempt_review_at(sched, sched->now + REVIEW_INTERVAL);
             return true;
         }
         if (search_for(sched, eqclass))
@@ -269,125 +281,76 @@ static bool review_leaf(void *context, struct queue *leaf)
     return false;
 }
 
-static const struct resource *over_max(const struct queue *queue)
+/* The class's reason may lag behind the cluster. */
+static bool is_fragmented(struct sched *sched, struct gang *gang)
 {
-    VEC_EACH (limit, &queue->settings.max) {
-        if (meter_headroom(&queue->meter, limit->id, false) < 0)
-            return limit;
-    }
-    return NULL;
+    struct verdict verdict;
+
+    examine(sched, gang, NULL, &verdict);
+    verdict_clear(&verdict);
+    return verdict.reason == REASON_FRAGMENTED;
 }
 
-static bool may_lose(struct sched *sched, const struct gang *gang)
+static bool is_due_for_moves(struct sched *sched, const struct gang_class *eqclass)
 {
-    const struct queue_policy *policy = gang_policy(gang);
+    const struct gang *gang = eqclass_head(&eqclass->base);
+    int64_t due =
+        MAX(gang->terms.queued_at + gang_policy(gang)->preemption_delay, eqclass->seek_moves_at);
 
-    if (gang->terms.never_victim)
+    if (!eviction_may_help(eqclass->reason) || eqclass->moves_sought_in == sched->epoch ||
+        gang_never_preempts(gang))
         return false;
-    if (gang->attempt.admitted_at + policy->min_runtime <= sched->now)
-        return policy->preemption != QUEUE_PREEMPTION_DISABLED;
-    review_at(sched, gang->attempt.admitted_at + policy->min_runtime);
-    return false;
+    if (due > sched->now)
+        preempt_review_at(sched, due);
+    return due <= sched->now;
 }
 
-static void sort_by_ease(const struct sched *sched, struct rehearsal *rehearsal)
+/* Returns whether it found gangs to move. */
+static bool seek_moves_for(struct sched *sched, struct gang_class *eqclass)
 {
-    struct disruptions under_way;
-
-    disruptions_init(&under_way, sched);
-    VEC_EACH (departure, &rehearsal->departures) {
-        departure->order[0] = !disruptions_allow(&under_way, departure);
-        departure->order[1] = departure->member ? 0 : 1 + departure->gang->terms.last_victim;
-        departure->order[2] = departure->gang->terms.priority;
-        departure->order[3] = -departure->gang->attempt.admitted_at;
-    }
-    rehearsal_sort(rehearsal);
-    disruptions_clear(&under_way);
-}
-
-/* Evicts a member beyond a minimum, else the lowest and newest gang. Returns whether it did. */
-static bool evict_easiest(struct sched *sched, const struct queue *queue, uint32_t resource)
-{
-    struct rehearsal rehearsal = {0};
-    struct resources cost = {0};
+    struct gang *gang = eqclass_head(&eqclass->base);
     struct eviction eviction = {0};
+    struct ask ask;
 
-    LIST_EACH (gang, &sched->lists.occupants, struct gang, links.occupant) {
-        if (!gang->charge.counted || !queue_contains(queue, gang_leaf(gang)) ||
-            !may_lose(sched, gang))
-            continue;
-        VEC_PUSH(&rehearsal.departures, (struct departure){.gang = gang});
-        rehearsal_add_surplus(&rehearsal, gang);
+    sched->preemption.searches_left--;
+    ask_init(&ask, sched, gang);
+
+    bool found = is_fragmented(sched, gang) && moves_find(sched, &ask, &eviction);
+
+    if (found) {
+        make_way_for(sched, &ask, GROUND_MOVE, &eviction);
+        moves_carry_out(sched);
+    } else {
+        eqclass->moves_sought_in = eviction.retry_at ? 0 : sched->epoch;
+        eqclass->seek_moves_at = sched->now + longest_pause(sched);
+        preempt_review_at(sched, eviction.retry_at);
     }
-    sort_by_ease(sched, &rehearsal);
-    VEC_EACH (departure, &rehearsal.departures) {
-        if (!eviction.victims.len && resources_get(departure_cost(departure, &cost), resource) > 0)
-            VEC_PUSH(&eviction.victims, *departure);
-    }
-
-    bool found = eviction.victims.len > 0;
-    char *why = xasprintf("preempted because %s was above its maximum", queue->path);
-
-    evict(sched, &eviction, why);
-    free(why);
-    resources_clear(&cost);
     eviction_clear(&eviction);
-    rehearsal_clear(sched, &rehearsal);
+    ask_clear(&ask);
     return found;
 }
 
-/* The limit that the queue has been above for too long, or NULL. */
-static const struct resource *overdue_limit(struct sched *sched, struct queue *queue)
+/* Like review_leaf(). It leaves half of the searches to those who have a right to evict. */
+static bool defragment_for_leaf(void *context, struct queue *leaf)
 {
-    int64_t delay = queue->settings.policy.quota_preemption_delay;
+    struct sched *sched = context;
 
-    if (delay == TIME_NEVER || !over_max(queue)) {
-        queue->over_max_since = 0;
-        return NULL;
-    }
-    if (!queue->over_max_since)
-        queue->over_max_since = sched->now;
-    if (queue->over_max_since + delay > sched->now) {
-        review_at(sched, queue->over_max_since + delay);
-        return NULL;
-    }
-    lift_stopping_pods(sched, 1);
+    VEC_EACH (each, &leaf->classes) {
+        struct gang_class *eqclass = CONTAINER_OF(*each, struct gang_class, base);
 
-    const struct resource *limit = over_max(queue);
-
-    lift_stopping_pods(sched, -1);
-    return limit;
-}
-
-/* A partition whose slice has gone is priced as a whole GPU, which is no ground to evict. */
-static bool has_guessed_price(const struct sched *sched, const struct queue *queue)
-{
-    LIST_EACH (gang, &sched->lists.occupants, struct gang, links.occupant) {
-        if (!gang->charge.counted || !queue_contains(queue, gang_leaf(gang)))
+        if (!is_due_for_moves(sched, eqclass))
             continue;
-        LIST_EACH (pod, &gang->pods, struct pod, in_gang) {
-            if (gpu_cost_is_guessed(&pod->seat.booking))
-                return true;
+        if (sched->preemption.searches_left <= searches_per_review(sched) / 2) {
+            preempt_review_at(sched, sched->now + REVIEW_INTERVAL);
+            return true;
         }
-    }
-    return false;
-}
-
-static bool enforce_maximums(struct sched *sched)
-{
-    if (!sched->tree->config->quota_preemption_enabled)
-        return false;
-    STRMAP_EACH (each, &sched->tree->by_path) {
-        const struct resource *limit = overdue_limit(sched, each.value);
-
-        if (limit && !has_guessed_price(sched, each.value) &&
-            evict_easiest(sched, each.value, limit->id))
+        if (seek_moves_for(sched, eqclass))
             return true;
     }
     return false;
 }
 
-static bool review(struct sched *sched)
+static bool review_grounds(struct sched *sched)
 {
     uint64_t epoch = sched->epoch;
 
@@ -396,15 +359,32 @@ static bool review(struct sched *sched)
     if (!sched->tree->config->preemption_enabled)
         return false;
     order_update(sched->tree);
-    if (sched->preemption.possible)
+    if (sched->lists.movable.len)
+        order_visit(sched->tree->root, defragment_for_leaf, sched);
+    if (sched->preemption.possible && sched->epoch == epoch)
         order_visit(sched->tree->root, review_leaf, sched);
-    return sched->epoch != epoch || enforce_maximums(sched);
+    return sched->epoch != epoch || maximums_enforce(sched);
+}
+
+/* Reprieves come last, since a preemptor that has lost its reservation may take it again. */
+static bool review(struct sched *sched)
+{
+    if ((sched->lists.deferred.len && moves_carry_out(sched)) || review_grounds(sched))
+        return true;
+    if (!sched->lists.deferred.len)
+        return false;
+    if (sched->now >= sched->preemption.lapse_from)
+        return reprieve_needless(sched);
+    preempt_review_at(sched, sched->preemption.lapse_from);
+    return false;
 }
 
 static bool has_anything_to_review(const struct sched *sched)
 {
-    return sched->reservations.len || (sched->preemption.possible && sched->admission.waiting) ||
-           sched->tree->config->quota_preemption_enabled;
+    bool has_grounds = sched->preemption.possible || sched->lists.movable.len;
+
+    return sched->reservations.len || (has_grounds && sched->admission.waiting) ||
+           sched->tree->config->quota_preemption_enabled || sched->lists.deferred.len;
 }
 
 /* Where a review costs little it follows each change, so that no gang is launched only to be
@@ -414,7 +394,8 @@ static int64_t next_review(const struct sched *sched)
     bool is_cheap = sched->lists.occupants.len + strmap_len(&sched->admission.classes) <= FEW_GANGS;
     const struct gang *borrower =
         LIST_ITEM(sched->lists.backfilling.last, struct gang, links.backfilling);
-    bool may_evict = sched->preemption.possible || (borrower && gang_is_evictable(borrower));
+    bool may_evict = sched->preemption.possible || sched->lists.deferred.len ||
+                     (borrower && gang_is_evictable(borrower));
 
     return is_cheap && may_evict && sched->preemption.searches_left
                ? sched->now
@@ -428,7 +409,7 @@ bool preempt_review(struct sched *sched)
         return false;
     }
     if (sched->preemption.reviewed_in != sched->epoch)
-        review_at(sched, next_review(sched));
+        preempt_review_at(sched, next_review(sched));
     sched->preemption.review_at = MAX(sched->preemption.review_at, sched->preemption.not_before);
     if (sched->now < sched->preemption.review_at)
         return false;

@@ -8,6 +8,10 @@
 #include "sched/gang/member.h"
 #include "sched/gang/seat.h"
 #include "sched/preemption/budgets.h"
+#include "sched/preemption/lost_work.h"
+#include "sched/preemption/moves.h"
+#include "sched/preemption/node_losses.h"
+#include "sched/preemption/sparing.h"
 #include "sched/reservation/reserve.h"
 #include "sched/usage/spending.h"
 
@@ -16,6 +20,7 @@ enum {
     BY_BUDGET,
     BY_KIND, /* members beyond a minimum, then gangs, then gangs that have opted out */
     BY_PRIORITY,
+    BY_LOSS,
     BY_COVER,
     BY_SIZE,
     BY_SHARE,
@@ -24,8 +29,7 @@ enum {
 
 #define FRACTION_SCALE 1e12
 
-/* Each victim that might be spared by another plan costs a run of the planner. */
-#define REPLANS_MAX 4
+#define FEW_GANGS 1000
 
 struct hunt {
     struct sched *sched;
@@ -90,6 +94,21 @@ static bool has_right_over(struct hunt *hunt, const struct departure *departure)
     return has_right;
 }
 
+static int64_t size_of(const struct hunt *hunt, const struct resources *cost)
+{
+    return (int64_t)(MIN(dominant_share(hunt->sched->tree, cost), 1) * FRACTION_SCALE);
+}
+
+/* Only a smaller gang moves, so no two can take turns. A move is nobody's right, so it never breaks
+ * a budget. */
+static bool may_move(struct hunt *hunt, const struct departure *departure)
+{
+    return !departure->member && gang_may_move(departure->gang) &&
+           size_of(hunt, departure_cost(departure, &hunt->scratch)) < size_of(hunt, &hunt->cost) &&
+           disruptions_allow(&hunt->under_way, departure) &&
+           has_come(hunt, gang_movable_from(departure->gang));
+}
+
 static bool may_evict(struct hunt *hunt, const struct departure *departure)
 {
     const struct gang *gang = departure->gang;
@@ -97,6 +116,8 @@ static bool may_evict(struct hunt *hunt, const struct departure *departure)
 
     if (gang->terms.never_victim)
         return false;
+    if (hunt->ground == GROUND_MOVE)
+        return may_move(hunt, departure);
     if (hunt->ground == GROUND_BACKFILL)
         return gang->attempt.backfilled >= hunt->ask->gang->wait.first_reservation &&
                (gang_is_evictable(gang) || has_overrun(hunt, gang));
@@ -104,24 +125,31 @@ static bool may_evict(struct hunt *hunt, const struct departure *departure)
            has_come(hunt, gang->attempt.admitted_at + policy->min_runtime);
 }
 
-static int64_t size_of(const struct hunt *hunt, const struct resources *cost)
+/* Further orders and tie-breaks save a few percent of the lost work, and triple the cost of a
+ * search. In a large cluster they are kept for where no work is at stake. */
+static bool is_enough_to_go_by(const struct hunt *hunt, int64_t loss)
 {
-    return (int64_t)(MIN(dominant_share(hunt->sched->tree, cost), 1) * FRACTION_SCALE);
+    return loss > 0 && hunt->sched->lists.occupants.len > FEW_GANGS;
 }
 
 static void consider(struct hunt *hunt, struct gang *gang, struct member *member)
 {
-    struct departure departure = {gang, member, {0}};
+    struct departure departure = {.gang = gang, .member = member};
 
     if (!may_evict(hunt, &departure))
         return;
+
+    const struct resources *cost = departure_cost(&departure, &hunt->scratch);
+
     departure.order[BY_BUDGET] = !disruptions_allow(&hunt->under_way, &departure);
     departure.order[BY_KIND] = member ? 0 : 1 + gang->terms.last_victim;
-    departure.order[BY_PRIORITY] = gang->terms.priority;
-    departure.order[BY_SIZE] = size_of(hunt, departure_cost(&departure, &hunt->scratch));
-    departure.order[BY_SHARE] =
-        (int64_t)MAX(-queue_share(hunt->sched->tree, gang_leaf(gang)) * FRACTION_SCALE, -1e18);
-    departure.order[BY_AGE] = -gang->attempt.admitted_at;
+    departure.order[BY_PRIORITY] = hunt->ground == GROUND_MOVE ? 0 : gang->terms.priority;
+    departure.order[BY_SIZE] = size_of(hunt, cost);
+    departure.loss = work_of(cost, departure_lost_time(hunt->sched, &departure));
+    if (!is_enough_to_go_by(hunt, departure.loss))
+        departure.order[BY_SHARE] =
+            (int64_t)MAX(-queue_share(hunt->sched->tree, gang_leaf(gang)) * FRACTION_SCALE, -1e18);
+    departure.order[BY_AGE] = -gang_unsaved_since(hunt->sched, gang);
     VEC_PUSH(&hunt->candidates.departures, departure);
 }
 
@@ -129,7 +157,7 @@ static void consider_gang(struct hunt *hunt, struct gang *gang)
 {
     struct rehearsal surplus = {0};
 
-    if (!gang->charge.counted)
+    if (!gang->charge.counted || gang->links.deferred.list)
         return;
     consider(hunt, gang, NULL);
     rehearsal_add_surplus(&surplus, gang);
@@ -138,18 +166,27 @@ static void consider_gang(struct hunt *hunt, struct gang *gang)
     rehearsal_clear(hunt->sched, &surplus);
 }
 
-/* Smallest first is cheapest. For fewest, the smallest that is as large as the preemptor comes
- * first, and failing that the largest. */
-static void sort_candidates(struct hunt *hunt, bool fewest)
+enum order {
+    ORDER_CHEAPEST, /* the least loss, and then the smallest */
+    ORDER_FEWEST, /* among equal losses, the smallest as large as the preemptor, else the largest */
+    ORDER_BY_NODE, /* those on the nodes that are cheapest to clear */
+};
+
+static void sort_candidates(struct hunt *hunt, enum order order)
 {
     int64_t needed = size_of(hunt, &hunt->cost);
 
     VEC_EACH (departure, &hunt->candidates.departures) {
         int64_t size = departure->order[BY_SIZE];
 
+        departure->order[BY_LOSS] = departure->loss;
         departure->order[BY_COVER] =
-            fewest && !departure->member && size < needed ? needed - size : 0;
+            order == ORDER_FEWEST && !departure->member && size < needed ? needed - size : 0;
     }
+    rehearsal_sort(&hunt->candidates);
+    if (order != ORDER_BY_NODE)
+        return;
+    node_losses_rank(hunt->sched, hunt->ask, &hunt->candidates, BY_LOSS, BY_COVER);
     rehearsal_sort(&hunt->candidates);
 }
 
@@ -172,98 +209,6 @@ static bool keep_permitted(struct hunt *hunt, struct rehearsal *rehearsal)
     return rehearsal->departures.len == count;
 }
 
-static bool seat_is_in_the_way(const struct seat *seat, const struct reservation *reserved)
-{
-    const struct node *node = seat->booking.node;
-
-    if (!node || !resources_get(&node->reserved, RESOURCE_PODS))
-        return false;
-    SEATS_EACH (other, node) {
-        const struct pod_shape *shape = other->booking.shape;
-
-        if (other->gang == reserved->gang && other->booking.reservation &&
-            (booking_is_short(&other->booking, true) ||
-             shapes_clash_on_port(shape, seat->booking.shape)))
-            return true;
-    }
-    return false;
-}
-
-static bool quota_is_exceeded(const struct reservation *reserved)
-{
-    VEC_EACH (meter, &reserved->gang->charge.account->meters) {
-        if (meter_headroom(*meter, METER_JOBS, true) < 1)
-            return true;
-        VEC_EACH (entry, &reserved->cost) {
-            if (entry->amount > 0 && meter_headroom(*meter, entry->id, true) < 0)
-                return true;
-        }
-    }
-    return false;
-}
-
-static bool is_in_the_way(const struct departure *departure, const struct reservation *reserved)
-{
-    if (quota_is_exceeded(reserved))
-        return true;
-    if (departure->member)
-        return seat_is_in_the_way(member_seat(departure->member), reserved);
-    GANG_MEMBERS_EACH (member, departure->gang) {
-        const struct seat *seat = member_seat(member);
-
-        if (seat && seat_is_in_the_way(seat, reserved))
-            return true;
-    }
-    return false;
-}
-
-/* Puts back the lifted ones that the plan does not need, the most valued first, and leaves the
- * rehearsal with only the others, all lifted. */
-static void spare(struct hunt *hunt, struct rehearsal *rehearsal, const struct plan *plan)
-{
-    struct sched *sched = hunt->sched;
-    struct reservation *reserved = reservation_create(sched, hunt->ask, plan, true);
-    struct departure *departures = rehearsal->departures.items;
-    size_t first_kept = rehearsal->lifted;
-
-    reservation_lift(sched, reserved, -1);
-    for (size_t i = rehearsal->lifted; i-- > 0;) {
-        departure_lift(sched, &departures[i], -1);
-        if (is_in_the_way(&departures[i], reserved)) {
-            departure_lift(sched, &departures[i], 1);
-            departures[--first_kept] = departures[i];
-        }
-    }
-    reservation_lift(sched, reserved, 1);
-    reservation_destroy(reserved);
-    rehearsal->lifted = rehearsal->departures.len = rehearsal->lifted - first_kept;
-    if (rehearsal->lifted)
-        memmove(departures, departures + first_kept, rehearsal->lifted * sizeof(*departures));
-}
-
-/* A plan may use one victim's room though the others free enough. The last was lifted because the
- * rest were too few. Takes and leaves all victims lifted. */
-static void spare_by_replanning(struct hunt *hunt, struct rehearsal *victims, struct plan *plan)
-{
-    struct plan other = {0};
-
-    for (size_t i = victims->lifted; i > 1 && victims->lifted <= REPLANS_MAX + 1; i--) {
-        struct departure *departure = &victims->departures.items[i - 2];
-
-        departure_lift(hunt->sched, departure, -1);
-        if (!ask_fits(hunt->sched, hunt->ask, &other, NULL)) {
-            departure_lift(hunt->sched, departure, 1);
-            continue;
-        }
-        plan_clear(plan);
-        *plan = other;
-        other = (struct plan){0};
-        memmove(departure, departure + 1, (victims->lifted - i + 1) * sizeof(*departure));
-        victims->departures.len = --victims->lifted;
-    }
-    plan_clear(&other);
-}
-
 static void copy_departures(struct rehearsal *to, const struct rehearsal *from, size_t count)
 {
     to->departures.len = 0;
@@ -280,7 +225,7 @@ static bool choose(struct hunt *hunt, struct rehearsal *rehearsal, struct plan *
 
     if (found) {
         copy_departures(&unspared, rehearsal, rehearsal->lifted);
-        spare(hunt, rehearsal, plan);
+        spare_by_counting(sched, hunt->ask, rehearsal, plan);
     }
     /* Sparing does not look at affinity, and the planner must be able to find the room again. */
     if (found && rehearsal->lifted < unspared.departures.len &&
@@ -291,7 +236,7 @@ static bool choose(struct hunt *hunt, struct rehearsal *rehearsal, struct plan *
         found = ask_fits(sched, hunt->ask, plan, NULL);
     }
     if (found)
-        spare_by_replanning(hunt, rehearsal, plan);
+        spare_by_replanning(sched, hunt->ask, rehearsal, plan);
     rehearsal_seek(sched, rehearsal, 0);
     rehearsal_clear(sched, &unspared);
     return found;
@@ -326,23 +271,35 @@ static int64_t spend_budgets(const struct hunt *hunt, const struct rehearsal *vi
     return beyond;
 }
 
+/* The weightiest first. */
+enum {
+    HARM_BEYOND_BUDGETS,
+    HARM_OPT_OUTS,
+    HARM_PRIORITY, /* the highest */
+    HARM_LOSS,
+    HARM_GANGS,
+    HARM_SIZE,
+    HARM_COUNT,
+};
+
 struct harm {
-    /* Victims beyond a budget, opt-outs ignored, the highest priority, gangs, and size. */
-    int64_t measures[5];
+    int64_t measures[HARM_COUNT];
 };
 
 static struct harm harm_of(const struct hunt *hunt, const struct rehearsal *victims)
 {
     struct disruptions disruptions;
-    struct harm harm = {{spend_budgets(hunt, victims, &disruptions), 0, INT64_MIN, 0, 0}};
+    struct harm harm = {{spend_budgets(hunt, victims, &disruptions), 0, INT64_MIN, 0, 0, 0}};
 
     disruptions_clear(&disruptions);
     VEC_EACH (victim, &victims->departures) {
-        harm.measures[1] += !victim->member && victim->gang->terms.last_victim;
+        harm.measures[HARM_OPT_OUTS] += !victim->member && victim->gang->terms.last_victim;
         if (!victim->member)
-            harm.measures[2] = MAX(harm.measures[2], victim->gang->terms.priority);
-        harm.measures[3] += !victim->member;
-        harm.measures[4] += victim->order[BY_SIZE];
+            harm.measures[HARM_PRIORITY] =
+                MAX(harm.measures[HARM_PRIORITY], victim->order[BY_PRIORITY]);
+        harm.measures[HARM_LOSS] += victim->loss;
+        harm.measures[HARM_GANGS] += !victim->member;
+        harm.measures[HARM_SIZE] += victim->order[BY_SIZE];
     }
     return harm;
 }
@@ -373,11 +330,11 @@ struct choice {
 };
 
 /* Replaces `best` if this order of the candidates gives victims that do less harm. */
-static void try_order(struct hunt *hunt, bool fewest, struct choice *best)
+static void try_order(struct hunt *hunt, enum order order, struct choice *best)
 {
     struct choice other = {0};
 
-    sort_candidates(hunt, fewest);
+    sort_candidates(hunt, order);
     other.found = choose_permitted(hunt, &other.victims, &other.plan);
     if (other.found)
         other.harm = harm_of(hunt, &other.victims);
@@ -391,11 +348,15 @@ static void try_order(struct hunt *hunt, bool fewest, struct choice *best)
     plan_clear(&other.plan);
 }
 
-static void try_both_orders(struct hunt *hunt, struct choice *best)
+static void try_orders(struct hunt *hunt, struct choice *best)
 {
-    try_order(hunt, false, best);
+    try_order(hunt, ORDER_CHEAPEST, best);
+    if (is_enough_to_go_by(hunt, best->harm.measures[HARM_LOSS]))
+        return;
     if ((!best->found || best->victims.departures.len > 1) && sizes_differ(&hunt->candidates))
-        try_order(hunt, true, best);
+        try_order(hunt, ORDER_FEWEST, best);
+    if (best->victims.departures.len > 1 && best->harm.measures[HARM_LOSS] > 0)
+        try_order(hunt, ORDER_BY_NODE, best);
 }
 
 /* Gives what the budgets can spare to the victims first, whose room is known to be of use, and puts
@@ -420,10 +381,10 @@ static bool choose_best(struct hunt *hunt, struct eviction *eviction)
 {
     struct choice best = {0};
 
-    try_both_orders(hunt, &best);
+    try_orders(hunt, &best);
     /* Victims that each fit a budget may break it together. */
-    if (best.harm.measures[0] > 0 && share_out_budgets(hunt, &best.victims))
-        try_both_orders(hunt, &best);
+    if (best.harm.measures[HARM_BEYOND_BUDGETS] > 0 && share_out_budgets(hunt, &best.victims))
+        try_orders(hunt, &best);
     VEC_EACH (victim, &best.victims.departures)
         VEC_PUSH(&eviction->victims, *victim);
     plan_clear(&eviction->plan);
@@ -502,6 +463,19 @@ static bool add_cheaper_victims(struct hunt *hunt, const struct eviction *evicti
     return added;
 }
 
+static void sample_movable(const struct sched *sched, const struct sample *stuck,
+                           struct sample *gangs)
+{
+    LIST_EACH (gang, &sched->lists.movable, struct gang, links.movable) {
+        bool is_stuck = false;
+
+        VEC_EACH (other, stuck)
+            is_stuck |= *other == gang;
+        if (!is_stuck)
+            VEC_PUSH(gangs, gang);
+    }
+}
+
 static bool hunt_on_ground(struct hunt *hunt, struct eviction *eviction)
 {
     struct sched *sched = hunt->sched;
@@ -518,6 +492,8 @@ static bool hunt_on_ground(struct hunt *hunt, struct eviction *eviction)
     } else if (hunt->ground == GROUND_BACKFILL) {
         LIST_EACH (gang, &sched->lists.backfilling, struct gang, links.backfilling)
             VEC_PUSH(&gangs, gang);
+    } else if (hunt->ground == GROUND_MOVE) {
+        sample_movable(sched, &eviction->stuck, &gangs);
     }
     found = found || hunt_among(hunt, &gangs, eviction);
     VEC_CLEAR(&gangs);
@@ -633,6 +609,7 @@ bool victims_find(struct sched *sched, struct ask *ask, enum ground ground,
 void eviction_clear(struct eviction *eviction)
 {
     VEC_CLEAR(&eviction->victims);
+    VEC_CLEAR(&eviction->stuck);
     plan_clear(&eviction->plan);
 }
 

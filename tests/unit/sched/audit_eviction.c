@@ -171,8 +171,19 @@ void audit_eviction(const struct world *world, const struct job *job)
     bool justified = world->config->quota_preemption_enabled && !is_protected(world, &victim) &&
                      was_above_a_maximum(world, &victim);
 
-    justified |= audit_window_is_near(world, job);
+    justified |= audit_window_is_near(world, job) || job->movable;
     VEC_EACH (other, &world->jobs)
         justified = justified || could_evict(world, *other, &victim);
     require(justified, "%s was evicted from %s, and no job had a ground", job->name, path);
+}
+
+void audit_deferral(const struct world *world, const struct job *job)
+{
+    int64_t until = job->after.deferred_until;
+
+    if (until && !job->before.deferred_until)
+        audit_eviction(world, job);
+    require(!until || until > world->now, "%s runs past its time", job->name);
+    require(!job->before.deferred_until || until <= job->before.deferred_until,
+            "%s has been given more time", job->name);
 }
