@@ -15,8 +15,8 @@ struct node_marks;
 struct node_marks *node_marks_create(struct orders *orders);
 void node_marks_destroy(struct node_marks *marks);
 
-/* `node` is NULL when it has been deleted. */
-void node_marks_see(struct node_marks *marks, const char *name, json_object *node);
+/* `object` is NULL when the node has been deleted. */
+void node_marks_see(struct node_marks *marks, const char *name, json_object *object);
 
 /* Say all that is wanted with these two, and then call node_marks_write(), which forgets it. */
 void node_marks_keep(struct node_marks *marks, const char *name);

@@ -205,8 +205,8 @@ static json_object *rule_on_sets(const struct builder *builder, const char *topo
         return NULL;
     }
 
-    json_object *term = JSON_OF("topologyKey", topology_key,
-                                "labelSelector.matchLabels." SCALE_UP_LABEL, builder->scale_up);
+    const char *own_label = "labelSelector.matchLabels." SCALE_UP_LABEL;
+    json_object *term = JSON_OF("topologyKey", topology_key, own_label, builder->scale_up);
 
     json_push(json_ensure_array(term, "labelSelector.matchExpressions"), sets);
     return term;

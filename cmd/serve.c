@@ -29,11 +29,26 @@ struct serve_flags {
     bool mark_members;
 };
 
+/* clang-format off */
+#define WEBHOOK_FLAGS(options)                                                                 \
+    {"webhook-listen", "HOST:PORT", "Serve the admission webhook", .text = &(options).listen}, \
+    {"webhook-service", "NAME", "The Service through which the API server calls it",           \
+     .text = &(options).service},                                                              \
+    {"webhook-url", "URL", "Where else the API server calls it; else at --webhook-listen",     \
+     .text = &(options).url},                                                                  \
+    {"webhook-cert", "FILE", "Its certificate; else muster makes and renews one",              \
+     .text = &(options).tls_paths.certificate},                                                \
+    {"webhook-key", "FILE", "The certificate's key", .text = &(options).tls_paths.key},        \
+    {"webhook-ca", "FILE", "The CA that the API server is to trust for it",                    \
+     .text = &(options).ca_path},                                                              \
+    {"webhook-cert-lifetime", "DURATION", "Of a certificate that muster makes",                \
+     .duration_ms = &(options).lifetime_ms}
+/* clang-format on */
+
 static void read_flags(struct serve_flags *given, int argc, char **argv)
 {
     struct serve_options *options = &given->options;
     struct extender_options *extender = &options->extender;
-    struct webhook_options *webhook = &options->webhook;
     struct build_options *build = &options->jobs.build;
     const struct flag flags[] = {
         {"kubeconfig", "FILE", "The cluster; else KUBECONFIG, else the pod's service account",
@@ -84,18 +99,7 @@ static void read_flags(struct serve_flags *given, int argc, char **argv)
          .text = &given->autoscaler},
         {"provisioning-class", "CLASS", "Of ProvisioningRequests, such as " QUEUED_CLASS,
          .text = &options->capacity.class},
-        {"webhook-listen", "HOST:PORT", "Serve the admission webhook", .text = &webhook->listen},
-        {"webhook-service", "NAME", "The Service through which the API server calls it",
-         .text = &webhook->service},
-        {"webhook-url", "URL", "Where else the API server calls it; else at --webhook-listen",
-         .text = &webhook->url},
-        {"webhook-cert", "FILE", "Its certificate; else muster makes and renews one",
-         .text = &webhook->tls_paths.certificate},
-        {"webhook-key", "FILE", "The certificate's key", .text = &webhook->tls_paths.key},
-        {"webhook-ca", "FILE", "The CA that the API server is to trust for it",
-         .text = &webhook->ca_path},
-        {"webhook-cert-lifetime", "DURATION", "Of a certificate that muster makes",
-         .duration_ms = &webhook->lifetime_ms},
+        WEBHOOK_FLAGS(options->webhook),
         {"log-level", "LEVEL", "debug, info, warn or error", .text = &given->log_level},
         {"extender-listen", "HOST:PORT", "For kube-scheduler", .text = &extender->listen},
         {"extender-cert", "FILE", "Serve the extender over TLS with this certificate",
