@@ -1,16 +1,26 @@
-/* recorder.h - Kubernetes Events, written at the lowest priority. Unless there is a warning among
+/* recorder.h - Kubernetes Events, written at the lowest priority. Unless a warning has come after
  * them, they wait up to ten seconds for a lull in other writes. One that repeats its object's last
- * within ten minutes is dropped, and so is the oldest once 4,096 wait. */
+ * within ten minutes is left out.
+ *
+ * In a burst, warnings go first, and an object's waiting events are merged. A write that fails for
+ * a passing cause is tried again for an hour. A warning that cannot be written, or finds no room to
+ * wait, goes to the log. Of other events, the oldest is dropped when there is no room. */
 #ifndef MUSTER_KUBE_RECORDER_H
 #define MUSTER_KUBE_RECORDER_H
 
 #include "kube/watch/informer.h"
 
+/* From so many waiting events on, it is a burst. */
+#define RECORDER_BURST 256
+
+/* So many warnings may wait, and as many other events. */
+#define RECORDER_WAITING_MAX 16384
+
 struct recorder;
 
 struct recorder *recorder_create(struct kube_client *client);
 
-/* Accepts NULL. */
+/* Logs the warnings that are not known to be written. Accepts NULL. */
 void recorder_destroy(struct recorder *recorder);
 
 struct event {
