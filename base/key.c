@@ -5,15 +5,32 @@
 #define DIGITS_MAX 11
 
 /* With printf() here the core runs nearly twice the instructions. */
-void key_add_digits(struct buffer *key, int64_t number)
+static inline char *put_digits(char *end, uint64_t number)
 {
-    char *end = buffer_room(key, DIGITS_MAX + 1);
-
-    for (uint64_t rest = (uint64_t)number; rest; rest >>= 6)
-        *end++ = (char)('0' + (rest & 63));
+    for (; number; number >>= 6)
+        *end++ = (char)('0' + (number & 63));
     *end++ = ',';
+    return end;
+}
+
+/* As key_add_number() writes it. */
+static inline char *put_number(char *end, uint64_t number)
+{
+    if (number >= ' ')
+        return put_digits(end, number);
+    *end = (char)(number + 1);
+    return end + 1;
+}
+
+static void end_at(struct buffer *key, char *end)
+{
     *end = '\0';
     key->len = (size_t)(end - key->data);
+}
+
+void key_add_digits(struct buffer *key, int64_t number)
+{
+    end_at(key, put_digits(buffer_room(key, DIGITS_MAX + 1), (uint64_t)number));
 }
 
 void key_add_pointer(struct buffer *key, const void *pointer)
@@ -38,11 +55,12 @@ void key_add_text(struct buffer *key, const char *text)
 
 void key_add_resources(struct buffer *key, const struct resources *set)
 {
-    VEC_EACH (entry, set) {
-        if (entry->amount) {
-            key_add_number(key, (int64_t)entry->id + 1);
-            key_add_number(key, entry->amount);
-        }
+    const struct resources entries = *set;
+    char *end = buffer_room(key, entries.len * 2 * (DIGITS_MAX + 1) + 1);
+
+    VEC_EACH (entry, &entries) {
+        if (entry->amount)
+            end = put_number(put_number(end, (uint64_t)entry->id + 1), (uint64_t)entry->amount);
     }
-    key_add_number(key, 0);
+    end_at(key, put_number(end, 0));
 }

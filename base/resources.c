@@ -145,22 +145,35 @@ void resources_set(struct resources *set, uint32_t id, int64_t amount)
     *amount_slot(set, id) = amount;
 }
 
+/* The vectors are read into locals, since the compiler must assume that each sum changes them. */
+static inline void add_signed(struct resources *total, const struct resources *part, bool subtracts)
+{
+    const struct resources entries = *part;
+    struct resources sums = *total;
+
+    for (size_t i = 0; i < entries.len; i++) {
+        struct resource entry = entries.items[i];
+        struct resource *sum = resources_find(&sums, entry.id);
+
+        if (!sum) {
+            sum = add_entry(total, entry.id);
+            sums = *total;
+        }
+        if (subtracts)
+            (void)__builtin_sub_overflow(sum->amount, entry.amount, &sum->amount);
+        else
+            (void)__builtin_add_overflow(sum->amount, entry.amount, &sum->amount);
+    }
+}
+
 void resources_add(struct resources *total, const struct resources *part)
 {
-    VEC_EACH (entry, part) {
-        int64_t *sum = amount_slot(total, entry->id);
-
-        (void)__builtin_add_overflow(*sum, entry->amount, sum);
-    }
+    add_signed(total, part, false);
 }
 
 void resources_subtract(struct resources *total, const struct resources *part)
 {
-    VEC_EACH (entry, part) {
-        int64_t *sum = amount_slot(total, entry->id);
-
-        (void)__builtin_sub_overflow(*sum, entry->amount, sum);
-    }
+    add_signed(total, part, true);
 }
 
 void resources_add_times(struct resources *total, const struct resources *part, int64_t count)

@@ -59,9 +59,17 @@ static inline struct resource *resources_find(const struct resources *set, uint3
     /* An entry is mostly at its id. Always searching would add 9% to the core's instructions. */
     if (id < set->len && set->items[id].id == id)
         return &set->items[id];
-    for (size_t i = 0; i < set->len && set->items[i].id <= id; i++) {
-        if (set->items[i].id == id)
-            return &set->items[i];
+
+    /* Otherwise it can only be before that place, and is mostly just before it or absent. */
+    size_t high = MIN(id, set->len);
+
+    for (size_t low = 0, middle = high - 1; low < high; middle = (low + high) / 2) {
+        if (set->items[middle].id == id)
+            return &set->items[middle];
+        if (set->items[middle].id < id)
+            low = middle + 1;
+        else
+            high = middle;
     }
     return NULL;
 }

@@ -63,16 +63,28 @@ void group_leave(struct cluster *cluster, struct node *node)
         group_end(cluster, group);
 }
 
+/* The part before the ~ is the node's hardware, which its present group has written already. */
+static void write_key(struct buffer *key, const struct node *node)
+{
+    buffer_truncate(key, 0);
+    if (node->group && node->group->gpus == node->gpus) {
+        const char *known = node->group->key;
+
+        buffer_append(key, known, (size_t)(strchr(known, '~') + 1 - known));
+    } else {
+        key_add_resources(key, &node->spec.allocatable);
+        key_add_pointer(key, node->gpus);
+        buffer_puts(key, "~");
+    }
+    key_add_resources(key, &node->free);
+}
+
 static void regroup(struct cluster *cluster, struct node *node, struct buffer *key)
 {
     if (node->group && resources_equal(&node->group->free, &node->free))
         return;
+    write_key(key, node);
     group_leave(cluster, node);
-
-    buffer_truncate(key, 0);
-    key_add_resources(key, &node->free);
-    key_add_resources(key, &node->spec.allocatable);
-    key_add_pointer(key, node->gpus);
 
     struct node_group *group = strmap_get(&cluster->groups_by_key, key->data);
 

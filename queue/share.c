@@ -197,9 +197,8 @@ bool queue_job_may_preempt(const struct queue_job *preemptor)
     return false;
 }
 
-static bool may_reclaim_from(const struct queue_job *preemptor, const struct queue *leaf)
+static bool may_reclaim_below(const struct queue_job *preemptor, const struct queue *ancestor)
 {
-    const struct queue *ancestor = queue_common_ancestor(preemptor->leaf, leaf);
     bool guaranteed = false;
 
     for (const struct queue *queue = preemptor->leaf; queue != ancestor; queue = queue->parent) {
@@ -225,15 +224,19 @@ static bool outranks(const struct queue_job *preemptor, const struct queue_job *
                      bool charged)
 {
     const struct queue_policy *policy = &preemptor->leaf->settings.policy;
-    int advantage = queue_job_compare_priority(preemptor, victim);
 
     if (victim->leaf == preemptor->leaf)
-        return policy->preempt_within_queue && advantage > 0;
-    if ((policy->reclaim == QUEUE_RECLAIM_NOT_HIGHER && advantage < 0) ||
-        (policy->reclaim == QUEUE_RECLAIM_LOWER && advantage <= 0))
+        return policy->preempt_within_queue && queue_job_compare_priority(preemptor, victim) > 0;
+
+    /* A search asks this of every running gang, and most are within their guarantees. */
+    const struct queue *ancestor = queue_common_ancestor(preemptor->leaf, victim->leaf);
+
+    if (!is_borrowing(victim, charged, ancestor) || !may_reclaim_below(preemptor, ancestor))
         return false;
-    return may_reclaim_from(preemptor, victim->leaf) &&
-           is_borrowing(victim, charged, queue_common_ancestor(preemptor->leaf, victim->leaf));
+    if (policy->reclaim == QUEUE_RECLAIM_NOT_HIGHER)
+        return queue_job_compare_priority(preemptor, victim) >= 0;
+    return policy->reclaim != QUEUE_RECLAIM_LOWER ||
+           queue_job_compare_priority(preemptor, victim) > 0;
 }
 
 bool queue_job_may_evict(const struct queue_job *preemptor, const struct queue_job *victim)
