@@ -2,6 +2,7 @@
 #include "base/suggest.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -56,4 +57,25 @@ void suggestion_offer(struct suggestion *suggestion, const char *candidate)
 bool suggestion_is_close(const struct suggestion *suggestion)
 {
     return suggestion->best && suggestion->distance <= MAX(2, strlen(suggestion->word) / 4);
+}
+
+/* Counts the letters that they share, in any order. Each edit spoils at most one. */
+bool words_may_be_near(const char *a, const char *b)
+{
+    unsigned char counts[UCHAR_MAX + 1] = {0};
+    size_t a_len = strnlen(a, WORD_MAX);
+    size_t b_len = strnlen(b, WORD_MAX);
+    size_t shared = 0;
+
+    if (MAX(a_len, b_len) == WORD_MAX)
+        return true;
+    for (size_t i = 0; i < a_len; i++)
+        counts[tolower((unsigned char)a[i])]++;
+    for (size_t i = 0; i < b_len; i++) {
+        unsigned char *count = &counts[tolower((unsigned char)b[i])];
+
+        shared += *count > 0;
+        *count -= *count > 0;
+    }
+    return shared == MIN(a_len, b_len) || shared + 2 >= MAX(a_len, b_len);
 }

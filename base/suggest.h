@@ -17,4 +17,8 @@ void suggestion_offer(struct suggestion *suggestion, const char *candidate);
 /* Whether `best` is near enough to be what was meant. */
 bool suggestion_is_close(const struct suggestion *suggestion);
 
+/* False only if the words are sure to be more than two edits apart, with neither inside the other.
+ * It costs a small part of an offer. */
+bool words_may_be_near(const char *a, const char *b);
+
 #endif

@@ -263,14 +263,17 @@ static void check_resource_spelling(struct reader *r, const struct yaml_entry *e
     for (size_t i = 0; i < ARRAY_LEN(names); i++) {
         if (text_equal(entry->key, names[i]))
             return;
-        if (!is_foreign || strchr(names[i], '/'))
+    }
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        if (!is_foreign || (strchr(names[i], '/') && words_may_be_near(entry->key, names[i])))
             suggestion_offer(&near, names[i]);
     }
     if (strncasecmp(entry->key, "gpu", 3) == 0)
         near = (struct suggestion){.word = entry->key, .best = GPU_NVIDIA};
 
     /* Any vendor may add a resource with a domain, so only a near miss of one is suspect. */
-    if (is_foreign && (near.distance > 2 || strlen(entry->key) > strlen(near.best) + 2))
+    if (is_foreign &&
+        (!near.best || near.distance > 2 || strlen(entry->key) > strlen(near.best) + 2))
         return;
     if (suggestion_is_close(&near)) {
         reader_warn(r, entry->line, "unknown resource \"%s\"; did you mean \"%s\"?", entry->key,

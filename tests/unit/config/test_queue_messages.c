@@ -159,6 +159,8 @@ static const struct message warnings[] = {
      "\"preemption.policy\"?"},
     {"a bad value of YuniKorn's", QUEUE("properties: {priority.offset: high}"), "is ignored"},
     {"a misspelt resource", QUEUE("resources: {max: {memroy: 1Gi}}"), "did you mean \"memory\"?"},
+    {"a misspelt domain", QUEUE("resources: {max: {nivdia.con/gpu: 1}}"),
+     "did you mean \"nvidia.com/gpu\"?"},
     {"a bare gpu", QUEUE("resources: {max: {gpus: 1}}"), "did you mean \"nvidia.com/gpu\"?"},
     {"a misspelt vendor", QUEUE("resources: {max: {nvida.com/gpu: 1}}"), "\"nvidia.com/gpu\"?"},
     {"other real resources",
