@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -12,7 +13,12 @@ static bool read_all(FILE *file, size_t limit, struct buffer *out, struct error 
 {
     char chunk[65536];
     size_t total = 0;
+    struct stat status;
 
+    /* Growing by doubling would take up to four times the file's size. */
+    if (fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
+        (size_t)status.st_size <= limit)
+        *buffer_room(out, (size_t)status.st_size) = '\0';
     for (size_t got; (got = fread(chunk, 1, sizeof(chunk), file)) > 0;) {
         total += got;
         if (total > limit)

@@ -218,6 +218,17 @@ bool csv_require(const struct csv *csv, const char *name, int *column, struct er
     return false;
 }
 
+size_t csv_rows_at_most(const struct csv *csv)
+{
+    size_t rows = 0;
+
+    for (const char *line = csv->next; *line; rows++) {
+        line += strcspn(line, "\r\n");
+        line += strspn(line, "\r\n");
+    }
+    return rows;
+}
+
 enum csv_step csv_next(struct csv *csv, struct error *err)
 {
     enum csv_step step = read_row(csv, &csv->row, err);

@@ -31,6 +31,9 @@ const char *csv_column_name(const struct csv *csv, int column);
 /* Like csv_column(), but its absence is an error that lists the columns there are. */
 bool csv_require(const struct csv *csv, const char *name, int *column, struct error *err);
 
+/* No more rows are left than this. */
+size_t csv_rows_at_most(const struct csv *csv);
+
 enum csv_step {
     CSV_ROW,
     CSV_END,

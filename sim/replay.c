@@ -264,7 +264,7 @@ static void end_job(struct replay *r, struct job *job)
     r->latest_event = MAX(r->latest_event, r->now);
     r->finished++;
     forget(r, job);
-    if (r->input->trace->has_dependencies)
+    if (trace_awaits(r->input->trace, traced(r, index)))
         leave_outcome(r, index, outcome->cut > 0 ? GANG_FAILED : GANG_SUCCEEDED);
 }
 
@@ -413,6 +413,7 @@ void replay_run(const struct replay_input *input, struct replay_result *result)
         .ends = {.before = ends_before},
     };
 
+    VEC_RESERVE(&result->outcomes, count);
     while (result->outcomes.len < count)
         VEC_ADD(&result->outcomes);
     if (input->keeps_days)

@@ -229,7 +229,10 @@ static bool read_after(const struct trace_reader *r, const char **after)
     VEC_EACH (name, &names)
         buffer_printf(&list, "job/%s,", *name);
     *after = after_parse(buffer_text(&list), NULL);
-    r->trace->has_dependencies = true;
+    names_clear(&names);
+    after_split(*after, &names);
+    VEC_EACH (name, &names)
+        strmap_put(&r->trace->awaited, *name, r->trace);
     buffer_clear(&list);
     names_clear(&names);
     return *after ||
@@ -251,7 +254,7 @@ static bool read_job(struct trace_reader *r)
     int64_t priority = 0;
 
     job->row = (uint32_t)r->trace->jobs.len;
-    job->name = atom_or(field(r, NAME), number);
+    job->name = text_pool_add(&r->trace->names, *field(r, NAME) ? field(r, NAME) : number);
     job->namespace = atom_or(field(r, NAMESPACE), "default");
     job->queue = atom_or(field(r, QUEUE), NULL);
     job->user = atom_or(field(r, USER), NULL);
@@ -346,7 +349,10 @@ bool trace_read(struct trace *trace, const char *path, struct error *err)
     struct trace_reader r = {.trace = trace, .csv = csv_open(path, err), .err = err};
     enum csv_step step = CSV_ERROR;
     bool ok = r.csv && find_columns(&r, path);
+    size_t rows = ok ? csv_rows_at_most(r.csv) : 0;
 
+    if (rows)
+        VEC_RESERVE(&trace->jobs, MIN(rows, TRACE_JOBS_MAX));
     while (ok && (step = csv_next(r.csv, err)) == CSV_ROW)
         ok = read_job(&r);
     csv_close(r.csv);
@@ -359,8 +365,22 @@ bool trace_read(struct trace *trace, const char *path, struct error *err)
 void trace_clear(struct trace *trace)
 {
     VEC_EACH (job, &trace->jobs) {
-        ATOMS_RELEASE(job->name, job->namespace, job->queue, job->user, job->after);
+        ATOMS_RELEASE(job->namespace, job->queue, job->user, job->after);
     }
     VEC_CLEAR(&trace->jobs);
     names_clear(&trace->warnings);
+    text_pool_clear(&trace->names);
+    strmap_clear(&trace->awaited, NULL);
+}
+
+bool trace_awaits(const struct trace *trace, const struct trace_job *job)
+{
+    if (!strmap_len(&trace->awaited))
+        return false;
+
+    char *name = after_name("job", job->name);
+    bool is_awaited = strmap_get(&trace->awaited, name) != NULL;
+
+    free(name);
+    return is_awaited;
 }

@@ -5,11 +5,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/strmap.h"
+#include "base/text_pool.h"
 #include "queue/acl.h"
 
 #define TRACE_JOBS_MAX 2000000
 
-/* Strings are atoms, and times are milliseconds. */
+/* Strings but the name are atoms, and times are milliseconds. */
 struct trace_job {
     const char *name;
     const char *namespace;
@@ -38,12 +40,16 @@ struct trace {
     int64_t pod_gpus;           /* a job given only as a total is split into pods of this many */
     VEC(struct trace_job) jobs; /* by submit time, then by row */
     struct names warnings;
-    bool has_dependencies;
+    struct text_pool names;
+    struct strmap awaited; /* every "job/name" that some job comes after */
 };
 
 /* A file without jobs is an error. */
 bool trace_read(struct trace *trace, const char *path, struct error *err);
 void trace_clear(struct trace *trace);
+
+/* Whether some job comes after one of this job's name. */
+bool trace_awaits(const struct trace *trace, const struct trace_job *job);
 
 static inline int64_t trace_job_gpus(const struct trace_job *job)
 {

@@ -7,6 +7,7 @@
 #include "base/list.h"
 #include "base/resources.h"
 #include "base/strmap.h"
+#include "base/text_pool.h"
 
 struct item {
     int key;
@@ -144,6 +145,39 @@ static void control_characters_become_visible(void **state)
     buffer_clear(&text);
 }
 
+static void every_entry_of_a_sparse_vector_is_found(void **state)
+{
+    struct resources set = {0};
+
+    (void)state;
+    for (uint32_t i = 0; i < 100; i++) {
+        uint32_t id = i * 37 % 100;
+
+        if (id % 3 || id < 4)
+            resources_set(&set, id, id + 1);
+    }
+    for (uint32_t id = 0; id < 110; id++)
+        assert_int_equal(resources_get(&set, id), id < 100 && (id % 3 || id < 4) ? id + 1 : 0);
+    resources_clear(&set);
+    assert_null(resources_find(&set, 0));
+}
+
+static void pooled_text_stays_in_place(void **state)
+{
+    struct text_pool pool = {0};
+    char *large = xasprintf("%100000s", "end");
+    const char *first = text_pool_add(&pool, "first");
+
+    (void)state;
+    for (int i = 0; i < 20000; i++)
+        assert_string_equal(text_pool_add(&pool, "filler"), "filler");
+    assert_string_equal(text_pool_add(&pool, large), large);
+    assert_string_equal(text_pool_add(&pool, ""), "");
+    assert_string_equal(first, "first");
+    free(large);
+    text_pool_clear(&pool);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -152,6 +186,8 @@ int main(void)
         cmocka_unit_test(a_map_iterates_in_insertion_order),
         cmocka_unit_test(equal_text_gives_one_atom),
         cmocka_unit_test(subtracting_undoes_a_sum_that_overflowed),
+        cmocka_unit_test(every_entry_of_a_sparse_vector_is_found),
+        cmocka_unit_test(pooled_text_stays_in_place),
         cmocka_unit_test(a_long_error_is_cut_between_characters),
         cmocka_unit_test(control_characters_become_visible),
     };

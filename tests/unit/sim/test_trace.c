@@ -109,11 +109,24 @@ static void test_day_numbers_are_suspect(void **state)
     trace_clear(&trace);
 }
 
+static void test_only_a_job_that_another_names_is_awaited(void **state)
+{
+    const char *path = check_file("name,submit,duration,gpus,after\nFetch,0,1,1,\nb,1,1,1,fetch\n");
+    struct trace trace = {.pod_gpus = 8};
+
+    (void)state;
+    assert_true(trace_read(&trace, path, NULL));
+    assert_true(trace_awaits(&trace, &trace.jobs.items[0]));
+    assert_false(trace_awaits(&trace, &trace.jobs.items[1]));
+    trace_clear(&trace);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_every_column),
         cmocka_unit_test(test_day_numbers_are_suspect),
+        cmocka_unit_test(test_only_a_job_that_another_names_is_awaited),
         cmocka_unit_test(test_totals_are_split_into_pods),
     };
 
