@@ -3,9 +3,14 @@
 #include "queue/rooms.h"
 
 #include "base/key.h"
+#include "cluster/fit.h"
+#include "queue/headcount.h"
 
 /* On up to this many nodes a survey costs little, and is taken again after any change. */
 #define FEW_NODES 100
+
+/* Up to this many rooms are each watched, since their bands would be nearly as many. */
+#define FEW_ROOMS 128
 
 struct bound {
     struct waitlist waitlist;
@@ -18,18 +23,24 @@ struct bound {
 struct room {
     struct rooms *rooms;
     struct plan_role role;
-    VEC(uint32_t) nodes;  /* by index: every node that has room for one, and some that had */
-    struct bitset listed; /* the same */
+    struct resources request; /* the role's, rounded down for a band */
+    VEC(uint32_t) nodes;      /* by index: every node that has room for one, and some that had */
+    struct bitset listed;     /* the same */
     struct bound bounds[2];
 
     struct link surveyed;
     struct copies copies;
     struct bitset allowed;
-    uint64_t changes; /* as of the survey */
+    bool knows_allowed; /* a survey by its band does not say */
+    uint64_t changes;   /* as of the survey */
     uint64_t node_epoch;
 
     uint64_t shunned; /* windows; 0 unless it is a part of another room */
     VEC(struct room *) parts;
+
+    bool is_band;               /* of its role, only the node rules then count */
+    struct headcount headcount; /* only of a band */
+    struct room *band;          /* NULL until it is needed */
 
     const char *key;
     size_t holds;
@@ -47,7 +58,7 @@ static void drop_node(struct room *room, size_t place)
 static int64_t count_copies(struct bound *bound, int64_t enough)
 {
     struct room *room = bound->room;
-    const struct resources *request = &room->role.shape->request;
+    const struct resources *request = &room->request;
     int64_t total = 0;
 
     for (size_t i = room->nodes.len; i-- > 0;) {
@@ -64,11 +75,71 @@ static int64_t count_copies(struct bound *bound, int64_t enough)
     return total;
 }
 
+static bool bound_has(struct bound *bound, int64_t wanted)
+{
+    return bound->most >= wanted && count_copies(bound, wanted) >= wanted;
+}
+
+static bool is_banded(const struct room *room)
+{
+    return room->surveyed.list == &room->rooms->banded;
+}
+
+static void list_node(struct room *room, const struct node *node)
+{
+    if (!bitset_has(&room->listed, node->index)) {
+        bitset_add(&room->listed, node->index);
+        VEC_PUSH(&room->nodes, node->index);
+    }
+}
+
+/* Starts to watch the room, with no nodes. Its bounds are found by the next count. */
+static void watch_afresh(struct room *room)
+{
+    room->nodes.len = room->listed.words.len = 0;
+    room->bounds[false].most = room->bounds[true].most = COPIES_MAX;
+    list_append(&room->rooms->surveyed, &room->surveyed);
+}
+
+/* The node at that place in the band, if it has room for a pod of the screen's role. */
+static const struct node *usable_node(const struct room *band, size_t place,
+                                      const struct screen *screen)
+{
+    const struct node *node = band->rooms->cluster->nodes.items[band->nodes.items[place]];
+
+    return node && node_copies(node, &screen->role->shape->request, false) &&
+                   !screen_refusal(screen, node)
+               ? node
+               : NULL;
+}
+
+/* For a room whose band has enough. If the room itself has not, it is watched from now on. */
+static bool fits_within_band(struct room *room, int64_t wanted, bool unreserved)
+{
+    const struct screen screen = planner_screen(room->rooms->planner, &room->role);
+    const struct room *band = room->band;
+    const struct node *node = NULL;
+
+    for (size_t i = band->nodes.len; i-- > 0 && wanted > 0;) {
+        if ((node = usable_node(band, i, &screen)))
+            wanted -= node_copies(node, &room->request, unreserved);
+    }
+    if (wanted <= 0)
+        return true;
+    watch_afresh(room);
+    for (size_t i = 0; i < band->nodes.len; i++) {
+        if ((node = usable_node(band, i, &screen)))
+            list_node(room, node);
+    }
+    return false;
+}
+
 bool room_has(struct room *room, int64_t wanted, bool unreserved)
 {
-    struct bound *bound = &room->bounds[unreserved];
-
-    return !room->surveyed.list || (bound->most >= wanted && count_copies(bound, wanted) >= wanted);
+    if (is_banded(room))
+        return bound_has(&room->band->bounds[unreserved], wanted) &&
+               fits_within_band(room, wanted, unreserved);
+    return !room->surveyed.list || bound_has(&room->bounds[unreserved], wanted);
 }
 
 static int64_t measure_bound(struct waitlist *waitlist)
@@ -96,6 +167,7 @@ static struct room *room_create(struct rooms *rooms, const struct plan_role *rol
     room->rooms = rooms;
     room->role =
         (struct plan_role){.shape = shape_hold(role->shape), .labels = &no_labels, .count = 1};
+    resources_copy(&room->request, &role->shape->request);
     wishes_copy(&room->role.wishes, &role->wishes);
     for (size_t i = 0; i < ARRAY_LEN(room->bounds); i++)
         room->bounds[i] = (struct bound){{.measure = measure_bound}, room, .unreserved = i == 1};
@@ -140,6 +212,10 @@ static void room_destroy(struct room *room)
     for (size_t i = 0; i < ARRAY_LEN(room->bounds); i++)
         waitlist_clear(&room->bounds[i].waitlist);
     list_remove(&room->surveyed);
+    if (room->band)
+        room_release(room->band);
+    headcount_clear(&room->headcount);
+    resources_clear(&room->request);
     shape_release(room->role.shape);
     wishes_clear(&room->role.wishes);
     VEC_CLEAR(&room->nodes);
@@ -152,7 +228,7 @@ void room_release(struct room *room)
 {
     if (--room->holds > 0)
         return;
-    strmap_remove(&room->rooms->by_key, room->key);
+    strmap_remove(room->is_band ? &room->rooms->bands : &room->rooms->by_key, room->key);
     room_destroy(room);
 }
 
@@ -169,19 +245,77 @@ static bool survey_is_recent(const struct room *room)
            (room->changes == room->rooms->changes || cluster->present > FEW_NODES);
 }
 
-const struct copies *room_survey(struct room *room)
+/* Down to a power of two. */
+static void round_down(struct resources *request, uint32_t id)
+{
+    struct resource *entry = resources_find(request, id);
+
+    if (entry && entry->amount > 0)
+        entry->amount = INT64_C(1) << (63 - __builtin_clzll((uint64_t)entry->amount));
+}
+
+static struct room *band_get(const struct room *room)
+{
+    struct resources request = {0};
+    struct buffer key = {0};
+
+    resources_copy(&request, &room->request);
+    round_down(&request, RESOURCE_CPU);
+    round_down(&request, RESOURCE_MEMORY);
+    key_add_pointer(&key, room->role.shape->rules_key);
+    key_add_resources(&key, &request);
+
+    struct room *band = strmap_get(&room->rooms->bands, key.data);
+
+    if (!band) {
+        band = room_create(room->rooms, &room->role);
+        band->is_band = true;
+        band->key = strmap_put(&room->rooms->bands, key.data, band);
+        resources_copy(&band->request, &request);
+    }
+    resources_clear(&request);
+    buffer_clear(&key);
+    band->holds++;
+    return band;
+}
+
+static void watch_band(struct room *band)
+{
+    watch_afresh(band);
+    VEC_EACH (set, &band->headcount.sets) {
+        VEC_EACH (node, &(*set)->nodes) {
+            if (node_copies(*node, &band->request, false))
+                list_node(band, *node);
+        }
+    }
+}
+
+static void survey_by_band(struct room *room)
+{
+    struct rooms *rooms = room->rooms;
+    const struct screen screen = planner_screen(rooms->planner, &room->role);
+
+    if (!room->band)
+        room->band = band_get(room);
+    headcount_take(&room->band->headcount, rooms->cluster, &screen, rooms->changes);
+    if (!room->band->surveyed.list)
+        watch_band(room->band);
+    room->copies = headcount_copies(&room->band->headcount, &screen);
+    room->knows_allowed = false;
+    if (!room->surveyed.list)
+        list_append(&rooms->banded, &room->surveyed);
+}
+
+static void survey_nodes(struct room *room)
 {
     struct rooms *rooms = room->rooms;
     struct survey survey;
 
-    if (survey_is_recent(room))
-        return &room->copies;
     survey_take(&survey, rooms->planner, rooms->cluster, &room->role, false);
     room->copies = survey.copies;
     room->bounds[false].most = survey.copies.now;
     room->bounds[true].most = survey.copies.unreserved;
-    room->changes = rooms->changes;
-    room->node_epoch = rooms->cluster->node_epoch;
+    room->knows_allowed = true;
     bitset_swap(&room->allowed, &survey.allowed);
     bitset_swap(&room->listed, &survey.with_room);
     room->nodes.len = 0;
@@ -193,12 +327,50 @@ const struct copies *room_survey(struct room *room)
     }
     list_append(&rooms->surveyed, &room->surveyed);
     survey_clear(&survey);
+}
+
+/* A headcount knows nothing of windows or of topology labels. */
+static bool goes_by_band(const struct room *room)
+{
+    const struct wishes *wishes = &room->role.wishes;
+
+    if (room->surveyed.list)
+        return !room->knows_allowed;
+    return strmap_len(&room->rooms->by_key) > FEW_ROOMS && !room->shunned &&
+           !wishes->required_topology && !wishes->slice_topology;
+}
+
+const struct copies *room_survey(struct room *room)
+{
+    if (survey_is_recent(room))
+        return &room->copies;
+    if (goes_by_band(room))
+        survey_by_band(room);
+    else
+        survey_nodes(room);
+    room->changes = room->rooms->changes;
+    room->node_epoch = room->rooms->cluster->node_epoch;
     return &room->copies;
 }
 
 struct waitlist *room_waitlist(struct room *room, bool unreserved)
 {
-    return &room->bounds[unreserved].waitlist;
+    return &(is_banded(room) ? room->band : room)->bounds[unreserved].waitlist;
+}
+
+bool room_holds_back(struct room *room, struct waitlist_entry *entry)
+{
+    if (!room->band)
+        return false;
+
+    int64_t wanted = entry->step->threshold;
+    bool unreserved = entry->step->waitlist == &room->band->bounds[true].waitlist;
+
+    if (entry->step->waitlist != &room->band->bounds[unreserved].waitlist ||
+        room_has(room, wanted, unreserved))
+        return false;
+    waitlist_park(room_waitlist(room, unreserved), wanted, entry);
+    return true;
 }
 
 void rooms_gain(struct rooms *rooms, const struct node *node)
@@ -214,7 +386,10 @@ void rooms_lose(struct rooms *rooms)
 
 static bool is_allowed(struct room *room, const struct node *node)
 {
-    if (room->node_epoch == room->rooms->cluster->node_epoch)
+    if (room->is_band)
+        return !eligibility_check(planner_screen(room->rooms->planner, &room->role).eligibility,
+                                  node);
+    if (room->knows_allowed && room->node_epoch == room->rooms->cluster->node_epoch)
         return bitset_has(&room->allowed, node->index);
     return !planner_refusal(room->rooms->planner, &room->role, node);
 }
@@ -229,7 +404,7 @@ static void withdraw_node(struct room *room, const struct node *node)
 
 static void offer_node(struct room *room, const struct node *node)
 {
-    int64_t copies = node_copies(node, &room->role.shape->request, false);
+    int64_t copies = node_copies(node, &room->request, false);
 
     if (!copies && !bitset_has(&room->listed, node->index))
         return;
@@ -239,10 +414,7 @@ static void offer_node(struct room *room, const struct node *node)
     }
     if (!copies)
         return;
-    if (!bitset_has(&room->listed, node->index)) {
-        bitset_add(&room->listed, node->index);
-        VEC_PUSH(&room->nodes, node->index);
-    }
+    list_node(room, node);
     for (struct bound *bound = room->bounds; bound < room->bounds + 2; bound++) {
         bound->most = MIN(bound->most + copies, COPIES_MAX);
         waitlist_wake(room->rooms->wakeups, &bound->waitlist);
@@ -265,6 +437,8 @@ void rooms_wake(struct rooms *rooms)
 void rooms_forget(struct rooms *rooms)
 {
     LIST_EACH (room, &rooms->surveyed, struct room, surveyed)
+        list_remove(&room->surveyed);
+    LIST_EACH (room, &rooms->banded, struct room, surveyed)
         list_remove(&room->surveyed);
 }
 

@@ -3,7 +3,12 @@
  * For each shape of pod that has failed to fit, this keeps the set of nodes on which one may. The
  * set starts from a survey. A node joins when it gains enough room, and leaves when a count finds
  * it full. So a pod that ends costs one look at its node for each shape, however many gangs
- * wait. */
+ * wait.
+ *
+ * Where very many shapes wait, even that is too much. Shapes that differ only within a factor of
+ * two in CPU and memory then share a *band*: the room of the smallest such pod. A shape cannot fit
+ * while its band does not, so only the band is watched, until it has room that the shape cannot
+ * use. */
 #ifndef MUSTER_QUEUE_ROOMS_H
 #define MUSTER_QUEUE_ROOMS_H
 
@@ -21,7 +26,9 @@ struct rooms {
     struct wakeups *wakeups;
 
     struct strmap by_key;
-    struct list surveyed;
+    struct strmap bands;
+    struct list surveyed; /* the rooms and bands that are watched */
+    struct list banded;   /* the rooms that are surveyed, and leave the watching to their bands */
     struct bitset gained; /* by node index, since the last rooms_wake() */
     uint64_t changes;     /* to any node's room */
 
@@ -48,11 +55,15 @@ struct room *room_outside(struct room *room, uint64_t windows);
  * be lifted. */
 bool room_has(struct room *room, int64_t wanted, bool unreserved);
 
-/* The waitlist whose level is how many fit. */
+/* Where to wait once room_has() has said no. It may be the band's, whose level can be higher than
+ * how many fit. */
 struct waitlist *room_waitlist(struct room *room, bool unreserved);
 
-/* Takes a survey unless there is a recent one. `ever` is exact. In a large cluster the rest may
- * lag until rooms_forget(). */
+/* For a ready entry. If only the room's band has made it so, parks it again and returns true. */
+bool room_holds_back(struct room *room, struct waitlist_entry *entry);
+
+/* Takes a survey unless there is a recent one. It is for copies_reason(): `ever` is exact, `pooled`
+ * may lag until rooms_forget() in a large cluster, and the rest may be left out. */
 const struct copies *room_survey(struct room *room);
 
 /* Notes that the node has more room, or has changed which pods it suits. */

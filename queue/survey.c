@@ -9,7 +9,7 @@
 #include "cluster/fit.h"
 #include "cluster/mounts.h"
 
-static int64_t free_amount(const struct node *node, uint32_t id, bool unreserved)
+inline int64_t node_free(const struct node *node, uint32_t id, bool unreserved)
 {
     int64_t amount = resources_get(&node->free, id);
 
@@ -29,7 +29,7 @@ int64_t node_copies(const struct node *node, const struct resources *request, bo
         if (entry->amount <= 0)
             continue;
 
-        int64_t amount = free_amount(node, entry->id, unreserved);
+        int64_t amount = node_free(node, entry->id, unreserved);
 
         if (amount < entry->amount)
             return 0;
@@ -42,7 +42,7 @@ int64_t node_copies(const struct node *node, const struct resources *request, bo
 static void count_supplies(struct survey *survey, const struct node *node)
 {
     VEC_EACH (supply, &survey->supplies) {
-        int64_t amount = free_amount(node, supply->id, false);
+        int64_t amount = node_free(node, supply->id, false);
 
         supply->free = MIN(supply->free + amount, AMOUNT_MAX);
         supply->most_free = MAX(supply->most_free, amount);

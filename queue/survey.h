@@ -45,6 +45,9 @@ void survey_take(struct survey *survey, struct planner *planner, const struct cl
 
 void survey_clear(struct survey *survey);
 
+/* How much of the resource is not in use, or with `unreserved` not reserved either. At least 0. */
+int64_t node_free(const struct node *node, uint32_t id, bool unreserved);
+
 /* How many of the request fit on the node. */
 int64_t node_copies(const struct node *node, const struct resources *request, bool unreserved);
 

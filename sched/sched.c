@@ -100,6 +100,7 @@ void sched_destroy(struct sched *sched)
     waitlist_clear(&sched->moved);
     waitlist_clear(&sched->accrual.renewed);
     waitlist_clear(&sched->lists.tiers);
+    waitlist_clear(&sched->reserving.kept_out);
     rooms_clear(&sched->rooms);
     queue_tree_destroy(sched->tree);
     planner_destroy(sched->planner);

@@ -339,7 +339,9 @@ struct gang_class {
     struct needs *needs;
     enum reason reason;
     const struct meter *blocker; /* for REASON_QUEUE_FULL */
-    struct link kept_out;
+    size_t blamed_role;          /* whose room it waits for, if it does */
+    struct waitlist_entry kept_out;
+    bool has_had_turn; /* some gang in it has, or had, a `first_reservation` */
 
     /* No reservation is planned for it until `fit_epoch` has moved on, and a pause has passed. */
     uint64_t infeasible_in; /* the `fit_epoch` when that last failed, or 0 */
@@ -374,7 +376,7 @@ struct admission {
 };
 
 struct reserving {
-    struct list kept_out;      /* the classes that a reservation stops */
+    struct waitlist kept_out;  /* the classes that a reservation stops; it wakes nobody */
     uint64_t made;             /* reservations so far */
     int64_t draft_at;          /* none is planned before this */
     int64_t newcomers_look_at; /* until then, a new gang yields only to those ahead of it */

@@ -3,10 +3,12 @@
 #include "sched/admission/admit.h"
 
 #include "sched/admission/examine.h"
+#include "sched/admission/needs.h"
 #include "sched/admission/waiting.h"
 #include "sched/launch/attempt.h"
 #include "sched/launch/growth.h"
 #include "sched/reservation/blocking.h"
+#include "sched/reservation/kept_out.h"
 #include "sched/reservation/reserve.h"
 #include "sched/scale_up/choose.h"
 #include "sched/scale_up/scale_up.h"
@@ -71,9 +73,11 @@ static bool park(struct sched *sched, struct gang *gang, const struct verdict *v
         waitlist_leave(&eqclass->base.entry);
     eqclass->blocker = waits_for_quota(verdict->reason) ? verdict->obstacle.overrun.meter : NULL;
     waiting_set_reason(sched, eqclass, reason_to_show(gang, verdict));
-    list_remove(&eqclass->kept_out);
+    eqclass->blamed_role = verdict->role;
     if (eqclass->reason == REASON_RESERVED && !verdict->blocked_by)
-        list_append(&sched->reserving.kept_out, &eqclass->kept_out);
+        kept_out_add(sched, eqclass);
+    else
+        waitlist_leave(&eqclass->kept_out);
 
     /* Those behind it may not compete for what it now lacks. */
     leaf_recheck_blocking(sched->tree, eqclass->base.leaf);
@@ -101,6 +105,14 @@ static void admit(struct sched *sched, struct gang *gang, const struct verdict *
     }
 }
 
+static bool still_lacks_room(struct gang_class *eqclass)
+{
+    const struct needs *needs = eqclass->needs;
+
+    return eqclass->blamed_role < needs->role_count &&
+           room_holds_back(needs->roles[eqclass->blamed_role].room, &eqclass->base.entry);
+}
+
 static bool try_class(void *context, struct eqclass *eqclass)
 {
     struct sched *sched = context;
@@ -108,6 +120,8 @@ static bool try_class(void *context, struct eqclass *eqclass)
     struct verdict verdict;
     bool changed = true;
 
+    if (still_lacks_room(gang_class(gang)))
+        return false;
     examine(sched, gang, gang_class(gang), &verdict);
     if (verdict.reason)
         changed = park(sched, gang, &verdict);
@@ -122,14 +136,14 @@ static bool try_class(void *context, struct eqclass *eqclass)
 /* Who may pass a reservation depends on whose queue is below its guarantee. */
 static void follow_claims(struct sched *sched)
 {
-    if (!sched->reserving.kept_out.len)
+    if (!sched->reserving.kept_out.steps.len)
         return;
     order_update(sched->tree);
     if (!sched->tree->claims_changed)
         return;
     sched->tree->claims_changed = false;
     LIST_EACH (reservation, &sched->reservations, struct reservation, link)
-        reservation_reopen_passers(sched, reservation);
+        kept_out_reopen_passers(sched, reservation);
 }
 
 bool admit_next(struct sched *sched)

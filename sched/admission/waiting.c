@@ -9,6 +9,7 @@
 #include "sched/gang/notices.h"
 #include "sched/gang/submission.h"
 #include "sched/launch/refusals.h"
+#include "sched/reservation/kept_out.h"
 #include "sched/reservation/reserve.h"
 #include "sched/reservation/restore.h"
 #include "sched/scale_up/scale_up.h"
@@ -139,6 +140,8 @@ static void join_class(struct sched *sched, struct gang *gang)
         eqclass = class_create(sched, gang, key->data);
     gang->wait.waiter.rank = gang_rank(gang);
     eqclass_join(sched->tree, &eqclass->base, &gang->wait.waiter);
+    if (gang->wait.first_reservation)
+        kept_out_note_turn(sched, gang);
     sched->admission.waiting++;
     sched->epoch++;
     if (eqclass->reason)
@@ -155,7 +158,7 @@ static void leave_class(struct sched *sched, struct gang *gang)
     if (!eqclass_leave(sched->tree, &gang->wait.waiter))
         return;
     needs_release(sched, eqclass->needs);
-    list_remove(&eqclass->kept_out);
+    waitlist_leave(&eqclass->kept_out);
     strmap_remove(&sched->admission.classes, eqclass->key);
     free(eqclass);
 }

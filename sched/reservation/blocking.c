@@ -28,7 +28,7 @@ static void block_those_behind(struct sched *sched, const struct eqclass *first)
         if (eqclass->reason == REASON_SHORTAGE || eqclass->reason == REASON_FRAGMENTED ||
             eqclass->reason == REASON_RESERVED) {
             eqclass_block(sched->tree, &eqclass->base);
-            list_remove(&eqclass->kept_out);
+            waitlist_leave(&eqclass->kept_out);
         }
     }
 }

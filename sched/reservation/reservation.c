@@ -7,6 +7,7 @@
 #include "sched/gang/notices.h"
 #include "sched/gang/seat.h"
 #include "sched/inventory/space.h"
+#include "sched/reservation/kept_out.h"
 #include "sched/reservation/reserve.h"
 
 static int compare_priority(const struct gang *a, const struct gang *b)
@@ -59,6 +60,7 @@ static bool has_first_call(const struct reservation *firm, const struct reservat
     return !firm->is_hold || !other->seats || other->serial > firm->serial;
 }
 
+/* kept_out_add() must know of each ground here. */
 enum pass reservation_pass(const struct sched *sched, const struct reservation *reservation,
                            const struct gang *gang)
 {
@@ -178,16 +180,6 @@ void reservation_drop(struct sched *sched, struct gang *gang)
     sched->fit_epoch++;
 }
 
-void reservation_reopen_passers(struct sched *sched, const struct reservation *reservation)
-{
-    if (reservation->firm)
-        return;
-    LIST_EACH (eqclass, &sched->reserving.kept_out, struct gang_class, kept_out) {
-        if (reservation_pass(sched, reservation, eqclass_head(&eqclass->base)))
-            eqclass_reopen(sched->tree, &eqclass->base);
-    }
-}
-
 void reservation_commit(struct sched *sched, struct reservation *reservation)
 {
     struct gang *gang = reservation->gang;
@@ -209,7 +201,7 @@ void reservation_commit(struct sched *sched, struct reservation *reservation)
     reservation_lift(sched, reservation, -1);
     waiting_single_out(sched, gang);
     /* A gang that an earlier reservation stopped may end in time for this one. */
-    reservation_reopen_passers(sched, reservation);
+    kept_out_reopen_passers(sched, reservation);
 }
 
 /* What would be left of a resource if only the reservation, and pods with no end in sight, were

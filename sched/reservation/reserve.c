@@ -8,6 +8,7 @@
 #include "sched/gang/roles.h"
 #include "sched/gang/seat.h"
 #include "sched/rehearsal/rehearsal.h"
+#include "sched/reservation/kept_out.h"
 #include "sched/scale_up/choose.h"
 #include "sched/usage/spending.h"
 
@@ -389,6 +390,7 @@ static void scan_leaf(struct scan *scan, const struct queue *leaf)
         /* If older reservations are in the way, it keeps its place ahead of all later ones. */
         if (!scan->found && !gang->wait.first_reservation && sched->reservations.len) {
             gang->wait.first_reservation = sched->reserving.stamp = reservation_next_stamp(sched);
+            kept_out_note_turn(sched, gang);
             gang_announce(sched, gang);
         }
         ration_drafts(sched);
@@ -540,25 +542,78 @@ static bool move_into_free_room(struct sched *sched, struct reservation *reserva
     return moved;
 }
 
-/* The gangs that have started since the reservation's nodes were chosen, and do not declare that
- * they outlast it. */
+/* Whether it has started since the reservation's nodes were chosen, and does not declare that it
+ * outlasts the reservation. */
+static bool is_latecomer(const struct sched *sched, const struct reservation *reservation,
+                         const struct gang *gang)
+{
+    if (!gang || !gang_is_admitted(gang) || gang->attempt.admitted_at < reservation->planned_at)
+        return false;
+
+    int64_t end = gang_declared_end(gang);
+
+    return end == TIME_NEVER || reservation->until <= sched->now || end < reservation->until;
+}
+
 static void sample_latecomers(const struct sched *sched, const struct reservation *reservation,
                               struct sample *latecomers)
 {
-    size_t kept = 0;
-
-    sample_all(sched, latecomers);
-    VEC_EACH (gang, latecomers) {
-        int64_t end = gang_declared_end(*gang);
-
-        if ((*gang)->attempt.admitted_at >= reservation->planned_at &&
-            (end == TIME_NEVER || reservation->until <= sched->now || end < reservation->until))
-            latecomers->items[kept++] = *gang;
+    LIST_EACH (gang, &sched->lists.occupants, struct gang, links.occupant) {
+        if (is_latecomer(sched, reservation, gang))
+            VEC_PUSH(latecomers, gang);
     }
-    latecomers->len = kept;
 }
 
-/* NULL if the latecomers' ends would not be enough, or if the reservation waits only for them. */
+/* Whether the latecomers on the node hold all that it lacks of the resource. */
+static bool latecomers_hold(const struct sched *sched, const struct reservation *reservation,
+                            const struct node *node, uint32_t id)
+{
+    int64_t left = resources_get(&node->free, id);
+
+    for (size_t i = 0; left < 0 && i < node->bookings.len; i++) {
+        const struct seat *seat = node_seat(node, i);
+
+        if (is_latecomer(sched, reservation, seat->gang))
+            left += resources_get(&seat->booking.shape->request, id);
+    }
+    return left >= 0;
+}
+
+static bool is_ripe_without_latecomers(struct sched *sched, const struct reservation *reservation)
+{
+    struct sample latecomers = {0};
+
+    sample_latecomers(sched, reservation, &latecomers);
+    VEC_EACH (gang, &latecomers)
+        gang_lift(sched, *gang, 1);
+
+    bool is_ripe = reservation_is_ripe(reservation);
+
+    VEC_EACH (gang, &latecomers)
+        gang_lift(sched, *gang, -1);
+    VEC_CLEAR(&latecomers);
+    return is_ripe;
+}
+
+/* This is asked of each reservation before each admission, so it reads only the reserved nodes.
+ * Devices and overlapping names are not simple sums, and need a rehearsal. */
+static bool waits_for_earlier_gangs(struct sched *sched, const struct reservation *reservation)
+{
+    for (size_t i = 0; i < reservation->seat_count; i++) {
+        const struct booking *booking = &reservation->seats[i].booking;
+        const struct node *node = booking->node;
+
+        if (booking->shape->claims || node->stock.offerings.len || node->overlap.len)
+            return !is_ripe_without_latecomers(sched, reservation);
+        VEC_EACH (entry, &booking->shape->request) {
+            if (entry->amount > 0 && !latecomers_hold(sched, reservation, node, entry->id))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* NULL if the latecomers' ends would not be enough. */
 static struct reservation *draft_among(struct sched *sched, struct reservation *old,
                                        const struct sample *latecomers)
 {
@@ -566,15 +621,6 @@ static struct reservation *draft_among(struct sched *sched, struct reservation *
     struct plan plan = {0};
     struct ask ask;
 
-    VEC_EACH (gang, latecomers)
-        gang_lift(sched, *gang, 1);
-
-    bool waits_for_others = !reservation_is_ripe(old);
-
-    VEC_EACH (gang, latecomers)
-        gang_lift(sched, *gang, -1);
-    if (!waits_for_others)
-        return NULL;
     ask_init(&ask, sched, old->gang);
     reservations_lift(sched, old->gang, PASS_RIGHT, 1);
     moved = draft_after(sched, latecomers, &ask, &plan, true);
@@ -608,7 +654,8 @@ static bool move_into_refilled_room(struct sched *sched, struct reservation *res
 
     if (!may_move_whole(sched, reservation))
         return false;
-    sample_latecomers(sched, reservation, &latecomers);
+    if (waits_for_earlier_gangs(sched, reservation))
+        sample_latecomers(sched, reservation, &latecomers);
 
     struct reservation *moved =
         latecomers.len ? draft_among(sched, reservation, &latecomers) : NULL;

@@ -96,7 +96,4 @@ struct reservation *reservation_draft_ahead_of(struct sched *sched, const struct
 /* Makes that reservation, or moves existing ones into free room. Returns whether it did. */
 bool reserve_ahead_of(struct sched *sched, const struct gang *gang);
 
-/* Has those classes tried again that wait for reserved room, and may use this reservation's. */
-void reservation_reopen_passers(struct sched *sched, const struct reservation *reservation);
-
 #endif
