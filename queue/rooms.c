@@ -10,7 +10,7 @@
 #define FEW_NODES 100
 
 /* Up to this many rooms are each watched, since their bands would be nearly as many. */
-#define FEW_ROOMS 128
+#define FEW_ROOMS 256
 
 struct bound {
     struct waitlist waitlist;
