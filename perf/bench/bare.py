@@ -16,22 +16,22 @@ _PORT = 2222
 class BareClient:
     """With `nodes`, it pins each pod to the next of them."""
 
-    def __init__(self, api: Api, namespace: str, nodes: Sequence[str] = ()) -> None:
+    def __init__(self, api: Api, nodes: Sequence[str] = ()) -> None:
         self._api = api
-        self._namespace = namespace
         self._nodes = itertools.cycle(nodes or [""])
 
-    def writes(self, job: Job, uid: str) -> Iterator[Write]:
-        hosts = [f"{job.member(i)}.{self._namespace}.svc:{_PORT}" for i in range(job.size)]
+    def writes(self, job: Job, namespace: str, uid: str) -> Iterator[Write]:
+        hosts = [f"{job.member(i)}.{namespace}.svc:{_PORT}" for i in range(job.size)]
         cluster = json.dumps({"worker": hosts}, separators=(",", ":"))
         for index in range(job.size):
-            metadata = _metadata(job, uid, index)
+            metadata = _metadata(job, uid, index) | {"namespace": namespace}
             yield partial(self._create_pod, job, metadata, cluster, index, next(self._nodes))
             yield partial(self._create_service, metadata)
-        yield partial(self._update_status_twice, job)
+        yield partial(self._update_status_twice, job, namespace)
 
     def _create(self, plural: str, body: Json) -> None:
-        self._api.send("POST", f"/api/v1/namespaces/{self._namespace}/{plural}", body)
+        namespace = body["metadata"]["namespace"]
+        self._api.send("POST", f"/api/v1/namespaces/{namespace}/{plural}", body)
 
     def _create_pod(self, job: Job, metadata: Json, cluster: str, index: int, node: str) -> None:
         spec: Json = job.pod_spec() | {"restartPolicy": "Never"}
@@ -51,8 +51,8 @@ class BareClient:
         spec = {"clusterIP": "None", "selector": metadata["labels"], "ports": ports}
         self._create("services", {"metadata": metadata, "spec": spec})
 
-    def _update_status_twice(self, job: Job) -> None:
-        path = f"/apis/kubeflow.org/v1/namespaces/{self._namespace}/tfjobs/{job.name}/status"
+    def _update_status_twice(self, job: Job, namespace: str) -> None:
+        path = f"/apis/kubeflow.org/v1/namespaces/{namespace}/tfjobs/{job.name}/status"
         conditions = []
         for stage in ("Created", "Running"):
             conditions.append({"type": stage, "status": "True", "reason": f"TFJob{stage}"})

@@ -13,15 +13,19 @@ from sandbox.api import NETWORK_ERRORS, Api, ApiError
 from sandbox.errors import SandboxError
 
 _METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
-_MEMBER = re.compile(rb'"metadata":\{"name":"([\w-]+)-worker-(\d+)"')
+_MEMBER = re.compile(rb'"metadata":\{"name":"([\w-]+)-worker-(\d+)"[^{}]*?"namespace":"([\w-]+)"')
 
 
 class Bindings:
-    def __init__(self, api: Api, namespace: str) -> None:
+    """No two jobs in the namespaces may have the same name."""
+
+    def __init__(self, api: Api, namespaces: Sequence[str]) -> None:
         self._api = api
+        self._namespaces = {name.encode() for name in namespaces}
+        scope = f"/namespaces/{namespaces[0]}" if len(namespaces) == 1 else ""
         # The label leaves out placeholders.
         self._path = (
-            f"/api/v1/namespaces/{namespace}/pods?watch=1&resourceVersion=0"
+            f"/api/v1{scope}/pods?watch=1&resourceVersion=0"
             "&fieldSelector=spec.nodeName!=&labelSelector=training.kubeflow.org/job-name"
         )
         self._changed = threading.Condition()
@@ -81,10 +85,12 @@ class Bindings:
             self._note(_MEMBER.findall(lines))
         connection.close()
 
-    def _note(self, members: list[tuple[bytes, bytes]]) -> None:
+    def _note(self, members: list[tuple[bytes, bytes, bytes]]) -> None:
         now = time.monotonic()
         with self._changed:
-            for job, index in members:
+            for job, index, namespace in members:
+                if namespace not in self._namespaces:
+                    continue
                 times = self._times[job.decode()]
                 self._total += int(index) not in times
                 times.setdefault(int(index), now)

@@ -25,6 +25,12 @@ def _positive(text: str) -> int:
     return int(text)
 
 
+def _percentage(text: str) -> int:
+    if not text.isdecimal() or int(text) > 100:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to 100")
+    return int(text)
+
+
 def _process(text: str) -> tuple[str, int]:
     name, equals, pid = text.partition("=")
     if not equals:
@@ -42,6 +48,7 @@ def parse() -> argparse.Namespace:
     for flag, default, meaning in (
         ("--nodes", 5000, "in the cluster"),
         ("--pods", 5000, "in a throughput run, or one gang if that is more"),
+        ("--namespaces", 50, "that the jobs of throughput and latency are spread over"),
         ("--launches", 300, "for latency"),
         ("--running-pods", 50000, "for memory and restarts"),
         ("--runs", 3, "of each measure but wholeness"),
@@ -51,6 +58,13 @@ def parse() -> argparse.Namespace:
         ("--memory-wait", 30, "seconds between loading the cluster and reading memory"),
     ):
         add(flag, type=_positive, default=default, metavar="N", help=f"{meaning} ({default})")
+    add(
+        "--nodes-to-score",
+        type=_percentage,
+        default=1,
+        metavar="PERCENT",
+        help="the stock kube-scheduler's percentageOfNodesToScore (1); 0 is its own default",
+    )
     add("--gangs", type=_positive, nargs="+", default=[1, 10, 100, 1000], metavar="SIZE")
     add("--measures", nargs="+", choices=ON_EMPTY + ON_FILLED, default=ON_EMPTY + ON_FILLED)
     add("--systems", nargs="+", choices=BUILT_IN, default=BUILT_IN[:-1])

@@ -25,13 +25,19 @@ def warm_up(bed: Testbed, system: System) -> None:
 
 
 def throughput(
-    bed: Testbed, system: System, jobs: list[Job], most_seconds: float, settle_seconds: float
+    bed: Testbed,
+    system: System,
+    jobs: list[Job],
+    *,
+    namespaces: int,
+    most_seconds: float,
+    settle_seconds: float,
 ) -> Json:
     """The clock stops at the last binding. CPU time and writes count until the cluster is quiet,
     so that work which is put off is still paid for."""
     processes = system.processes | bed.pids("kube-apiserver", "etcd", "kubelets")
     processes["driver"] = os.getpid()
-    with trial(bed, system) as run:
+    with trial(bed, system, min(namespaces, len(jobs))) as run:
         writes_before = meters.count_writes(bed.api)
         cpu_before = meters.cpu_of(processes)
         began = time.monotonic()
@@ -44,6 +50,7 @@ def throughput(
         writes = meters.count_writes(bed.api) - writes_before
     return {
         "gang": jobs[0].size,
+        "namespaces": len(run.namespaces),
         "pods": sum(job.size for job in jobs),
         "bound": sum(map(len, times)),
         "seconds": seconds,
@@ -54,10 +61,12 @@ def throughput(
     }
 
 
-def latency(bed: Testbed, system: System, launches: int, most_seconds: float) -> Json:
+def latency(
+    bed: Testbed, system: System, launches: int, namespaces: int, most_seconds: float
+) -> Json:
     """One gang at a time. Earlier ones keep running. A launch that has begun is waited for."""
     seconds = []
-    with trial(bed, system) as run:
+    with trial(bed, system, min(namespaces, launches)) as run:
         deadline = time.monotonic() + most_seconds
         for number, pause in enumerate(workload.make_pauses(launches, seed=1)):
             time.sleep(pause)
@@ -69,7 +78,7 @@ def latency(bed: Testbed, system: System, launches: int, most_seconds: float) ->
             seconds.append(round(max(run.bindings.times(job)) - began, 4))
             if time.monotonic() > deadline:
                 break
-    return {"seconds": seconds}
+    return {"namespaces": len(run.namespaces), "seconds": seconds}
 
 
 def wholeness(bed: Testbed, system: System) -> Json:

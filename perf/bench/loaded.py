@@ -51,7 +51,7 @@ def memory(bed: Testbed, system: System, wait_seconds: float) -> Json:
     """Resident memory once the system has loaded the cluster, and has had time to return some."""
     with trial(bed, system) as run:
         run.submit([workload.Job("job", 1)])
-        _wait_for_any_binding(bed, system, run.namespace)
+        _wait_for_any_binding(bed, system, run.namespaces[0])
         time.sleep(wait_seconds)
         sizes = {name: meters.resident_megabytes(pid) for name, pid in system.processes.items()}
     return {"pods": bed.count("pods"), "megabytes": sizes}

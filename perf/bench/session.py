@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from argparse import Namespace
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 
 from bench import launches, loaded, report, systems, workload
 from bench.flags import ON_EMPTY
@@ -47,8 +47,9 @@ class Session:
     def _running(self, name: str) -> AbstractContextManager[System]:
         flags = self._flags
         if flags.template:
-            return nullcontext(System(name, dict(flags.process), Template.load(flags.template)))
-        return systems.started(self._bed, name)
+            peer = System(name, dict(flags.process), Template.load(flags.template))
+            return systems.joined(self._bed, peer, flags.nodes_to_score)
+        return systems.started(self._bed, name, flags.nodes_to_score)
 
     def _measure_empty(self, name: str, run: int) -> None:
         bed, flags = self._bed, self._flags
@@ -57,18 +58,26 @@ class Session:
             return
         say(f"{name}: run {run + 1} of {flags.runs}")
         with self._running(name) as system:
-            if run == 0 or not flags.template:
-                launches.warm_up(bed, system)
+            launches.warm_up(bed, system)
             if "wholeness" in wanted and system.pods != "pinned":
                 sample = launches.wholeness(bed, system)
                 self._keep(name, "wholeness", sample, "{bound} of {members} bound".format(**sample))
             for gang in flags.gangs if "throughput" in wanted else []:
                 jobs = workload.make_jobs(flags.pods, gang, flags.seed + run)
-                sample = launches.throughput(bed, system, jobs, flags.time_limit, flags.settle)
+                sample = launches.throughput(
+                    bed,
+                    system,
+                    jobs,
+                    namespaces=flags.namespaces,
+                    most_seconds=flags.time_limit,
+                    settle_seconds=flags.settle,
+                )
                 summary = "gangs of {gang}, {bound} of {pods} pods in {seconds:.1f} s"
                 self._keep(name, "throughput", sample, summary.format(**sample))
             if "latency" in wanted:
-                sample = launches.latency(bed, system, flags.launches, flags.time_limit)
+                sample = launches.latency(
+                    bed, system, flags.launches, flags.namespaces, flags.time_limit
+                )
                 self._keep(name, "latency", sample, f"{report.spread(sample['seconds'])} s")
 
     def _measure_filled(self, name: str) -> None:
@@ -82,7 +91,8 @@ class Session:
             self._keep(name, "restart", sample, f"{sample['seconds']:.2f} s")
 
     def _keep(self, system: str, measure: str, values: Json, summary: str) -> None:
-        sample = {"system": system, "measure": measure, "nodes": self._bed.nodes} | values
+        sample = {"system": system, "measure": measure, "nodes": self._bed.nodes}
+        sample |= {"nodes_to_score": self._flags.nodes_to_score} | values
         self.samples.append(sample)
         say(f"{system}: {measure}: {summary}")
         if self._flags.json:

@@ -18,6 +18,11 @@ def _range(prefix: str) -> Json:
     return {"key": _encode(prefix), "range_end": _encode(prefix + "\x7f")}
 
 
+def _turn_to_go(key: str) -> tuple[bool, bool]:
+    """Namespaces go first and then jobs, so that nobody replaces what is deleted after them."""
+    return not key.startswith("/registry/namespaces/"), "/tfjobs/" not in key
+
+
 class Store:
     def __init__(self, etcd: Api) -> None:
         self._etcd = etcd
@@ -32,15 +37,14 @@ class Store:
                 puts.clear()
         self._etcd.send("POST", "/v3/kv/txn", {"success": puts})
 
-    def drop_namespace(self, namespace: str) -> bool:
-        """Returns whether anything was in it. Jobs go first, so that nobody replaces their pods."""
-        self._etcd.post("/v3/kv/deleterange", {"key": _encode(f"/registry/namespaces/{namespace}")})
+    def drop_namespaces(self, prefix: str) -> bool:
+        """Deletes those whose names start so, and returns whether there was anything to delete."""
         reply = self._etcd.post("/v3/kv/range", _range("/registry/") | {"keys_only": True})
         every = (base64.b64decode(entry["key"]).decode() for entry in reply["kvs"])
-        keys = [key for key in every if f"/{namespace}/" in key]
-        self._etcd.post("/v3/kv/deleterange", _range(f"/registry/events/{namespace}/"))
+        keys = [key for key in every if f"/{prefix}" in key]
+        self._etcd.post("/v3/kv/deleterange", _range(f"/registry/events/{prefix}"))
         # One at a time: a watch that resumes in the middle of a revision misses the rest of it.
-        for key in sorted(keys, key=lambda key: "/tfjobs/" not in key):
+        for key in sorted(keys, key=_turn_to_go):
             if not key.startswith("/registry/events/"):
                 self._etcd.send("POST", "/v3/kv/deleterange", {"key": _encode(key)})
         return bool(keys)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from bench.template import Template
@@ -31,7 +31,7 @@ class System:
 
 
 @contextmanager
-def started(bed: Testbed, name: str) -> Iterator[System]:
+def started(bed: Testbed, name: str, nodes_to_score: int) -> Iterator[System]:
     """Runs one of BUILT_IN."""
     try:
         if name.startswith("muster"):
@@ -41,8 +41,7 @@ def started(bed: Testbed, name: str) -> Iterator[System]:
             _start_scheduler(bed, "kube-scheduler", _command(bed, "kube-scheduler"))
             yield System(name, bed.pids("muster", "kube-scheduler"))
         else:
-            _start_scheduler(bed, "default-scheduler", _stock_scheduler(bed))
-            pid = bed.pids("default-scheduler")["default-scheduler"]
+            pid = _start_stock_scheduler(bed, nodes_to_score)
             pods: Literal["pinned", "unpinned"] = "pinned" if name == "ceiling" else "unpinned"
             yield System(name, {"kube-scheduler": pid}, pods=pods)
     finally:
@@ -50,6 +49,22 @@ def started(bed: Testbed, name: str) -> Iterator[System]:
             bed.sandbox.stop(component, grace=0)
         if name == "muster-webhook":
             bed.sandbox.kubectl("delete", f"--filename={DEPLOY / 'admission.yaml'}")
+
+
+@contextmanager
+def joined(bed: Testbed, peer: System, nodes_to_score: int) -> Iterator[System]:
+    """Gives a system that already runs its queues, and the stock kube-scheduler if it needs one."""
+    for path, body in peer.template.cluster_objects.items():
+        if bed.api.find(f"{path}/{body['metadata']['name']}") is None:
+            bed.api.post(path, body)
+    if not peer.template.kube_scheduler:
+        yield peer
+        return
+    try:
+        pid = _start_stock_scheduler(bed, nodes_to_score)
+        yield replace(peer, processes=peer.processes | {"kube-scheduler": pid})
+    finally:
+        bed.sandbox.stop("default-scheduler", grace=0)
 
 
 def start_muster(bed: Testbed, name: str) -> None:
@@ -71,15 +86,19 @@ def _command(bed: Testbed, component: str) -> list[str]:
     return components.command(component, bed.sandbox.layout, bed.sandbox.settings)
 
 
-def _stock_scheduler(bed: Testbed) -> list[str]:
+def _start_stock_scheduler(bed: Testbed, nodes_to_score: int) -> int:
+    """Returns its process ID."""
     config = bed.sandbox.layout.state / "stock-scheduler.json"
     settings = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",
         "clientConnection": {"kubeconfig": str(bed.kubeconfig), "qps": QPS, "burst": BURST},
+        "percentageOfNodesToScore": nodes_to_score,
     }
     config.write_text(json.dumps(settings))
-    return [*_command(bed, "default-scheduler"), f"--config={config}"]
+    command = [*_command(bed, "default-scheduler"), f"--config={config}"]
+    _start_scheduler(bed, "default-scheduler", command)
+    return bed.pids("default-scheduler")["default-scheduler"]
 
 
 def _start_scheduler(bed: Testbed, component: str, command: list[str]) -> None:

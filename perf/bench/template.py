@@ -15,11 +15,15 @@ from sandbox.errors import SandboxError
 class Template:
     """`job` is merged into each TFJob, and `pod` into its pod template. Their strings may use
     $namespace, $name, $size, $resources and $selector; the last two are JSON. `objects` maps a
-    collection's path, with $namespace, to an object that each namespace needs."""
+    collection's path, with $namespace, to an object that each namespace needs, and
+    `cluster_objects` to one that is needed once. With `kube_scheduler`, the harness runs the stock
+    one to bind the pods."""
 
     job: Json = field(default_factory=dict)
     pod: Json = field(default_factory=dict)
     objects: dict[str, Json] = field(default_factory=dict)
+    cluster_objects: dict[str, Json] = field(default_factory=dict)
+    kube_scheduler: bool = False
 
     @staticmethod
     def load(path: Path) -> "Template":
@@ -27,6 +31,9 @@ class Template:
             template = Template(**json.loads(path.read_text()))
             template.mark(Job("job", 1), "namespace")
             template.objects_in("namespace")
+            for collection, body in template.cluster_objects.items():
+                if "name" not in body.get("metadata", {}):
+                    raise ValueError(f"the object for {collection} has no metadata.name")
         except KeyError as error:
             raise SandboxError(f"{path}: there is no variable {error}") from error
         except (OSError, ValueError, TypeError, AttributeError) as error:

@@ -68,12 +68,14 @@ class Testbed:
         self.api.post(f"/api/v1/namespaces/{name}/serviceaccounts", account)
 
     @contextmanager
-    def namespace(self) -> Iterator[str]:
-        """A new namespace. Afterwards the cluster is empty and quiet again."""
-        name = f"bench-{secrets.token_hex(3)}"
-        self.add_namespace(name)
+    def namespaces(self, count: int) -> Iterator[list[str]]:
+        """New namespaces. Afterwards the cluster is empty and quiet again."""
+        prefix = f"bench-{secrets.token_hex(3)}-"
+        names = [f"{prefix}{i}" for i in range(count)]
         try:
-            yield name
+            for name in names:
+                self.add_namespace(name)
+            yield names
         finally:
-            while self.store.drop_namespace(name):
+            while self.store.drop_namespaces(prefix):
                 self.settle(0.4)

@@ -34,6 +34,7 @@ def test_every_measure_of_every_built_in_system(tmp_path):
     for system in ("ceiling", "kube-scheduler", "muster", "muster-glibc"):
         run = taken[system, "throughput"]
         assert (run["bound"], run["complete"]) == (12, True)
+        assert (run["namespaces"], run["nodes_to_score"]) == (3, 1)
         assert run["writes_per_job"]["POST pods"] == 4
         assert len(taken[system, "latency"]["seconds"]) == 2
     assert taken["muster", "memory"]["pods"] == taken["muster", "restart"]["pods"] == 300
@@ -63,6 +64,7 @@ def test_a_report_gives_the_median_of_runs_and_pairs_them_in_order(tmp_path):
     [
         ("--nodes 10 --pods 5000", "10 nodes are sure to hold only 12 pods"),
         ("--runs 0", "'0' is not a whole number above 0"),
+        ("--nodes-to-score 101", "'101' is not a whole number from 0 to 100"),
         ("measure --template a.json", "--template and --process go together"),
         ("measure", "there is no sandbox in"),
     ],
