@@ -55,6 +55,7 @@ add_subdirectory(perf/api EXCLUDE_FROM_ALL)
 add_subdirectory(perf/core EXCLUDE_FROM_ALL)
 add_subdirectory(perf/filter EXCLUDE_FROM_ALL)
 add_subdirectory(perf/packing EXCLUDE_FROM_ALL)
+add_subdirectory(perf/reload EXCLUDE_FROM_ALL)
 
 if(MUSTER_TESTS)
     enable_testing()

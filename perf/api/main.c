@@ -20,6 +20,7 @@ struct bench {
     int64_t nodes;
     int64_t jobs;
     int64_t queues;
+    int64_t resource_names;
     struct loop *loop;
     struct http_client *client;
     struct http_origin origin;
@@ -41,6 +42,15 @@ static void add_queues(struct bench *bench, struct sched *sched)
     bench_set_queues(sched, bench->queue_text.data, false);
 }
 
+static uint32_t numbered_resource(int64_t number)
+{
+    char *name = xasprintf("example.com/device-%lld", (long long)number);
+    uint32_t id = resource_id(name);
+
+    free(name);
+    return id;
+}
+
 static void add_job(const struct bench *bench, struct sched *sched, int64_t number)
 {
     long long queue = number % bench->queues;
@@ -48,8 +58,12 @@ static void add_job(const struct bench *bench, struct sched *sched, int64_t numb
     char *name = xasprintf("train-%lld", (long long)(number * 7919 % bench->jobs));
     char *namespace = xasprintf("team-%lld", queue);
     char *path = xasprintf("root.q%lld", queue);
-    struct role_spec role = {.name = "worker",
-                             .shape = bench_shape(namespace, (struct pod_size){4, 32, 1})};
+    struct pod_shape draft = bench_draft(namespace, (struct pod_size){4, 32, 1});
+
+    if (number < bench->resource_names / 2)
+        resources_set(&draft.request, numbered_resource(2 * number + 1), 1);
+
+    struct role_spec role = {.name = "worker", .shape = shape_intern(&draft)};
 
     role.count = role.required = 1U << (number / bench->queues % 4);
     sched_put_gang(sched, &(struct gang_spec){.uid = uid,
@@ -66,6 +80,17 @@ static void add_job(const struct bench *bench, struct sched *sched, int64_t numb
     free(name);
     free(namespace);
     free(path);
+}
+
+/* Every other name is on all nodes, and each of the rest is asked for by a job that waits. */
+static void add_node(const struct bench *bench, struct sched *sched, int64_t number)
+{
+    struct node_spec spec = bench_node((size_t)number, (struct pod_size){96, 768, 8}, 1);
+
+    for (int64_t i = 0; i < bench->resource_names; i += 2)
+        resources_set(&spec.capacity, numbered_resource(i), 4);
+    resources_copy(&spec.allocatable, &spec.capacity);
+    sched_put_node(sched, &spec);
 }
 
 static void handle(void *api, struct http_exchange *exchange)
@@ -96,9 +121,11 @@ static bool start(struct bench *bench, struct error *err)
         return false;
     bench->origin.url = xasprintf("http://127.0.0.1:%d", http_server_port(server));
     api_attach(api, &link);
+    for (int64_t i = 0; i < bench->resource_names; i++)
+        numbered_resource(i);
     add_queues(bench, sched);
     for (int64_t i = 0; i < bench->nodes; i++)
-        bench_add_node(sched, (size_t)i, (struct pod_size){96, 768, 8}, 1);
+        add_node(bench, sched, i);
     for (int64_t i = 0; i < bench->jobs; i++)
         add_job(bench, sched, i);
     while (!api_is_ready(api))
@@ -195,6 +222,8 @@ int main(int argc, char **argv)
         {"nodes", "COUNT", "Of 8 GPUs each.", .number = &bench.nodes},
         {"jobs", "COUNT", "Of 1 to 8 members with a GPU each.", .number = &bench.jobs},
         {"queues", "COUNT", "Leaves, which share the jobs evenly.", .number = &bench.queues},
+        {"resource-names", "COUNT", "Beyond the usual. Nodes have half, and jobs ask for the rest.",
+         .number = &bench.resource_names},
         {"serve", NULL, "Print the address and keep serving, to time the UI.", .toggle = &serve},
         {0},
     };

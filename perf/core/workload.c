@@ -55,7 +55,7 @@ static void set_number(struct labels *labels, const char *key, int64_t number)
     free(text);
 }
 
-void bench_add_node(struct sched *sched, size_t number, struct pod_size size, int slices)
+struct node_spec bench_node(size_t number, struct pod_size size, int slices)
 {
     char *name = xasprintf("node-%zu", number);
     struct node_spec spec = {.name = atom_get(name)};
@@ -70,8 +70,15 @@ void bench_add_node(struct sched *sched, size_t number, struct pod_size size, in
     size.gpus *= slices;
     set_size(&spec.capacity, size, 110);
     resources_copy(&spec.allocatable, &spec.capacity);
-    sched_put_node(sched, &spec);
     free(name);
+    return spec;
+}
+
+void bench_add_node(struct sched *sched, size_t number, struct pod_size size, int slices)
+{
+    struct node_spec spec = bench_node(number, size, slices);
+
+    sched_put_node(sched, &spec);
 }
 
 struct pod_shape bench_draft(const char *namespace, struct pod_size size)

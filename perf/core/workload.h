@@ -20,6 +20,7 @@ struct sched *bench_sched_create(void);
 void bench_set_queues(struct sched *sched, const char *children, bool preemption);
 
 /* `slices` is 1 for unshared GPUs. */
+struct node_spec bench_node(size_t number, struct pod_size size, int slices);
 void bench_add_node(struct sched *sched, size_t number, struct pod_size size, int slices);
 
 struct pod_shape bench_draft(const char *namespace, struct pod_size size);

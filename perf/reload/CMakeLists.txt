@@ -1,0 +1,5 @@
+add_executable(reload-bench main.c)
+target_link_libraries(reload-bench PRIVATE muster_cmd)
+if(TARGET PkgConfig::JEMALLOC)
+    target_link_libraries(reload-bench PRIVATE PkgConfig::JEMALLOC)
+endif()
