@@ -344,6 +344,13 @@ struct gang {
     struct scale_up *scale_up; /* NULL unless it asks for nodes, or has failed to get them */
 };
 
+/* A search for victims is repeated only after the cluster has changed, and a pause has passed. */
+struct failed_search {
+    uint64_t epoch;
+    int64_t pause;
+    int64_t again_at;
+};
+
 /* An equivalence class, and what the scheduler has found out about its gangs. */
 struct gang_class {
     struct eqclass base;
@@ -358,16 +365,16 @@ struct gang_class {
     /* No reservation is planned for it until `fit_epoch` has moved on, and a pause has passed. */
     uint64_t infeasible_in; /* the `fit_epoch` when that last failed, or 0 */
     int64_t infeasible_until;
-    uint64_t searched_in; /* the `epoch` of its last failed search for victims */
-    int64_t search_again_at;
-    int64_t search_pause;
-    uint64_t moves_sought_in; /* likewise for gangs to move */
-    int64_t seek_moves_at;
+    struct failed_search for_victims;
+    struct failed_search for_moves;
 
     /* Kept by scale_up/choose.c. */
     int64_t seek_room_again_at;
     int64_t room_awaited_since; /* pods that are stopping would make room for it; else 0 */
 };
+
+/* With more running gangs than this, work that takes a pass over them all is rationed. */
+#define FEW_RUNNING 1000
 
 /* Indexes of gangs, so that no step of a run has to look at them all. */
 struct gang_lists {

@@ -3,9 +3,6 @@
 #include "cluster/appeal.h"
 #include "queue/share.h"
 
-/* It takes a pass over the running gangs. Among more than these a preemptor has choice enough. */
-#define FEW_GANGS 1000
-
 static bool is_guaranteed(const struct seat *seat)
 {
     return seat->account && resources_get(&seat->cost, RESOURCE_PHYSICAL_GPU) &&
@@ -73,10 +70,11 @@ static void avoid_all_but_lent_nodes(const struct sched *sched, struct ask *ask,
     }
 }
 
+/* It takes a pass over the running gangs. Among many, a preemptor has choice enough. */
 void lending_place(struct sched *sched, struct ask *ask, struct plan *plan)
 {
     if (!sched->tree->config->preemption_enabled || plan->nodes.len != 1 ||
-        sched->lists.occupants.len > FEW_GANGS || !has_guaranteed_work(plan->nodes.items[0]) ||
+        sched->lists.occupants.len > FEW_RUNNING || !has_guaranteed_work(plan->nodes.items[0]) ||
         !is_free_to_move(sched, ask) || !would_borrow(sched, ask, plan))
         return;
 

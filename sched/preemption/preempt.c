@@ -19,7 +19,9 @@
 #include "sched/usage/accrual.h"
 
 #define REVIEW_INTERVAL SECOND_MS
-#define FEW_GANGS 200
+
+/* Up to so many running gangs and waiting classes, a review follows each change. */
+#define CHEAP_REVIEW_MAX 200
 
 /* A search can take a pass over the running gangs, so a review looks at no more than this many. */
 #define GANGS_PER_REVIEW 50000
@@ -229,58 +231,6 @@ bool eviction_may_help(enum reason reason)
            reason == REASON_RESERVED || reason == REASON_WINDOW;
 }
 
-static bool is_due(struct sched *sched, const struct gang_class *eqclass)
-{
-    const struct gang *gang = eqclass_head(&eqclass->base);
-    int64_t delay = eqclass->base.leaf->settings.policy.preemption_delay;
-    int64_t due = MAX(delay ? gang->terms.queued_at + delay : 0, eqclass->search_again_at);
-
-    if (!eviction_may_help(eqclass->reason) || eqclass->searched_in == sched->epoch ||
-        !gang_may_preempt(sched, gang, &eqclass->needs->total))
-        return false;
-    if (due > sched->now)
-        preempt_review_at(sched, due);
-    return due <= sched->now;
-}
-
-/* Returns whether it found victims. */
-static bool search_for(struct sched *sched, struct gang_class *eqclass)
-{
-    int64_t retry_at = 0;
-
-    sched->preemption.searches_left--;
-    if (try_to_make_way(sched, eqclass_head(&eqclass->base), GROUND_ENTITLEMENT, &retry_at))
-        return true;
-    eqclass->searched_in = retry_at ? 0 : sched->epoch;
-    eqclass->search_pause =
-        MIN(MAX(eqclass->search_pause * 2, SEARCH_PAUSE_FIRST), longest_pause(sched));
-    eqclass->search_again_at = sched->now + eqclass->search_pause;
-    preempt_review_at(sched, retry_at);
-    return false;
-}
-
-/* Returns whether the walk is over, which it is after an eviction. */
-static bool review_leaf(void *context, struct queue *leaf)
-{
-    struct sched *sched = context;
-
-    if (!queue_may_preempt(leaf))
-        return false;
-    VEC_EACH (each, &leaf->classes) {
-        struct gang_class *eqclass = CONTAINER_OF(*each, struct gang_class, base);
-
-        if (!is_due(sched, eqclass))
-            continue;
-        if (!sched->preemption.searches_left) {
-            preempt_review_at(sched, sched->now + REVIEW_INTERVAL);
-            return true;
-        }
-        if (search_for(sched, eqclass))
-            return true;
-    }
-    return false;
-}
-
 /* The class's reason may lag behind the cluster. */
 static bool is_fragmented(struct sched *sched, struct gang *gang)
 {
@@ -291,28 +241,12 @@ static bool is_fragmented(struct sched *sched, struct gang *gang)
     return verdict.reason == REASON_FRAGMENTED;
 }
 
-static bool is_due_for_moves(struct sched *sched, const struct gang_class *eqclass)
-{
-    const struct gang *gang = eqclass_head(&eqclass->base);
-    int64_t due =
-        MAX(gang->terms.queued_at + gang_policy(gang)->preemption_delay, eqclass->seek_moves_at);
-
-    if (!eviction_may_help(eqclass->reason) || eqclass->moves_sought_in == sched->epoch ||
-        gang_never_preempts(gang))
-        return false;
-    if (due > sched->now)
-        preempt_review_at(sched, due);
-    return due <= sched->now;
-}
-
 /* Returns whether it found gangs to move. */
-static bool seek_moves_for(struct sched *sched, struct gang_class *eqclass)
+static bool try_to_defragment(struct sched *sched, struct gang *gang, int64_t *retry_at)
 {
-    struct gang *gang = eqclass_head(&eqclass->base);
     struct eviction eviction = {0};
     struct ask ask;
 
-    sched->preemption.searches_left--;
     ask_init(&ask, sched, gang);
 
     bool found = is_fragmented(sched, gang) && moves_find(sched, &ask, &eviction);
@@ -320,31 +254,86 @@ static bool seek_moves_for(struct sched *sched, struct gang_class *eqclass)
     if (found) {
         make_way_for(sched, &ask, GROUND_MOVE, &eviction);
         moves_carry_out(sched);
-    } else {
-        eqclass->moves_sought_in = eviction.retry_at ? 0 : sched->epoch;
-        eqclass->seek_moves_at = sched->now + longest_pause(sched);
-        preempt_review_at(sched, eviction.retry_at);
     }
+    *retry_at = eviction.retry_at;
     eviction_clear(&eviction);
     ask_clear(&ask);
     return found;
 }
 
-/* Like review_leaf(). It leaves half of the searches to those who have a right to evict. */
-static bool defragment_for_leaf(void *context, struct queue *leaf)
-{
-    struct sched *sched = context;
+/* A walk over the waiting classes in order, for GROUND_MOVE or GROUND_ENTITLEMENT. */
+struct walk {
+    struct sched *sched;
+    enum ground ground;
+    size_t searches_kept; /* for a later walk */
+};
 
+static struct failed_search *last_search(const struct walk *walk, struct gang_class *eqclass)
+{
+    return walk->ground == GROUND_MOVE ? &eqclass->for_moves : &eqclass->for_victims;
+}
+
+static bool is_due(const struct walk *walk, struct gang_class *eqclass)
+{
+    struct sched *sched = walk->sched;
+    const struct failed_search *last = last_search(walk, eqclass);
+
+    if (!eviction_may_help(eqclass->reason) || last->epoch == sched->epoch)
+        return false;
+
+    const struct gang *gang = eqclass_head(&eqclass->base);
+    int64_t delay = eqclass->base.leaf->settings.policy.preemption_delay;
+    int64_t due = MAX(delay ? gang->terms.queued_at + delay : 0, last->again_at);
+
+    if (walk->ground == GROUND_MOVE ? gang_never_preempts(gang)
+                                    : !gang_may_preempt(sched, gang, &eqclass->needs->total))
+        return false;
+    if (due > sched->now)
+        preempt_review_at(sched, due);
+    return due <= sched->now;
+}
+
+/* Returns whether it found victims. */
+static bool search_for(const struct walk *walk, struct gang_class *eqclass)
+{
+    struct sched *sched = walk->sched;
+    struct gang *gang = eqclass_head(&eqclass->base);
+    bool is_move = walk->ground == GROUND_MOVE;
+    int64_t retry_at = 0;
+
+    sched->preemption.searches_left--;
+    if (is_move ? try_to_defragment(sched, gang, &retry_at)
+                : try_to_make_way(sched, gang, walk->ground, &retry_at))
+        return true;
+
+    struct failed_search *last = last_search(walk, eqclass);
+    int64_t doubled = MAX(last->pause * 2, SEARCH_PAUSE_FIRST);
+
+    last->epoch = retry_at ? 0 : sched->epoch;
+    last->pause = is_move ? longest_pause(sched) : MIN(doubled, longest_pause(sched));
+    last->again_at = sched->now + last->pause;
+    preempt_review_at(sched, retry_at);
+    return false;
+}
+
+/* Returns whether the walk is over, which it is after an eviction. */
+static bool review_leaf(void *context, struct queue *leaf)
+{
+    const struct walk *walk = context;
+    struct sched *sched = walk->sched;
+
+    if (walk->ground == GROUND_ENTITLEMENT && !queue_may_preempt(leaf))
+        return false;
     VEC_EACH (each, &leaf->classes) {
         struct gang_class *eqclass = CONTAINER_OF(*each, struct gang_class, base);
 
-        if (!is_due_for_moves(sched, eqclass))
+        if (!is_due(walk, eqclass))
             continue;
-        if (sched->preemption.searches_left <= searches_per_review(sched) / 2) {
+        if (sched->preemption.searches_left <= walk->searches_kept) {
             preempt_review_at(sched, sched->now + REVIEW_INTERVAL);
             return true;
         }
-        if (seek_moves_for(sched, eqclass))
+        if (search_for(walk, eqclass))
             return true;
     }
     return false;
@@ -359,10 +348,12 @@ static bool review_grounds(struct sched *sched)
     if (!sched->tree->config->preemption_enabled)
         return false;
     order_update(sched->tree);
+    /* Moves leave half of the searches to those who have a right to evict. */
     if (sched->lists.movable.len)
-        order_visit(sched->tree->root, defragment_for_leaf, sched);
+        order_visit(sched->tree->root, review_leaf,
+                    &(struct walk){sched, GROUND_MOVE, searches_per_review(sched) / 2});
     if (sched->preemption.possible && sched->epoch == epoch)
-        order_visit(sched->tree->root, review_leaf, sched);
+        order_visit(sched->tree->root, review_leaf, &(struct walk){sched, GROUND_ENTITLEMENT, 0});
     return sched->epoch != epoch || maximums_enforce(sched);
 }
 
@@ -391,7 +382,8 @@ static bool has_anything_to_review(const struct sched *sched)
  * evicted a second later. */
 static int64_t next_review(const struct sched *sched)
 {
-    bool is_cheap = sched->lists.occupants.len + strmap_len(&sched->admission.classes) <= FEW_GANGS;
+    bool is_cheap =
+        sched->lists.occupants.len + strmap_len(&sched->admission.classes) <= CHEAP_REVIEW_MAX;
     const struct gang *borrower =
         LIST_ITEM(sched->lists.backfilling.last, struct gang, links.backfilling);
     bool may_evict = sched->preemption.possible || sched->lists.deferred.len ||

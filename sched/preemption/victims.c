@@ -29,8 +29,6 @@ enum {
 
 #define FRACTION_SCALE 1e12
 
-#define FEW_GANGS 1000
-
 struct hunt {
     struct sched *sched;
     struct ask *ask;
@@ -129,7 +127,7 @@ static bool may_evict(struct hunt *hunt, const struct departure *departure)
  * search. In a large cluster they are kept for where no work is at stake. */
 static bool is_enough_to_go_by(const struct hunt *hunt, int64_t loss)
 {
-    return loss > 0 && hunt->sched->lists.occupants.len > FEW_GANGS;
+    return loss > 0 && hunt->sched->lists.occupants.len > FEW_RUNNING;
 }
 
 static void consider(struct hunt *hunt, struct gang *gang, struct member *member)
