@@ -51,8 +51,11 @@ def helm(sandbox):
 
 
 @pytest.fixture
-def installed(cluster):
+def installed(cluster, helm):
     yield Installation(cluster, NAMESPACE)
+    # A test that failed has left its release, which would fail the next.
+    if helm("list", "--short"):
+        uninstall(cluster, helm)
     for name in ("muster-config", "muster-last-good-queues"):
         cluster.delete("ConfigMap", name, NAMESPACE)
     cluster.delete("Secret", "muster-extender", NAMESPACE)
@@ -109,6 +112,20 @@ def create(cluster, manifest):
         return None
 
     return wait(created)
+
+
+def checks_queue_files(cluster):
+    """While its Service leads to a pod that cannot answer, the webhook lets any file through."""
+    path = f"{cluster.path('ConfigMap', 'muster-chart-queues', NAMESPACE)}?dryRun=All"
+    invalid = {
+        "metadata": {"name": "muster-chart-queues"},
+        "data": {"queues.yaml": "partitions: 1"},
+    }
+    try:
+        cluster.api.send("PUT", path, invalid)
+    except ApiError as error:
+        return "denied the request" in str(error)
+    return False
 
 
 def assert_a_user_is_served(cluster, service):
@@ -262,6 +279,7 @@ def test_upgrades_from_the_first_release_keep_jobs_and_edits(
     part_the_leaders(cluster, installed)
     assert (uids(running.pods()), waiting.pods()) == (before, [])
 
+    wait(lambda: checks_queue_files(cluster))
     with pytest.raises(AssertionError, match="lots"):
         helm("upgrade", "muster", CHART, queues=capped("lots"))
     helm("upgrade", "muster", CHART, queues=capped(7))
