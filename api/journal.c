@@ -1,11 +1,14 @@
 #include "api/journal.h"
 
+#include "api/last_run.h"
 #include "api/parents.h"
 #include "api/story.h"
+#include "api/timeline.h"
 #include "base/atom.h"
 #include "base/duration.h"
 #include "base/text.h"
 #include "kube/driver.h"
+#include "workload/startup.h"
 
 #define RECORDS_PER_TURN 256
 #define START_CHECK_MS 5
@@ -18,6 +21,13 @@ bool entry_is_admitted(const struct journal_entry *entry)
 bool entry_is_finished(const struct journal_entry *entry)
 {
     return entry->state == STATE_SUCCEEDED || entry->state == STATE_FAILED;
+}
+
+const struct member_failure *entry_failure(const struct journal_entry *entry)
+{
+    return entry->state == STATE_FAILED && entry->member_is_cause && entry->past->failure.pod
+               ? &entry->past->failure
+               : NULL;
 }
 
 const struct journal_entry *journal_find(const struct journal *journal, const char *uid)
@@ -42,8 +52,9 @@ static void entry_destroy(void *value)
     struct journal_entry *entry = value;
 
     ATOMS_RELEASE(entry->namespace, entry->queue, entry->reason, entry->kind, entry->name,
-                  entry->user, entry->label, entry->app_id);
-    story_clear(entry);
+                  entry->user, entry->label, entry->app_id, entry->problem,
+                  entry->scale_up.answer);
+    past_release(entry->past);
     list_remove(&entry->stale);
     resources_clear(&entry->request);
     resources_clear(&entry->used);
@@ -154,15 +165,46 @@ static bool update_text(const char **atom, const char *text)
     return true;
 }
 
-static enum job_state state_of(const struct gang_view *gang, const struct workload *workload)
+/* Once it has run, pods that come and go make it start again only if one is stuck. */
+static bool is_starting(const struct journal_entry *entry, const struct startup *startup)
+{
+    return startup && !startup->is_complete &&
+           (startup->reason || timeline_state(entry) != STATE_RUNNING);
+}
+
+static enum job_state state_of(const struct journal_entry *entry, const struct gang_view *gang,
+                               const struct workload *workload)
 {
     static const enum job_state states[] = {
         [GANG_WAITING] = STATE_WAITING,    [GANG_LAUNCHING] = STATE_LAUNCHING,
         [GANG_RUNNING] = STATE_RUNNING,    [GANG_PAUSED] = STATE_SUSPENDED,
-        [GANG_FINISHED] = STATE_SUCCEEDED,
     };
 
-    return gang->phase == GANG_FINISHED && workload->failed ? STATE_FAILED : states[gang->phase];
+    if (gang->phase == GANG_FINISHED)
+        return workload->failed ? STATE_FAILED : STATE_SUCCEEDED;
+    if (gang->phase == GANG_RUNNING && is_starting(entry, workload->startup))
+        return STATE_LAUNCHING;
+    if (gang->phase != GANG_RUNNING && gang->phase != GANG_LAUNCHING &&
+        workload->is_stopped_for_good)
+        return STATE_FAILED;
+    return states[gang->phase];
+}
+
+static void read_cause(struct journal_entry *entry, const struct gang_view *gang,
+                       const struct workload *workload)
+{
+    const struct startup *startup = entry_is_admitted(entry) ? workload->startup : NULL;
+    const char *reason = gang->reason ? reason_name(gang->reason) : NULL;
+
+    entry->member_is_cause = !workload->has_other_cause;
+    if (startup)
+        reason = startup->reason;
+    else if (entry_is_finished(entry))
+        reason = workload->reason;
+    if (!reason && entry_failure(entry))
+        reason = entry_failure(entry)->reason;
+    update_text(&entry->reason, reason);
+    update_text(&entry->problem, startup ? startup->problem : NULL);
 }
 
 static void read_request(const struct journal *journal, struct journal_entry *entry)
@@ -180,28 +222,29 @@ static void read_gang(struct journal *journal, struct journal_entry *entry,
 {
     bool relabelled = update_text(&entry->label, workload->application_id);
     bool reworded = relabelled || !entry->words;
-    const char *reason = gang->reason ? reason_name(gang->reason) : NULL;
 
+    entry->state = state_of(entry, gang, workload);
     update_text(&entry->kind, gang->kind ? gang->kind : "Job");
     update_text(&entry->namespace, gang->namespace);
     update_text(&entry->name, gang->name);
-    reworded |= update_text(&entry->queue, gang->queue);
+    reworded |= update_text(&entry->queue, last_run_of(entry) ? entry->past->run.queue : gang->queue);
     reworded |= update_text(&entry->user, gang->user);
-    entry->state = state_of(gang, workload);
     entry->priority = gang->priority;
     entry->queued_at = gang->queued_at;
     if (!entry->created_at)
         entry->created_at = workload->created_at ? workload->created_at : gang->queued_at;
     entry->admitted_at = gang->admitted_at;
     if (entry_is_finished(entry)) {
-        reason = workload->reason;
         entry->admitted_at = gang->admitted_at ? gang->admitted_at : workload->started_at;
         entry->finished_at = MAX(entry->finished_at, workload->finished_at);
+        if (!entry->finished_at)
+            entry->finished_at = loop_now(journal->loop);
     } else {
         entry->finished_at = 0;
     }
-    update_text(&entry->reason, reason);
+    read_cause(entry, gang, workload);
     read_request(journal, entry);
+    last_run_follow(journal->sched, entry, gang);
     if (reworded)
         write_words(entry);
     if (relabelled || !entry->app_id)
@@ -216,10 +259,7 @@ static void read_use(struct journal_entry *entry, const struct gang_view *gang, 
     entry->clock = (struct gpu_clock){gpu_clock_read(&entry->clock, now), now,
                                       resources_get(gang->used, RESOURCE_PHYSICAL_GPU)};
     resources_copy(&entry->used, gang->used);
-    VEC_EACH (each, gang->used) {
-        if (each->amount > resources_get(&entry->most_used, each->id))
-            resources_set(&entry->most_used, each->id, each->amount);
-    }
+    raise_to(&entry->most_used, gang->used);
 }
 
 static void count(struct journal *journal, const struct journal_entry *entry, int sign, int64_t now)
@@ -246,28 +286,41 @@ static void unlist(struct journal *journal, struct journal_entry *entry)
     take_app_id(journal, entry, NULL);
 }
 
-static void refresh_listed(struct journal *journal, struct journal_entry *entry,
-                           const struct gang_view *gang)
+/* Returns whether it is another than the entry had. `past` is NULL if no record keeps one. */
+static bool take_past(struct journal_entry *entry, struct past *past)
 {
-    struct workload workload = workload_of(gang);
-    enum job_state was = entry->state;
-    bool is_new = !entry->slot;
+    if (entry->slot && (!past || past == entry->past))
+        return false;
 
-    read_gang(journal, entry, gang, &workload);
-    parents_note(journal, entry, &workload);
+    struct past *old = entry->past;
+
+    entry->past = past ? past_hold(past) : past_create();
+    past_release(old);
+    return true;
+}
+
+static void refresh_listed(struct journal *journal, struct journal_entry *entry,
+                           const struct gang_view *gang, const struct workload *workload)
+{
+    enum job_state was = entry->state;
+    bool is_new = take_past(entry, workload->past);
+
+    read_gang(journal, entry, gang, workload);
+    parents_note(journal, entry, workload);
 
     bool has_held = entry_is_finished(entry) && entry->most_used.len;
     const struct resources *size = has_held ? &entry->most_used : &entry->request;
 
     entry->gpus =
         resources_get(entry_is_admitted(entry) ? &entry->used : size, RESOURCE_PHYSICAL_GPU);
-    if (is_new) {
+    if (!entry->slot) {
         VEC_PUSH(&journal->listed, entry);
         entry->slot = journal->listed.len;
-        story_begin(journal, entry, gang, &workload);
-    } else {
-        story_go_on(journal, entry, was, gang, &workload);
     }
+    if (is_new)
+        story_begin(journal, entry, gang, workload);
+    else
+        story_go_on(journal, entry, was, gang, workload);
 }
 
 /* A deleted job's pods are charged until they have gone, so its entry stays as long, unlisted. */
@@ -278,10 +331,13 @@ static void refresh(struct journal *journal, struct journal_entry *entry)
     int64_t now = loop_now(journal->loop);
 
     sched_gang_view(journal->sched, entry->uid, &gang);
+
+    struct workload workload = workload_of(&gang);
+
     count(journal, entry, -1, now);
     read_use(entry, &gang, now);
-    if (gang.known)
-        refresh_listed(journal, entry, &gang);
+    if (gang.known && !workload.is_deleted)
+        refresh_listed(journal, entry, &gang, &workload);
     else if (entry->slot)
         unlist(journal, entry);
     count(journal, entry, 1, now);

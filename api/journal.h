@@ -7,18 +7,11 @@
 #include "api/tally.h"
 #include "net/loop.h"
 #include "sched/inspect.h"
+#include "workload/past.h"
 #include "workload/report.h"
 
 struct driver;
 struct journal_parent;
-
-struct milestone {
-    int64_t time;
-    const char *event;  /* constant */
-    const char *reason; /* both are atoms, or NULL */
-    const char *message;
-    enum job_state state; /* after it */
-};
 
 /* What the timeline has already said of the gang's scale-ups. */
 struct scale_up_told {
@@ -50,9 +43,13 @@ struct journal_entry {
     const char *app_id; /* YuniKorn's applicationID, which no two listed entries share */
     int64_t admitted_at;
     int64_t finished_at;
-    int64_t state_since;
+    enum gang_phase phase; /* its gang's, which runs as soon as its pods are bound */
+    int64_t phase_since;
     uint32_t setbacks;
-    VEC(struct milestone) timeline;
+    const char *problem; /* of an admitted job: a phrase on a pod that is stuck; or NULL */
+    struct past *past;   /* held, and shared with its record; NULL until it is first read */
+    bool member_is_cause; /* of its failure, if its past names one */
+    bool end_is_logged;
     struct scale_up_told scale_up;
 
     struct resources request; /* the last that was known */
@@ -107,6 +104,9 @@ const struct journal_entry *journal_find(const struct journal *journal, const ch
 
 /* What the gang's controller says of it; zeroed if nothing. */
 struct workload workload_of(const struct gang_view *gang);
+
+/* The member whose failure has failed the job, or NULL. */
+const struct member_failure *entry_failure(const struct journal_entry *entry);
 
 bool entry_is_admitted(const struct journal_entry *entry);
 bool entry_is_finished(const struct journal_entry *entry);

@@ -1,5 +1,6 @@
 #include "api/parents.h"
 
+#include "api/last_run.h"
 #include "base/atom.h"
 #include "base/text.h"
 
@@ -107,8 +108,8 @@ void parents_forget(struct journal *journal)
 static int urgency_of(const struct journal_entry *entry)
 {
     if (entry->state == STATE_WAITING)
-        return 2;
-    return !entry_is_finished(entry);
+        return 3;
+    return entry->problem ? 2 : !entry_is_finished(entry);
 }
 
 static const struct journal_entry *speaker_for(const struct journal_parent *parent)
@@ -140,7 +141,7 @@ static void add_replica(struct journal_entry *shown, const struct journal_entry 
         return;
     if (!entry_is_admitted(shown) || entry->admitted_at < shown->admitted_at) {
         shown->admitted_at = entry->admitted_at;
-        shown->timeline = entry->timeline;
+        shown->past = entry->past;
     }
     if (shown->state != STATE_RUNNING)
         shown->state = entry->state;
@@ -189,12 +190,28 @@ const char *entry_shown_uid(const struct journal_entry *entry)
     return entry->parent ? entry->parent->uid : entry->uid;
 }
 
+/* Accepts NULL. */
+static void count_last_run(const struct past_run *run, struct gang_status *status)
+{
+    if (run)
+        status->attempt = run->attempt;
+    if (!run || !run->roles.len)
+        return;
+    status->members = status->required = 0;
+    VEC_EACH (role, &run->roles) {
+        status->members += role->count;
+        status->required += role->required;
+    }
+}
+
 void entry_status(const struct sched *sched, const struct journal_entry *entry,
                   struct gang_status *status)
 {
     sched_gang_status(sched, entry->uid, status);
-    if (!entry->parent)
+    if (!entry->parent) {
+        count_last_run(last_run_of(entry), status);
         return;
+    }
     REPLICA_ENTRIES_EACH (other, entry->parent) {
         struct gang_status part;
 
@@ -233,8 +250,15 @@ static void add_role(void *context, const struct role_view *role)
 void entry_each_role(const struct sched *sched, const struct journal_entry *entry,
                      void (*visit)(void *context, const struct role_view *role), void *context)
 {
+    const struct past_run *run = entry->parent ? NULL : last_run_of(entry);
     struct role_views views = {0};
 
+    if (run && run->roles.len) {
+        VEC_EACH (role, &run->roles)
+            visit(context,
+                  &(struct role_view){role->name, role->count, role->required, &role->request});
+        return;
+    }
     if (!entry->parent) {
         sched_each_role(sched, entry->uid, visit, context);
         return;

@@ -13,6 +13,4 @@ void story_go_on(struct journal *journal, struct journal_entry *entry, enum job_
 /* Its job has been deleted. */
 void story_end(struct journal *journal, struct journal_entry *entry);
 
-void story_clear(struct journal_entry *entry);
-
 #endif

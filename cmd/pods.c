@@ -6,7 +6,8 @@
 #include "cmd/client/terminal.h"
 #include "cmd/commands.h"
 
-static void add_row(struct table *table, const struct client *client, json_object *member)
+static void add_row(struct table *table, const struct client *client, json_object *member,
+                    bool shows_exit)
 {
     char *name = member_label(member);
 
@@ -14,6 +15,8 @@ static void add_row(struct table *table, const struct client *client, json_objec
     table_cell(table, "MEMBER", "%s", name);
     free(name);
     table_cell(table, "STATUS", "%s", member_status(member));
+    if (shows_exit)
+        table_cell(table, "EXIT", "%s", format_amount(member, "exitCode").text);
     table_cell(table, "RESTARTS", "%s", format_amount(member, "restarts").text);
     table_cell(table, "AGE", "%s",
                format_age(json_text(member, "createdAt"), loop_now(client->loop)).text);
@@ -23,9 +26,19 @@ static void add_row(struct table *table, const struct client *client, json_objec
         table_cell(table, "MESSAGE", "%s", json_text_or_empty(member, "message"));
 }
 
+static bool has_exit_codes(json_object *members)
+{
+    JSON_EACH (each, members) {
+        if (json_at(each.value, "exitCode"))
+            return true;
+    }
+    return false;
+}
+
 static bool print_pods(struct client *client, json_object *job)
 {
     json_object *members = members_of(client, job);
+    bool shows_exit = has_exit_codes(members);
     struct table table = {0};
 
     if (!members)
@@ -36,7 +49,7 @@ static bool print_pods(struct client *client, json_object *job)
     if (!client_print_list(client, members, "pods")) {
         JSON_EACH (each, members) {
             if (client->output != OUTPUT_NAME)
-                add_row(&table, client, each.value);
+                add_row(&table, client, each.value, shows_exit);
             else if (json_text(each.value, "pod"))
                 terminal_line("pod/%s", json_text(each.value, "pod"));
         }
@@ -58,7 +71,8 @@ int cmd_pods(int argc, char **argv)
     };
     const struct usage usage = {
         .synopsis = "pods [FLAGS] -j [KIND/]NAME",
-        .about = "Lists a job's pods, and the members that have a node but no pod yet.",
+        .about = "Lists a job's pods, and the members that have a node but no pod yet. Of a\n"
+                 "failed job, the member that failed first leads.",
         .examples = "  muster pods -j tfjob/mnist\n"
                     "  muster pods -j tfjob/mnist -o wide\n",
         .flags = flags,

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "sched/sched.h"
 #include "sched/usage.h"
+#include "workload/past_record.h"
 #include "workload/use_record.h"
 
 /* Fields may be added within a version. It changes only if a field's meaning does. */
@@ -84,7 +85,9 @@ static const struct field {
     FIELD("doom", TEXT, doom),
     FIELD("lastValid", TEXT, last_valid),
     FIELD("revision", NUMBER, revision),
+    FIELD("doomedAt", TIME, doomed_at),
     FIELD("paused", FLAG, paused),
+    FIELD("failed", FLAG, failed),
     FIELD("replaces", FLAG, replaces),
     FIELD("array", FLAG, is_array),
     FIELD("closed", FLAG, closed),
@@ -164,6 +167,7 @@ static void read_source(struct job_record *record, json_object *source)
             setbacks->last = (enum setback)setback;
     }
     setbacks->sent_back &= setbacks->last != SETBACK_NONE;
+    past_read(job_record_past(record), source);
 }
 
 bool job_record_read(struct job_record *record, json_object *object, struct error *err)
@@ -246,6 +250,8 @@ void job_record_write(const struct job_record *record, const char *uid, json_obj
     }
     if (setbacks->last)
         json_set_text(out, "setback", setback_names[setbacks->last]);
+    if (record->past)
+        past_write(record->past, out);
     json_set_text(patch, "metadata.annotations." RECORD_KEY, json_dump(out, NULL));
     json_free(out);
 }
@@ -264,6 +270,18 @@ bool job_record_follow(struct job_record *record, struct sched *sched, const cha
 
     gang_memory_clear(&old);
     return is_news;
+}
+
+struct past *job_record_past(struct job_record *record)
+{
+    if (!record->past)
+        record->past = past_create();
+    return record->past;
+}
+
+bool job_record_is_doomed(const struct job_record *record, bool runs_once)
+{
+    return record->doom && (runs_once || record->overuses || record->gang.time.expired);
 }
 
 bool job_record_has_counted(const struct job_record *record, const char *pod_uid)
@@ -290,5 +308,6 @@ void job_record_clear(struct job_record *record)
     }
     atoms_release(record->counted.items, record->counted.len);
     VEC_CLEAR(&record->counted);
+    past_release(record->past);
     *record = (struct job_record){0};
 }

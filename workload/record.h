@@ -10,6 +10,7 @@
 #include "sched/memory.h"
 #include "workload/member_set.h"
 
+struct past;
 struct sched;
 
 #define RECORD_KEY "muster/state"
@@ -26,9 +27,10 @@ struct job_record {
     struct gang_memory gang; /* the core's part, apart from its `attempt` */
     int64_t queued_at;       /* its place in line, where creationTimestamp does not give that */
     int64_t interrupted_at;  /* the latest time */
-    int64_t ended_at;        /* set once its end has been logged */
+    int64_t ended_at;        /* set once it has ended */
     const char *doom;        /* what interrupted a job that may run only once */
     const char *last_valid;  /* while an invalid edit is ignored: see last_valid.h */
+    struct past *past;       /* may be NULL: see job_record_past() */
 
     /* Of a job whose pods muster creates. */
     uint32_t attempt; /* pods of earlier attempts are over */
@@ -48,7 +50,9 @@ struct job_record {
 
     /* Of any other workload. */
     int64_t revision; /* of the records on a group's pods, the highest counts */
+    int64_t doomed_at;
     bool paused;
+    bool failed;               /* with `ended_at`, since the pods that show it may be deleted */
     bool replaces;             /* it is a replica in the place of one that has run */
     bool is_array;             /* it was one when it was admitted, or since */
     bool closed;               /* no more room is held for pods that have yet to come */
@@ -66,6 +70,12 @@ void job_record_write(const struct job_record *record, const char *uid, json_obj
 /* Takes the core's latest memory of the gang. Returns whether that has to be stored. */
 bool job_record_follow(struct job_record *record, struct sched *sched, const char *uid,
                        int64_t now);
+
+/* Its past, which is made if it has none. Borrowed. */
+struct past *job_record_past(struct job_record *record);
+
+/* Whether another controller's job must never run again. `runs_once` is what it asks for now. */
+bool job_record_is_doomed(const struct job_record *record, bool runs_once);
 
 bool job_record_has_counted(const struct job_record *record, const char *pod_uid);
 

@@ -3,11 +3,16 @@
 #ifndef MUSTER_WORKLOAD_REPORT_H
 #define MUSTER_WORKLOAD_REPORT_H
 
+#include "workload/interruption.h"
 #include "workload/kind.h"
 
 struct gang_owner;
+struct job_request;
+struct past;
+struct pod_health;
+struct startup;
 
-/* Starts zeroed. It is read again after each sched_put_gang(). */
+/* Starts zeroed. It is read again after each sched_put_gang() and sched_show_gang(). */
 struct workload {
     /* Of the object with the gang's namespace, name and UID; both NULL if there is none to act on.
      */
@@ -19,23 +24,37 @@ struct workload {
     int64_t created_at;         /* 0 if unknown, like the next two */
     int64_t started_at;
 
+    /* Each may be NULL. The API holds on to `past`, and adds to it. */
+    struct past *past;
+    const struct startup *startup;
+    const struct job_request *request;
+    const char *after_met; /* those of the request's `after` that have succeeded */
+
     /* A replica is shown with all others of its kind and name, as their parent. */
     bool is_replica;
     int64_t ordinal;
     const char *parent_uid; /* which stands for the gang's UID above; may be NULL */
     const char *advice;     /* sentences to follow the reason why it waits; or NULL */
 
-    /* Once its gang is finished. */
+    bool is_stopped_for_good; /* it has failed, though its kind cannot say so and its gang waits */
+    bool is_deleted;          /* its gang is finished only because of that */
+
+    /* Once its gang is finished, or it is stopped for good. */
     int64_t finished_at;
     bool failed;
-    bool end_is_unlogged; /* it ended before this process looked, and no other has logged that */
+    bool ended_before;    /* an earlier process has stored its end, and so has logged it */
+    bool end_is_unstored; /* a restart would find the end anew, so it must not be logged yet */
     const char *reason;   /* both may be NULL */
     const char *message;
+    bool has_other_cause; /* it has failed, and not for what any member did */
 };
 
 struct workload_pod {
     bool running;
-    const char *trouble; /* why it failed or is not ready, or NULL */
+    const struct pod_health *health; /* NULL if the pod is not known */
+    enum interruption interruption;
+    bool has_index; /* that its controller has given it */
+    uint32_t index;
 };
 
 struct workload_switch {

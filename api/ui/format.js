@@ -8,6 +8,8 @@ const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeSty
 const ORDINALS = new Intl.PluralRules("en", { type: "ordinal" });
 /** @type {Record<string, string | undefined>} */
 const SUFFIXES = { one: "st", two: "nd", few: "rd" };
+/** A kind's name is one word, and so is an abbreviation. */
+const WORD = /(?:PyTorch|TF|JAX|MX|XGBoost|Paddle|MPI|Ray|Train)Job|JobSet|[A-Z]+(?![a-z])|[A-Z][a-z]+/g;
 
 let clockOffset = 0;
 
@@ -105,7 +107,9 @@ export function moment(time) {
 
 /** @param {string} code such as "QueueFull", which gives "Queue full" */
 export function words(code) {
-  return code.replace(/(?<=[a-z])[A-Z](?=[a-z])/g, (letter) => ` ${letter.toLowerCase()}`);
+  const parts = code.match(WORD) ?? [];
+  if (parts.join("") !== code) return code;
+  return parts.map((part, i) => (i && /^[A-Z][a-z]*$/.test(part) ? part.toLowerCase() : part)).join(" ");
 }
 
 /** @param {number} value GPU-hours, with fewer digits the more there are */

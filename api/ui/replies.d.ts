@@ -110,9 +110,26 @@ declare namespace Api {
         failure?: string;
       };
 
+  interface MemberFailure {
+    pod: string;
+    role: string;
+    index?: number;
+    node?: string;
+    container?: string;
+    exitCode?: number;
+    reason?: string;
+    time?: string;
+    restarted?: boolean;
+  }
+
+  type Dependency = { kind: string; name: string; met: boolean; state?: JobState };
+  type NamespaceList = { all: boolean; complete: boolean; items: string[] };
+
   interface Job extends JobRef {
     state: JobState;
     reason?: string;
+    problem?: string;
+    failure?: MemberFailure;
     applicationId?: string;
     user?: string;
     priority: number;
@@ -136,6 +153,10 @@ declare namespace Api {
     expectedRuntimeSeconds?: number;
     runtimeLimitSeconds?: number;
     outOfTimeAt?: string;
+    noticeSeconds?: number;
+    eviction?: { time: string; message?: string };
+    startAfter?: string;
+    dependencies?: Dependency[];
     reserving?: boolean;
     queueStandings?: Standing[];
     userStanding?: Standing;
@@ -152,6 +173,10 @@ declare namespace Api {
     node?: string;
     gpus: number;
     message?: string;
+    failedFirst?: boolean;
+    exitCode?: number;
+    restarts?: number;
+    devices?: { driver: string; pool: string; name: string; allocated: boolean }[];
   }
 
   type Pod = { containers: string[]; initContainers: string[]; defaultContainer: string };

@@ -1,10 +1,11 @@
-/* job.c - one job, and its members. */
+/* job.c - one job: its state, the cause of that, and its timeline. */
 #include "api/parents.h"
-#include "api/rows.h"
+#include "api/redaction.h"
+#include "api/sight.h"
+#include "api/v1/job_timing.h"
 #include "api/v1/v1.h"
 #include "base/atom.h"
 #include "base/text.h"
-#include "kube/driver.h"
 #include "launch/notice.h"
 #include "queue/account.h"
 
@@ -66,17 +67,38 @@ void put_job_ref(struct writer *out, const struct journal_entry *entry)
     put_text(out, "queue", entry->queue);
 }
 
+/* Accepts NULL. */
+static void put_failure(struct writer *out, const struct member_failure *failure)
+{
+    if (!failure)
+        return;
+    begin_map(out, "failure");
+    put_text(out, "pod", failure->pod);
+    put_text(out, "role", failure->role);
+    if (failure->index >= 0)
+        put_int(out, "index", failure->index);
+    put_text(out, "node", failure->node);
+    put_text(out, "container", failure->container);
+    put_nonzero(out, "exitCode", failure->exit_code);
+    put_text(out, "reason", failure->reason);
+    put_text(out, "message", failure->message);
+    put_time(out, "time", failure->time);
+    if (failure->was_restarted)
+        put_flag(out, "restarted", true);
+    end_map(out);
+}
+
 void put_job(struct writer *out, const struct api *api, const struct journal_entry *entry,
              size_t place)
 {
     struct gang_status status = {0};
-    struct gang_view gang = {0};
 
     entry_status(api->sched, entry, &status);
-    sched_gang_view(api->sched, entry->uid, &gang);
     put_job_ref(out, entry);
     put_text(out, "state", job_state_names[entry->state]);
     put_text(out, "reason", entry->reason);
+    put_text(out, "problem", entry->problem);
+    put_failure(out, entry_failure(entry));
     put_text(out, "applicationId", entry->label);
     put_text(out, "user", entry->user);
     put_int(out, "priority", entry->priority);
@@ -112,7 +134,7 @@ static void put_role(void *out, const struct role_view *role)
 static void put_timeline(struct writer *out, const struct journal_entry *entry)
 {
     begin_list(out, "timeline");
-    VEC_EACH (milestone, &entry->timeline) {
+    VEC_EACH (milestone, &entry->past->timeline) {
         begin_map(out, NULL);
         put_time(out, "time", milestone->time);
         put_text(out, "event", milestone->event);
@@ -150,6 +172,12 @@ static void put_standings(struct writer *out, struct sched *sched, const char *u
         put_standing(out, "userStanding", &standing);
 }
 
+static void begin_sentence(struct buffer *text)
+{
+    if (text->len)
+        buffer_puts(text, text_ends_with(text->data, ".") ? " " : ". ");
+}
+
 static void explain_deferral(const struct sched *sched, const char *uid, struct buffer *why)
 {
     struct gang_status status;
@@ -159,8 +187,42 @@ static void explain_deferral(const struct sched *sched, const char *uid, struct 
 
     char *news = notice_news(&status, &(int64_t){0});
 
+    begin_sentence(why);
     buffer_printf(why, "%s.", news);
     free(news);
+}
+
+static void explain_end(const struct journal_entry *entry, const struct workload *workload,
+                        struct buffer *why)
+{
+    const struct member_failure *failure = entry_failure(entry);
+
+    if (workload->message)
+        buffer_puts(why, workload->message);
+    if (!failure || strstr(buffer_text(why), failure->message))
+        return;
+    begin_sentence(why);
+    buffer_printf(why, "The first failure: %s.", failure->message);
+}
+
+static void explain(struct sched *sched, const struct journal_entry *entry,
+                    const struct workload *workload, struct buffer *why)
+{
+    if (entry_is_finished(entry)) {
+        explain_end(entry, workload, why);
+        return;
+    }
+    sched_explain(sched, entry->uid, why);
+    if (entry->problem)
+        buffer_printf(why, "It is %s, but %s.",
+                      entry->state == STATE_RUNNING ? "running" : "starting", entry->problem);
+    else if (entry->state == STATE_LAUNCHING && entry->phase == GANG_RUNNING)
+        buffer_puts(why, "It is starting: its pods have their nodes, and do not run yet.");
+    explain_deferral(sched, entry->uid, why);
+    if (workload->advice) {
+        begin_sentence(why);
+        buffer_puts(why, workload->advice);
+    }
 }
 
 static int write_detail(struct call *call)
@@ -177,26 +239,18 @@ static int write_detail(struct call *call)
     struct forecast forecast;
     struct buffer why = {0};
 
-    sched_explain(sched, entry->uid, &why);
-    explain_deferral(sched, entry->uid, &why);
-    sched_forecast(sched, entry->uid, true, &forecast);
     sched_gang_view(sched, entry->uid, &gang);
 
     struct workload workload = workload_of(&gang);
 
-    if (workload.advice)
-        buffer_printf(&why, "%s%s", why.len ? " " : "", workload.advice);
+    explain(sched, entry, &workload, &why);
+    sched_forecast(sched, entry->uid, true, &forecast);
     begin_map(out, NULL);
     put_job(out, call->api, entry, forecast.place);
     put_text(out, "message", why.len ? why.data : workload.message);
     put_nonzero(out, "inLine", (int64_t)forecast.waiting);
     put_time(out, "estimatedStart", forecast.start);
-    if (gang.runtime)
-        put_number(out, "expectedRuntimeSeconds", (double)gang.runtime / 1000);
-    if (gang.time && gang.time->limit)
-        put_number(out, "runtimeLimitSeconds", (double)gang.time->limit / 1000);
-    if (gang.time && gang.time->since && !entry_is_finished(entry))
-        put_time(out, "outOfTimeAt", gang.time->since + gang.time->limit - gang.time->spent);
+    put_timing(out, &call->api->journal, entry, &gang, &workload);
     put_flag(out, "reserving", gang.reserving);
     if (forecast.place)
         put_standings(out, sched, entry->uid, &gang);
@@ -207,6 +261,8 @@ static int write_detail(struct call *call)
     put_timeline(out, entry);
     put_actions(out, entry, &workload);
     end_map(out);
+    if (!sight_covers(call, entry->namespace, ""))
+        redact_other_jobs(&out->text, entry->namespace);
     buffer_clear(&why);
     return 200;
 }
@@ -224,7 +280,7 @@ static int64_t members_to_plan(const struct api *api, const struct journal_entry
                resources_get(&tally->waiting, RESOURCE_PODS));
 }
 
-void get_job(struct call *call)
+static void answer_with_job(struct call *call)
 {
     const struct journal_entry *entry = find_job(call);
 
@@ -237,88 +293,7 @@ void get_job(struct call *call)
         call_reply_as(call, write_detail(call), JSON_TYPE);
 }
 
-struct members {
-    const char *role;
-    const char *node;
-    VEC(struct seat_view) seats;
-};
-
-static void add_member(void *context, const struct seat_view *seat)
+void get_job(struct call *call)
 {
-    struct members *members = context;
-
-    if ((!members->role || (seat->role && strcasecmp(seat->role, members->role) == 0)) &&
-        (!members->node || text_equal(seat->node, members->node)))
-        VEC_PUSH(&members->seats, *seat);
-}
-
-static int compare_members(const void *first, const void *second)
-{
-    const struct seat_view *a = first;
-    const struct seat_view *b = second;
-    int order = strcmp(a->role ? a->role : "", b->role ? b->role : "");
-
-    return order ? order : COMPARE(a->index, b->index);
-}
-
-static void put_member(struct writer *out, const struct sched *sched, const struct seat_view *seat)
-{
-    static const char *const stages[] = {
-        [SEAT_WANTED] = "Waiting",    [SEAT_RESERVED] = "Waiting", [SEAT_PLANNED] = "Planned",
-        [SEAT_PENDING] = "Pending",   [SEAT_ARRIVED] = "Arrived",  [SEAT_BOUND] = "Bound",
-        [SEAT_STOPPING] = "Stopping", [SEAT_DONE] = "Succeeded",   [SEAT_FAILED] = "Failed",
-    };
-    struct workload_pod pod = {0};
-    struct gang_view gang = {0};
-
-    sched_gang_view(sched, seat->gang, &gang);
-
-    const struct gang_owner *owner = gang.owner;
-
-    if (seat->pod_name && owner && owner->class && owner->class->describe_pod)
-        owner->class->describe_pod(owner, seat->pod_name, &pod);
-    begin_map(out, NULL);
-    put_text(out, "role", seat->role ? seat->role : "");
-    if (seat->index != UINT32_MAX)
-        put_int(out, "index", seat->index);
-    put_text(out, "state",
-             seat->stage == SEAT_BOUND && pod.running ? "Running" : stages[seat->stage]);
-    put_text(out, "pod", seat->pod_name);
-    put_text(out, "node", seat->node);
-    put_gpus(out, "gpus", seat->gpus);
-    put_text(out, "message", seat->unschedulable ? seat->unschedulable : pod.trouble);
-    end_map(out);
-}
-
-void list_members(struct call *call)
-{
-    static const char *const orders[] = {"role", "node", NULL};
-    const struct journal_entry *entry = find_job(call);
-    struct page page;
-
-    if (!entry || !call_query_page(call, orders, &page))
-        return;
-
-    struct members members = {call_query(call, "role"), call_query(call, "node"), {0}};
-    struct rows rows = {0};
-
-    entry_each_member(call->api->sched, entry, add_member, &members);
-    VEC_SORT(&members.seats, compare_members);
-    VEC_EACH (seat, &members.seats) {
-        const char *node = seat->node ? seat->node : "";
-
-        VEC_PUSH(&rows, (struct row){.text = page.sort ? node : NULL,
-                                     .serial = (int64_t)rows.len,
-                                     .item = seat});
-    }
-    begin_map(&call->out, NULL);
-    begin_page(&call->out, &page, rows.len);
-    rows_keep_page(&rows, &page);
-    VEC_EACH (row, &rows)
-        put_member(&call->out, call->api->sched, row->item);
-    end_list(&call->out);
-    end_map(&call->out);
-    VEC_CLEAR(&rows);
-    VEC_CLEAR(&members.seats);
-    call_reply(call);
+    sight_review(call, call->params.items[0], answer_with_job);
 }

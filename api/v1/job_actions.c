@@ -2,6 +2,7 @@
  */
 #include "api/v1/v1.h"
 #include "base/log.h"
+#include "kinds/table.h"
 #include "kube/driver.h"
 
 enum change {
@@ -100,8 +101,15 @@ static void check_state(struct call *call)
         send_change(call);
 }
 
-static void start_change(struct call *call, enum change change)
+static const char *verb_for(enum change change)
 {
+    return change == DELETE ? "delete" : "patch";
+}
+
+static void find_target(struct call *call)
+{
+    struct action_state *state = call->data;
+    enum change change = state->change;
     const struct journal_entry *entry = find_job(call);
     struct gang_view gang = {0};
 
@@ -117,23 +125,45 @@ static void start_change(struct call *call, enum change change)
         return;
     }
 
-    struct action_state state = {
+    *state = (struct action_state){
         .change = change,
         .uid = xstrdup(entry->uid),
         .path = kind_path(workload.kind, workload.api_version, entry->namespace, entry->name),
         .title = xasprintf("%s %s/%s", entry->kind, entry->namespace, entry->name),
     };
     const struct right right = {
-        .verb = change == DELETE ? "delete" : "patch",
+        .verb = verb_for(change),
         .api_version = workload.api_version,
         .resource = workload.kind->plural,
         .namespace = entry->namespace,
         .name = entry->name,
     };
 
-    call->data = xmemdup(&state, sizeof(state));
-    call->release = release_state;
     review_rights(call, &right, 1, false, check_state);
+}
+
+/* A caller with no right to a job of that name does not learn whether there is one. Kinds of
+ * several groups may share a name, so the right is checked again once the job is known. */
+static void start_change(struct call *call, enum change change)
+{
+    char *const *params = call->params.items;
+    VEC(struct right) rights = {0};
+
+    call->data = xmemdup(&(struct action_state){.change = change}, sizeof(struct action_state));
+    call->release = release_state;
+    KINDS_EACH (kind) {
+        if (kind_is_named(kind->name, params[1]))
+            VEC_PUSH(&rights, (struct right){.verb = verb_for(change),
+                                             .api_version = kind->versions[0],
+                                             .resource = kind->plural ? kind->plural : "pods",
+                                             .namespace = params[0],
+                                             .name = params[2]});
+    }
+    if (rights.len)
+        review_rights(call, rights.items, rights.len, false, find_target);
+    else
+        find_target(call);
+    VEC_CLEAR(&rights);
 }
 
 void suspend_job(struct call *call)

@@ -10,6 +10,7 @@
 #include "kube/decode/decode.h"
 #include "workload/job_mark.h"
 #include "workload/outline.h"
+#include "workload/pod_health.h"
 
 static const char *state_of(json_object *pod)
 {
@@ -45,6 +46,26 @@ static void add_containers(json_object *member, json_object *statuses)
     }
 }
 
+static void show_as_stopped(json_object *member)
+{
+    json_set_text(member, "state", "Stopped");
+    json_remove(member, "status");
+    json_remove(member, "message");
+}
+
+/* A pod that muster stops ends like one that has failed. */
+static void add_health(json_object *member, json_object *pod)
+{
+    struct pod_health health = {0};
+
+    pod_health_update(&health, pod, NULL);
+    if (health.was_stopped)
+        show_as_stopped(member);
+    else if (health.has_failed && health.exit.code)
+        json_set_int(member, "exitCode", health.exit.code);
+    pod_health_clear(&health);
+}
+
 /* `kind` is NULL for a job that is only pods. */
 static json_object *member_from(const struct kind *kind, json_object *pod)
 {
@@ -64,6 +85,7 @@ static json_object *member_from(const struct kind *kind, json_object *pod)
     json_set_int(member, "restarts", 0);
     add_containers(member, json_array(pod, "status.initContainerStatuses"));
     add_containers(member, json_array(pod, "status.containerStatuses"));
+    add_health(member, pod);
     return member;
 }
 
@@ -156,6 +178,8 @@ static void merge(json_object *members, json_object *live)
             json_push(members, json_hold(each.value));
             continue;
         }
+        if (json_text_is(each.value, "state", "Stopped"))
+            show_as_stopped(member);
         /* The pod's own state is the later news, but it cannot tell of the barrier. */
         JSON_EACH_KEY (field, each.value) {
             if (!text_equal(field.key, "state") || json_text_is(member, "state", "Pending"))
@@ -169,8 +193,10 @@ static int compare_members(const void *left, const void *right)
 {
     json_object *a = *(json_object *const *)left;
     json_object *b = *(json_object *const *)right;
-    int order = strcasecmp(json_text_or_empty(a, "role"), json_text_or_empty(b, "role"));
+    int order = json_flag(b, "failedFirst", false) - json_flag(a, "failedFirst", false);
 
+    if (!order)
+        order = strcasecmp(json_text_or_empty(a, "role"), json_text_or_empty(b, "role"));
     return order ? order : COMPARE(json_int(a, "index", 0), json_int(b, "index", 0));
 }
 

@@ -4,7 +4,8 @@
 
 #include "cmd/client/client.h"
 
-/* An array in the form of /api/v1's members, by role and index; or NULL. One whose pod could be
+/* An array in the form of /api/v1's members, the one that failed first and then by role and
+ * index; or NULL. One whose pod could be
  * read also has `status`, as kubectl would show it, `restarts` and `createdAt`. The caller frees
  * it. */
 json_object *members_of(struct client *client, json_object *job);

@@ -8,6 +8,7 @@
 #include "net/timestamp.h"
 #include "workload/job_mark.h"
 #include "workload/outline.h"
+#include "workload/past_record.h"
 #include "workload/record.h"
 #include "workload/request.h"
 #include "workload/routing.h"
@@ -87,6 +88,26 @@ static const char *state_in(const struct job_record *record, const struct kind *
     return record->gang.queue ? "Launching" : "Waiting";
 }
 
+/* Its kind cannot say that it has failed, so it only stays suspended. */
+static void describe_doom(const struct job_record *record, json_object *job)
+{
+    json_set_text(job, "state", "Failed");
+    json_set_text(job, "reason", record->gang.time.expired ? "OutOfTime" : "Interrupted");
+    json_set_text(job, "message", record->doom);
+    if (record->doomed_at)
+        json_set_text(job, "finishedAt", timestamp_format(record->doomed_at).text);
+}
+
+static void describe_failure(const struct member_failure *failure, json_object *job)
+{
+    if (!failure->pod || !json_text_is(job, "state", "Failed"))
+        return;
+    json_set(job, "failure", failure_json(failure));
+    json_remove(job, "failure.time");
+    if (!json_text(job, "message"))
+        json_set_text(job, "message", failure->message);
+}
+
 json_object *stored_job_describe(const struct kind *kind, json_object *object, bool at_hub)
 {
     struct job_record record = {0};
@@ -111,7 +132,11 @@ json_object *stored_job_describe(const struct kind *kind, json_object *object, b
         describe_run_by_muster(kind, object, job);
     else
         describe_outline(&outline, state_in(&record, kind), job);
-    if (!outline.end && annotation_of(object, HELD_KEY)) {
+    if (!record.doom)
+        describe_failure(&job_record_past(&record)->failure, job);
+    if (!outline.end && !kind->recipe && job_record_is_doomed(&record, outline.request.runs_once)) {
+        describe_doom(&record, job);
+    } else if (!outline.end && annotation_of(object, HELD_KEY)) {
         json_set_text(job, "state", "Waiting");
         json_remove(job, "message");
     } else if (!outline.end && !kind->recipe && json_flag(object, kind->suspend_path, false)) {

@@ -6,6 +6,7 @@
 #include "launch/gated/evict.h"
 #include "launch/gated/interruptions.h"
 #include "launch/gated/memory.h"
+#include "launch/gated/report.h"
 #include "launch/gated/roles.h"
 #include "launch/gated/submit.h"
 #include "launch/gated/timing.h"
@@ -48,6 +49,8 @@ static void on_patched(void *context, struct kube_reply *reply)
 
     if (reply->ok)
         group->saved_revision = group->sent_revision;
+    if (reply->ok || (reply->status != 409 && !kube_reply_is_transient(reply)))
+        group_report_stored(group, group->sent_revision);
     report_stored_requeue(group);
     if (kind_is_job(group->kind) && group->saved_revision != group->record.revision)
         group_wake(group);
@@ -122,6 +125,10 @@ static void on_pod_written(void *context, struct kube_reply *reply)
 {
     struct group_pod *pod = context;
 
+    /* Its revision may be that of another write, which is still under way. */
+    if (pod->group && !kind_is_job(pod->group->kind) && !kube_calls_pending(&pod->calls) &&
+        (reply->ok || !kube_reply_is_transient(reply)))
+        group_report_stored(pod->group, pod->revision);
     if (pod->group && reply->ok && lacks_record(pod))
         group_wake(pod->group);
     if (reply->ok || reply->status == 404 || !pod->group)
@@ -398,7 +405,7 @@ static void report(struct group *group, const struct gang_status *status)
                     : replanned ? "Replanned"
                                 : "Requeued",
                     "%s", status->setback_text);
-        if (group->record.gang.running && !replanned)
+        if (group->record.gang.running && group->has_started && !replanned)
             group_doom(group, status->setback_text);
     }
     group->setbacks = status->setbacks;

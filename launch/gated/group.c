@@ -98,6 +98,7 @@ void group_destroy(struct group *group)
     job_request_clear(&group->request);
     class_check_clear(&group->class_check);
     strmap_clear(&group->pods, NULL);
+    startup_clear(&group->startup);
     job_record_clear(&group->record);
     json_free(group->object);
     kube_calls_cancel(&group->calls);

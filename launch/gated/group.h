@@ -19,6 +19,7 @@
 #include "workload/outline.h"
 #include "workload/record.h"
 #include "workload/report.h"
+#include "workload/startup.h"
 
 /* Of a pod that has ended, or that waits for a member to be free. */
 #define NO_INDEX UINT32_MAX
@@ -48,6 +49,8 @@ struct gated_controller {
     struct list groups;    /* all */
     struct strmap parents; /* see replicas/parent.h */
 
+    uint32_t pods_failed;
+
     struct list stale; /* groups to submit */
     struct list due;   /* groups to act on, once the core has had its pass */
     struct task task;
@@ -75,6 +78,9 @@ struct group_pod {
     bool routed; /* it has muster's scheduler or gate */
     bool uses_gpus;
     bool running;
+    struct pod_health health;
+    uint32_t failure_rank; /* from 1, in the order in which pods were seen to fail; else 0 */
+    bool failure_is_told;
 
     const char *set;  /* these are atoms */
     const char *role; /* that the style wants it in; NULL for none */
@@ -162,6 +168,10 @@ struct group {
     struct job_request request;
     struct class_check class_check;
     struct workload outcome; /* only its times, and how it ended */
+    int64_t end_revision;    /* of the record that says it has ended; 0 until there is one */
+    bool has_own_end;        /* its job has said that it has ended */
+    struct startup startup;
+    bool has_started; /* a pod of it has, or may have */
     int64_t queued_at;
     bool is_proposal;  /* see launch/proposal.h */
     bool pins;         /* its pods can be made again, so each is pinned as it is ungated */

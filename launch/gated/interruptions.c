@@ -9,6 +9,7 @@
 #include "launch/gated/memory.h"
 #include "launch/gated/roles.h"
 #include "launch/gated/styles/job.h"
+#include "workload/past.h"
 #include "workload/scope.h"
 
 /* How long a controller may take to make another pod. */
@@ -22,6 +23,7 @@ static void doom(struct group *group, const char *why)
     if (!kind_is_job(group->kind) || group->record.doom)
         return;
     group->record.doom = atom_get(why);
+    group->record.doomed_at = group_now(group);
     group_save_record(group);
     group_touch(group);
 }
@@ -37,10 +39,33 @@ void group_doom_anyway(struct group *group, const char *why)
     doom(group, why);
 }
 
+/* Of a job that may run only once. If nothing of it has run, it can still begin afresh. */
+static void doom_or_requeue(struct group *group, const char *why)
+{
+    if (!group->request.runs_once || !kind_is_job(group->kind))
+        return;
+    if (group->has_started)
+        doom(group, why);
+    else
+        sched_requeue(driver_change(group->controller->link.driver), group->uid, why, NULL, 0);
+}
+
+void pod_note_start(struct group_pod *pod)
+{
+    struct group *group = pod->group;
+
+    if (!group->request.runs_once || pod->interruption == INTERRUPTION_REFUSED)
+        return;
+    /* It was sent back as one that had not started. */
+    if (!group->has_started && pod->was_member && group_is_known(group) &&
+        group_status(group).phase == GANG_WAITING && group_status(group).setback_text)
+        doom(group, group_status(group).setback_text);
+    group->has_started = true;
+}
+
 bool group_is_doomed(const struct group *group)
 {
-    return group->record.doom &&
-           (group->request.runs_once || group->record.overuses || group->record.gang.time.expired);
+    return job_record_is_doomed(&group->record, group->request.runs_once);
 }
 
 static char *story_of(const struct group_pod *pod)
@@ -86,6 +111,24 @@ static bool has_lost_pods(const struct group *group)
     return group->record.gang.running && is_sure && released + count.failed < needed;
 }
 
+/* Pods of an earlier admission may be left, and a restart cannot always tell that they never ran.
+ */
+static bool has_run_since_admission(const struct group_pod *pod)
+{
+    return (pod->health.has_started || pod->stranded) &&
+           pod->interruption != INTERRUPTION_REFUSED &&
+           (!pod->has_ended || pod->created_at + SECOND_MS > pod->group->record.gang.admitted_at);
+}
+
+/* A pod that vanished while muster was down may have run. */
+static void recall_start(struct group *group)
+{
+    group->has_started |= json_int(group->object, "status.succeeded", 0) > 0 ||
+                          (!group_is_known(group) && has_lost_pods(group));
+    GROUP_PODS_EACH (pod, group)
+        group->has_started |= has_run_since_admission(pod);
+}
+
 void group_check_doom(struct group *group)
 {
     if (!kind_is_job(group->kind) || group->record.doom || group->is_stopping)
@@ -93,9 +136,10 @@ void group_check_doom(struct group *group)
     check_overuse(group);
     if (!group->request.runs_once || !group->record.gang.admitted)
         return;
+    recall_start(group);
     GROUP_PODS_EACH (pod, group) {
-        if (pod->interruption <= INTERRUPTION_DELETED ||
-            pod->interruption == INTERRUPTION_REFUSED || !pod->spec.node || pod->eviction)
+        if (pod->interruption <= INTERRUPTION_DELETED || !pod->spec.node || pod->eviction ||
+            !has_run_since_admission(pod))
             continue;
 
         char *story = story_of(pod);
@@ -104,7 +148,7 @@ void group_check_doom(struct group *group)
         free(story);
     }
     if (has_lost_pods(group))
-        doom(group, "one of its pods was deleted");
+        doom_or_requeue(group, "one of its pods was deleted");
 }
 
 static void note_interruption(struct group_pod *pod)
@@ -113,8 +157,11 @@ static void note_interruption(struct group_pod *pod)
     char *story = story_of(pod);
 
     group_event(group, true, "Interrupted", "%s", story);
+    past_note_mishap(job_record_past(&group->record), group_now(group), "Interrupted", story);
+    /* On a silent node, it may have started unseen. */
+    group->has_started |= pod->stranded;
     if (pod->interruption != INTERRUPTION_REFUSED)
-        group_doom(group, story);
+        doom_or_requeue(group, story);
     if (controller_ref(pod->object) && group->record.gang.admitted && group_is_known(group)) {
         group->record.interrupted_at = group_now(group);
         group_save_record(group);

@@ -7,6 +7,9 @@
 /* Takes in why a pod has stopped, if it has. Call it until the pod has been seen to end. */
 void pod_note_fate(struct group_pod *pod, json_object *object);
 
+/* A main container of a group's pod has just been seen to start. */
+void pod_note_start(struct group_pod *pod);
+
 /* Notes the pods that the core has stranded. Returns whether there are new ones. */
 bool group_note_stranded(struct group *group);
 

@@ -2,6 +2,7 @@
 
 #include "base/duration.h"
 #include "launch/gated/replicas/succession.h"
+#include "launch/gated/report.h"
 #include "launch/gated/roles.h"
 
 /* The first release counted no revisions, and left records that differed on a group's pods. */
@@ -43,6 +44,8 @@ void group_load_record(struct group *group)
         job_record_read(&group->record, group->object, NULL);
         group->saved_revision = group->record.revision;
         group->missed_launch = group->record.gang.admitted;
+        if (group->record.doom && !group->record.doomed_at)
+            group->record.doomed_at = group->record.gang.clock.counted_at;
         return;
     }
     GROUP_PODS_EACH (pod, group) {
@@ -164,10 +167,12 @@ void group_remember(struct group *group, const struct gang_status *status)
     if (finished) {
         if (has_ended) {
             record->ended_at = group->outcome.finished_at;
+            record->failed = group->outcome.failed && !kind_is_job(group->kind);
             group_save_record(group);
         } else if (record->gang.use.untraced != untraced) {
             group_save_record(group);
         }
+        group_await_stored_end(group);
         return;
     }
     /* Only so can a pod that has vanished be told from one that has yet to come. */
@@ -180,4 +185,7 @@ void group_remember(struct group *group, const struct gang_status *status)
     record->queued_at = has_place ? group->queued_at : 0;
     record->paused = status->phase == GANG_PAUSED;
     record->ended_at = 0;
+    record->failed = false;
+    if (group->outcome.is_stopped_for_good)
+        group_await_stored_end(group);
 }

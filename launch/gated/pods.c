@@ -223,6 +223,7 @@ static void pod_destroy(void *value)
     shape_release(spec->shape);
     shape_release(pod->shape);
     labels_clear(&pod->labels);
+    pod_health_clear(&pod->health);
     json_free(pod->object);
     json_free(pod->terms);
     json_free(pod->tolerations);
@@ -315,6 +316,18 @@ static void pod_update(const struct mirror *mirror, struct group_pod *pod, json_
     pod->terms = pod->spec.gated ? json_hold(json_array(object, TERMS_PATH)) : NULL;
 }
 
+static void follow_health(struct gated_controller *controller, struct group_pod *pod,
+                          json_object *object)
+{
+    bool had_started = pod->health.has_started;
+
+    pod_health_update(&pod->health, object, NULL);
+    if (!pod->failure_rank && (pod->health.has_failed || pod->health.exit.code))
+        pod->failure_rank = ++controller->pods_failed;
+    if (pod->group && pod->health.has_started && !had_started)
+        pod_note_start(pod);
+}
+
 /* A patch can only replace the whole list. */
 static void keep_tolerations(const struct gated_controller *controller, struct group_pod *pod,
                              json_object *object)
@@ -358,6 +371,7 @@ static void pod_changed(void *context, json_object *object)
 
         pod_update(controller->link.mirror, pod, object, &decoded.spec);
         keep_tolerations(controller, pod, object);
+        follow_health(controller, pod, object);
         if (!had_ended)
             pod_note_fate(pod, object);
         pod->routed |= is_routed(controller, object);

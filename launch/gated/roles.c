@@ -267,7 +267,7 @@ bool plan_terms(struct group *group, json_object *source, struct gang_spec *gang
     set_eviction_terms(group, gang);
     if (count.live == 0 && strmap_len(&group->pods) > 0) {
         gang->intent = GANG_FINISH;
-        group->outcome.failed = count.failed > 0;
+        group->outcome.failed = count.failed > 0 || group->record.failed;
     }
     return valid || group_complain(group, "InvalidAnnotation", why);
 }

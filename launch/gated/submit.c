@@ -5,6 +5,7 @@
 #include "launch/gated/memory.h"
 #include "launch/gated/priority.h"
 #include "launch/gated/replicas/succession.h"
+#include "launch/gated/report.h"
 #include "launch/gated/roles.h"
 #include "launch/gated/timing.h"
 #include "net/timestamp.h"
@@ -173,6 +174,8 @@ static int64_t time_of_end(const struct group *group)
 {
     int64_t time = group->outcome.created_at;
 
+    if (group->record.ended_at)
+        return group->record.ended_at;
     if (driver_is_deciding(group->controller->link.driver))
         return group_now(group);
     GROUP_PODS_EACH (pod, group)
@@ -212,9 +215,6 @@ static void note_times(struct group *group, const struct gang_spec *gang)
         group->outcome.finished_at = 0;
     else if (!group->outcome.finished_at)
         group->outcome.finished_at = time_of_end(group);
-    if (!group_is_known(group))
-        group->outcome.end_is_unlogged =
-            record_is_open(&group->record) && group->record.gang.admitted_at;
 }
 
 static void roles_list(const struct group *group, struct role_specs *specs)
@@ -296,6 +296,7 @@ void group_submit(struct group *group)
         return;
     }
     group_describe(group, &gang, &roles, &why);
+    group_report_end(group, gang.intent == GANG_FINISH, is_new);
     gang.replaces = succession_replaces(group);
     /* The core reads the memory only of a gang that it has never admitted. */
     if (gang.memory.running && gang.intent == GANG_RUN && !group_is_admitted(group))
@@ -307,5 +308,6 @@ void group_submit(struct group *group)
         pod->was_member |=
             is_new && gang.memory.admitted && pod->spec.node && pod->spec.index != NO_INDEX;
     atom_replace(&group->not_ready, gang.not_ready);
+    group_report_pods(group, is_new);
     VEC_CLEAR(&roles);
 }

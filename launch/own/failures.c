@@ -7,8 +7,10 @@
 #include "base/duration.h"
 #include "launch/own/lifecycle.h"
 #include "launch/own/memory.h"
+#include "launch/own/report.h"
 #include "launch/own/save.h"
 #include "net/backoff.h"
+#include "workload/past.h"
 #include <string.h>
 
 #define REPLACE_FIRST_MS 250
@@ -71,6 +73,19 @@ static char *report_failure(const struct job *job, struct job_pod *pod, bool is_
     return story;
 }
 
+/* A pod that is replaced leaves no other trace. Call it before that is counted or reported. */
+static void remember_failure(struct job *job, const struct job_pod *pod)
+{
+    if (pod->noted || pod->interruption || job_record_has_counted(&job->record, pod->uid) ||
+        (pod->phase != MEMBER_FAILED && !pod->restarts))
+        return;
+
+    char *story = job_pod_story(pod);
+
+    past_note_mishap(job_record_past(&job->record), job_now(job), "MemberFailed", story);
+    free(story);
+}
+
 static struct job_pod *own_pod(struct job *job, const struct job_pod *pod)
 {
     return strmap_get(&job->pods, pod->name);
@@ -82,6 +97,7 @@ void job_fail_for(struct job *job, const struct verdict *verdict)
     char *story = report_failure(job, own_pod(job, verdict->culprit), true);
     bool evicted = verdict->culprit->evicted && spec->kind->recipe->tells_evictions;
 
+    job_report_failure(job, verdict->culprit);
     if (verdict->outcome == OUTCOME_OUT_OF_RETRIES) {
         job_fail(job, "Failed",
                  "%s %s has failed because it has reached its backoff limit of %" PRId64 ": %s.",
@@ -171,13 +187,18 @@ static bool record_replacement(struct job *job, const struct job_pod *pod, enum 
 void job_replace_members(struct job *job, const struct verdict *verdict)
 {
     prune_counted(job);
+    remember_failure(job, verdict->culprit);
     JOB_PODS_EACH (pod, job) {
         enum pod_fate fate =
             pod->dismissed ? FATE_LIVE : job_pod_fate(pod, &job->spec, &job->record);
         bool is_first = pod == verdict->culprit;
         bool is_news = !pod->noted;
 
-        if ((fate != FATE_RETRIED && fate != FATE_REPLACED) || !record_replacement(job, pod, fate))
+        if (fate != FATE_RETRIED && fate != FATE_REPLACED)
+            continue;
+        if (!is_first)
+            remember_failure(job, pod);
+        if (!record_replacement(job, pod, fate))
             continue;
 
         char *story = report_failure(job, pod, is_first && verdict->spends_retry);
@@ -195,6 +216,9 @@ void job_restart_gang(struct job *job, const struct gang_status *gang,
                       const struct verdict *verdict)
 {
     struct job_pod *culprit = own_pod(job, verdict->culprit);
+
+    remember_failure(job, culprit);
+
     char *story = report_failure(job, culprit, verdict->spends_retry);
 
     if (verdict->spends_retry)
@@ -231,7 +255,7 @@ bool job_requeue_if_unready(struct job *job, const struct verdict *verdict)
     STRMAP_EACH (each, &job->pods) {
         const struct job_pod *pod = each.value;
 
-        if (pod != verdict->unready && pod->stuck && pod->node && !pod->dismissed)
+        if (pod != verdict->unready && pod->health.is_stuck && pod->node && !pod->dismissed)
             VEC_PUSH(&nodes, pod->node);
     }
 

@@ -6,6 +6,7 @@
 #include "launch/own/lifecycle.h"
 #include "launch/own/save.h"
 #include "sched/view.h"
+#include "workload/past.h"
 
 #define ASK_AGAIN_MS 100
 /* The second in a row shows that no other node has room. */
@@ -104,6 +105,7 @@ static void take_interruptions(struct job *job, const struct job_pod *first)
     record->overuses += overused;
     count_interruption(job);
     job_event(job, true, "Interrupted", "%s", story);
+    past_note_mishap(job_record_past(record), job_now(job), "Interrupted", story);
     if (job->request.runs_once && has_run)
         job_doom(job, story);
     free(story);

@@ -76,6 +76,7 @@ void job_destroy(struct job *job)
     job_request_clear(&job->request);
     job_status_clear(&job->status);
     job_record_clear(&job->record);
+    startup_clear(&job->startup);
     ATOMS_RELEASE(job->shadow_gang, job->settings);
     list_remove(&job->in_lane);
     list_remove(&job->link);

@@ -14,6 +14,7 @@
 #include "net/loop.h"
 #include "workload/class_check.h"
 #include "workload/scope.h"
+#include "workload/startup.h"
 
 /* After the kind, the reason of a job that has used up its run-time limit. */
 #define OUT_OF_TIME "OutOfTime"
@@ -99,6 +100,14 @@ struct job_run {
     bool extras_exist;
 };
 
+/* How far the status that says it has ended has got. */
+enum job_end {
+    END_UNSTORED,
+    END_SENT,
+    END_STORED,
+    END_FOUND_STORED, /* by an earlier process */
+};
+
 /* What the job's `suspend` means. */
 enum suspension {
     SUSPENSION_NONE,
@@ -145,6 +154,9 @@ struct job {
     struct strmap services; /* by name */
     struct shape_use shapes[JOB_MAX_ROLES];
     struct job_run *run;
+    struct startup startup;
+    uint32_t pods_ended;
+    enum job_end end;
 
     struct class_check class_check;
     bool shapes_current;

@@ -10,6 +10,7 @@
 #include "launch/own/interruptions.h"
 #include "launch/own/lifecycle.h"
 #include "launch/own/memory.h"
+#include "launch/own/report.h"
 #include "launch/own/save.h"
 #include "launch/own/suspension.h"
 #include "launch/own/sweep.h"
@@ -378,6 +379,7 @@ void job_reconcile(struct job *job)
     } else {
         step(job, &gang);
     }
+    job_report_pods(job);
     job_remember(job);
     if (!job->record.gang.admitted && job_record_is_saved(job))
         driver_requeue_stored(job->controller->link.driver, job->uid);

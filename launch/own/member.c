@@ -13,8 +13,6 @@
 #include "net/timestamp.h"
 #include "workload/routing.h"
 
-#define TROUBLE_MAX 400
-
 /* `rest` is what follows the job's name, such as "-worker-3". */
 static bool read_role_and_index(const char *rest, struct membership *member)
 {
@@ -124,42 +122,13 @@ static bool is_ready(json_object *status)
     return json_len(containers) > 0;
 }
 
-/* `source` has a reason, and perhaps a message. */
-static void set_trouble(struct job_pod *pod, json_object *source)
-{
-    const char *message = json_text_or_empty(source, "message");
-    char *text = xasprintf("%s%s%.*s", json_text_or_empty(source, "reason"), message[0] ? ": " : "",
-                           (int)text_cut(message, TROUBLE_MAX), message);
-
-    atom_replace(&pod->trouble, text[0] ? text : NULL);
-    free(text);
-}
-
-static void read_wait(struct job_pod *pod, json_object *container)
-{
-    json_object *waiting = json_map(container, "state.waiting");
-
-    if (!waiting || pod->stuck || pod->phase == MEMBER_FAILED)
-        return;
-    pod->stuck = !json_text_is(waiting, "reason", "PodInitializing") &&
-                 !json_text_is(waiting, "reason", "ContainerCreating");
-    set_trouble(pod, waiting);
-}
-
 static void read_container(struct job_pod *pod, json_object *container, bool is_main)
 {
-    json_object *ended = json_map(container, "state.terminated");
-    int64_t code = json_int(ended, "exitCode", 0);
+    int64_t code = json_int(container, "state.terminated.exitCode", 0);
 
-    pod->restarts += (int32_t)MIN(json_int(container, "restartCount", 0), INT16_MAX);
     pod->main_restarted |= is_main && json_int(container, "restartCount", 0) > 0;
-    if (code != 0 && (is_main || pod->exit_code == JOB_UNSET)) {
+    if (code != 0 && (is_main || pod->exit_code == JOB_UNSET))
         pod->exit_code = (int32_t)code;
-        if (!json_text_is(ended, "reason", "Error"))
-            set_trouble(pod, ended);
-    } else {
-        read_wait(pod, container);
-    }
 }
 
 /* A sidecar is restarted whatever the job's policy, and is killed when the pod ends. */
@@ -169,9 +138,7 @@ static void read_init_containers(struct job_pod *pod, json_object *object)
         json_object *container = json_find(json_array(object, "spec.initContainers"), "name",
                                            json_text(each.value, "name"));
 
-        if (json_text_is(container, "restartPolicy", "Always"))
-            read_wait(pod, each.value);
-        else
+        if (!json_text_is(container, "restartPolicy", "Always"))
             read_container(pod, each.value, false);
     }
     pod->failed_in_init = pod->exit_code != JOB_UNSET;
@@ -184,18 +151,17 @@ static void read_status(struct job_pod *pod, const struct kind *kind, json_objec
     const char *reason = json_text_or_empty(status, "reason");
 
     pod->phase = read_phase(status);
-    pod->has_run |= pod->phase != MEMBER_PENDING && pod->interruption != INTERRUPTION_REFUSED;
+    pod_health_update(&pod->health, object, main);
+    /* A pod that is interrupted while it is pending ends as failed, too. */
+    pod->has_run |= pod->interruption
+                        ? pod->health.has_started && pod->interruption != INTERRUPTION_REFUSED
+                        : pod->phase != MEMBER_PENDING;
     pod->ended_at = job_pod_has_ended(pod) ? decode_pod_end(object) : 0;
     pod->exit_code = JOB_UNSET;
-    pod->restarts = 0;
-    pod->stuck = false;
-    atom_replace(&pod->trouble, NULL);
+    pod->restarts = pod->health.restarts;
     read_init_containers(pod, object);
     JSON_EACH (each, json_array(status, "containerStatuses"))
         read_container(pod, each.value, json_text_is(each.value, "name", main));
-    if (reason[0])
-        set_trouble(pod, status);
-
     pod->evicted = text_equal(reason, "Evicted");
     pod->overused = pod->evicted && pod_has_overused(object);
     if (pod->phase != MEMBER_PENDING && is_ready(status))
@@ -250,13 +216,21 @@ void job_pod_update(struct job_pod *pod, const struct membership *member, json_o
 
 void job_pod_clear(struct job_pod *pod)
 {
-    ATOMS_RELEASE(pod->uid, pod->namespace, pod->name, pod->node, pod->queue, pod->trouble);
+    ATOMS_RELEASE(pod->uid, pod->namespace, pod->name, pod->node, pod->queue);
+    pod_health_clear(&pod->health);
     *pod = (struct job_pod){0};
 }
 
 bool job_pod_has_ended(const struct job_pod *pod)
 {
     return pod->phase == MEMBER_SUCCEEDED || pod->phase == MEMBER_FAILED;
+}
+
+bool job_pod_ended_before(const struct job_pod *pod, const struct job_pod *other)
+{
+    if (pod->ended_at && other->ended_at && pod->ended_at != other->ended_at)
+        return pod->ended_at < other->ended_at;
+    return pod->end_rank && pod->end_rank < other->end_rank;
 }
 
 char *job_pod_story(const struct job_pod *pod)
@@ -281,8 +255,8 @@ char *job_pod_story(const struct job_pod *pod)
         buffer_puts(&out, " has not started");
     else
         buffer_puts(&out, " runs but is not ready");
-    if (pod->trouble &&
+    if (pod->health.trouble &&
         (!pod->interruption || pod->evicted || pod->interruption == INTERRUPTION_REFUSED))
-        buffer_printf(&out, " (%s)", pod->trouble);
+        buffer_printf(&out, " (%s)", pod->health.trouble);
     return buffer_take(&out);
 }

@@ -7,6 +7,7 @@
 #include "launch/notice.h"
 #include "workload/interruption.h"
 #include "workload/object.h"
+#include "workload/pod_health.h"
 #include "workload/record.h"
 
 #define RENAMED_MARK "-r"
@@ -38,7 +39,6 @@ struct job_pod {
     const char *name;
     const char *node;    /* NULL until it is bound */
     const char *queue;   /* that it was admitted to, or NULL */
-    const char *trouble; /* why it failed or is not ready, or NULL */
     int role;
     int32_t index;
     uint32_t attempt;
@@ -49,6 +49,7 @@ struct job_pod {
     enum interruption interruption;
     int32_t exit_code; /* of the container that failed it, or JOB_UNSET */
     int32_t restarts;  /* of all containers but sidecars */
+    struct pod_health health;
     int64_t grace;
     int64_t evict_by; /* 0 until it is first evicted */
     struct pod_notice notice;
@@ -61,7 +62,6 @@ struct job_pod {
     bool has_run;
     bool main_restarted;
     bool failed_in_init;
-    bool stuck;    /* `trouble` is a fault of its own, not a wait for something */
     bool evicted;  /* by its kubelet */
     bool overused; /* and that for its own use of memory or disk */
     bool stopped;  /* its activeDeadlineSeconds is 1 */
@@ -69,6 +69,7 @@ struct job_pod {
     bool half_deleted; /* a DELETE that was cut short leaves it so, until another comes */
 
     /* The controller's notes. */
+    uint32_t end_rank; /* from 1, in the order in which the job's pods were seen to end */
     bool gone;        /* kept until its end has been judged */
     bool stranded;    /* see sched_pod_is_stranded() */
     bool dismissed;   /* no longer counts for or against the job */
@@ -86,6 +87,9 @@ void job_pod_update(struct job_pod *pod, const struct membership *member, json_o
 void job_pod_clear(struct job_pod *pod);
 
 bool job_pod_has_ended(const struct job_pod *pod);
+
+/* Pods' own times are in whole seconds, so within one the order in which they were seen counts. */
+bool job_pod_ended_before(const struct job_pod *pod, const struct job_pod *other);
 
 /* Such as "pod a-worker-0 on node-3 exited with code 1". The caller frees it. */
 char *job_pod_story(const struct job_pod *pod);

@@ -1,6 +1,71 @@
 /* report.c - a Kubeflow job as the API shows it. */
+#include "launch/own/report.h"
+
+#include "sched/show.h"
+#include "workload/past.h"
 #include "workload/report.h"
-#include "launch/own/job.h"
+
+static struct sched *sched_of(const struct job *job)
+{
+    return driver_sched(job->controller->link.driver);
+}
+
+/* Peers that fail after the job has are not its cause. */
+static bool has_failed_by_itself(const struct job *job, const struct job_pod *pod)
+{
+    return pod->health.has_failed && !pod->health.was_stopped && !pod->dismissed &&
+           (!pod->interruption || pod->overused) &&
+           (!job->status.completed_at || pod->ended_at <= job->status.completed_at);
+}
+
+void job_report_failure(struct job *job, const struct job_pod *fallback)
+{
+    const struct job_pod *first = NULL;
+
+    JOB_PODS_EACH (pod, job) {
+        if (has_failed_by_itself(job, pod) && (!first || job_pod_ended_before(pod, first)))
+            first = pod;
+    }
+    first = first ? first : fallback;
+    if (!first)
+        return;
+
+    char *story = job_pod_story(first);
+    const struct member_failure member = {
+        .pod = first->name,
+        .role = job_pod_role(first, &job->spec),
+        .index = first->index,
+        .node = first->node,
+        .message = story,
+        .time = first->health.exit.time,
+    };
+
+    past_set_failure(job_record_past(&job->record), &member, &first->health);
+    free(story);
+}
+
+void job_report_pods(struct job *job)
+{
+    const struct past *past = job_record_past(&job->record);
+    bool is_finished = job_status_is_finished(&job->status);
+    struct startup_count count = {0};
+
+    /* The record is written after the status, so a restart in between finds only the pods. */
+    if (job->end == END_FOUND_STORED && !job->is_recalled && !past->failure.pod &&
+        job_status_holds(&job->status, JOB_FAILED))
+        job_report_failure(job, NULL);
+    JOB_PODS_EACH (pod, job) {
+        if (!is_finished && !pod->dismissed && !pod->interruption)
+            startup_count_pod(&count, &pod->health, pod->name, pod->node);
+    }
+    startup_update(&job->startup, &count, sched_of(job), job->uid);
+}
+
+void job_report_stored_end(struct job *job)
+{
+    job->end = END_STORED;
+    sched_show_gang(sched_of(job), job->uid);
+}
 
 static const struct job *job_of(const struct gang_owner *owner)
 {
@@ -21,7 +86,13 @@ static void describe(const struct gang_owner *owner, struct workload *workload)
         .application_id = job->request.application_id,
         .created_at = job->created_at,
         .started_at = job->status.started_at,
+        .past = job->record.past,
+        .startup = &job->startup,
+        .request = &job->request,
+        .after_met = job->record.gang.after_met,
         .finished_at = job->status.completed_at,
+        .ended_before = job->end == END_FOUND_STORED,
+        .end_is_unstored = job->end < END_STORED,
         .failed = failed,
         .reason = end ? end->reason : NULL,
         .message = end ? end->message : NULL,
@@ -33,7 +104,9 @@ static void describe_pod(const struct gang_owner *owner, const char *name, struc
     const struct job_pod *known = strmap_get(&job_of(owner)->pods, name);
 
     if (known)
-        *pod = (struct workload_pod){known->phase == MEMBER_RUNNING, known->trouble};
+        *pod = (struct workload_pod){.running = known->phase == MEMBER_RUNNING,
+                                     .health = &known->health,
+                                     .interruption = known->interruption};
 }
 
 static struct workload_switch find_switch(const struct gang_owner *owner)

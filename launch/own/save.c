@@ -3,6 +3,7 @@
 #include "launch/own/save.h"
 #include "base/atom.h"
 #include "base/log.h"
+#include "launch/own/report.h"
 #include "launch/own/sweep.h"
 #include "launch/own/turns.h"
 #include "workload/last_valid.h"
@@ -61,6 +62,9 @@ static void write_done(void *context, struct kube_reply *reply)
     enum saving what = job->saving;
 
     job->saving = SAVING_NOTHING;
+    if (what == SAVING_STATUS && job->end == END_SENT &&
+        (reply->ok || job->save_retry.failures >= SAVE_TRIES))
+        job_report_stored_end(job);
     if (reply->ok) {
         job->save_retry.failures = 0;
         /* The watch has yet to show these two, and they must not be repeated meanwhile. */
@@ -119,6 +123,8 @@ static void send_status(struct job *job)
 
     patch_add_step(patch, "add", "/status", job_status_json(&job->status, &job->spec));
     job->status_due = 0;
+    if (job->end == END_UNSTORED && job_status_is_finished(&job->status))
+        job->end = END_SENT;
     send_write(job, SAVING_STATUS, KUBE_JSON_PATCH, patch, job_status_is_finished(&job->status));
 }
 

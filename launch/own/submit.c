@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "launch/own/lifecycle.h"
 #include "launch/own/memory.h"
+#include "launch/own/report.h"
 #include "launch/own/shadow.h"
 #include "launch/own/sweep.h"
 #include "launch/own/verdict.h"
@@ -211,6 +212,8 @@ bool job_submit(struct job *job)
     if (!job->is_recalled && !job->controller->options.shadow && job->spec.text &&
         job_is_admitted(job))
         job_recall_members(job);
+    if (!job->controller->options.shadow)
+        job_report_pods(job);
     job->gang_current = job->is_recalled = true;
     return true;
 }

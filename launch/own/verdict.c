@@ -88,7 +88,7 @@ static bool went_wrong_first(const struct job_pod *pod, const struct job_pod *ot
 {
     if (!other || !pod->interruption != !other->interruption)
         return !other || pod->interruption;
-    return pod->ended_at && pod->ended_at < other->ended_at;
+    return job_pod_ended_before(pod, other);
 }
 
 static void count_phase(struct role_counts *counts, const struct job_pod *pod, enum pod_fate fate)
@@ -105,7 +105,7 @@ static void note_unready(struct verdict *verdict, const struct job_pod *pod)
 {
     if (!pod->node || pod->unready_since == 0)
         return;
-    if (!verdict->unready || (pod->stuck && !verdict->unready->stuck))
+    if (!verdict->unready || (pod->health.is_stuck && !verdict->unready->health.is_stuck))
         verdict->unready = pod;
     verdict->unready_since = MIN(verdict->unready_since, pod->unready_since);
 }

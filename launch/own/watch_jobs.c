@@ -48,6 +48,7 @@ static void take_over(struct job *job, const struct kind *kind, json_object *obj
     struct error err = {0};
 
     job_status_read(&job->status, kind, object);
+    job->end = job_status_is_finished(&job->status) ? END_FOUND_STORED : END_UNSTORED;
     if (!job_record_read(&job->record, object, &err))
         log_warn("%s %s/%s: %s; ignoring it", kind->name, ref.namespace, ref.name, err.text);
 
@@ -160,6 +161,7 @@ static void take_edit(struct job *job, const struct kind *kind, json_object *obj
         sched_drop_gang(driver_change(job->controller->link.driver), job->uid);
         job->setbacks = 0;
         job->record.ended_at = 0;
+        job->end = END_UNSTORED;
     }
     if (valid)
         job_note_suspension(job, object);

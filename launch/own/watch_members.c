@@ -166,6 +166,8 @@ static void pod_changed(void *context, json_object *object)
         strmap_put(&controller->pod_owners, object_key(ref.namespace, ref.name).text, job);
     }
     job_pod_update(pod, &member, object, job_now(job));
+    if (!pod->end_rank && job_pod_has_ended(pod))
+        pod->end_rank = ++job->pods_ended;
 }
 
 void member_watches_replay_early(struct job_controller *controller)

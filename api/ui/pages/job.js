@@ -18,7 +18,6 @@ import { closeLog, logCard } from "../log.js";
 import { currentRoute, href, hrefWith, jobPath } from "../route.js";
 import {
   age,
-  badge,
   button,
   card,
   empty,
@@ -31,7 +30,9 @@ import {
   table,
   toneOf,
 } from "../widgets.js";
-import { gangProgress, runTime } from "./jobs.js";
+import { memberName, setbacks, whyFailed } from "./job_failure.js";
+import { ahead, comingStop, dependencies } from "./job_timing.js";
+import { gangProgress, runTime, stateBadge } from "./jobs.js";
 
 const PAGE_SIZE = 256;
 
@@ -40,6 +41,9 @@ const ACTIONS = {
   resume: { label: "Resume", effect: "It goes back in line." },
   delete: { label: "Delete", effect: "Its pods and their logs go too. This cannot be undone." },
 };
+
+/** @type {Record<string, string | undefined>} of the steps that are no state */
+const STEP_TONES = { Starting: "wait", Interrupted: "wait", MemberFailed: "bad" };
 
 /** @type {Record<string, string | undefined>} what might help, by reason */
 const REMEDIES = {
@@ -111,15 +115,28 @@ function whyWaiting(job) {
 function situation(job) {
   const { arrived, required } = job.members;
   if (job.state === "Waiting") return whyWaiting(job);
+  if (job.state === "Failed") return whyFailed(job);
+  if (job.problem) {
+    const what = job.state === "Running" ? "A pod is stuck" : "Starting";
+    return notice("wait large", `${what}: ${job.reason}`, h("p", {}, job.message));
+  }
   if (job.state === "Launching") {
     const text = `${number(arrived)} of ${number(required)} members are at the barrier or past it.`;
-    return notice("busy large", "Launching", h("p", {}, text));
+    return notice("busy large", "Launching", h("p", {}, job.message ?? text));
   }
-  if (job.state === "Running" && job.message) {
-    return notice("wait large", "Some of it waits", h("p", {}, job.message));
-  }
-  if (job.state !== "Failed") return null;
-  return notice("bad large", words(job.reason ?? "Failed"), h("p", {}, job.message));
+  const waits = job.state === "Running" && job.message && !job.eviction;
+  return waits && notice("wait large", "Some of it waits", h("p", {}, job.message));
+}
+
+/** @param {Api.Member} member */
+function memberState({ state, failedFirst, exitCode, restarts, gpus }) {
+  const parts = [
+    failedFirst ? "Failed first" : state,
+    exitCode && `exit code ${exitCode}`,
+    restarts && plural(restarts, "restart"),
+    gpus > 0 && plural(gpus, "GPU"),
+  ];
+  return parts.filter(Boolean).join(" · ");
 }
 
 /**
@@ -127,22 +144,21 @@ function situation(job) {
  * @param {string | undefined} openPod
  */
 function memberLink(member, openPod) {
-  const name = member.index === undefined ? member.pod : `${member.role}-${member.index}`;
+  const name = memberName(member);
   const props = {
-    key: name,
+    key: member.pod ?? (member.index === undefined ? undefined : name),
     class: toneOf(member.state),
     href: member.pod && hrefWith({ pod: member.pod, offset: currentRoute().query.offset }),
     title: member.pod && `Log of ${member.pod}`,
     "aria-current": Boolean(member.pod) && member.pod === openPod && "true",
   };
   // Only some controllers name a pod after its role and index.
-  const hasOtherName = member.pod && name && !member.pod.endsWith(name.toLowerCase());
-  const detail = [member.state, member.gpus > 0 && plural(member.gpus, "GPU")];
+  const hasOtherName = member.pod && !member.pod.endsWith(name.toLowerCase());
   return h(
     "a.member",
     props,
     h("b", {}, name),
-    h("span.muted", {}, detail.filter(Boolean).join(" · ")),
+    h("span.muted", {}, memberState(member)),
     hasOtherName && h("small", {}, member.pod),
     member.message && h("p", {}, member.message),
   );
@@ -186,9 +202,18 @@ function roles(job) {
   return job.roles.length > 0 && card("Roles", null, rows);
 }
 
-/** @param {string} time one that is to come */
-function ahead(time) {
-  return `in ${span(-since(time))}, at ${moment(time)}`;
+/** @param {Api.Member[]} members */
+function claimedDevices(members) {
+  const claimed = members.flatMap((member) =>
+    (member.devices ?? []).map((device) => ({ ...device, member: memberName(member) })),
+  );
+  const rows = table(claimed, (device) => String(claimed.indexOf(device)), [
+    { title: "Member", cell: (device) => device.member },
+    { title: "Device", cell: (device) => `${device.pool}/${device.name}`, class: "wrap" },
+    { title: "Driver", cell: (device) => device.driver, class: "wrap" },
+    { title: "State", cell: (device) => (device.allocated ? "Allocated" : "Planned") },
+  ]);
+  return claimed.length > 0 && card("Claimed devices", null, rows);
 }
 
 /** @param {Api.JobDetail} job */
@@ -232,6 +257,8 @@ function details(job) {
     ["Expected run time", expected ? span(expected * 1000) : ""],
     ["Run-time limit", job.runtimeLimitSeconds ? span(job.runtimeLimitSeconds * 1000) : ""],
     ["Out of time at", job.outOfTimeAt ? moment(job.outOfTimeAt) : ""],
+    ["Notice it asks for", job.noticeSeconds ? span(job.noticeSeconds * 1000) : ""],
+    ["Starts no sooner than", job.startAfter && moment(job.startAfter)],
     ["Attempt", job.attempt > 1 && job.attempt],
   ]);
   return card("Details", null, list);
@@ -242,12 +269,12 @@ function timeline(job) {
   const steps = job.timeline.map(({ time, event, reason, message }) =>
     h(
       "li",
-      { class: toneOf(event) },
+      { class: STEP_TONES[event] ?? toneOf(event) },
       h(
         "div.figures",
         {},
         h("b", {}, words(event)),
-        reason && words(reason),
+        reason && (event === "Starting" ? reason : words(reason)),
         h("span.limits", {}, age(time), " ago"),
       ),
       message && h("p.muted", {}, message),
@@ -256,7 +283,7 @@ function timeline(job) {
   return card("Timeline", null, h("ol.timeline", {}, steps));
 }
 
-/** @type {Page<[Api.JobDetail, Api.List<Api.Member>]>} */
+/** @satisfies {Page<[Api.JobDetail, Api.List<Api.Member>]>} */
 export const jobPage = {
   title: ({ parts }) => parts[2],
   leave: closeLog,
@@ -279,15 +306,21 @@ export const jobPage = {
     );
     return [
       heading(
-        [job.name, badge(job.state)],
+        [job.name, stateBadge(job)],
         [job.kind, " in ", h("a", { href: href(["jobs"], { namespace }) }, namespace)],
         buttons,
       ),
+      comingStop(job),
       situation(job),
       h(
         "div.split",
         {},
-        h("div.stack", {}, log, scaleUp(job), membersByNode(job, members, pod), roles(job)),
+        h(
+          "div.stack",
+          {},
+          [log, scaleUp(job), dependencies(job), setbacks(job)],
+          [membersByNode(job, members, pod), claimedDevices(members.items), roles(job)],
+        ),
         h("div.stack", {}, details(job), timeline(job)),
       ),
     ];

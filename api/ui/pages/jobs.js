@@ -1,6 +1,5 @@
 // The list of jobs.
 
-import { call } from "../api.js";
 import { h } from "../dom.js";
 import { number, ordinal, plural, since, span, words } from "../format.js";
 import { href } from "../route.js";
@@ -19,18 +18,26 @@ import {
   searchBox,
   table,
 } from "../widgets.js";
+import { describeFailure } from "./job_failure.js";
+import { loadJobs, namespaceChoices } from "./own_namespaces.js";
 
 const PAGE_SIZE = 50;
 const LINKED_FILTERS = ["namespace", "queue", "kind", "node", "reason"];
+const FILTERS = [...LINKED_FILTERS, "search", "state", "offset"];
 
 /** @type {Api.JobState[]} */
 const STATES = ["Running", "Launching", "Waiting", "Suspended", "Succeeded", "Failed"];
 
+/** @param {Api.Job} job one with a pod that is stuck does not look healthy */
+export function stateBadge({ state, problem }) {
+  return problem ? h("span.badge.wait", {}, state) : badge(state);
+}
+
 /** @param {Api.Job} job */
-export function gangProgress({ members, finishedAt }) {
+export function gangProgress({ members, finishedAt, problem }) {
   if (finishedAt) return h("div.gang.muted", {}, number(members.total));
   const parts = [
-    { size: members.bound, color: "var(--good)" },
+    { size: members.bound, color: problem ? "var(--wait)" : "var(--good)" },
     { size: members.seated - members.bound, color: "var(--busy)" },
   ];
   const text = `${number(members.bound)}/${number(members.total)}`;
@@ -56,6 +63,11 @@ function remark(job) {
     const notes = progress(job).filter(Boolean);
     return [words(job.reason ?? ""), notes.map((note) => h("span.muted", {}, ` · ${note}`))];
   }
+  if (job.problem) {
+    const what = job.state === "Running" ? "A pod is stuck" : "Starting";
+    return h("span", { title: job.problem }, `${what}: ${job.reason}`);
+  }
+  if (job.failure) return h("span.muted", {}, describeFailure(job.failure));
   if (job.state === "Running" && job.reason) return `Some wait: ${words(job.reason)}`;
   const time = runTime(job);
   if (job.state === "Failed" && job.reason) return h("span.muted", {}, words(job.reason));
@@ -85,7 +97,7 @@ export function jobTable(jobs, sortable) {
     {
       title: "State",
       sort: "state",
-      cell: (job) => [badge(job.state), " ", remark(job)],
+      cell: (job) => [stateBadge(job), " ", remark(job)],
       class: "state",
     },
     { title: "Members", cell: gangProgress, class: "number" },
@@ -106,34 +118,43 @@ function stateChoices(counts) {
   return choices("state", [option("", "All", all), ...each]);
 }
 
-/** @type {Page<Api.JobList>} */
+/** @param {Route["query"]} query */
+function noJobs(query) {
+  if (FILTERS.some((name) => query[name])) return noMatches();
+  return empty(
+    "No jobs yet",
+    ["Submit one with ", h("code", {}, "kubectl apply -f job.yaml"), ", or first "],
+    [h("a", { href: "#/try" }, "ask whether it would start"), "."],
+  );
+}
+
+/** @satisfies {Page<Awaited<ReturnType<typeof loadJobs>>>} */
 export const jobsPage = {
   title: () => "Jobs",
 
   load({ query }, signal) {
-    const names = [...LINKED_FILTERS, "search", "state", "sort", "offset"];
-    const filters = Object.fromEntries(names.map((name) => [name, query[name]]));
-    return call(["jobs"], { query: { ...filters, limit: PAGE_SIZE }, signal });
+    const filters = Object.fromEntries([...FILTERS, "sort"].map((name) => [name, query[name]]));
+    return loadJobs({ ...filters, limit: PAGE_SIZE }, signal);
   },
 
-  view(list, _route, overview) {
-    const none = Object.values(overview.jobs).some(Boolean)
-      ? noMatches()
-      : empty(
-          "No jobs yet",
-          ["Submit one with ", h("code", {}, "kubectl apply -f job.yaml"), ", or first "],
-          [h("a", { href: "#/try" }, "ask whether it would start"), "."],
-        );
+  view({ list, own }, { query }) {
+    const title = heading("Jobs", "Finished jobs stay for as long as the cluster keeps them.");
+    const namespaces = own && namespaceChoices(own, query.namespace);
+    if (!list) {
+      const help = "You see the jobs of the namespaces in which you may list pods.";
+      return [title, h("div.tools", {}, namespaces), empty("You have no jobs here", help)];
+    }
     return [
-      heading("Jobs", "Finished jobs stay for as long as the cluster keeps them."),
+      title,
       h(
         "div.tools",
         {},
         searchBox("Name, kind, queue, user or ID"),
+        namespaces,
         stateChoices(list.counts),
-        activeFilters(LINKED_FILTERS),
+        activeFilters(LINKED_FILTERS.filter((name) => !own || name !== "namespace")),
       ),
-      h("section.card", {}, list.items.length ? jobTable(list.items, true) : none),
+      h("section.card", {}, list.items.length ? jobTable(list.items, true) : noJobs(query)),
       pager(list, PAGE_SIZE),
     ];
   },

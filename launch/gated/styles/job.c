@@ -179,6 +179,7 @@ static void take_outline(struct group *group, struct outline *outline, json_obje
     json_free(old.object);
 
     group->stops_itself = !outline->owner_suspends;
+    group->has_own_end = outline->end != NULL;
     group->outcome.failed = outline->failed;
     group->outcome.reason = json_text(outline->end, "reason");
     group->outcome.message = json_text(outline->end, "message");
