@@ -52,8 +52,7 @@ static void entry_destroy(void *value)
     struct journal_entry *entry = value;
 
     ATOMS_RELEASE(entry->namespace, entry->queue, entry->reason, entry->kind, entry->name,
-                  entry->user, entry->label, entry->app_id, entry->problem,
-                  entry->scale_up.answer);
+                  entry->user, entry->label, entry->app_id, entry->problem, entry->scale_up.answer);
     past_release(entry->past);
     list_remove(&entry->stale);
     resources_clear(&entry->request);
@@ -176,8 +175,10 @@ static enum job_state state_of(const struct journal_entry *entry, const struct g
                                const struct workload *workload)
 {
     static const enum job_state states[] = {
-        [GANG_WAITING] = STATE_WAITING,    [GANG_LAUNCHING] = STATE_LAUNCHING,
-        [GANG_RUNNING] = STATE_RUNNING,    [GANG_PAUSED] = STATE_SUSPENDED,
+        [GANG_WAITING] = STATE_WAITING,
+        [GANG_LAUNCHING] = STATE_LAUNCHING,
+        [GANG_RUNNING] = STATE_RUNNING,
+        [GANG_PAUSED] = STATE_SUSPENDED,
     };
 
     if (gang->phase == GANG_FINISHED)
@@ -227,7 +228,8 @@ static void read_gang(struct journal *journal, struct journal_entry *entry,
     update_text(&entry->kind, gang->kind ? gang->kind : "Job");
     update_text(&entry->namespace, gang->namespace);
     update_text(&entry->name, gang->name);
-    reworded |= update_text(&entry->queue, last_run_of(entry) ? entry->past->run.queue : gang->queue);
+    reworded |=
+        update_text(&entry->queue, last_run_of(entry) ? entry->past->run.queue : gang->queue);
     reworded |= update_text(&entry->user, gang->user);
     entry->priority = gang->priority;
     entry->queued_at = gang->queued_at;

@@ -46,8 +46,8 @@ struct journal_entry {
     enum gang_phase phase; /* its gang's, which runs as soon as its pods are bound */
     int64_t phase_since;
     uint32_t setbacks;
-    const char *problem; /* of an admitted job: a phrase on a pod that is stuck; or NULL */
-    struct past *past;   /* held, and shared with its record; NULL until it is first read */
+    const char *problem;  /* of an admitted job: a phrase on a pod that is stuck; or NULL */
+    struct past *past;    /* held, and shared with its record; NULL until it is first read */
     bool member_is_cause; /* of its failure, if its past names one */
     bool end_is_logged;
     struct scale_up_told scale_up;

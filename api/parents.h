@@ -1,8 +1,8 @@
 /* parents.h - shows the replicas of a Deployment or the like, each a gang, as one job.
  *
  * That job's entry is made from theirs when it is asked for. Its `uid` is that of the replica that
- * speaks for all: the first that waits, or else has a pod that is stuck. Its timeline is that of the replica that has
- * run longest, if any runs. */
+ * speaks for all: the first that waits, or else has a pod that is stuck. Its timeline is that of
+ * the replica that has run longest, if any runs. */
 #ifndef MUSTER_API_PARENTS_H
 #define MUSTER_API_PARENTS_H
 

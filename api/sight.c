@@ -4,7 +4,11 @@
 #include "base/text.h"
 
 /* The widest first. */
-enum { LISTS_ALL, READS_ALL, LISTS_HOME };
+enum {
+    LISTS_ALL,
+    READS_ALL,
+    LISTS_HOME
+};
 
 void sight_review(struct call *call, const char *home, call_step *then)
 {

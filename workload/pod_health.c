@@ -128,9 +128,9 @@ static void take_cause(struct pod_health *health, json_object *cause)
 static void take_crash_loop(struct pod_health *health)
 {
     const struct bad_exit *exit = &health->exit;
-    char *message = xasprintf("container %s exited with code %d%s%s",
-                              exit->container ? exit->container : "", exit->code,
-                              exit->reason ? ", " : "", exit->reason ? exit->reason : "");
+    char *message =
+        xasprintf("container %s exited with code %d%s%s", exit->container ? exit->container : "",
+                  exit->code, exit->reason ? ", " : "", exit->reason ? exit->reason : "");
 
     set_trouble(health, CRASH_LOOP, message);
     health->is_stuck = true;

@@ -9,7 +9,8 @@ const ORDINALS = new Intl.PluralRules("en", { type: "ordinal" });
 /** @type {Record<string, string | undefined>} */
 const SUFFIXES = { one: "st", two: "nd", few: "rd" };
 /** A kind's name is one word, and so is an abbreviation. */
-const WORD = /(?:PyTorch|TF|JAX|MX|XGBoost|Paddle|MPI|Ray|Train)Job|JobSet|[A-Z]+(?![a-z])|[A-Z][a-z]+/g;
+const WORD =
+  /(?:PyTorch|TF|JAX|MX|XGBoost|Paddle|MPI|Ray|Train)Job|JobSet|[A-Z]+(?![a-z])|[A-Z][a-z]+/g;
 
 let clockOffset = 0;
 
@@ -109,7 +110,9 @@ export function moment(time) {
 export function words(code) {
   const parts = code.match(WORD) ?? [];
   if (parts.join("") !== code) return code;
-  return parts.map((part, i) => (i && /^[A-Z][a-z]*$/.test(part) ? part.toLowerCase() : part)).join(" ");
+  return parts
+    .map((part, i) => (i && /^[A-Z][a-z]*$/.test(part) ? part.toLowerCase() : part))
+    .join(" ");
 }
 
 /** @param {number} value GPU-hours, with fewer digits the more there are */

@@ -165,7 +165,8 @@ static bool was_stopped(const struct seat_view *seat, const struct workload_pod 
 {
     if (!seat->pod_name)
         return seat->stage == SEAT_STOPPING;
-    return seat->stage >= SEAT_DONE && pod->health && (pod->health->was_stopped || pod->interruption);
+    return seat->stage >= SEAT_DONE && pod->health &&
+           (pod->health->was_stopped || pod->interruption);
 }
 
 static const char *state_name(const struct seat_view *seat, const struct workload_pod *pod)

@@ -8,7 +8,8 @@
 #define ASKED_MAX 200
 #define SERVICE_ACCOUNT "system:serviceaccount:"
 
-/* The candidates are the call's `keys`, and its `cursor` is at the one that is being asked about. */
+/* The candidates are the call's `keys`, and its `cursor` is at the one that is being asked about.
+ */
 struct search {
     struct names allowed;
     bool is_complete;

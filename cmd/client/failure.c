@@ -26,8 +26,8 @@ static bool read_tail(struct client *client, json_object *job, bool previous, st
     path_add_query(&path, "limitBytes", TAIL_BYTES);
 
     json_object *ended = client_send(
-        client,
-        &(struct client_request){.peer = peer, .path = path.data, .data = keep_piece, .context = log});
+        client, &(struct client_request){
+                    .peer = peer, .path = path.data, .data = keep_piece, .context = log});
     bool ok = ended != NULL;
 
     json_free(ended);

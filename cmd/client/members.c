@@ -118,6 +118,49 @@ static void number_by_role(json_object *members)
     json_free(counts);
 }
 
+static bool waits_unexplained(json_object *member)
+{
+    return json_text_is(member, "state", "Bound") && !json_text(member, "message");
+}
+
+/* A kubelet tells only in events of a volume that it cannot mount, such as a missing secret's. */
+static void add_warnings(struct client *client, const char *namespace, json_object *pods,
+                         json_object *members)
+{
+    struct strmap waiting = {0};
+    struct strmap uids = {0};
+    struct buffer path = {0};
+
+    JSON_EACH (each, members) {
+        if (waits_unexplained(each.value))
+            strmap_put(&waiting, json_text_or_empty(each.value, "pod"), each.value);
+    }
+    JSON_EACH (each, pods) {
+        json_object *member = strmap_get(&waiting, json_text_or_empty(each.value, "metadata.name"));
+
+        if (member)
+            strmap_put(&uids, json_text_or_empty(each.value, "metadata.uid"), member);
+    }
+    path_add_core(&path, namespace, "events");
+    path_add_query(&path, "fieldSelector", "type=Warning,involvedObject.kind=Pod");
+
+    struct client_request request = {.peer = PEER_CLUSTER, .path = path.data, .optional = true};
+    json_object *events = strmap_len(&uids) ? client_list(client, &request) : NULL;
+
+    JSON_EACH (each, events) {
+        json_object *member =
+            strmap_get(&uids, json_text_or_empty(each.value, "involvedObject.uid"));
+
+        if (member && !json_text_is(each.value, "reason", "FailedScheduling"))
+            json_set_textf(member, "message", "%s: %s", json_text_or_empty(each.value, "reason"),
+                           json_text_or_empty(each.value, "message"));
+    }
+    json_free(events);
+    buffer_clear(&path);
+    strmap_clear(&uids, NULL);
+    strmap_clear(&waiting, NULL);
+}
+
 static json_object *stored_members(struct client *client, json_object *job)
 {
     const struct kind *kind = kind_named(json_text_or_empty(job, "kind"));
@@ -146,6 +189,8 @@ static json_object *stored_members(struct client *client, json_object *job)
     }
     if (kind && !kind->pod_labels.index)
         number_by_role(members);
+    if (peer == PEER_CLUSTER)
+        add_warnings(client, json_text_or_empty(job, "namespace"), pods, members);
     json_free(pods);
     buffer_clear(&path);
     free(selector);
@@ -165,6 +210,15 @@ static json_object *live_members(struct client *client, json_object *job)
     return members;
 }
 
+/* The pod's own state is the later news, but it cannot tell of the barrier. */
+static bool daemon_knows_better(json_object *member, const char *key)
+{
+    if (text_equal(key, "state"))
+        return json_text_is(member, "state", "Pending");
+    return !text_equal(key, "message") || !json_text(member, "message") ||
+           json_text_is(member, "status", "CrashLoopBackOff");
+}
+
 static void merge(json_object *members, json_object *live)
 {
     struct strmap by_pod = {0};
@@ -180,9 +234,8 @@ static void merge(json_object *members, json_object *live)
         }
         if (json_text_is(each.value, "state", "Stopped"))
             show_as_stopped(member);
-        /* The pod's own state is the later news, but it cannot tell of the barrier. */
         JSON_EACH_KEY (field, each.value) {
-            if (!text_equal(field.key, "state") || json_text_is(member, "state", "Pending"))
+            if (daemon_knows_better(member, field.key))
                 json_set_key(member, field.key, json_hold(field.value));
         }
     }

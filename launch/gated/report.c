@@ -204,8 +204,8 @@ static void name_cause(const struct group *group, struct workload *workload)
 {
     bool is_out_of_time = group->record.gang.time.expired;
 
-    workload->has_other_cause =
-        is_out_of_time || group_is_doomed(group) || text_equal(workload->reason, "DeadlineExceeded");
+    workload->has_other_cause = is_out_of_time || group_is_doomed(group) ||
+                                text_equal(workload->reason, "DeadlineExceeded");
     if (group_is_doomed(group) && (!group->has_own_end || speaks_of_a_deadline(workload))) {
         workload->reason = is_out_of_time ? "OutOfTime" : "Interrupted";
         workload->message = group->record.doom;

@@ -37,8 +37,8 @@ struct job_pod {
     const char *uid; /* the strings are atoms */
     const char *namespace;
     const char *name;
-    const char *node;    /* NULL until it is bound */
-    const char *queue;   /* that it was admitted to, or NULL */
+    const char *node;  /* NULL until it is bound */
+    const char *queue; /* that it was admitted to, or NULL */
     int role;
     int32_t index;
     uint32_t attempt;
@@ -70,14 +70,14 @@ struct job_pod {
 
     /* The controller's notes. */
     uint32_t end_rank; /* from 1, in the order in which the job's pods were seen to end */
-    bool gone;        /* kept until its end has been judged */
-    bool stranded;    /* see sched_pod_is_stranded() */
-    bool dismissed;   /* no longer counts for or against the job */
-    bool noted;       /* its end has been counted and reported */
-    bool asked;       /* a request to delete or stop it has been sent */
-    bool protected;   /* its eviction has been refused */
-    bool unstoppable; /* the API server has refused to stop it */
-    bool forced;      /* deleted by force, as its node is gone */
+    bool gone;         /* kept until its end has been judged */
+    bool stranded;     /* see sched_pod_is_stranded() */
+    bool dismissed;    /* no longer counts for or against the job */
+    bool noted;        /* its end has been counted and reported */
+    bool asked;        /* a request to delete or stop it has been sent */
+    bool protected;    /* its eviction has been refused */
+    bool unstoppable;  /* the API server has refused to stop it */
+    bool forced;       /* deleted by force, as its node is gone */
 };
 
 /* Takes in the pod's latest state. `pod` is zeroed the first time. */

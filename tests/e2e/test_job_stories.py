@@ -21,6 +21,7 @@ from harness.workloads import add_jobset_crd, batch_job, live_pods, wait_bound, 
 
 QUEUE = "root.team"
 NO_RETRY = {"backoffLimit": 0, "completionMode": "Indexed"}
+ONE_BOUND = dict.fromkeys(("total", "required", "seated", "arrived", "bound"), 1)
 ONCE = {"muster/on-disruption": "fail"}
 
 
@@ -210,6 +211,18 @@ def test_a_job_whose_pods_cannot_start_is_starting_and_says_why(cluster, muster,
     listed = command(cluster, muster, "jobs")
     assert all(cause in listed for cause in causes.values())
     assert "Running" not in listed
+
+    mount = cluster.submit(tfjob("mount", queue=QUEUE, waiting="ContainerCreating"))
+    involved = {"kind": "Pod"} | {
+        key: with_status(cluster, "ContainerCreating")["metadata"][key]
+        for key in ("namespace", "name", "uid")
+    }
+    warning = {"type": "Warning", "reason": "FailedMount", "message": 'secret "key" not found'}
+    cluster.create(
+        {"kind": "Event", "metadata": {"name": "e"}, "involvedObject": involved, **warning}
+    )
+    assert "It is starting" in api.job(mount, state="Launching", members=ONE_BOUND)["message"]
+    assert warning["message"] in command(cluster, muster, "why", "mount")
 
     muster.restart()
     api.job(secret, state="Launching", reason=causes[secret])

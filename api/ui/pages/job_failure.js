@@ -89,7 +89,10 @@ function firstFailure(job, failure) {
 export function whyFailed(job) {
   const { failure } = job;
   const title = failure ? describeFailure(failure) : words(job.reason ?? "Failed");
-  return [notice("bad large", title, h("p", {}, job.message)), failure && firstFailure(job, failure)];
+  return [
+    notice("bad large", title, h("p", {}, job.message)),
+    failure && firstFailure(job, failure),
+  ];
 }
 
 /** @param {Api.JobDetail} job */

@@ -56,5 +56,8 @@ export function namespaceChoices({ items, complete }, chosen) {
   });
   /** @type {[string, string][]} */
   const options = names.map((name) => [name, name]);
-  return [options.length > 0 && choices("namespace", options), (!complete || !items.length) && other];
+  return [
+    options.length > 0 && choices("namespace", options),
+    (!complete || !items.length) && other,
+  ];
 }

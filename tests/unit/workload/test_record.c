@@ -17,12 +17,26 @@
     "'doom':'a drain','lastValid':'{}','revision':28,'paused':true,'closed':true,"                \
     "'barred':{'n3.example':32},'array':true,'timedOut':true,'arrived':{'driver':29}}"
 
+#define PAST                                                                                     \
+    "{'version':1,'uid':'u','doomedAt':1,'failed':true,'timeline':[[2,'Created'],[3,'Waiting','" \
+    "Shortage'],"                                                                                \
+    "[4,'Interrupted',null,'a drain']],'run':{'queue':'root.a','queuedAt':5,'admittedAt':6,"     \
+    "'priority':-7,'attempt':8,'request':{'pods':9},'held':{'pods':10},"                         \
+    "'roles':{'worker':[12,11,{'cpu':13}]}},'failure':{'pod':'p','role':'worker','index':0,"     \
+    "'node':'n','container':'c','reason':'OOMKilled','message':'m','time':14,'exitCode':137,"    \
+    "'restarted':true}}"
+
 static const struct trip_case {
     const char *name;
     const char *stored;
     const char *rewritten;
 } trip_cases[] = {
     {"every field", FULL, FULL},
+    {"the job's past", PAST, PAST},
+    {"a past that makes no sense",
+     "{'version':1,'uid':'u','timeline':[[5,'Created'],7,[6],[-1,'Running'],[4,'Admitted']],"
+     "'run':{'queue':'no queue'},'failure':{'pod':3}}",
+     "{'version':1,'uid':'u','timeline':[[5,'Created'],[5,'Admitted']]}"},
     {"another object's", "{'version':1,'uid':'other','retries':4}", "{'version':1,'uid':'u'}"},
     {"numbers that are not sane",
      "{'version':1,'uid':'u','retries':-1,'attempt':99999999999,'gpuMillis':'x','queue':'q'}",
