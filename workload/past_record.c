@@ -52,6 +52,7 @@ static void read_run(struct past_run *run, json_object *source)
 {
     json_object *roles = json_map(source, "roles");
     const char *queue = json_text(source, "queue");
+    int64_t members_left = GANG_MEMBERS_MAX;
 
     if (!queue || !queue_path_check(queue, NULL))
         return;
@@ -67,7 +68,8 @@ static void read_run(struct past_run *run, json_object *source)
     JSON_EACH_KEY (each, json_len(roles) <= PAST_ROLES_MAX ? roles : NULL) {
         struct past_role *role = past_role_named(run, each.key);
 
-        role->count = (uint32_t)sane(json_item(each.value, COUNT), 0, GANG_MEMBERS_MAX);
+        role->count = (uint32_t)sane(json_item(each.value, COUNT), 0, members_left);
+        members_left -= role->count;
         role->required = (uint32_t)sane(json_item(each.value, REQUIRED), 0, role->count);
         read_resources(&role->request, json_map(json_item(each.value, REQUEST), ""));
     }

@@ -217,9 +217,8 @@ static void explain(struct sched *sched, const struct journal_entry *entry,
         buffer_printf(why, "It is %s, but %s.",
                       entry->state == STATE_RUNNING ? "running" : "starting", entry->problem);
     else if (entry->state == STATE_LAUNCHING && entry->phase == GANG_RUNNING)
-        buffer_puts(why,
-                    "It is starting: its pods have their nodes, and do not run yet. If that lasts, "
-                    "'muster why' or the pods' events say what they wait for, such as a volume.");
+        buffer_puts(why, "It is starting: its pods have their nodes, and do not run yet. If that "
+                         "lasts, their events say what they wait for, such as a volume.");
     explain_deferral(sched, entry->uid, why);
     if (workload->advice) {
         begin_sentence(why);

@@ -43,6 +43,14 @@ uint32_t gated_shadow_bound_pods(struct gated_controller *controller, const stru
     return group ? group_count(group, NULL).bound : 0;
 }
 
+const struct startup *gated_shadow_startup(struct gated_controller *controller,
+                                           const struct kind *kind, json_object *job)
+{
+    const struct group *group = group_of(controller, kind, job);
+
+    return group ? &group->startup : NULL;
+}
+
 bool gated_shadow_has_live_pods(const struct gated_controller *controller, const struct kind *kind,
                                 const char *namespace, const char *name)
 {

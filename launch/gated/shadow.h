@@ -4,6 +4,7 @@
 #define MUSTER_LAUNCH_GATED_SHADOW_H
 
 #include "launch/gated/controller.h"
+#include "workload/startup.h"
 
 /* Each `job` is an API object of `kind`. */
 
@@ -17,6 +18,10 @@ bool gated_shadow_counts_job(struct gated_controller *controller, const struct k
 
 uint32_t gated_shadow_bound_pods(struct gated_controller *controller, const struct kind *kind,
                                  json_object *job);
+
+/* NULL if the job is not known yet. Borrowed for the turn. */
+const struct startup *gated_shadow_startup(struct gated_controller *controller,
+                                           const struct kind *kind, json_object *job);
 
 /* Whether any pod of a job of this name has not ended. The job itself may be gone. */
 bool gated_shadow_has_live_pods(const struct gated_controller *controller, const struct kind *kind,

@@ -10,7 +10,7 @@ void job_report_pods(struct job *job);
 /* Names the pod that failed first as the cause of the job's failure; else `fallback`, if any. */
 void job_report_failure(struct job *job, const struct job_pod *fallback);
 
-/* The status that says how it ended has been stored. */
+/* The status that says how it ended has been stored, or has been refused for good. */
 void job_report_stored_end(struct job *job);
 
 #endif

@@ -55,6 +55,11 @@ bool job_awaits_record(const struct job *job)
     return !job_record_is_saved(job) && job->save_retry.failures < SAVE_TRIES;
 }
 
+static bool is_refused_for_good(const struct job *job, const struct kube_reply *reply)
+{
+    return job->save_retry.failures >= SAVE_TRIES && !kube_reply_is_transient(reply);
+}
+
 static void write_done(void *context, struct kube_reply *reply)
 {
     struct job *job = context;
@@ -63,7 +68,7 @@ static void write_done(void *context, struct kube_reply *reply)
 
     job->saving = SAVING_NOTHING;
     if (what == SAVING_STATUS && job->end == END_SENT &&
-        (reply->ok || job->save_retry.failures >= SAVE_TRIES))
+        (reply->ok || is_refused_for_good(job, reply)))
         job_report_stored_end(job);
     if (reply->ok) {
         job->save_retry.failures = 0;

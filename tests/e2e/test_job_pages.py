@@ -4,13 +4,13 @@ import re
 
 import pytest
 from playwright.sync_api import expect
-from test_api_access import ELSEWHERE, User
 
 from harness import GPU, queue_file, tfjob
 from harness.api import job_path
 from harness.devices import claim_template, claiming
 from harness.disruptions import annotated, drain, node_of, wait_members
 from harness.manifests import job, role
+from test_api_access import ELSEWHERE, User
 
 pytest_plugins = ["harness.browser"]
 pytestmark = pytest.mark.xdist_group("ui")

@@ -44,7 +44,7 @@ async function readTail(into, namespace, { pod, container, restarted }) {
   } catch (thrown) {
     const { status, message } = asApiError(thrown);
     into.problem = status === 404 ? "Its pod has been deleted, and its log with it." : message;
-    if (status !== 404) into.retryAt = Date.now() + RETRY_MS;
+    if (!status || status >= 429) into.retryAt = Date.now() + RETRY_MS;
   }
   redraw();
 }
