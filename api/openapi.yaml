@@ -35,6 +35,17 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
         default: *error
 
+  /api/v1/namespaces:
+    get:
+      operationId: listNamespaces
+      summary: The namespaces whose jobs the caller may list
+      description: Any valid token may ask. Only namespaces that have jobs are sure to be found.
+      responses:
+        "200":
+          description: Their names
+          content: {application/json: {schema: {$ref: "#/components/schemas/NamespaceList"}}}
+        default: *error
+
   /api/v1/overview:
     get:
       operationId: getOverview
@@ -694,7 +705,10 @@ components:
           type: string
           description: >-
             For a waiting job a code such as QueueFull, Provisioning, Window, Dependency or
-            NotBefore; for a finished one its own reason
+            NotBefore; for a finished one its own reason; for an admitted one that of its `problem`,
+            such as ImagePullBackOff
+        problem: {type: string, description: Which pod of an admitted job is stuck and why}
+        failure: {$ref: "#/components/schemas/MemberFailure"}
         applicationId: *text
         user: *text
         priority: {type: integer}
@@ -717,6 +731,30 @@ components:
         request: *resources
         place: {type: integer, description: In its queue's line from 1}
         scaleUp: {$ref: "#/components/schemas/ScaleUp"}
+
+    MemberFailure:
+      type: object
+      description: The member that failed first, of a job that has failed because of its members
+      required: [pod, role, message]
+      properties:
+        pod: {type: string, description: It may have been deleted since}
+        role: *text
+        index: *count
+        node: *text
+        container: *text
+        exitCode: {type: integer}
+        reason: {type: string, description: "Kubernetes' own, such as OOMKilled"}
+        message: *text
+        time: *time
+        restarted: {type: boolean, description: The container's previous log may be the one to read}
+
+    NamespaceList:
+      type: object
+      required: [all, complete, items]
+      properties:
+        all: {type: boolean, description: "The caller may see every job, and `items` is empty"}
+        complete: {type: boolean, description: False if more than 200 namespaces have jobs}
+        items: *texts
 
     ScaleUp:
       type: object
@@ -764,11 +802,29 @@ components:
         expectedRuntimeSeconds: *number
         runtimeLimitSeconds:
           type: number
-          description: The run-time limit that it got at its latest admission
+          description: The run-time limit that it got at its latest admission, or else asks for
         outOfTimeAt:
           type: string
           format: date-time
           description: When that limit ends it, while it is admitted
+        noticeSeconds: {type: number, description: The warning that it asks for before it is stopped}
+        eviction:
+          type: object
+          description: It has been decided, and comes at `time` or once the job reports a checkpoint
+          required: [time]
+          properties: {time: *time, message: *text}
+        startAfter: *time
+        dependencies:
+          type: array
+          description: The jobs of its muster/after
+          items:
+            type: object
+            required: [kind, name, met]
+            properties:
+              kind: {type: string, description: In lower case}
+              name: *text
+              met: *flag
+              state: {$ref: "#/components/schemas/JobState"}
         reserving: {type: boolean, description: Room is being kept for it}
         queueStandings:
           type: array
@@ -784,7 +840,7 @@ components:
             properties: {name: *text, count: *count, required: *count, request: *resources}
         timeline:
           type: array
-          description: Oldest first. From before the daemon started, only the main steps are known.
+          description: Oldest first. It has the first step and the latest 63.
           items:
             type: object
             required: [time, event]
@@ -794,7 +850,7 @@ components:
                 enum:
                   [Created, Waiting, Admitted, Running, Suspended, Preempted, Shrunk, Replanned, LaunchFailed,
                    MemberLost, Requeued, Restarted, ScaleUpRequested, ScaleUpProgress, ScaleUpFailed,
-                   Succeeded, Failed]
+                   Starting, MemberFailed, Interrupted, Succeeded, Failed]
               reason: *text
               message: *text
         actions: {type: array, items: {enum: [suspend, resume, delete]}}
@@ -806,8 +862,24 @@ components:
         role: *text
         index: {type: integer, description: Absent if another controller's pod has ended or is spare}
         state:
-          description: Planned has room and no pod yet; Arrived waits at the barrier
-          enum: [Waiting, Planned, Pending, Arrived, Bound, Running, Stopping, Succeeded, Failed]
+          description: >-
+            Planned has room and no pod yet; Arrived waits at the barrier; Stopped was interrupted, or
+            stopped as its job ended
+          enum: [Waiting, Planned, Pending, Arrived, Bound, Running, Stopping, Stopped, Succeeded, Failed]
+        failedFirst: {type: boolean, description: It is the job's `failure` and leads the list}
+        exitCode: {type: integer, description: Of one that has failed}
+        restarts: {type: integer, description: Of its containers}
+        devices:
+          type: array
+          description: Those of its ResourceClaims
+          items:
+            type: object
+            required: [driver, pool, name, allocated]
+            properties:
+              driver: *text
+              pool: *text
+              name: *text
+              allocated: {type: boolean, description: False while it is only planned}
         pod: *text
         node: *text
         gpus: *number

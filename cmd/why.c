@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cmd/client/failure.h"
 #include "cmd/client/lookup.h"
 #include "cmd/client/members.h"
 #include "cmd/client/terminal.h"
@@ -161,6 +162,7 @@ static void explain(struct client *client, json_object *job)
     print_field("GPUs:", gpus.text);
     if (!json_text_is(job, "state", "Waiting") && !json_text_is(job, "state", "Succeeded"))
         print_troubled_pods(client, job);
+    failure_print_log(client, job);
     if (client->output == OUTPUT_WIDE)
         print_timeline(job, now);
 }

@@ -6,8 +6,11 @@
 #include "fleet/view.h"
 #include "kinds/table.h"
 #include "kube/driver.h"
+#include "launch/gated/shadow.h"
+#include "launch/launcher.h"
 #include "sched/view.h"
 #include "workload/job_mark.h"
+#include "workload/record.h"
 
 const char *const fleet_job_state_names[] = {
     [FLEET_JOB_UNREACHABLE] = UNREACHABLE_CONDITION,
@@ -113,6 +116,33 @@ static enum fleet_job_state gated_job_state(const struct hub_job *job, int64_t b
     return bound > 0 ? FLEET_JOB_RUNNING : FLEET_JOB_LAUNCHING;
 }
 
+static void describe_start(const struct member_view *view, const struct copy *copy,
+                           struct job_report *report)
+{
+    const struct startup *startup =
+        gated_shadow_startup(view->shadow->gated, copy->kind, copy->object);
+
+    if (!startup || !startup->reason)
+        return;
+    report->state = startup->is_complete ? FLEET_JOB_RUNNING : FLEET_JOB_LAUNCHING;
+    report->reason = startup->reason;
+    report->message = startup->problem;
+}
+
+/* A copy whose kind cannot say that it has failed only stays suspended. */
+static void describe_time_out(const struct copy *copy, struct job_report *report)
+{
+    struct job_record record = {0};
+
+    job_record_read(&record, copy->object, NULL);
+    if (record.doom && record.gang.time.expired) {
+        report->state = FLEET_JOB_FAILED;
+        report->reason = "OutOfTime";
+        report->message = "it has used up its run-time limit";
+    }
+    job_record_clear(&record);
+}
+
 static void describe_state(const struct hub_job *job, struct job_report *report)
 {
     json_object *last = status_last_condition(json_map(job->object, "status"));
@@ -133,6 +163,10 @@ static void describe_state(const struct hub_job *job, struct job_report *report)
         report->reason = job->said_reason;
         report->message = job->said;
     }
+    if (copy && report->state == FLEET_JOB_RUNNING)
+        describe_start(member->view, copy, report);
+    else if (copy && (report->state == FLEET_JOB_WAITING || report->state == FLEET_JOB_LAUNCHING))
+        describe_time_out(copy, report);
 }
 
 bool fleet_report_job(const struct fleet *fleet, const char *key, struct job_report *report)

@@ -13,7 +13,7 @@ const REDRAW_MS = 150;
 /** @typedef {{namespace: string, pod: string, container?: string, previous: boolean}} Source */
 
 /** @param {string} text as a terminal would leave it: no colour codes, and lines overwritten */
-function plainText(text) {
+export function plainText(text) {
   // biome-ignore lint/suspicious/noControlCharactersInRegex: that is what a colour code starts with
   const lines = text.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "").split("\n");
   return lines.map((line) => line.split("\r").findLast(Boolean) ?? "").join("\n");

@@ -35,6 +35,12 @@ const PAGES = {
   "usage/0": usagePage,
 };
 
+/**
+ * These need no overview, and so are also for those who may see only one namespace.
+ * @type {(Page<unknown> & {view(data: unknown, route: Route): Child})[]}
+ */
+const NAMESPACED = [usagePage, jobsPage, jobPage];
+
 /** @type {Page<unknown>} */
 const missingPage = {
   title: () => "Not found",
@@ -61,17 +67,20 @@ function mayPass(problem) {
 }
 
 /**
- * The usage page is also for those who may see only one namespace.
+ * Those who may not see the whole cluster begin at their own jobs.
  * @param {unknown} thrown
  * @returns {undefined}
  */
 function doWithout(thrown) {
-  if (page !== usagePage || asApiError(thrown).status !== 403) throw thrown;
+  if (asApiError(thrown).status !== 403) throw thrown;
+  if (!route.section && session?.user) location.replace("#/jobs");
+  if (!NAMESPACED.some((each) => each === page)) throw thrown;
 }
 
 function content() {
-  if (loaded && page === usagePage && !overview && !session?.hub) {
-    return usagePage.view(/** @type {Api.Usage | string} */ (loaded.data), route);
+  const namespaced = NAMESPACED.find((each) => each === page);
+  if (loaded && namespaced && !overview && !session?.hub) {
+    return [error && staleNotice(error, loaded.at), namespaced.view(loaded.data, route)];
   }
   if (!loaded || !(overview || session?.hub)) {
     return error ? failure(error, route.section) : h("div.empty.loading", {}, "Loading…");

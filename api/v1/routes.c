@@ -1,4 +1,5 @@
 #include "api/routes.h"
+#include "api/v1/namespaces.h"
 #include "api/v1/v1.h"
 
 const struct route v1_routes[] = {
@@ -9,6 +10,7 @@ const struct route v1_routes[] = {
     {"GET", "/api/v1/queues", list_queues, ACCESS_READ, false},
     {"GET", "/api/v1/queues/{+}", get_queue, ACCESS_READ, false},
     {"GET", "/api/v1/usage", get_usage, ACCESS_READ_NAMESPACE, false},
+    {"GET", "/api/v1/namespaces", list_namespaces, ACCESS_SESSION, false},
     {"GET", "/api/v1/jobs", list_jobs, ACCESS_READ_NAMESPACE, false},
     {"GET", "/api/v1/jobs/{}/{}/{}", get_job, ACCESS_READ_NAMESPACE, false},
     {"DELETE", "/api/v1/jobs/{}/{}/{}", delete_job, ACCESS_USER, false},

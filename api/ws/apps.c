@@ -1,4 +1,5 @@
 /* apps.c - jobs as applications. Room that is held for a member stands for a placeholder. */
+#include "api/timeline.h"
 #include "api/ws/ws.h"
 #include "base/atom.h"
 #include "base/text.h"
@@ -38,7 +39,7 @@ static void add_request(void *context, const struct seat_view *seat)
         begin_list(list->out, "allocationLog");
         begin_map(list->out, NULL);
         put_text(list->out, "message", list->job->reason);
-        ws_put_time(list->out, "lastOccurrence", VEC_LAST(&list->job->timeline).time);
+        ws_put_time(list->out, "lastOccurrence", VEC_LAST(&list->job->past->timeline).time);
         put_int(list->out, "count", 1);
         end_map(list->out);
         end_list(list->out);
@@ -96,10 +97,15 @@ static void put_state_log(struct writer *out, const struct journal_entry *job)
     enum app_state last = APP_STATE_COUNT;
 
     begin_list(out, "stateLog");
-    VEC_EACH (milestone, &job->timeline) {
-        enum app_state state = app_state_of(milestone->state, milestone->reason);
+    VEC_EACH (milestone, &job->past->timeline) {
+        enum job_state told = milestone_state(milestone);
 
-        if (state == last || (milestone->state == STATE_WAITING && !milestone->reason))
+        if (told == STATE_COUNT || (told == STATE_WAITING && !milestone->reason))
+            continue;
+
+        enum app_state state = app_state_of(told, milestone->reason);
+
+        if (state == last)
             continue;
         last = state;
         begin_map(out, NULL);

@@ -73,8 +73,13 @@ static const struct json_prune_rule condition[] = {
 };
 
 static const struct json_prune_rule container_status[] = {
-    {.key = "containerID"}, {.key = "image"}, {.key = "imageID"},      {.key = "lastState"},
-    {.key = "started"},     {.key = "user"},  {.key = "volumeMounts"}, {0},
+    {.key = "containerID"},
+    {.key = "image"},
+    {.key = "imageID"},
+    {.key = "started"},
+    {.key = "user"},
+    {.key = "volumeMounts"},
+    {0},
 };
 
 static const struct json_prune_rule pod_status[] = {

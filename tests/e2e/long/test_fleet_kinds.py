@@ -222,3 +222,18 @@ def test_a_jobset_goes_out_with_its_pods_its_end_and_its_time_to_live(fleet):
 def test_only_kinds_that_the_hub_would_not_run_itself_can_all_be_dispatched(kinds, saying):
     result = run_muster("fleet", f"--dispatch-all={kinds}")
     assert (result.returncode, saying in result.stderr) == (2, True)
+
+
+def test_the_hub_shows_a_stuck_start_and_a_job_that_is_out_of_time(fleet):
+    for cluster in (fleet.cluster, *fleet.members):
+        add_jobset_crd(cluster)
+    fleet.a.add_nodes(1, gpus=2)
+    start_with_webhooks(fleet, members=[fleet.a])
+    stuck = fleet.submit(sent_job("stuck", waiting="ImagePullBackOff"))
+    manifest = jobset("late", **FOR_THE_HUB)
+    manifest["metadata"]["labels"]["kueue.x-k8s.io/max-exec-time-seconds"] = "1"
+    late = fleet.submit(manifest)
+    assert fleet.wait_shown(late, "Failed", fleet.a)["reason"] == "OutOfTime"
+    eventually(
+        lambda: fleet.wait_shown(stuck, "Launching", fleet.a).get("reason") == "ImagePullBackOff"
+    )
