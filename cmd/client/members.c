@@ -10,6 +10,7 @@
 #include "kube/decode/decode.h"
 #include "workload/job_mark.h"
 #include "workload/outline.h"
+#include "workload/pod_health.h"
 
 static const char *state_of(json_object *pod)
 {
@@ -45,6 +46,26 @@ static void add_containers(json_object *member, json_object *statuses)
     }
 }
 
+static void show_as_stopped(json_object *member)
+{
+    json_set_text(member, "state", "Stopped");
+    json_remove(member, "status");
+    json_remove(member, "message");
+}
+
+/* A pod that muster stops ends like one that has failed. */
+static void add_health(json_object *member, json_object *pod)
+{
+    struct pod_health health = {0};
+
+    pod_health_update(&health, pod, NULL);
+    if (health.was_stopped)
+        show_as_stopped(member);
+    else if (health.has_failed && health.exit.code)
+        json_set_int(member, "exitCode", health.exit.code);
+    pod_health_clear(&health);
+}
+
 /* `kind` is NULL for a job that is only pods. */
 static json_object *member_from(const struct kind *kind, json_object *pod)
 {
@@ -64,6 +85,7 @@ static json_object *member_from(const struct kind *kind, json_object *pod)
     json_set_int(member, "restarts", 0);
     add_containers(member, json_array(pod, "status.initContainerStatuses"));
     add_containers(member, json_array(pod, "status.containerStatuses"));
+    add_health(member, pod);
     return member;
 }
 
@@ -96,6 +118,49 @@ static void number_by_role(json_object *members)
     json_free(counts);
 }
 
+static bool waits_unexplained(json_object *member)
+{
+    return json_text_is(member, "state", "Bound") && !json_text(member, "message");
+}
+
+/* A kubelet tells only in events of a volume that it cannot mount, such as a missing secret's. */
+static void add_warnings(struct client *client, const char *namespace, json_object *pods,
+                         json_object *members)
+{
+    struct strmap waiting = {0};
+    struct strmap uids = {0};
+    struct buffer path = {0};
+
+    JSON_EACH (each, members) {
+        if (waits_unexplained(each.value))
+            strmap_put(&waiting, json_text_or_empty(each.value, "pod"), each.value);
+    }
+    JSON_EACH (each, pods) {
+        json_object *member = strmap_get(&waiting, json_text_or_empty(each.value, "metadata.name"));
+
+        if (member)
+            strmap_put(&uids, json_text_or_empty(each.value, "metadata.uid"), member);
+    }
+    path_add_core(&path, namespace, "events");
+    path_add_query(&path, "fieldSelector", "type=Warning,involvedObject.kind=Pod");
+
+    struct client_request request = {.peer = PEER_CLUSTER, .path = path.data, .optional = true};
+    json_object *events = strmap_len(&uids) ? client_list(client, &request) : NULL;
+
+    JSON_EACH (each, events) {
+        json_object *member =
+            strmap_get(&uids, json_text_or_empty(each.value, "involvedObject.uid"));
+
+        if (member && !json_text_is(each.value, "reason", "FailedScheduling"))
+            json_set_textf(member, "message", "%s: %s", json_text_or_empty(each.value, "reason"),
+                           json_text_or_empty(each.value, "message"));
+    }
+    json_free(events);
+    buffer_clear(&path);
+    strmap_clear(&uids, NULL);
+    strmap_clear(&waiting, NULL);
+}
+
 static json_object *stored_members(struct client *client, json_object *job)
 {
     const struct kind *kind = kind_named(json_text_or_empty(job, "kind"));
@@ -124,6 +189,8 @@ static json_object *stored_members(struct client *client, json_object *job)
     }
     if (kind && !kind->pod_labels.index)
         number_by_role(members);
+    if (peer == PEER_CLUSTER)
+        add_warnings(client, json_text_or_empty(job, "namespace"), pods, members);
     json_free(pods);
     buffer_clear(&path);
     free(selector);
@@ -143,6 +210,15 @@ static json_object *live_members(struct client *client, json_object *job)
     return members;
 }
 
+/* The pod's own state is the later news, but it cannot tell of the barrier. */
+static bool daemon_knows_better(json_object *member, const char *key)
+{
+    if (text_equal(key, "state"))
+        return json_text_is(member, "state", "Pending");
+    return !text_equal(key, "message") || !json_text(member, "message") ||
+           json_text_is(member, "status", "CrashLoopBackOff");
+}
+
 static void merge(json_object *members, json_object *live)
 {
     struct strmap by_pod = {0};
@@ -156,9 +232,10 @@ static void merge(json_object *members, json_object *live)
             json_push(members, json_hold(each.value));
             continue;
         }
-        /* The pod's own state is the later news, but it cannot tell of the barrier. */
+        if (json_text_is(each.value, "state", "Stopped"))
+            show_as_stopped(member);
         JSON_EACH_KEY (field, each.value) {
-            if (!text_equal(field.key, "state") || json_text_is(member, "state", "Pending"))
+            if (daemon_knows_better(member, field.key))
                 json_set_key(member, field.key, json_hold(field.value));
         }
     }
@@ -169,8 +246,10 @@ static int compare_members(const void *left, const void *right)
 {
     json_object *a = *(json_object *const *)left;
     json_object *b = *(json_object *const *)right;
-    int order = strcasecmp(json_text_or_empty(a, "role"), json_text_or_empty(b, "role"));
+    int order = json_flag(b, "failedFirst", false) - json_flag(a, "failedFirst", false);
 
+    if (!order)
+        order = strcasecmp(json_text_or_empty(a, "role"), json_text_or_empty(b, "role"));
     return order ? order : COMPARE(json_int(a, "index", 0), json_int(b, "index", 0));
 }
 
