@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "webhook/owners.h"
+#include "webhook/spelling.h"
 #include "workload/job_mark.h"
 #include "workload/record.h"
 #include "workload/stamp.h"
@@ -309,4 +310,27 @@ char *job_has_routed_pods(const struct routing *routing)
     write_routed(&out, routing, "object.spec.template");
     buffer_puts(&out, ")");
     return buffer_take(&out);
+}
+
+#define CHANGES_MAP(map) "object.metadata.?" map " != oldObject.metadata.?" map
+#define CHANGES_OWN_MARKS "['" RECORD_KEY "', '" HELD_KEY "'].exists(k, " CHANGES("annotations") ")"
+#define CHANGES_KEYS CHANGES_MAP("labels") " || " CHANGES_MAP("annotations")
+#define IS_NEW_OR_EDITED                                                                   \
+    "(oldObject == null || !" CHANGES_OWN_MARKS " && (" CHANGES_KEYS " || object.spec != " \
+    "oldObject.spec))"
+
+/* Nobody hears the warnings that a controller gets. CEL cannot search an object, so those of other
+ * groups, whose templates lie in many places, are all sent. */
+char *workload_may_be_misspelt(const struct routing *routing)
+{
+    char *is_suspect = spelling_suspects_cel("m");
+    char *text = xasprintf(
+        "size(%s) == 0 && %s && (!(request.kind.group in ['', 'apps', 'batch']) || "
+        "[object.?metadata, object.?spec.?template.?metadata, object.?spec.?jobTemplate.?metadata, "
+        "object.?spec.?jobTemplate.?spec.?template.?metadata].exists(m, %s))",
+        CONTROLLERS("object"), IS_NEW_OR_EDITED, is_suspect);
+
+    (void)routing;
+    free(is_suspect);
+    return text;
 }

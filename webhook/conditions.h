@@ -34,6 +34,9 @@ condition leader_worker_set_has_news;
 condition cronjob_has_news;
 condition job_has_routed_pods; /* and names no queue itself */
 
+/* Somebody has written a workload in which spelling.h may find fault. */
+condition workload_may_be_misspelt;
+
 /* A deletion gives one of muster's pods more than its own grace period; an eviction gives any. */
 condition pod_is_given_longer;
 extern const char eviction_names_a_grace[];

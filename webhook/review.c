@@ -13,6 +13,7 @@
 #include "webhook/guards.h"
 #include "webhook/hold.h"
 #include "webhook/owners.h"
+#include "webhook/spelling.h"
 #include "webhook/update.h"
 #include "workload/object.h"
 #include "workload/outline.h"
@@ -304,9 +305,27 @@ json_object *review_validate(const struct review_policy *policy, json_object *re
         allowed = guard_job(request, &err);
     else if (is_of_kind(request, "", "ConfigMap"))
         allowed = check_queues(json_map(request, "object"), &warnings, &err);
+    if (kind && kind->recipe)
+        spelling_check(json_map(request, "object"), json_map(request, "oldObject"), &warnings);
 
     json_object *reply = reply_to(request, allowed ? NULL : &err);
 
+    add_warnings(reply, &warnings);
+    return reply;
+}
+
+json_object *review_spelling(const struct review_policy *policy, json_object *review)
+{
+    json_object *request = json_map(review, "request");
+    struct names warnings = {0};
+
+    (void)policy;
+    if (!json_text(request, "uid"))
+        return NULL;
+
+    json_object *reply = reply_to(request, NULL);
+
+    spelling_check(json_map(request, "object"), json_map(request, "oldObject"), &warnings);
     add_warnings(reply, &warnings);
     return reply;
 }

@@ -32,6 +32,10 @@ bool review_rehearse(const struct review_policy *policy, const struct kind *kind
 /* Refuses invalid Kubeflow jobs and queue files, and what guards.h does. */
 reviewer review_validate;
 
+/* Allows anything, with the warnings of spelling.h. review_validate() has them for Kubeflow jobs.
+ */
+reviewer review_spelling;
+
 /* Refuses anything with PROBE_ANSWER, by which `muster doctor` knows that the call came through. */
 reviewer review_probe;
 

@@ -8,6 +8,7 @@
 #define MUTATE_PATH "/mutate"
 #define STANDALONE_PATH "/mutate-standalone"
 #define VALIDATE_PATH "/validate"
+#define SPELLING_PATH "/spelling"
 #define PROBE_PATH "/probe"
 
 /* A new ConfigMap of that name in muster's namespace is sent to PROBE_PATH, and fails if the call

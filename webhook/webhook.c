@@ -150,6 +150,7 @@ static void on_request(void *context, struct http_exchange *exchange)
     reviewer *review = text_equal(path, MUTATE_PATH)       ? review_mutate
                        : text_equal(path, STANDALONE_PATH) ? review_standalone
                        : text_equal(path, VALIDATE_PATH)   ? review_validate
+                       : text_equal(path, SPELLING_PATH)   ? review_spelling
                        : text_equal(path, PROBE_PATH)      ? review_probe
                                                            : NULL;
     struct error err = {"it has no request"};
@@ -159,7 +160,7 @@ static void on_request(void *context, struct http_exchange *exchange)
     if (!review) {
         http_reply_error(exchange, 404,
                          "the paths are " MUTATE_PATH ", " STANDALONE_PATH ", " VALIDATE_PATH
-                         " and " PROBE_PATH);
+                         ", " SPELLING_PATH " and " PROBE_PATH);
         return;
     }
 
