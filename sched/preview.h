@@ -5,20 +5,34 @@
 
 #include "sched/sched.h"
 
-enum effect {
-    EFFECT_ADMITTED,   /* it waits, and would start at once or as soon as its victims have gone */
-    EFFECT_OVER_QUOTA, /* it is admitted, and would be evicted or stand above a limit */
+enum effect_kind {
+    EFFECT_ADMITTED,   /* it waits, and would start at once or when others have been evicted */
+    EFFECT_EVICTED,    /* it is admitted, and would be evicted or lose members, at once or later */
+    EFFECT_OVER_QUOTA, /* it is admitted, and would run on above a limit */
     EFFECT_BLOCKED,    /* it would lose or outgrow its queue, be held, or wait for a window */
     EFFECT_COUNT,
 };
 
-/* `why` is a sentence, or NULL. It is lent for the call. */
-typedef void effect_visitor(void *context, enum effect effect, const char *uid, const char *why);
+/* Its strings are lent for the visit. */
+struct effect {
+    enum effect_kind kind;
+    const char *uid;
+    const char *why;  /* or NULL */
+    int64_t at;       /* when it is admitted or evicted; else 0 */
+    uint32_t members; /* how many beyond its minimum it loses, or 0 if it goes whole */
+};
 
-/* Really takes the configuration and runs, so it is for a copy of the scheduler, whose actions
- * nobody carries out. Only the first `explained` gangs of each effect are sure to get a sentence.
- */
-void sched_preview(struct sched *sched, struct queue_config *config, int64_t now, size_t explained,
-                   effect_visitor *visit, void *context);
+struct preview_request {
+    struct queue_config *config; /* taken over; NULL for what follows without a change */
+    int64_t now;
+    size_t explained; /* only so many blocked gangs are sure to get a sentence */
+    void (*visit)(void *context, const struct effect *effect); /* the earliest first */
+    void *context;
+};
+
+/* Really takes the configuration and lets time pass, so it is for a copy of the scheduler. No job
+ * comes meanwhile, one ends only at its run-time limit, and evicted pods stop at once. Returns the
+ * time up to which it has looked: a week ahead, or less if too much happens. */
+int64_t sched_preview(struct sched *sched, const struct preview_request *request);
 
 #endif

@@ -1,5 +1,6 @@
 /* queue_file.c - shows, checks, previews and stores the queue file. */
 #include "api/v1/v1.h"
+#include "base/duration.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -7,6 +8,7 @@
 #include "sched/preview.h"
 
 #define EFFECTS_LISTED 200
+#define SAME_TIME_MS (2 * SECOND_MS) /* evictions are reviewed about once a second */
 #define STALE_EDIT "somebody else has changed the queue file since you read it; load it again"
 
 /* What holds without a file, for an editor to start from. */
@@ -153,57 +155,100 @@ static void put_queue_changes(struct writer *out, const struct queue_tree *tree,
     end_list(out);
 }
 
-struct effects {
-    const struct api *api;
-    struct writer items[EFFECT_COUNT];
-    int64_t totals[EFFECT_COUNT];
-};
-
-static void add_effect(void *context, enum effect effect, const char *uid, const char *why)
+/* What becomes of the jobs if nothing is changed: by UID, when each is admitted or evicted. */
+static void note_fate(void *fates, const struct effect *effect)
 {
-    struct effects *effects = context;
-    struct writer *out = &effects->items[effect];
-    const struct journal_entry *entry = journal_find(&effects->api->journal, uid);
-    struct gang_view gang;
-
-    if (!entry || ++effects->totals[effect] > EFFECTS_LISTED)
-        return;
-
-    struct journal_entry moved = *entry;
-
-    if (sched_gang_view(effects->api->sched, uid, &gang) && gang.queue)
-        moved.queue = gang.queue;
-    begin_map(out, NULL);
-    put_job_ref(out, &moved);
-    put_gpus(out, "gpus", entry->gpus);
-    put_text(out, "message", why);
-    end_map(out);
+    if (effect->at)
+        json_set_key(fates, effect->uid, json_object_new_int64(effect->at));
 }
 
-static int preview(struct call *call)
+static int foresee_without_edit(struct call *call)
 {
-    static const char *const keys[] = {[EFFECT_ADMITTED] = "admitted",
-                                       [EFFECT_OVER_QUOTA] = "overQuota",
-                                       [EFFECT_BLOCKED] = "blocked"};
-    struct api *api = call->api;
-    struct writer *out = &call->out;
-    struct effects effects = {.api = api};
+    json_object *fates = json_object_new_object();
     struct edit edit;
 
     if (!read_edit(call, &edit))
         return snapshot_fail(call, 400, "%s", edit.err.text);
     if (!edit.config)
         return snapshot_fail(call, 422, "%s", edit.err.text);
+    sched_preview(call->api->sched, &(struct preview_request){.now = loop_now(call->api->loop),
+                                                              .visit = note_fate,
+                                                              .context = fates});
+    buffer_puts(&call->out.text, json_dump(fates, NULL));
+    return 200;
+}
+
+struct effects {
+    const struct api *api;
+    int64_t now;
+    json_object *fates; /* from note_fate() */
+    struct writer items[EFFECT_COUNT];
+    int64_t totals[EFFECT_COUNT];
+};
+
+/* An eviction is the edit's doing only if it would otherwise come later or never. */
+static bool comes_anyway(const struct effects *effects, const struct effect *effect)
+{
+    int64_t otherwise = json_int(json_key(effects->fates, effect->uid), "", TIME_NEVER);
+
+    return effect->at && otherwise <= effect->at + SAME_TIME_MS;
+}
+
+static void add_effect(void *context, const struct effect *effect)
+{
+    struct effects *effects = context;
+    struct writer *out = &effects->items[effect->kind];
+    const struct journal_entry *entry = journal_find(&effects->api->journal, effect->uid);
+    struct gang_view gang;
+
+    if (!entry || comes_anyway(effects, effect) || ++effects->totals[effect->kind] > EFFECTS_LISTED)
+        return;
+
+    struct journal_entry moved = *entry;
+
+    if (!entry_is_admitted(entry) && sched_gang_view(effects->api->sched, effect->uid, &gang) &&
+        gang.queue)
+        moved.queue = gang.queue;
+    begin_map(out, NULL);
+    put_job_ref(out, &moved);
+    put_gpus(out, "gpus", entry->gpus);
+    put_text(out, "message", effect->why);
+    put_nonzero(out, "members", effect->members);
+    put_time(out, "at", effect->at);
+    if (effect->at)
+        put_int(out, "afterSeconds", (effect->at - effects->now + SECOND_MS / 2) / SECOND_MS);
+    end_map(out);
+}
+
+/* The call's text is that of foresee_without_edit(), which has also checked the edit. */
+static int foresee_edit(struct call *call)
+{
+    static const char *const keys[] = {[EFFECT_ADMITTED] = "admitted",
+                                       [EFFECT_EVICTED] = "evicted",
+                                       [EFFECT_OVER_QUOTA] = "overQuota",
+                                       [EFFECT_BLOCKED] = "blocked"};
+    struct api *api = call->api;
+    struct writer *out = &call->out;
+    struct effects effects = {.api = api,
+                              .now = loop_now(api->loop),
+                              .fates = json_parse(out->text.data, out->text.len, NULL)};
+    struct edit edit;
+
+    buffer_truncate(&out->text, 0);
+    read_edit(call, &edit);
     begin_map(out, NULL);
     put_warnings(out, &edit.warnings);
     put_queue_changes(out, sched_tree(api->sched), edit.config);
-    sched_preview(api->sched, edit.config, loop_now(api->loop), EFFECTS_LISTED, add_effect,
-                  &effects);
-    for (int effect = 0; effect < EFFECT_COUNT; effect++) {
-        begin_map(out, keys[effect]);
-        put_int(out, "total", effects.totals[effect]);
+
+    const struct preview_request request = {edit.config, effects.now, EFFECTS_LISTED, add_effect,
+                                            &effects};
+
+    put_int(out, "horizonSeconds", (sched_preview(api->sched, &request) - effects.now) / SECOND_MS);
+    for (int kind = 0; kind < EFFECT_COUNT; kind++) {
+        begin_map(out, keys[kind]);
+        put_int(out, "total", effects.totals[kind]);
         begin_list(out, "items");
-        buffer_puts(&out->text, buffer_text(&effects.items[effect].text));
+        buffer_puts(&out->text, buffer_text(&effects.items[kind].text));
         end_list(out);
         end_map(out);
     }
@@ -211,9 +256,15 @@ static int preview(struct call *call)
     return 200;
 }
 
+static void preview_edit(struct call *call)
+{
+    snapshot_run(call, foresee_edit, call_reply);
+}
+
+/* Each future needs a copy of its own. */
 void preview_queue_file(struct call *call)
 {
-    snapshot_run(call, preview, call_reply);
+    snapshot_run(call, foresee_without_edit, preview_edit);
 }
 
 /* Whether there was a ConfigMap when the caller's rights were checked. */
