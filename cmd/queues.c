@@ -98,6 +98,37 @@ static bool is_shown(const struct client *client, const struct column *column, j
     return shown;
 }
 
+/* Only a queue with waiting jobs has a use for them. */
+static json_object *caps_of(json_object *queue)
+{
+    return json_int(queue, "waitingJobs", 0) > 0 ? json_array(queue, "caps") : NULL;
+}
+
+static void print_cap(json_object *queue, json_object *cap)
+{
+    const char *resource = json_text_or_empty(cap, "resource");
+    json_object *amounts[] = {json_object_new_object(), json_object_new_object()};
+
+    /* An amount is written by the name of its key. */
+    json_set_key(amounts[0], resource, json_hold(json_key(cap, "used")));
+    json_set_key(amounts[1], resource, json_hold(json_key(cap, "max")));
+    terminal_line("%s is capped by %s, which uses %s of its %s %s.",
+                  json_text_or_empty(queue, "path"), json_text_or_empty(cap, "queue"),
+                  format_amount(amounts[0], resource).text,
+                  format_amount(amounts[1], resource).text,
+                  text_equal(resource, PHYSICAL_GPU) ? "GPUs" : resource);
+    json_free(amounts[0]);
+    json_free(amounts[1]);
+}
+
+static void print_caps(json_object *queues)
+{
+    JSON_EACH (each, queues) {
+        JSON_EACH (cap, caps_of(each.value))
+            print_cap(each.value, cap.value);
+    }
+}
+
 static void print_tree(const struct client *client, json_object *queues)
 {
     struct table table = {0};
@@ -113,9 +144,9 @@ static void print_tree(const struct client *client, json_object *queues)
         }
         table_cell(&table, "RUNNING", "%s", format_amount(each.value, "runningJobs").text);
         table_cell(&table, "WAITING", "%s", format_amount(each.value, "waitingJobs").text);
+        table_cell(&table, "WAITING-GPUS", "%s",
+                   or_else(format_amount(json_map(each.value, "waiting"), PHYSICAL_GPU).text, "0"));
         if (client->output == OUTPUT_WIDE) {
-            table_cell(&table, "WAITING-GPUS", "%s",
-                       format_amount(json_map(each.value, "waiting"), PHYSICAL_GPU).text);
             table_cell(&table, "MAX-JOBS", "%s", format_amount(each.value, "maxJobs").text);
             table_cell(&table, "WEIGHT", "%s", format_amount(each.value, "weight").text);
             table_cell(&table, "RECENT-GPUS", "%s", format_amount(each.value, "recentGpus").text);
@@ -126,7 +157,9 @@ static void print_tree(const struct client *client, json_object *queues)
     }
     table_print(&table);
     terminal_line("%s", "");
-    terminal_line("Three numbers are used/guaranteed/maximum. GPUS counts physical devices.");
+    print_caps(queues);
+    terminal_line("Three numbers are used/guaranteed/maximum. GPUS and WAITING-GPUS count physical "
+                  "devices.");
 }
 
 int cmd_queues(int argc, char **argv)

@@ -104,6 +104,32 @@ static void print_standings(json_object *job)
         print_standing(each.value, "queue", "siblings");
 }
 
+static void print_blocker(const char *label, json_object *blocker)
+{
+    const char *user = json_text(blocker, "user");
+    struct short_text gpus = format_amount(blocker, "gpus");
+
+    terminal_line("  %-10s%s -n %s: %s in %s, %s GPU%s%s%s", label, job_reference(blocker).text,
+                  json_text_or_empty(blocker, "namespace"), json_text_or_empty(blocker, "state"),
+                  json_text_or_empty(blocker, "queue"), gpus.text,
+                  text_equal(gpus.text, "1") ? "" : "s", user ? ", by " : "", user ? user : "");
+}
+
+static void print_in_the_way(json_object *in_the_way)
+{
+    json_object *named = json_array(in_the_way, "items");
+    int64_t hidden = json_int(in_the_way, "hidden", 0);
+    int64_t more = json_int(in_the_way, "total", 0) - hidden - (int64_t)json_len(named);
+
+    JSON_EACH (each, named)
+        print_blocker(each.index ? "" : "Behind:", each.value);
+    if (more > 0)
+        terminal_line("  %-10sand %" PRId64 " more", "", more);
+    if (hidden > 0)
+        terminal_line("  %-10s%" PRId64 " job%s in other namespaces",
+                      json_len(named) ? "" : "Behind:", hidden, text_plural(hidden));
+}
+
 static void print_timeline(json_object *job, int64_t now)
 {
     json_object *timeline = json_array(job, "timeline");
@@ -151,6 +177,7 @@ static void explain(struct client *client, json_object *job)
     print_headline(job, now);
     print_field("Reason:", json_text(job, "reason"));
     print_field("Why:", json_text(job, "message"));
+    print_in_the_way(json_map(job, "inTheWay"));
     print_outlook(job, now);
     print_scale_up(job, now);
     print_standings(job);
@@ -169,8 +196,9 @@ int cmd_why(int argc, char **argv)
 {
     const struct usage usage = {
         .synopsis = "why [FLAGS] [KIND/]NAME",
-        .about = "Says why a job is not running: its reason, its place in line and when it may\n"
-                 "start, or which of its pods hold it up. -o wide adds its timeline.",
+        .about = "Says why a job is not running: its reason, the jobs in its way, its place in\n"
+                 "line and when it may start, or which of its pods hold it up. -o wide adds its\n"
+                 "timeline.",
         .examples = "  muster why tfjob/mnist\n"
                     "  muster why mnist -n team-a -o json\n",
         .min_args = 1,

@@ -28,6 +28,12 @@ struct forecast {
  * false if the gang is unknown or not waiting. */
 bool sched_forecast(struct sched *sched, const char *uid, bool estimate, struct forecast *forecast);
 
+typedef void gang_visitor(void *context, const char *uid);
+
+/* Visits the gangs that have, or have reserved, the quota or room for which this one waits. A gang
+ * may come more than once. It can take a pass over the nodes or the running gangs. */
+void sched_each_blocker(struct sched *sched, const char *uid, gang_visitor *visit, void *context);
+
 enum outlook {
     OUTLOOK_STARTS,
     OUTLOOK_PREEMPTS, /* after its queue's preemption delay */
@@ -52,6 +58,7 @@ struct victim_view {
 struct what_if {
     enum outlook outlook;
     char *queue;        /* NULL if it would have none */
+    char *detour;       /* a sentence on why that is not the one that it names; else NULL */
     enum reason reason; /* why it would not start at once */
     struct buffer why;
     VEC(struct placement_view) placements; /* of its minimum, unless it waits */

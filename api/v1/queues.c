@@ -69,6 +69,54 @@ static void put_past_use(struct writer *out, const struct api *api, const struct
     put_budget(out, "budget", queue);
 }
 
+/* The queue, of this one and those above it, that has the least of the resource left. On a tie it
+ * is the lowest. */
+static const struct queue *tightest(const struct queue *queue, uint32_t resource)
+{
+    const struct queue *found = queue;
+
+    for (const struct queue *above = queue->parent; above; above = above->parent) {
+        if (meter_headroom(&above->meter, resource, false) <
+            meter_headroom(&found->meter, resource, false))
+            found = above;
+    }
+    return found;
+}
+
+static void put_cap(struct writer *out, const struct queue *above, uint32_t resource)
+{
+    const struct meter *meter = &above->meter;
+
+    begin_map(out, NULL);
+    put_text(out, "queue", above->path);
+    if (resource == METER_JOBS) {
+        put_text(out, "resource", "jobs");
+        put_int(out, "used", meter->jobs);
+        put_int(out, "max", meter->max_jobs);
+    } else {
+        put_text(out, "resource", resource_name(resource));
+        put_number(out, "used",
+                   amount_in_units(resource, meter_count(meter, &meter->used, resource)));
+        put_number(out, "max", amount_in_units(resource, resources_get(meter->max, resource)));
+    }
+    end_map(out);
+}
+
+/* The maximums further up that leave the queue less than its own do. */
+static void put_caps(struct writer *out, const struct queue *queue)
+{
+    begin_list(out, "caps");
+    for (const struct queue *above = queue->parent; above; above = above->parent) {
+        VEC_EACH (limit, &above->settings.max) {
+            if (tightest(queue, limit->id) == above)
+                put_cap(out, above, limit->id);
+        }
+        if (tightest(queue, METER_JOBS) == above)
+            put_cap(out, above, METER_JOBS);
+    }
+    end_list(out);
+}
+
 static void put_queue(struct writer *out, const struct api *api, const struct queue *queue)
 {
     static const char *const origins[] = {[QUEUE_CONFIGURED] = "configured",
@@ -91,6 +139,7 @@ static void put_queue(struct writer *out, const struct api *api, const struct qu
     put_resources(out, "waiting", &tally->waiting);
     put_resources(out, "guaranteed", &settings->guaranteed);
     put_limits(out, "max", &settings->max);
+    put_caps(out, queue);
     put_flag(out, "overMax", is_over_max(&queue->meter));
     put_nonzero(out, "maxJobs", settings->max_applications);
     put_int(out, "runningJobs", tally->shown[STATE_LAUNCHING] + tally->shown[STATE_RUNNING]);

@@ -176,8 +176,7 @@ static void explain_room(struct buffer *out, struct sched *sched, const struct v
     survey_clear(&survey);
 }
 
-/* The first that the gang cannot pass and would fit without, else the first that it cannot pass. */
-static const struct reservation *in_the_way(struct sched *sched, const struct verdict *verdict)
+const struct reservation *reservation_in_the_way(struct sched *sched, const struct verdict *verdict)
 {
     const struct reservation *first = NULL;
     const struct reservation *decisive = NULL;
@@ -203,7 +202,7 @@ static const struct reservation *in_the_way(struct sched *sched, const struct ve
 
 static void explain_reserved(struct buffer *out, struct sched *sched, const struct verdict *verdict)
 {
-    const struct reservation *reservation = in_the_way(sched, verdict);
+    const struct reservation *reservation = reservation_in_the_way(sched, verdict);
     bool is_room =
         reservation->is_hold ? verdict->obstacle.kind == OBSTACLE_PLAN : reservation->seats != NULL;
 

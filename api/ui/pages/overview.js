@@ -134,8 +134,8 @@ function waiting(jobs, reasons) {
     jobs.total === 0
       ? empty("No job is waiting", h("a", { href: "#/try" }, "Would yours start?"))
       : table(jobs.items, (job) => job.uid, [
-          { title: "Job", cell: jobLink, class: "clip" },
-          { title: "Queue", cell: (job) => queueLink(job.queue), class: "clip" },
+          { title: "Job", cell: jobLink },
+          { title: "Queue", cell: (job) => queueLink(job.queue) },
           { title: "Why", cell: (job) => words(job.reason ?? "") },
           { title: "GPUs", cell: (job) => number(job.gpus), class: "number" },
           { title: "For", cell: (job) => age(job.queuedAt ?? job.createdAt), class: "number" },
@@ -151,8 +151,8 @@ function running(jobs) {
     jobs.total === 0
       ? empty("No job is running", "Submit one with ", h("code", {}, "kubectl apply"), ".")
       : table(jobs.items, (job) => job.uid, [
-          { title: "Job", cell: jobLink, class: "clip" },
-          { title: "Queue", cell: (job) => queueLink(job.queue), class: "clip" },
+          { title: "Job", cell: jobLink },
+          { title: "Queue", cell: (job) => queueLink(job.queue) },
           { title: "GPUs", cell: (job) => number(job.gpus), class: "number" },
           { title: "For", cell: (job) => age(job.admittedAt ?? job.createdAt), class: "number" },
         ]),
@@ -169,7 +169,7 @@ function hardware({ products, capacity, used }) {
       h(
         "div.figures",
         {},
-        h("span.clip", {}, name),
+        h("span", {}, name),
         h("span.limits", {}, `${amount(resource, part)} of ${amount(resource, whole)}`),
       ),
       bar(whole, [{ size: part }]),

@@ -12,7 +12,7 @@ import {
   resourceName,
   resourcesOf,
 } from "../format.js";
-import { budgetMeter, gpuMeters, meter, meterLegend } from "../meters.js";
+import { budgetMeter, capNotes, gpuMeters, meter, meterLegend } from "../meters.js";
 import { href } from "../route.js";
 import {
   badge,
@@ -96,7 +96,11 @@ function tree({ items, capacity }, flat) {
   const shown = items.filter(({ path }) => !closed.some((above) => path.startsWith(`${above}.`)));
   return table(shown, (queue) => queue.path, [
     { title: "Queue", cell: (queue) => branch(queue, flat) },
-    { title: "GPUs", cell: (queue) => gpuMeters(queue, capacity), class: "wide" },
+    {
+      title: "GPUs",
+      cell: (queue) => [gpuMeters(queue, capacity), queue.waitingJobs > 0 && capNotes(queue)],
+      class: "wide",
+    },
     { title: "CPU", cell: (queue) => meter(queue, "cpu", capacity), class: "medium" },
     { title: "Memory", cell: (queue) => meter(queue, "memory", capacity), class: "medium" },
     { title: "Running", cell: (q) => jobCount(q, "Running", q.runningJobs), class: "number" },
@@ -115,7 +119,7 @@ export const queuesPage = {
   },
 
   view(list, { query }) {
-    const about = "A bar ends at the queue's maximum, or else at what the cluster has.";
+    const about = "A bar ends at the queue's maximum, or a parent's, or what the cluster has.";
     const edit = h("a.button", { href: "#/quota" }, "Edit quota");
     return [
       heading("Queues", about, searchBox("Search queues"), edit),
@@ -136,7 +140,7 @@ function allMeters(queue, capacity) {
     h("li", {}, h("span", {}, resourceName(name)), meter(queue, name, capacity)),
   );
   const budget = queue.budget && h("li", {}, h("span", {}, "Budget"), budgetMeter(queue.budget));
-  return card("Quota", null, h("ul.rows", {}, rows, budget), meterLegend());
+  return card("Quota", null, h("ul.rows", {}, rows, budget), capNotes(queue), meterLegend());
 }
 
 /** @type {Page<[Api.Queue, Api.JobList]>} */
@@ -152,6 +156,7 @@ export const queuePage = {
 
   view([queue, jobs], _route, { capacity }) {
     const filter = { queue: queue.path };
+    const wanted = queue.waiting[GPU] ? ` for ${plural(queue.waiting[GPU], "GPU")}` : "";
     const settings = facts([
       ["Origin", queue.origin],
       ["Weight", queue.weight],
@@ -163,7 +168,7 @@ export const queuePage = {
     return [
       heading(
         [queue.leaf && swatch(queueColor(queue.path)), queue.path, flags(queue)],
-        `${plural(queue.runningJobs, "job")} running, ${number(queue.waitingJobs)} waiting`,
+        `${plural(queue.runningJobs, "job")} running, ${number(queue.waitingJobs)} waiting${wanted}`,
         h("a.button", { href: href(["nodes"], filter) }, "Its nodes"),
         h("a.button", { href: href(["usage"], { ...filter, by: "user" }) }, "Its usage"),
         h("a.button", { href: href(["quota"], filter) }, "Edit quota"),
