@@ -279,7 +279,9 @@ paths:
           application/json: {schema: {type: object}}
       responses:
         "200":
-          description: The outlook. A manifest that is not valid gives 422.
+          description: >-
+            The outlook. A manifest that the API server would refuse from the caller, or that muster
+            would leave alone, gives 422.
           content: {application/json: {schema: {$ref: "#/components/schemas/WhatIf"}}}
         default: *error
 
@@ -604,7 +606,7 @@ components:
       type: object
       required:
         [path, name, depth, leaf, origin, held, weight, used, reserved, waiting, guaranteed, max,
-         overMax, runningJobs, waitingJobs, properties]
+         caps, overMax, runningJobs, waitingJobs, properties]
       properties:
         path: *text
         name: *text
@@ -619,6 +621,17 @@ components:
         waiting: *resources
         guaranteed: *resources
         max: *resources
+        caps:
+          type: array
+          description: For each resource, the maximum further up that leaves less than `max` does
+          items:
+            type: object
+            required: [queue, resource, used, max]
+            properties:
+              queue: *text
+              resource: {type: string, description: "As in Resources, or `jobs` for running jobs"}
+              used: {type: number, description: By all that is under that queue}
+              max: *number
         overMax: *flag
         maxJobs: *count
         runningJobs: *count
@@ -770,6 +783,23 @@ components:
           format: date-time
           description: When that limit ends it, while it is admitted
         reserving: {type: boolean, description: Room is being kept for it}
+        inTheWay:
+          type: object
+          description: The jobs that have, or have reserved, the quota or room for which it waits
+          required: [total, hidden, items]
+          properties:
+            total: *count
+            hidden:
+              type: integer
+              description: How many are in other namespaces, if the caller may not read them all
+            items:
+              type: array
+              description: The 5 with the most GPUs, of those that are not hidden
+              items:
+                type: object
+                allOf: [*jobRef]
+                required: [state, gpus]
+                properties: {state: {$ref: "#/components/schemas/JobState"}, user: *text, gpus: *number}
         queueStandings:
           type: array
           description: Of each queue from its leaf up that has siblings waiting
@@ -828,14 +858,14 @@ components:
 
     WhatIf:
       type: object
-      required: [kind, namespace, name, outlook, message, members, gpus, placements, victims]
+      required: [kind, namespace, name, outlook, message, members, gpus, placements, victims, warnings]
       properties:
         kind: *text
         namespace: *text
         name: *text
         queue: *text
         outlook: {enum: [Starts, Preempts, Waits]}
-        reason: *text
+        reason: {type: string, description: "As for a waiting job, or Suspended"}
         message: *text
         members: *count
         gpus: *number
@@ -851,7 +881,9 @@ components:
             type: object
             allOf: [*jobRef]
             properties:
-              members: {type: integer, description: How many it loses. Absent if it goes whole.}
+              members: &loses {type: integer, description: How many it loses. Absent if it goes whole.}
+        hiddenVictims: {type: integer, description: How many more there are that the caller may not list}
+        warnings: *texts
 
     NodeState:
       description: Leaving is about to be removed, as by an autoscaler
@@ -950,7 +982,7 @@ components:
 
     Effect:
       type: object
-      description: The first 200 jobs of `total`
+      description: The first 200 jobs of `total`, the earliest first
       required: [total, items]
       properties:
         total: *count
@@ -960,12 +992,18 @@ components:
             type: object
             allOf: [*jobRef]
             required: [gpus]
-            properties: {gpus: *number, message: *text}
+            properties:
+              gpus: *number
+              message: *text
+              at: {type: string, format: date-time, description: When it is admitted or evicted}
+              afterSeconds: {type: integer, description: From now until then}
+              members: *loses
 
     Preview:
       type: object
-      required: [warnings, queues, admitted, overQuota, blocked]
+      required: [warnings, queues, horizonSeconds, admitted, evicted, overQuota, blocked]
       properties:
+        horizonSeconds: {type: integer, description: How far ahead it has looked}
         warnings: *remarks
         queues:
           type: array
@@ -984,8 +1022,11 @@ components:
         admitted:
           description: Waiting jobs that would start
           $ref: "#/components/schemas/Effect"
+        evicted:
+          description: Admitted jobs that would be evicted or lose members, at once or after a delay
+          $ref: "#/components/schemas/Effect"
         overQuota:
-          description: Admitted jobs that a limit would no longer cover, the newest in each queue
+          description: Admitted jobs that would run on above a limit, the newest in each queue
           $ref: "#/components/schemas/Effect"
         blocked:
           description: Waiting jobs that would lose their queue, be held, or exceed its maximum alone

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "cmd/client/lookup.h"
 #include "cmd/client/terminal.h"
 #include "cmd/commands.h"
@@ -40,7 +41,7 @@ static void print_placements(const struct client *client, json_object *placement
     json_free(by_node);
 }
 
-static void print_victims(json_object *victims)
+static void print_victims(json_object *victims, int64_t hidden)
 {
     struct table table = {0};
 
@@ -52,16 +53,26 @@ static void print_victims(json_object *victims)
         table_cell(&table, "QUEUE", "%s", json_text_or_empty(each.value, "queue"));
         table_cell(&table, "MEMBERS-LOST", "%s", *members.text ? members.text : "all");
     }
-    if (json_len(victims) > 0)
+    if (json_len(victims) > 0 || hidden)
         terminal_line("%s", "");
     table_print(&table);
+    if (hidden)
+        terminal_line("It would displace %" PRId64 " job%s that you may not list.", hidden,
+                      text_plural(hidden));
+}
+
+static const char *verdict_of(json_object *answer)
+{
+    if (json_text_is(answer, "outlook", "Starts"))
+        return "start now";
+    if (json_text_is(answer, "outlook", "Preempts"))
+        return "start by preempting";
+    return json_text_is(answer, "reason", "Suspended") ? "stay suspended" : "wait";
 }
 
 static void print_outlook(const struct client *client, json_object *answer)
 {
-    const char *verdict = json_text_is(answer, "outlook", "Starts")     ? "start now"
-                          : json_text_is(answer, "outlook", "Preempts") ? "start by preempting"
-                                                                        : "wait";
+    const char *verdict = verdict_of(answer);
     const char *queue = json_text(answer, "queue");
     const char *reason = json_text(answer, "reason");
 
@@ -74,7 +85,7 @@ static void print_outlook(const struct client *client, json_object *answer)
     terminal_line("  Members:  %s", format_amount(answer, "members").text);
     terminal_line("  GPUs:     %s", format_amount(answer, "gpus").text);
     print_placements(client, json_array(answer, "placements"));
-    print_victims(json_array(answer, "victims"));
+    print_victims(json_array(answer, "victims"), json_int(answer, "hiddenVictims", 0));
 }
 
 static json_object *ask(struct client *client, const char *file)
@@ -107,7 +118,8 @@ int cmd_try(int argc, char **argv)
     const struct usage usage = {
         .synopsis = "try [FLAGS] -f FILE",
         .about = "Asks whether a job would start now, on which nodes and in whose place, or else\n"
-                 "why not. Nothing is submitted. Exits with 3 if the job would wait.",
+                 "why not. It is checked as yours, and nothing is stored. Exits with 3 if the job\n"
+                 "would wait, and with 1 if it would be refused.",
         .examples = "  muster try -f job.yaml\n"
                     "  muster try -f job.yaml && kubectl apply -f job.yaml\n",
         .flags = flags,
@@ -120,6 +132,8 @@ int cmd_try(int argc, char **argv)
     bool ok = answer != NULL;
     bool waits = json_text_is(answer, "outlook", "Waits");
 
+    JSON_EACH (each, json_array(answer, "warnings"))
+        command_warn("%s", json_text_or_empty(each.value, ""));
     if (ok && client.output == OUTPUT_JSON)
         terminal_json(answer);
     else if (ok)

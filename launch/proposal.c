@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "kinds/table.h"
-#include "launch/gated/gathered.h"
+#include "launch/gated/first_pod.h"
 #include "launch/gated/replicas/trial.h"
 #include "launch/gated/styles/job.h"
 #include "launch/gated/submit.h"
@@ -11,6 +11,7 @@
 
 struct proposal {
     struct launcher *launcher;
+    const struct kind *kind;
     struct job *own; /* one of these two, as its kind's mode says */
     struct group *gated;
     struct shape_uses shapes;
@@ -24,15 +25,31 @@ struct proposal {
     struct error no_source;  /* why that could not be read */
 
     struct shape_listener listener;
+    int64_t asked_at; /* `answered` waits for dry runs that were sent since */
     loop_callback *answered;
     void *context;
 };
+
+static struct class_check *class_check_of(const struct proposal *proposal)
+{
+    return proposal->own ? &proposal->own->class_check : &proposal->gated->class_check;
+}
+
+/* An older answer may be from before a service account or a class was made or deleted. A real job
+ * finds that out a moment later. */
+static bool renew_shapes(const struct proposal *proposal)
+{
+    const struct shape_uses of_class = {&class_check_of(proposal)->use, 1};
+    bool are_new = shape_uses_renew(proposal->shapes, proposal->asked_at);
+
+    return shape_uses_renew(of_class, proposal->asked_at) && are_new;
+}
 
 static void on_dry_run(void *context)
 {
     struct proposal *proposal = context;
 
-    if (proposal_awaits_shapes(proposal))
+    if (!renew_shapes(proposal) || proposal_awaits_shapes(proposal))
         return;
     list_remove(&proposal->listener.link);
     proposal->answered(proposal->context);
@@ -79,6 +96,8 @@ struct proposal *proposal_create(struct launcher *launcher, const struct kind *k
     enum kind_mode mode = scope_mode(launcher->shared.link.scope, kind);
 
     proposal->launcher = launcher;
+    proposal->kind = kind;
+    proposal->asked_at = loop_now(launcher->start_timer.loop);
     proposal->terms.is_endless = kind->replication != NULL;
     task_init(&proposal->listener.task, launcher->start_timer.loop, on_dry_run, proposal);
     if (mode == KIND_OFF)
@@ -91,9 +110,11 @@ struct proposal *proposal_create(struct launcher *launcher, const struct kind *k
             parent_propose(launcher->gated, kind, job, &proposal->terms.never_borrows, err);
     else if (kind->gathering)
         proposal->gated = gathered_propose(launcher->gated, kind, job, &proposal->terms, err);
+    else if (job_has_lone_pods(launcher->gated, kind, job))
+        proposal->gated = first_pod_propose(launcher->gated, job, &proposal->terms, err);
     else if (!kind->recipe && !job_is_gated_launch(launcher->shared.link.scope, kind, job))
         error_set(err,
-                  "muster queues a %s only if it has the label " QUEUE_LABEL
+                  "muster queues a %s as a whole only if it has the label " QUEUE_LABEL
                   " or Kueue's, and no other controller has charge of it",
                   kind->name);
     else if (mode == KIND_MANAGED)
@@ -126,11 +147,16 @@ void proposal_destroy(struct proposal *proposal)
     free(proposal);
 }
 
+bool proposal_is_of_one_pod(const struct proposal *proposal)
+{
+    return proposal->gated &&
+           job_has_lone_pods(proposal->launcher->gated, proposal->kind, proposal->gated->object);
+}
+
 bool proposal_awaits_shapes(const struct proposal *proposal)
 {
     return kube_calls_pending(&proposal->calls) > 0 || shape_uses_are_awaited(proposal->shapes) ||
-           class_check_is_awaited(proposal->own ? &proposal->own->class_check
-                                                : &proposal->gated->class_check);
+           class_check_is_awaited(class_check_of(proposal));
 }
 
 void proposal_when_answered(struct proposal *proposal, loop_callback *answered, void *context)
@@ -145,8 +171,10 @@ bool proposal_check(const struct proposal *proposal, struct error *err)
 {
     if (proposal->no_source.text[0])
         return error_set(err, "%s", proposal->no_source.text);
-    return proposal->own ? job_check_templates(proposal->own, err)
-                         : group_check_templates(proposal->gated, err);
+    if (proposal->own)
+        return job_check_templates(proposal->own, err) || error_wrap(err, "it would fail at once");
+    /* Another controller's job waits until its pods can be made, and its gang says so. */
+    return kind_is_job(proposal->kind) || group_check_templates(proposal->gated, err);
 }
 
 struct gang_spec *proposal_gang(struct proposal *proposal)

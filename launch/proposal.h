@@ -18,12 +18,17 @@ struct proposal *proposal_create(struct launcher *launcher, const struct kind *k
 /* Accepts NULL. */
 void proposal_destroy(struct proposal *proposal);
 
+/* Whether its pods would be queued one by one, so that its gang is only the first. */
+bool proposal_is_of_one_pod(const struct proposal *proposal);
+
 bool proposal_awaits_shapes(const struct proposal *proposal);
 
-/* Calls `answered` once, in a later turn, when it no longer does. */
+/* Calls `answered` once, in a later turn, when it no longer does and every dry run is as new as
+ * the proposal. */
 void proposal_when_answered(struct proposal *proposal, loop_callback *answered, void *context);
 
-/* False if the API server has called one of its pod templates invalid, or they cannot be found. */
+/* False if it would never wait in a queue, since the API server calls its pods invalid; or if their
+ * templates cannot be found. */
 bool proposal_check(const struct proposal *proposal, struct error *err);
 
 /* Its gang as things stand, which the caller may change. Valid until the next call. */

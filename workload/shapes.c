@@ -378,15 +378,20 @@ bool shape_use_is_ready(const struct shape_use *use, const char *role_name, stru
            error_set(why, "its %s pods cannot be created: %s", role_name, shape->problem);
 }
 
-static bool confirm(struct shape_entry *entry, int64_t since)
+static bool renew(struct shape_entry *entry, int64_t since)
 {
-    if (is_fresh(entry) || (!entry->outdated && entry->result.asked_at >= since))
+    if (!entry->outdated && entry->result.asked_at >= since)
         return true;
     if (!entry->sent_at) {
         list_insert(&entry->cache->wanted, NULL, &entry->link);
         send_wanted(entry->cache);
     }
     return false;
+}
+
+static bool confirm(struct shape_entry *entry, int64_t since)
+{
+    return is_fresh(entry) || renew(entry, since);
 }
 
 void shape_use_doubt(const struct shape_use *use)
@@ -421,6 +426,15 @@ bool shape_uses_confirm(struct shape_uses uses, int64_t since)
     for (size_t i = 0; i < uses.len; i++)
         confirmed &= !uses.items[i].entry || confirm(uses.items[i].entry, since);
     return confirmed;
+}
+
+bool shape_uses_renew(struct shape_uses uses, int64_t since)
+{
+    bool are_new = true;
+
+    for (size_t i = 0; i < uses.len; i++)
+        are_new &= !uses.items[i].entry || renew(uses.items[i].entry, since);
+    return are_new;
 }
 
 void shape_uses_set_priority(struct shape_uses uses, struct gang_spec *gang)

@@ -83,6 +83,9 @@ bool shape_uses_are_awaited(struct shape_uses uses);
  * others, and any answer to one sent after `since` will do. */
 bool shape_uses_confirm(struct shape_uses uses, int64_t since);
 
+/* Likewise, but only an answer to one sent after `since` will do. */
+bool shape_uses_renew(struct shape_uses uses, int64_t since);
+
 /* A gang has the priority of its most important pods. */
 void shape_uses_set_priority(struct shape_uses uses, struct gang_spec *gang);
 

@@ -1,132 +1,66 @@
 /* what_if.c - whether a pasted manifest would start, if the caller submitted it now.
  *
- * Reading YAML and planning can each take long, so both are done in a snapshot. In between, the
- * caller's right to create the job is checked, and only then are its pods dry-run. */
+ * The job is really submitted, as a dry run with the caller's own token. So the API server's
+ * checks, defaults and webhooks all have their say, and only then are its pods dry-run. Reading
+ * YAML and planning can each take long, so both are done in a snapshot. */
 #include <inttypes.h>
 
 #include "api/document.h"
 #include "api/manifest.h"
+#include "api/outlook.h"
+#include "api/sight.h"
 #include "api/v1/v1.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "kinds/kubeflow/spec.h"
 #include "kinds/table.h"
 #include "launch/proposal.h"
 #include "net/timestamp.h"
 #include "webhook/review.h"
+#include "webhook/spelling.h"
 #include "workload/gathering.h"
 #include "workload/replication.h"
+#include "workload/scope.h"
 
 /* As the API server has it. */
 #define JOB_BYTES_MAX ((size_t)3 << 20)
 
 struct question {
-    json_object *job;
+    json_object *job; /* as it was written, and then as the API server would store it */
+    const struct kind *kind;
+    struct names warnings;
+
+    struct kube_client *as_caller;
+    struct error refusal; /* of the dry run, or "" */
+    bool is_unanswered;   /* that is the server's trouble, and says nothing of the job */
+    bool name_is_taken;
+
     struct proposal *proposal;
 };
 
-static void put_placements(struct writer *out, const struct what_if *result)
+static const char *namespace_of(const struct question *question)
 {
-    begin_list(out, "placements");
-    VEC_EACH (placement, &result->placements) {
-        begin_map(out, NULL);
-        put_text(out, "role", placement->role);
-        put_int(out, "index", placement->index);
-        put_text(out, "node", placement->node);
-        end_map(out);
-    }
-    end_list(out);
-}
-
-static void put_victims(struct writer *out, const struct what_if *result)
-{
-    begin_list(out, "victims");
-    VEC_EACH (victim, &result->victims) {
-        begin_map(out, NULL);
-        put_text(out, "uid", victim->uid);
-        put_text(out, "kind", victim->kind);
-        put_text(out, "namespace", victim->namespace);
-        put_text(out, "name", victim->name);
-        put_text(out, "queue", victim->queue);
-        put_nonzero(out, "members", victim->members);
-        end_map(out);
-    }
-    end_list(out);
-}
-
-/* Of the claims that it names and that are not yet in `counted`. */
-static double shared_worth(const struct pod_claims *claims, struct strmap *counted)
-{
-    double worth = 0;
-
-    VEC_EACH (claim, &claims->list) {
-        if (claim->shared && !strmap_get(counted, claim->shared)) {
-            strmap_put(counted, claim->shared, counted);
-            worth += (double)claim->least_worth;
-        }
-    }
-    return worth;
-}
-
-/* Without a placement, a unit counts as a whole GPU and a claim as the least that it could cost. */
-static void put_size(struct writer *out, const struct gang_spec *gang, const struct what_if *result)
-{
-    int64_t members = 0;
-    double gpus = 0;
-    struct strmap shared = {0};
-
-    for (const struct role_spec *role = gang->roles; role < gang->roles + gang->role_count;
-         role++) {
-        members += role->count;
-        if (!role->shape)
-            continue;
-        gpus += (double)role->required *
-                (double)(gpu_worth(NULL, &role->shape->request) + shape_claims_worth(role->shape));
-        if (role->shape->claims)
-            gpus += shared_worth(role->shape->claims, &shared);
-    }
-    strmap_clear(&shared, NULL);
-    put_int(out, "members", members);
-    put_number(out, "gpus",
-               (result->placements.len ? (double)result->gpus : gpus) / (double)GPU_WHOLE);
-}
-
-static void put_message(struct writer *out, const struct what_if *result)
-{
-    size_t victims = result->victims.len;
-
-    if (result->outlook == OUTLOOK_STARTS)
-        put_textf(out, "message", "It would start now, in queue %s.", result->queue);
-    else if (result->outlook == OUTLOOK_PREEMPTS)
-        put_textf(out, "message", "It would start by preempting %zu job%s. %s", victims,
-                  text_plural((int64_t)victims), buffer_text(&result->why));
-    else
-        put_text(out, "message", buffer_text(&result->why));
+    return json_text(question->job, "metadata.namespace");
 }
 
 static int try_proposal(struct call *call)
 {
-    static const char *const outlooks[] = {
-        [OUTLOOK_STARTS] = "Starts", [OUTLOOK_PREEMPTS] = "Preempts", [OUTLOOK_WAITS] = "Waits"};
-    const struct question *question = call->data;
-    const struct gang_spec *gang = proposal_gang(question->proposal);
-    struct writer *out = &call->out;
-    struct what_if result;
+    struct question *question = call->data;
 
-    sched_what_if(call->api->sched, gang, &result);
-    begin_map(out, NULL);
-    put_text(out, "kind", gang->kind);
-    put_text(out, "namespace", gang->namespace);
-    put_text(out, "name", gang->name);
-    put_text(out, "queue", result.queue);
-    put_text(out, "outlook", outlooks[result.outlook]);
-    put_text(out, "reason", result.reason ? reason_name(result.reason) : NULL);
-    put_message(out, &result);
-    put_size(out, gang, &result);
-    put_placements(out, &result);
-    put_victims(out, &result);
-    end_map(out);
-    what_if_clear(&result);
+    if (proposal_is_of_one_pod(question->proposal))
+        names_add(&question->warnings, "it names no queue, so its pods are queued one by one, and "
+                                       "this is the answer for the first");
+    write_outlook(call, proposal_gang(question->proposal), &question->warnings);
     return 200;
+}
+
+/* A misspelt key may be the cause, as when it was meant to name the queue. */
+static void refuse(struct call *call, const char *why)
+{
+    const struct names *warnings = &((struct question *)call->data)->warnings;
+
+    call_fail(call, 422, "%s%s%s", why, warnings->len ? ". Also, " : "",
+              warnings->len ? warnings->items[0] : "");
 }
 
 static void on_shapes(void *context)
@@ -137,7 +71,7 @@ static void on_shapes(void *context)
     if (proposal_check(((struct question *)call->data)->proposal, &err))
         snapshot_run(call, try_proposal, call_reply);
     else
-        call_fail(call, 422, "%s", err.text);
+        refuse(call, err.text);
 }
 
 /* What the API server does to a new object. Only the webhook may say whose it is. */
@@ -151,7 +85,7 @@ static void make_new(struct api *api, json_object *job)
     json_set_text(job, "metadata.creationTimestamp", timestamp_format(loop_now(api->loop)).text);
 }
 
-/* And what the webhook does to it. */
+/* And what the webhook does to it, for an object that has had no dry run of its own. */
 static bool rehearse(struct call *call, json_object *object, struct error *err)
 {
     make_new(call->api, object);
@@ -171,19 +105,106 @@ static bool rehearse_sources(struct call *call, json_object *job, struct error *
     return true;
 }
 
+static bool is_for_muster(const struct api *api, const struct question *question, struct error *err)
+{
+    const char *manager = question->kind->recipe ? job_other_manager(question->job) : NULL;
+
+    if (!scope_manages(api->link.scope, namespace_of(question)))
+        return error_set(err,
+                         "muster does not manage the namespace %s, and would leave the job alone",
+                         namespace_of(question));
+    return !manager ||
+           error_set(err, "its managedBy names %s, so muster would leave the job alone", manager);
+}
+
 static void propose(struct call *call)
 {
     struct api *api = call->api;
     struct question *question = call->data;
-    const struct kind *kind = kind_of(question->job);
     struct error err;
 
-    if (rehearse(call, question->job, &err) && rehearse_sources(call, question->job, &err))
-        question->proposal = proposal_create(api->launcher, kind, question->job, &err);
+    if (is_for_muster(api, question, &err) &&
+        (!question->name_is_taken || rehearse(call, question->job, &err)) &&
+        rehearse_sources(call, question->job, &err))
+        question->proposal = proposal_create(api->launcher, question->kind, question->job, &err);
     if (question->proposal)
         proposal_when_answered(question->proposal, on_shapes, call);
     else
-        call_fail(call, 422, "%s", err.text);
+        refuse(call, err.text);
+}
+
+static void pass_on_refusal(struct call *call)
+{
+    const struct question *question = call->data;
+
+    if (question->is_unanswered)
+        call_fail(call, 502, "%s", question->refusal.text);
+    else
+        refuse(call, question->refusal.text);
+}
+
+static void take_stored(struct question *question, json_object *stored)
+{
+    if (question->kind->gathering)
+        json_set(stored, SOURCES_KEY, json_hold(json_array(question->job, SOURCES_KEY)));
+    json_free(question->job);
+    question->job = json_hold(stored);
+}
+
+/* The name is the last thing that the API server checks, so it has no other objection. */
+static void note_taken_name(struct question *question, const struct kube_reply *reply)
+{
+    struct error text;
+
+    error_set(&text, "%s, so this is the answer for one more like it, under another name",
+              reply->message);
+    names_add(&question->warnings, text.text);
+    question->name_is_taken = true;
+}
+
+/* The call goes on in a later turn, since its end would destroy the client that calls this. */
+static void on_submitted(void *context, struct kube_reply *reply)
+{
+    struct call *call = context;
+    struct question *question = call->data;
+
+    if (reply->ok && kube_reply_json(reply)) {
+        take_stored(question, kube_reply_json(reply));
+    } else if (text_equal(reply->reason, "AlreadyExists")) {
+        note_taken_name(question, reply);
+    } else {
+        question->is_unanswered = reply->ok || kube_reply_is_transient(reply);
+        error_set(&question->refusal, "the Kubernetes API server %s it: %s",
+                  question->is_unanswered ? "could not check" : "would refuse", reply->message);
+    }
+    call_continue(call, question->refusal.text[0] ? pass_on_refusal : propose);
+}
+
+/* As kubectl does, which drops a version and refuses unknown fields. */
+static void submit_dry(struct call *call)
+{
+    struct question *question = call->data;
+    const struct kind *kind = question->kind;
+    char *path =
+        kind_path(kind, kind_version_of(kind, question->job), namespace_of(question), NULL);
+    const struct kube_request request = {.method = KUBE_POST,
+                                         .body = json_copy(question->job),
+                                         .dry_run = true,
+                                         .once = true,
+                                         .done = on_submitted,
+                                         .context = call,
+                                         .owner = &call->requests};
+
+    json_remove(request.body, SOURCES_KEY);
+    json_remove(request.body, "metadata.resourceVersion");
+    question->as_caller = kube_client_with_token(call->api->client, call_token(call));
+    kube_send(question->as_caller, &request, "%s?fieldValidation=Strict", path);
+    free(path);
+}
+
+static void check_sight(struct call *call)
+{
+    sight_review(call, namespace_of(call->data), submit_dry);
 }
 
 static void question_destroy(void *data)
@@ -191,6 +212,8 @@ static void question_destroy(void *data)
     struct question *question = data;
 
     proposal_destroy(question->proposal);
+    kube_client_destroy(question->as_caller);
+    names_clear(&question->warnings);
     json_free(question->job);
     free(question);
 }
@@ -212,10 +235,12 @@ static void check_rights(struct call *call)
         .namespace = json_text(question.job, "metadata.namespace"),
     };
 
+    question.kind = kind;
+    spelling_check(question.job, NULL, &question.warnings);
     buffer_truncate(&call->out.text, 0);
     call->data = xmemdup(&question, sizeof(question));
     call->release = question_destroy;
-    review_rights(call, &right, 1, false, propose);
+    review_rights(call, &right, 1, false, check_sight);
 }
 
 static const struct kind *reader_of(const struct kind *kind)

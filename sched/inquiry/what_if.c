@@ -3,6 +3,7 @@
 #include "sched/admission/terms.h"
 #include "sched/admission/waiting.h"
 #include "sched/gang/gang.h"
+#include "sched/gang/submission.h"
 #include "sched/inquiry/explain.h"
 #include "sched/preemption/moves.h"
 #include "sched/preemption/preempt.h"
@@ -127,6 +128,7 @@ void sched_what_if(struct sched *sched, const struct gang_spec *spec, struct wha
     terms_settle(sched, gang);
     sequence_watch(sched, gang);
     result->queue = xstrdup(gang->charge.queue_path);
+    result->detour = xstrdup(gang->submission->detour);
     result->reason = waiting_hindrance(sched, gang);
     if (result->reason)
         explain_hindrance(&result->why, gang, result->reason);
@@ -140,6 +142,7 @@ void sched_what_if(struct sched *sched, const struct gang_spec *spec, struct wha
 void what_if_clear(struct what_if *result)
 {
     free(result->queue);
+    free(result->detour);
     buffer_clear(&result->why);
     VEC_CLEAR(&result->placements);
     VEC_CLEAR(&result->victims);

@@ -47,7 +47,7 @@ const OUTLOOKS = {
 let manifest = "";
 let namespace = "default";
 let asking = false;
-/** @type {{manifest: string, answer?: Api.WhatIf, problem?: string} | undefined} */
+/** @type {{manifest: string, answer?: Api.WhatIf, problem?: import("../api.js").ApiError} | undefined} */
 let result;
 
 /** @param {string} text */
@@ -71,7 +71,7 @@ async function ask() {
   try {
     result = { manifest: body, answer: await call(["what-if"], { query: { namespace }, body }) };
   } catch (error) {
-    result = { manifest: body, problem: asApiError(error).message };
+    result = { manifest: body, problem: asApiError(error) };
   }
   asking = false;
   redraw();
@@ -85,7 +85,6 @@ function placementCard(placements) {
     {
       title: "Members",
       cell: ([, members]) => members.map(({ role, index }) => `${role}-${index}`).join(", "),
-      class: "wrap",
     },
   ]);
   const more = nodes.length - NODES_SHOWN;
@@ -97,14 +96,20 @@ function placementCard(placements) {
   );
 }
 
-/** @param {Api.WhatIf["victims"]} victims */
-function victimCard(victims) {
+/** @param {Api.WhatIf} answer */
+function victimCard({ victims, hiddenVictims }) {
+  if (victims.length === 0 && !hiddenVictims) return null;
   const rows = table(victims, (job) => job.uid, [
     { title: "Job", cell: jobLink },
     { title: "Queue", cell: (job) => queueLink(job.queue) },
     { title: "Members lost", cell: (job) => job.members ?? "all", class: "number" },
   ]);
-  return card("Whom it would displace", null, rows);
+  return card(
+    "Whom it would displace",
+    null,
+    victims.length > 0 && rows,
+    hiddenVictims && h("p.muted", {}, `${plural(hiddenVictims, "job")} that you may not list`),
+  );
 }
 
 /** @param {Api.WhatIf} answer */
@@ -127,14 +132,19 @@ function answerCards(answer) {
         points.filter(Boolean).map((point) => h("li", {}, point)),
       ),
     ),
-    answer.victims.length > 0 && victimCard(answer.victims),
+    answer.warnings.map((warning) => notice("wait", "Warning", h("p", {}, warning))),
+    victimCard(answer),
     answer.placements.length > 0 && placementCard(answer.placements),
   ];
 }
 
 function outcome() {
   if (result?.answer) return answerCards(result.answer);
-  if (result) return notice("bad", "No answer", h("p", {}, result.problem));
+  if (result?.problem) {
+    const { status, message } = result.problem;
+    const isVerdict = status === 403 || status === 422;
+    return notice("bad", isVerdict ? "It would not be queued" : "No answer", h("p", {}, message));
+  }
   const help = "You will see whether it would start now, where, and whom it would displace.";
   return h("div.card", {}, empty("Paste a job's manifest", help));
 }
