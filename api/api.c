@@ -2,15 +2,13 @@
 #include "api/assets.h"
 #include "api/hosts.h"
 #include "api/routes.h"
+#include "api/sight.h"
 #include "api/state.h"
 #include "api/ws/ws.h"
 #include "base/text.h"
 #include "fleet/fleet.h"
 #include "kube/driver.h"
 #include "sched/usage.h"
-
-/* The path that stands for all reading in RBAC. Not one under /api, which everyone may get. */
-#define READ_PATH "/muster"
 
 static void tick(void *context)
 {

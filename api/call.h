@@ -28,7 +28,8 @@ struct call {
     const struct route *route;
     struct names params; /* what the route's wildcards matched */
     bool must_log_in;
-    json_object *user; /* as a TokenReview gave it; NULL if anonymous */
+    json_object *user;  /* as a TokenReview gave it; NULL if anonymous */
+    size_t first_right; /* see review_first_right() */
     struct writer out;
 
     /* For a handler that goes on over several turns. `release` gets `data` when the call ends. */

@@ -29,6 +29,7 @@ struct verdict {
 struct review {
     bool of_token;
     bool may_recall;
+    bool refuses_nobody;
     bool under_way;
     json_object *questions; /* the specs, of which any one may be granted */
     size_t asked;
@@ -108,10 +109,16 @@ static void take_verdict(struct call *call, json_object *status)
     if (is_granted(review, status)) {
         if (review->of_token)
             call->user = json_hold(json_map(status, "user"));
+        if (review->refuses_nobody)
+            call->first_right = review->asked;
         call_continue(call, review->then);
         review_cancel(call);
     } else if (++review->asked < json_len(review->questions)) {
         ask_next(call);
+    } else if (review->refuses_nobody) {
+        call->first_right = review->asked;
+        call_continue(call, review->then);
+        review_cancel(call);
     } else {
         call_fail(call, review->of_token ? 401 : 403, "%s", buffer_text(&review->refusal));
     }
@@ -253,5 +260,16 @@ void review_rights(struct call *call, const struct right *rights, size_t count, 
         buffer_puts(&review->refusal, i ? ", or " : "");
         describe_right(&review->refusal, &rights[i]);
     }
+    ask_next(call);
+}
+
+void review_first_right(struct call *call, const struct right *rights, size_t count,
+                        call_step *then)
+{
+    struct review *review = review_create(call, true, then);
+
+    review->refuses_nobody = true;
+    for (size_t i = 0; i < count; i++)
+        json_push(review->questions, question_on(call->user, &rights[i]));
     ask_next(call);
 }

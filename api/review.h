@@ -36,6 +36,11 @@ void review_token(struct call *call, bool may_recall, call_step *then);
 void review_rights(struct call *call, const struct right *rights, size_t count, bool may_recall,
                    call_step *then);
 
+/* Refuses nobody: sets `call->first_right` to the index of the first right that the user has, or to
+ * `count`, and goes on with `then`. Recent verdicts will do. */
+void review_first_right(struct call *call, const struct right *rights, size_t count,
+                        call_step *then);
+
 /* For a call that is being freed. */
 void review_cancel(struct call *call);
 

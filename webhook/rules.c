@@ -238,6 +238,28 @@ static void add_deletions(json_object *list, const struct rules *rules)
     add_rule(add_hook(list, rules, &evictions), &evictions, "", "pods/eviction");
 }
 
+static bool is_other_workload(const struct kind *kind)
+{
+    return !kind->recipe && kind->versions[0] && kind != &pod_kind;
+}
+
+/* Pods change too often for their edits to be looked at. */
+static void add_spelling(json_object *list, const struct rules *rules)
+{
+    struct hook spelling = {"spelling", SPELLING_PATH, .on_update = true,
+                            .write_condition = workload_may_be_misspelt};
+
+    add_kinds(list, rules, &spelling, is_other_workload);
+
+    json_object *entry = json_item(list, json_len(list) - 1);
+
+    add_rule(entry, &spelling, "batch", "cronjobs");
+    add_rule(entry, &spelling, "apps", "replicasets");
+    add_rule(entry, &spelling, "apps", "daemonsets");
+    spelling.on_update = false;
+    add_rule(entry, &spelling, "", "pods");
+}
+
 static void add_pod_groups(json_object *list, const struct rules *rules)
 {
     const struct hook groups = {"pod-groups", MUTATE_PATH, .must_answer = false};
@@ -310,5 +332,6 @@ json_object *rules_validating(const struct rules *rules)
               is_runnable);
     add_guards(list, rules);
     add_deletions(list, rules);
+    add_spelling(list, rules);
     return list;
 }

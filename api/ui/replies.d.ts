@@ -54,6 +54,7 @@ declare namespace Api {
     waiting: Resources;
     guaranteed: Resources;
     max: Resources;
+    caps: Cap[];
     overMax: boolean;
     maxJobs?: number;
     runningJobs: number;
@@ -63,6 +64,8 @@ declare namespace Api {
     budget?: Budget;
     properties: Record<string, string>;
   }
+
+  type Cap = { queue: string; resource: string; used: number; max: number };
 
   interface Standing {
     name: string;
@@ -137,11 +140,18 @@ declare namespace Api {
     runtimeLimitSeconds?: number;
     outOfTimeAt?: string;
     reserving?: boolean;
+    inTheWay?: InTheWay;
     queueStandings?: Standing[];
     userStanding?: Standing;
     roles: { name: string; count: number; required: number; request: Resources }[];
     timeline: { time: string; event: string; reason?: string; message?: string }[];
     actions: ("suspend" | "resume" | "delete")[];
+  }
+
+  interface InTheWay {
+    total: number;
+    hidden: number;
+    items: (JobRef & { state: JobState; user?: string; gpus: number })[];
   }
 
   interface Member {
@@ -167,6 +177,8 @@ declare namespace Api {
     gpus: number;
     placements: { role: string; index: number; node: string }[];
     victims: (JobRef & { members?: number })[];
+    hiddenVictims?: number;
+    warnings: string[];
   }
 
   interface GpuPool {
@@ -218,7 +230,13 @@ declare namespace Api {
     warnings: Remark[];
   }
   type Validation = { valid: boolean; error?: Remark; warnings: Remark[] };
-  type Effect = { total: number; items: (JobRef & { gpus: number; message?: string })[] };
+  type Affected = JobRef & {
+    gpus: number;
+    message?: string;
+    afterSeconds?: number;
+    members?: number;
+  };
+  type Effect = { total: number; items: Affected[] };
 
   interface QueueChange {
     path: string;
@@ -231,7 +249,9 @@ declare namespace Api {
 
   interface Preview {
     queues: QueueChange[];
+    horizonSeconds: number;
     admitted: Effect;
+    evicted: Effect;
     overQuota: Effect;
     blocked: Effect;
   }

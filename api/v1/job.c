@@ -1,6 +1,8 @@
 /* job.c - one job, and its members. */
 #include "api/parents.h"
 #include "api/rows.h"
+#include "api/sight.h"
+#include "api/v1/in_the_way.h"
 #include "api/v1/v1.h"
 #include "base/atom.h"
 #include "base/text.h"
@@ -198,6 +200,7 @@ static int write_detail(struct call *call)
     if (gang.time && gang.time->since && !entry_is_finished(entry))
         put_time(out, "outOfTimeAt", gang.time->since + gang.time->limit - gang.time->spent);
     put_flag(out, "reserving", gang.reserving);
+    put_in_the_way(call, entry);
     if (forecast.place)
         put_standings(out, sched, entry->uid, &gang);
     put_resources(out, "used", &entry->used);
@@ -224,7 +227,7 @@ static int64_t members_to_plan(const struct api *api, const struct journal_entry
                resources_get(&tally->waiting, RESOURCE_PODS));
 }
 
-void get_job(struct call *call)
+static void answer_with_job(struct call *call)
 {
     const struct journal_entry *entry = find_job(call);
 
@@ -235,6 +238,11 @@ void get_job(struct call *call)
         snapshot_run(call, write_detail, call_reply);
     else
         call_reply_as(call, write_detail(call), JSON_TYPE);
+}
+
+void get_job(struct call *call)
+{
+    sight_review(call, call->params.items[0], answer_with_job);
 }
 
 struct members {

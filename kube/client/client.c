@@ -344,6 +344,20 @@ static void destroy_calls(struct list *calls)
         call_destroy(LIST_ITEM(calls->first, struct call, in_client));
 }
 
+struct kube_client *kube_client_with_token(const struct kube_client *client, const char *token)
+{
+    const struct credentials *own = client->login.credentials;
+    const struct credentials other = {.server = xstrdup(own->server),
+                                      .namespace = xstrdup(own->namespace),
+                                      .ca = xstrdup(own->ca),
+                                      .server_name = xstrdup(own->server_name),
+                                      .proxy = xstrdup(own->proxy),
+                                      .insecure = own->insecure,
+                                      .token = xstrdup(token)};
+
+    return kube_client_create(client->loop, xmemdup(&other, sizeof(other)));
+}
+
 void kube_client_destroy(struct kube_client *client)
 {
     if (!client)

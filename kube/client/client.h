@@ -17,6 +17,9 @@ struct loop;
 /* Takes over `credentials`. */
 struct kube_client *kube_client_create(struct loop *loop, struct credentials *credentials);
 
+/* Another client of the same server, which has only the rights of `token`. */
+struct kube_client *kube_client_with_token(const struct kube_client *client, const char *token);
+
 /* Drops what is unfinished, without callbacks. Close streams and informers first. Accepts NULL. */
 void kube_client_destroy(struct kube_client *client);
 

@@ -139,9 +139,10 @@ static enum gang_intent intent_of(const struct job *job)
 {
     if (job_status_is_finished(&job->status))
         return GANG_FINISH;
-    return job->suspension == SUSPENSION_PAUSE || (job->is_proposal && job->spec.policy.suspend)
-               ? GANG_PAUSE
-               : GANG_RUN;
+    /* Under Kueue's handshake, a job that is created suspended waits for admission. */
+    if (job->is_proposal && job->spec.policy.suspend && !job->request.has_kueue_label)
+        return GANG_PAUSE;
+    return job->suspension == SUSPENSION_PAUSE ? GANG_PAUSE : GANG_RUN;
 }
 
 void job_describe(struct job *job, struct job_gang *gang, struct error *why)

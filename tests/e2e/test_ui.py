@@ -242,7 +242,7 @@ def test_trying_a_manifest(cluster, busy, ui):
     for manifest, answer in [
         (tfjob("small", gpus=1, queue="root.lab"), re.compile(r"would start now.*node-\d")),
         (tfjob("large", 2, gpus=1, queue="root.team"), "It would wait: Queue full"),
-        (tfjob("bad", -1), re.compile("No answer.*replicas")),
+        (tfjob("bad", -1), re.compile("not be queued.*replicas")),
     ]:
         editor.fill(yaml.safe_dump(manifest))
         editor.press("Control+Enter")

@@ -14,6 +14,7 @@ import {
   span,
   words,
 } from "../format.js";
+import { inTheWayCard } from "../in_the_way.js";
 import { closeLog, logCard } from "../log.js";
 import { currentRoute, href, hrefWith, jobPath } from "../route.js";
 import {
@@ -110,7 +111,7 @@ function whyWaiting(job) {
 /** @param {Api.JobDetail} job */
 function situation(job) {
   const { arrived, required } = job.members;
-  if (job.state === "Waiting") return whyWaiting(job);
+  if (job.state === "Waiting") return [whyWaiting(job), inTheWayCard(job.inTheWay)];
   if (job.state === "Launching") {
     const text = `${number(arrived)} of ${number(required)} members are at the barrier or past it.`;
     return notice("busy large", "Launching", h("p", {}, text));

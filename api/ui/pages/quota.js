@@ -123,7 +123,7 @@ function conflict(file) {
 /** @param {Api.QueueFile} file */
 function effects(file) {
   if (!isEdited()) {
-    const help = "You will see which jobs would start, and which would be over quota.";
+    const help = "You will see which jobs would start, and which would be evicted, and when.";
     const warnings = file.warnings.map((remark) => remarkNotice("wait", remark));
     return [warnings, h("div.card", {}, empty("Change a number", help))];
   }

@@ -179,8 +179,7 @@ static void test_the_webhook_sees_every_kind(void **state)
     (void)state;
     KINDS_EACH (kind) {
         assert_int_equal(some_hook_sees(mutating, kind, "CREATE"), is_stored(kind));
-        assert_int_equal(some_hook_sees(validating, kind, "UPDATE"),
-                         is_runnable(kind) || kind == &pod_kind || kind == &batch_job_kind);
+        assert_int_equal(some_hook_sees(validating, kind, "UPDATE"), is_stored(kind));
     }
     json_free(mutating);
     json_free(validating);

@@ -524,11 +524,12 @@ static void test_only_the_latest_deleted_successes_are_kept(void **state)
                      REASON_NONE);
 }
 
-static void note_effect(void *context, enum effect effect, const char *uid, const char *why)
+static void note_effect(void *context, const struct effect *effect)
 {
-    static const char *const names[] = {"admitted", "over", "blocked"};
+    static const char *const names[] = {"admitted", "evicted", "over", "blocked"};
 
-    buffer_printf(context, "%s %s: %s\n", uid, names[effect], why ? why : "");
+    buffer_printf(context, "%s %s: %s\n", effect->uid, names[effect->kind],
+                  effect->why ? effect->why : "");
 }
 
 /* The preview spoils the scheduler, so another takes over. */
@@ -540,8 +541,9 @@ static void assert_previews(struct world *world, const char *settings, const cha
                            settings, properties);
     struct buffer effects = {0};
 
-    sched_preview(world->sched, queues_parse(text, strlen(text), NULL, NULL), world->now, 9,
-                  note_effect, &effects);
+    sched_preview(world->sched,
+                  &(struct preview_request){queues_parse(text, strlen(text), NULL, NULL),
+                                            world->now, 9, note_effect, &effects});
     if (want)
         assert_contains(buffer_text(&effects), want);
     else
@@ -577,7 +579,7 @@ static void test_the_preview_shows_whom_a_window_would_evict_or_block(void **sta
     assert_previews(world, WINDOWS(WINDOW("10:00", "11:00", "")) ",", "",
                     "job-1 blocked: The window w");
     assert_previews(world, WINDOWS(WINDOW("08:05", "11:00", "")) ",", "",
-                    "job-0 over: made way for the window w");
+                    "job-0 evicted: made way for the window w");
 }
 
 int main(void)
