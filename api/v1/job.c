@@ -2,6 +2,7 @@
 #include "api/parents.h"
 #include "api/redaction.h"
 #include "api/sight.h"
+#include "api/v1/in_the_way.h"
 #include "api/v1/job_timing.h"
 #include "api/v1/v1.h"
 #include "base/atom.h"
@@ -253,6 +254,7 @@ static int write_detail(struct call *call)
     put_time(out, "estimatedStart", forecast.start);
     put_timing(out, &call->api->journal, entry, &gang, &workload);
     put_flag(out, "reserving", gang.reserving);
+    put_in_the_way(call, entry);
     if (forecast.place)
         put_standings(out, sched, entry->uid, &gang);
     put_resources(out, "used", &entry->used);
