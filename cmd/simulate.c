@@ -27,6 +27,7 @@ struct options {
     const char *queues;
     const char *queue;
     const char *runtimes;
+    const char *submit_unit;
     const char *delay;
     const char *checkpoints;
     const char *output;
@@ -62,6 +63,9 @@ static void parse_options(struct options *options, int argc, char **argv)
                 {"runtimes", "WHICH",
                  "What jobs declare: trace (its expected_runtime), exact, none",
                  .text = &options->runtimes},
+                {"submit-unit", "UNIT",
+                 "Of plain submit times: seconds, or days for a spreadsheet's date serials",
+                 .text = &options->submit_unit},
                 {"reservation-delay", "TIME", "Set reservation.delay on every queue; may be off",
                  .text = &options->delay},
                 {"checkpoint-every", "TIME", "Have every job save its work this often",
@@ -83,6 +87,13 @@ static void parse_options(struct options *options, int argc, char **argv)
     flags_parse(&usage, argc, argv);
 }
 
+static enum submit_unit unit_of(const struct options *options)
+{
+    if (text_equal(options->submit_unit, "days"))
+        return SUBMIT_UNIT_DAYS;
+    return text_equal(options->submit_unit, "seconds") ? SUBMIT_UNIT_SECONDS : SUBMIT_UNIT_UNSAID;
+}
+
 static bool check_options(struct options *options, struct error *err)
 {
     if (!options->trace || !options->nodes)
@@ -92,6 +103,8 @@ static bool check_options(struct options *options, struct error *err)
     if (!text_equal(options->runtimes, "trace") && !text_equal(options->runtimes, "exact") &&
         !text_equal(options->runtimes, "none"))
         return error_set(err, "--runtimes must be trace, exact or none");
+    if (options->submit_unit && unit_of(options) == SUBMIT_UNIT_UNSAID)
+        return error_set(err, "--submit-unit must be seconds or days");
     if (options->pod_gpus < 1 || options->pod_gpus > NODE_GPUS_MAX)
         return error_set(err, "--pod-gpus must be from 1 to %d", NODE_GPUS_MAX);
     if (options->slices < 1 || options->slices > OPENB_SLICES_MAX)
@@ -230,7 +243,7 @@ static bool print_replay(const struct options *options, const struct replay_inpu
 
 static bool simulate(const struct options *options, struct error *err)
 {
-    struct trace trace = {.pod_gpus = options->pod_gpus};
+    struct trace trace = {.unit = unit_of(options), .pod_gpus = options->pod_gpus};
     struct openb nodes = {.slices = options->slices};
     struct queue_config *queues = options->queues
                                       ? queues_read(options->queues, &trace.warnings, err)

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <strings.h>
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -10,6 +11,8 @@
 #include "base/text.h"
 #include "base/utf8.h"
 #include "base/vec.h"
+
+#define TITLE_LINES_MAX 50
 
 struct fields {
     const char **items;
@@ -124,18 +127,78 @@ static enum csv_step read_row(struct csv *csv, struct fields *fields, struct err
     return CSV_END;
 }
 
+static bool is_named(const char *heading, const char *name)
+{
+    for (; *heading && *name; heading++, name++) {
+        if (tolower((unsigned char)*heading) != *name && !(*name == '_' && strchr(" -", *heading)))
+            return false;
+    }
+    return *heading == *name;
+}
+
+static char *after_line(char *line)
+{
+    line += strcspn(line, "\r\n");
+    line += *line == '\r';
+    return line + (*line == '\n');
+}
+
+static void skip_line(struct csv *csv)
+{
+    csv->next = after_line(csv->next);
+    csv->next_line++;
+}
+
 /* Comments, and the line by which Excel names the separator. */
 static void skip_preamble(struct csv *csv)
 {
-    while (text_starts_with(csv->next, "# ") || text_starts_with(csv->next, "sep=")) {
-        csv->next += strcspn(csv->next, "\r\n");
-        csv->next += *csv->next == '\r';
-        csv->next += *csv->next == '\n';
-        csv->next_line++;
-    }
+    while (text_starts_with(csv->next, "# ") || text_starts_with(csv->next, "sep="))
+        skip_line(csv);
 }
 
-static bool read_header(struct csv *csv, struct error *err)
+enum line_sort {
+    LINE_TITLE,
+    LINE_HEADER,
+    LINE_DATA,
+};
+
+/* The separator is not known yet, so any will do. Every list that muster reads has at least three
+ * columns of numbers. */
+static enum line_sort sort_of_line(const char *line, const char *const *names)
+{
+    char *copy = xstrndup(line, strcspn(line, "\r\n"));
+    int headings = 0;
+    int numbers = 0;
+
+    for (char *rest = copy, *field; (field = strsep(&rest, ",;\t"));) {
+        field += strspn(field, " \"");
+        for (size_t len = strlen(field); len > 0 && strchr(" \"", field[len - 1]);)
+            field[--len] = '\0';
+        numbers += isdigit((unsigned char)*field) != 0;
+        for (const char *const *name = names; *name; name++)
+            headings += is_named(field, *name);
+    }
+    free(copy);
+    if (headings >= 2)
+        return LINE_HEADER;
+    return numbers >= 3 ? LINE_DATA : LINE_TITLE;
+}
+
+/* Skips nothing unless a header follows, and never a row of data. */
+static void skip_titles(struct csv *csv, const char *const *names)
+{
+    char *line = csv->next;
+    int titles = 0;
+
+    for (; titles < TITLE_LINES_MAX && sort_of_line(line, names) == LINE_TITLE; titles++)
+        line = after_line(line);
+    if (sort_of_line(line, names) != LINE_HEADER)
+        return;
+    while (titles-- > 0)
+        skip_line(csv);
+}
+
+static bool read_header(struct csv *csv, const char *const *names, struct error *err)
 {
     utf8_from_marked(&csv->text);
     csv->next = csv->text.data;
@@ -145,6 +208,7 @@ static bool read_header(struct csv *csv, struct error *err)
         return error_set(err, "%s: the file is empty", csv->path);
 
     skip_preamble(csv);
+    skip_titles(csv, names);
 
     const char *first = csv->next + strspn(csv->next, " \t\r\n");
 
@@ -158,13 +222,13 @@ static bool read_header(struct csv *csv, struct error *err)
     return step == CSV_END ? error_set(err, "%s: the file is empty", csv->path) : step == CSV_ROW;
 }
 
-struct csv *csv_open(const char *path, struct error *err)
+struct csv *csv_open(const char *path, const char *const *names, struct error *err)
 {
     struct csv *csv = xcalloc(1, sizeof(*csv));
 
     csv->path = xstrdup(path);
     csv->next_line = 1;
-    if (file_read(path, CSV_BYTES_MAX, &csv->text, err) && read_header(csv, err))
+    if (file_read(path, CSV_BYTES_MAX, &csv->text, err) && read_header(csv, names, err))
         return csv;
     csv_close(csv);
     return NULL;
@@ -179,15 +243,6 @@ void csv_close(struct csv *csv)
     VEC_CLEAR(&csv->header);
     VEC_CLEAR(&csv->row);
     free(csv);
-}
-
-static bool is_named(const char *heading, const char *name)
-{
-    for (; *heading && *name; heading++, name++) {
-        if (tolower((unsigned char)*heading) != *name && !(*name == '_' && strchr(" -", *heading)))
-            return false;
-    }
-    return *heading == *name;
 }
 
 int csv_column(const struct csv *csv, const char *name)
@@ -229,14 +284,55 @@ size_t csv_rows_at_most(const struct csv *csv)
     return rows;
 }
 
+static const char *first_text(const struct csv *csv)
+{
+    VEC_EACH (field, &csv->row) {
+        if (**field)
+            return *field;
+    }
+    return "";
+}
+
+bool csv_says_total(const struct csv *csv)
+{
+    static const char *const words[] = {"total", "totals", "subtotal", "grand total", "sum"};
+    const char *text = first_text(csv);
+    size_t len = strcspn(text, ":");
+
+    for (size_t i = 0; i < ARRAY_LEN(words); i++) {
+        if (strncasecmp(text, words[i], len) == 0 && strlen(words[i]) == len)
+            return true;
+    }
+    return false;
+}
+
+bool csv_fail_totals(const struct csv *csv, struct error *err)
+{
+    const char *text = first_text(csv);
+
+    return csv_fail(csv, err, "this looks like a row of totals (\"%.*s\"); remove it",
+                    (int)text_cut(text, 40), text);
+}
+
+/* Its sums could pass for one huge job or node. Their names are in lower case, so one may still be
+ * called "total". */
+static bool is_closing_total(const struct csv *csv)
+{
+    return !csv->next[strspn(csv->next, ",; \t\r\n")] &&
+           isupper((unsigned char)*first_text(csv)) && csv_says_total(csv);
+}
+
 enum csv_step csv_next(struct csv *csv, struct error *err)
 {
     enum csv_step step = read_row(csv, &csv->row, err);
 
-    if (step != CSV_ROW || csv->row.len == csv->header.len)
+    if (step != CSV_ROW || (csv->row.len == csv->header.len && !is_closing_total(csv)))
         return step;
-    csv_fail(csv, err, "%zu field%s, where the header has %zu", csv->row.len,
-             text_plural((int64_t)csv->row.len), csv->header.len);
+    if (csv_says_total(csv))
+        csv_fail_totals(csv, err);
+    else
+        csv_fail(csv, err, "%zu field%s, where the header has %zu", csv->row.len,
+                 text_plural((int64_t)csv->row.len), csv->header.len);
     return CSV_ERROR;
 }
 

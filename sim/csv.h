@@ -1,7 +1,8 @@
 /* csv.h - a CSV file with a header, read row by row.
  *
- * It takes a BOM, UTF-16, any line ends, blank lines, quotes, blanks around fields, and semicolons
- * or tabs for commas. Every error starts with the path, and with the line if there is one. */
+ * It takes a BOM, UTF-16, any line ends, blank lines, titles above the header, quotes, blanks
+ * around fields, and semicolons or tabs for commas. Every error starts with the path, and with the
+ * line if there is one. */
 #ifndef MUSTER_SIM_CSV_H
 #define MUSTER_SIM_CSV_H
 
@@ -16,8 +17,9 @@
 struct csv;
 struct error;
 
-/* Reads the file, or standard input for "-", and its header. NULL on failure. */
-struct csv *csv_open(const char *path, struct error *err);
+/* Reads the file, or standard input for "-", and its header. That is the first line with two of
+ * `names`, which end with NULL, or failing that the first line. NULL on failure. */
+struct csv *csv_open(const char *path, const char *const *names, struct error *err);
 
 /* Accepts NULL. */
 void csv_close(struct csv *csv);
@@ -40,8 +42,15 @@ enum csv_step {
     CSV_ERROR,
 };
 
-/* Moves to the next row, which must have as many fields as the header. */
+/* Moves to the next row, which must have as many fields as the header. A closing row of totals is
+ * an error. */
 enum csv_step csv_next(struct csv *csv, struct error *err);
+
+/* Whether the row begins with a word such as "Total". */
+bool csv_says_total(const struct csv *csv);
+
+/* Sets the error that the current row holds totals, and returns false. */
+bool csv_fail_totals(const struct csv *csv, struct error *err);
 
 /* The row's field; "" for the column -1. Borrowed until csv_close(). */
 const char *csv_text(const struct csv *csv, int column);

@@ -37,6 +37,8 @@ struct row {
     int64_t gpus;
 };
 
+static const char *const common_columns[] = {"cpu_milli", "memory_mib", NULL};
+
 static bool require_columns(const struct csv *csv, const char *name, const char *gpus,
                             struct columns *columns, struct error *err)
 {
@@ -82,7 +84,7 @@ static bool add_node(struct openb *openb, struct csv *csv, const struct columns 
 
 bool openb_read_nodes(struct openb *openb, const char *path, struct error *err)
 {
-    struct csv *csv = csv_open(path, err);
+    struct csv *csv = csv_open(path, common_columns, err);
     struct columns columns = {.model = csv ? csv_column(csv, "model") : -1};
     struct strmap names = {0};
     enum csv_step step = CSV_ERROR;
@@ -146,7 +148,7 @@ static int compare_pods(const void *left, const void *right)
 
 bool openb_read_pods(struct openb *openb, const char *path, struct error *err)
 {
-    struct csv *csv = csv_open(path, err);
+    struct csv *csv = csv_open(path, common_columns, err);
     struct columns columns = {.model = csv ? csv_column(csv, "gpu_spec") : -1};
     enum csv_step step = CSV_ERROR;
     bool ok = csv && require_columns(csv, "name", "num_gpu", &columns, err) &&

@@ -5,6 +5,7 @@
 
 #include "base/atom.h"
 #include "base/buffer.h"
+#include "base/clock_span.h"
 #include "base/duration.h"
 #include "base/error.h"
 #include "base/suggest.h"
@@ -17,6 +18,14 @@
 
 #define POD_GPUS_MAX 4096
 #define DURATION_MAX (HOUR_MS * 24 * 3650)
+
+/* A spreadsheet counts days from the end of 1899. These are 1970, 1998 and 2050. */
+#define SERIAL_OF_EPOCH 25569
+#define LIKELY_SERIAL_MIN 36000
+#define LIKELY_SERIAL_MAX 55000
+
+/* Seconds are seldom written more finely than this, and times of day mostly need more. */
+#define SECOND_DECIMALS 3
 
 enum column {
     SUBMIT,
@@ -62,11 +71,20 @@ static const char *const column_names[COLUMN_COUNT][2] = {
     [CHECKPOINT_EVERY] = {"checkpoint_every"},
 };
 
+/* A job's times, if its numbers are date serials. */
+struct serial_times {
+    int64_t submit;
+    int64_t not_before;
+};
+
 struct trace_reader {
     struct trace *trace;
     struct csv *csv;
     int columns[COLUMN_COUNT];
     bool has_dates; /* as against offsets, in the first row */
+    VEC(struct serial_times) serials; /* of each job, until one cannot have them */
+    size_t most_decimals;             /* among those submit times */
+    int64_t summed_duration;          /* of the jobs so far */
     struct error *err;
 };
 
@@ -84,14 +102,22 @@ static bool fail_field(const struct trace_reader *r, enum column column, const c
                     wanted);
 }
 
-/* Seconds as a number, or a duration with units. */
+static bool parse_number(const char *text, double *number)
+{
+    char *end = NULL;
+
+    *number = strtod(text, &end);
+    return end != text && !*end && !strpbrk(text, "xX");
+}
+
+/* Seconds as a number, a duration with units, or H:MM:SS. */
 static bool parse_span(const struct trace_reader *r, enum column column, int64_t *ms)
 {
     char *text = csv_decimal(r->csv, r->columns[column]);
-    char *end = NULL;
-    double seconds = strtod(text, &end);
-    bool is_number = end != text && !*end && !strpbrk(text, "xX");
-    bool ok = is_number ? seconds >= 0 && seconds < 1e11 : duration_parse(text, ms, NULL);
+    double seconds = 0;
+    bool is_number = parse_number(text, &seconds);
+    bool ok = is_number ? seconds >= 0 && seconds < 1e11
+                        : duration_parse(text, ms, NULL) || clock_span_parse(text, ms);
 
     if (ok && is_number)
         *ms = (int64_t)(seconds * 1000 + 0.5);
@@ -143,13 +169,70 @@ static bool parse_date(const char *text, int64_t *ms)
     return false;
 }
 
+/* A date serial from `least` to `most`, to the nearest second. */
+static bool parse_serial(const struct trace_reader *r, enum column column, double least,
+                         double most, int64_t *ms)
+{
+    char *text = csv_decimal(r->csv, r->columns[column]);
+    double days = 0;
+    bool ok = parse_number(text, &days) && days >= least && days <= most;
+
+    if (ok)
+        *ms = (int64_t)((days - SERIAL_OF_EPOCH) * 24 * 3600 + 0.5) * SECOND_MS;
+    free(text);
+    return ok;
+}
+
+/* Without trailing zeros. */
+static size_t count_decimals(const char *number)
+{
+    const char *mark = strpbrk(number, ".,");
+    size_t count = mark ? strspn(mark + 1, "0123456789") : 0;
+
+    while (count > 0 && mark[count] == '0')
+        count--;
+    return count;
+}
+
+/* Only the whole column shows what its numbers are, so this reading is kept beside the other. */
+static bool read_serials(struct trace_reader *r)
+{
+    bool is_wanted = r->trace->unit == SUBMIT_UNIT_DAYS;
+    double least = is_wanted ? SERIAL_OF_EPOCH : LIKELY_SERIAL_MIN;
+    double most = is_wanted ? 2 * LIKELY_SERIAL_MAX : LIKELY_SERIAL_MAX;
+    const char *serial = "a spreadsheet's date serial, such as 45688.25";
+    struct serial_times times = {0};
+
+    if (r->serials.len + 1 < r->trace->jobs.len)
+        return true;
+    if (!parse_serial(r, SUBMIT, least, most, &times.submit))
+        return !is_wanted || fail_field(r, SUBMIT, serial);
+    if (*field(r, START_AFTER) && !parse_serial(r, START_AFTER, least, most, &times.not_before))
+        return !is_wanted || fail_field(r, START_AFTER, serial);
+    r->most_decimals = MAX(r->most_decimals, count_decimals(field(r, SUBMIT)));
+    VEC_PUSH(&r->serials, times);
+    return true;
+}
+
+/* For a row with no submit time. */
+static bool holds_totals(const struct trace_reader *r)
+{
+    int64_t duration = 0;
+
+    return csv_says_total(r->csv) || (r->trace->jobs.len > 2 && parse_span(r, DURATION, &duration) &&
+                                      duration == r->summed_duration);
+}
+
 static bool read_submit(struct trace_reader *r, int64_t *ms)
 {
     bool is_date = parse_date(field(r, SUBMIT), ms);
 
-    if (!is_date && !parse_span(r, SUBMIT, ms))
+    if (!is_date && !parse_span(r, SUBMIT, ms)) {
+        if (holds_totals(r))
+            return csv_fail_totals(r->csv, r->err);
         return fail_field(r, SUBMIT,
                           "seconds, or a date and time with the year first: 2025-01-31 08:00");
+    }
     if (r->trace->jobs.len == 1)
         r->has_dates = is_date;
     return is_date == r->has_dates ||
@@ -264,8 +347,9 @@ static bool read_job(struct trace_reader *r)
     if (!read_submit(r, &job->submit) || !read_span(r, DURATION, &job->duration) ||
         !read_size(r, job) || !read_integer(r, PRIORITY, INT32_MIN, INT32_MAX, &priority) ||
         !read_evictable(r, &job->evictable) || !read_start_after(r, &job->not_before) ||
-        !read_after(r, &job->after))
+        !read_after(r, &job->after) || !read_serials(r))
         return false;
+    r->summed_duration += job->duration;
     job->priority = (int32_t)priority;
     return (!*field(r, DECLARED) || read_span(r, DECLARED, &job->declared)) &&
            (!*field(r, CHECKPOINT_EVERY) || read_span(r, CHECKPOINT_EVERY, &job->checkpoint_every));
@@ -320,23 +404,38 @@ static bool find_columns(struct trace_reader *r, const char *path)
     return true;
 }
 
-/* A spreadsheet may save a date as its count of days since 1900, which here would be seconds. */
-static void warn_of_day_numbers(struct trace *trace, const char *path)
+static void use_serials(struct trace_reader *r)
 {
-    bool has_fractions = false;
+    for (size_t i = 0; i < r->serials.len; i++) {
+        r->trace->jobs.items[i].submit = r->serials.items[i].submit;
+        r->trace->jobs.items[i].not_before = r->serials.items[i].not_before;
+    }
+}
 
-    VEC_EACH (job, &trace->jobs) {
-        if (job->submit < 36000 * SECOND_MS || job->submit > 55000 * SECOND_MS)
-            return;
-        has_fractions |= job->submit % SECOND_MS != 0;
-    }
-    if (has_fractions) {
-        VEC_PUSH(
-            &trace->warnings,
-            xasprintf("%s: the submit times are read as seconds, but look like a spreadsheet's "
-                      "day numbers; if they are, save them as dates",
-                      path));
-    }
+/* Submit times that could all be date serials could be seconds too. Their decimals tell which is
+ * likely, or that only the user can say. */
+static bool settle_unit(struct trace_reader *r, const char *path)
+{
+    struct trace *trace = r->trace;
+    const char *serials = "a spreadsheet's date serials";
+    bool is_days = r->most_decimals > SECOND_DECIMALS;
+
+    if (trace->unit == SUBMIT_UNIT_DAYS)
+        use_serials(r);
+    if (trace->unit != SUBMIT_UNIT_UNSAID || r->serials.len < trace->jobs.len)
+        return true;
+    if (!is_days && r->most_decimals > 0)
+        return error_set(r->err,
+                         "%s: the submit times could be seconds or %s; say which, with "
+                         "--submit-unit seconds or --submit-unit days",
+                         path, serials);
+    if (is_days)
+        use_serials(r);
+    VEC_PUSH(&trace->warnings,
+             xasprintf("%s: the submit times are read as %s; if they are %s, pass --submit-unit %s",
+                       path, is_days ? serials : "seconds", is_days ? "seconds" : serials,
+                       is_days ? "seconds" : "days"));
+    return true;
 }
 
 static int compare_jobs(const void *left, const void *right)
@@ -349,7 +448,8 @@ static int compare_jobs(const void *left, const void *right)
 
 bool trace_read(struct trace *trace, const char *path, struct error *err)
 {
-    struct trace_reader r = {.trace = trace, .csv = csv_open(path, err), .err = err};
+    static const char *const headings[] = {"submit", "timestamp", "duration", "gpus", "num_gpus", NULL};
+    struct trace_reader r = {.trace = trace, .csv = csv_open(path, headings, err), .err = err};
     enum csv_step step = CSV_ERROR;
     bool ok = r.csv && find_columns(&r, path);
     size_t rows = ok ? csv_rows_at_most(r.csv) : 0;
@@ -359,10 +459,12 @@ bool trace_read(struct trace *trace, const char *path, struct error *err)
     while (ok && (step = csv_next(r.csv, err)) == CSV_ROW)
         ok = read_job(&r);
     csv_close(r.csv);
-    warn_of_day_numbers(trace, path);
+    ok = step == CSV_END &&
+         (trace->jobs.len > 0 || error_set(err, "%s: there are no jobs", path)) &&
+         settle_unit(&r, path);
+    VEC_CLEAR(&r.serials);
     VEC_SORT(&trace->jobs, compare_jobs);
-    return step == CSV_END &&
-           (trace->jobs.len > 0 || error_set(err, "%s: there are no jobs", path));
+    return ok;
 }
 
 void trace_clear(struct trace *trace)

@@ -36,8 +36,16 @@ struct trace_job {
     bool evictable;
 };
 
-/* Zero it, then set `pod_gpus`. */
+/* What a plain number means as a submit time. */
+enum submit_unit {
+    SUBMIT_UNIT_UNSAID,
+    SUBMIT_UNIT_SECONDS,
+    SUBMIT_UNIT_DAYS, /* a spreadsheet's date serial */
+};
+
+/* Zero it, then set `pod_gpus` and perhaps `unit`. */
 struct trace {
+    enum submit_unit unit;
     int64_t pod_gpus;           /* a job given only as a total is split into pods of this many */
     VEC(struct trace_job) jobs; /* by submit time, then by row */
     struct names warnings;

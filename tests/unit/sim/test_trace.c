@@ -21,6 +21,20 @@ static const struct trace_case {
      "sep=;\r\n# by hand, today\r\nSubmit;Duration;Num GPUs\r\n31.01.2024 10:00;1h;1\r\n31 Jan "
      "2024 10:01:30.5;1;1",
      NULL},
+    {"titles, and durations as a clock shows them",
+     "GPU jobs, March\r\nExported;2025-04-01\r\n;;\r\n\"Submit\";Duration;GPUs\r\n0;1:00:00;1\r\n"
+     "90,5;2-00:00:01;1\r\n",
+     NULL},
+    {"a line's number counts the titles", "Jobs\n\n" HEADER "0,x,1\n", ":4: duration:"},
+    {"jobs above the header", "0,1,1\n" HEADER "0,1,1\n", ":1: no column \"submit\""},
+    {"a job named total", "name," HEADER "a,0,3600,1\ntotal,90.5,1,1\n", NULL},
+    {"totals that could pass for a job", "name," HEADER "a,1,1,1\nTotal,1,1,1\n,,,\n",
+     ":3: this looks like a row of totals (\"Total\"); remove it"},
+    {"totals among the jobs", HEADER "0,1,1\nsubtotal:,1,1\n0,1,1\n", ":3: this looks like a row"},
+    {"totals with no label", HEADER "0,1,1\n0,2,1\n,3,2\n", ":4: this looks like a row of totals"},
+    {"totals in a short row", HEADER "0,1,1\nTOTAL,1\n", ":3: this looks like a row of totals"},
+    {"seconds or date serials", HEADER "45719.375,1,1\n45720,1,1\n", "--submit-unit days"},
+    {"hours or minutes", HEADER "0,4:30,1\n", ":2: duration: \"4:30\" is not"},
     {"a point that reads two ways", "submit;duration;gpus\n0;7.200;1\n",
      ":2: duration: \"7.200\" is not"},
     {"no jobs", HEADER, "there are no jobs"},
@@ -98,15 +112,41 @@ static void test_totals_are_split_into_pods(void **state)
     trace_clear(&trace);
 }
 
-static void test_day_numbers_are_suspect(void **state)
-{
-    struct trace trace = {.pod_gpus = 8};
+/* 45719.375 is 2025-03-03 09:00. */
+#define NINE_IN_MARCH (INT64_C(1740992400) * SECOND_MS)
 
-    (void)state;
-    assert_true(trace_read(&trace, check_file(HEADER "45719.375,1,1\n45720,1,1\n"), NULL));
-    assert_int_equal(trace.warnings.len, 1);
-    assert_contains(trace.warnings.items[0], "day numbers");
+static const struct unit_case {
+    const char *name;
+    const char *rows;
+    enum submit_unit unit;
+    int64_t submit;
+    int64_t not_before;
+    const char *warning;
+} unit_cases[] = {
+    {"fine decimals are date serials", "45719.375,1,1,45719.5\n45719.3753472222,1,1,\n",
+     SUBMIT_UNIT_UNSAID, NINE_IN_MARCH, NINE_IN_MARCH + 3 * HOUR_MS, "read as a spreadsheet's"},
+    {"whole numbers are seconds", "45719.0,1,1,\n", SUBMIT_UNIT_UNSAID, 45719000, 0,
+     "read as seconds"},
+    {"one time that is no serial", "45719.37534,1,1,\n99999,1,1,\n", SUBMIT_UNIT_UNSAID, 45719375, 0,
+     NULL},
+    {"days, as asked", "45719.375,1,1,\n", SUBMIT_UNIT_DAYS, NINE_IN_MARCH, 0, NULL},
+    {"seconds, as asked", "45719.37534,1,1,\n", SUBMIT_UNIT_SECONDS, 45719375, 0, NULL},
+};
+
+static void test_unit(void **state)
+{
+    const struct unit_case *c = *state;
+    struct trace trace = {.pod_gpus = 8, .unit = c->unit};
+    char *text = xasprintf("submit,duration,gpus,start_after\n%s", c->rows);
+
+    assert_true(trace_read(&trace, check_file(text), NULL));
+    assert_int_equal(trace.jobs.items[0].submit, c->submit);
+    assert_int_equal(trace.jobs.items[0].not_before, c->not_before);
+    assert_int_equal(trace.warnings.len, c->warning != NULL);
+    if (c->warning)
+        assert_contains(trace.warnings.items[0], c->warning);
     trace_clear(&trace);
+    free(text);
 }
 
 static void test_only_a_job_that_another_names_is_awaited(void **state)
@@ -125,10 +165,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_every_column),
-        cmocka_unit_test(test_day_numbers_are_suspect),
         cmocka_unit_test(test_only_a_job_that_another_names_is_awaited),
         cmocka_unit_test(test_totals_are_split_into_pods),
     };
 
-    return RUN_TABLE(test_case, cases) + cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_TABLE(test_case, cases) + RUN_TABLE(test_unit, unit_cases) + cmocka_run_group_tests(tests, NULL, NULL);
 }
