@@ -318,8 +318,8 @@ bool csv_fail_totals(const struct csv *csv, struct error *err)
  * called "total". */
 static bool is_closing_total(const struct csv *csv)
 {
-    return !csv->next[strspn(csv->next, ",; \t\r\n")] &&
-           isupper((unsigned char)*first_text(csv)) && csv_says_total(csv);
+    return !csv->next[strspn(csv->next, ",; \t\r\n")] && isupper((unsigned char)*first_text(csv)) &&
+           csv_says_total(csv);
 }
 
 enum csv_step csv_next(struct csv *csv, struct error *err)

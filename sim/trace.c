@@ -81,7 +81,7 @@ struct trace_reader {
     struct trace *trace;
     struct csv *csv;
     int columns[COLUMN_COUNT];
-    bool has_dates; /* as against offsets, in the first row */
+    bool has_dates;                   /* as against offsets, in the first row */
     VEC(struct serial_times) serials; /* of each job, until one cannot have them */
     size_t most_decimals;             /* among those submit times */
     int64_t summed_duration;          /* of the jobs so far */
@@ -219,8 +219,9 @@ static bool holds_totals(const struct trace_reader *r)
 {
     int64_t duration = 0;
 
-    return csv_says_total(r->csv) || (r->trace->jobs.len > 2 && parse_span(r, DURATION, &duration) &&
-                                      duration == r->summed_duration);
+    return csv_says_total(r->csv) ||
+           (r->trace->jobs.len > 2 && parse_span(r, DURATION, &duration) &&
+            duration == r->summed_duration);
 }
 
 static bool read_submit(struct trace_reader *r, int64_t *ms)
@@ -448,7 +449,8 @@ static int compare_jobs(const void *left, const void *right)
 
 bool trace_read(struct trace *trace, const char *path, struct error *err)
 {
-    static const char *const headings[] = {"submit", "timestamp", "duration", "gpus", "num_gpus", NULL};
+    static const char *const headings[] = {"submit", "timestamp", "duration",
+                                           "gpus",   "num_gpus",  NULL};
     struct trace_reader r = {.trace = trace, .csv = csv_open(path, headings, err), .err = err};
     enum csv_step step = CSV_ERROR;
     bool ok = r.csv && find_columns(&r, path);

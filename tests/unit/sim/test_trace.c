@@ -127,8 +127,8 @@ static const struct unit_case {
      SUBMIT_UNIT_UNSAID, NINE_IN_MARCH, NINE_IN_MARCH + 3 * HOUR_MS, "read as a spreadsheet's"},
     {"whole numbers are seconds", "45719.0,1,1,\n", SUBMIT_UNIT_UNSAID, 45719000, 0,
      "read as seconds"},
-    {"one time that is no serial", "45719.37534,1,1,\n99999,1,1,\n", SUBMIT_UNIT_UNSAID, 45719375, 0,
-     NULL},
+    {"one time that is no serial", "45719.37534,1,1,\n99999,1,1,\n", SUBMIT_UNIT_UNSAID, 45719375,
+     0, NULL},
     {"days, as asked", "45719.375,1,1,\n", SUBMIT_UNIT_DAYS, NINE_IN_MARCH, 0, NULL},
     {"seconds, as asked", "45719.37534,1,1,\n", SUBMIT_UNIT_SECONDS, 45719375, 0, NULL},
 };
@@ -169,5 +169,6 @@ int main(void)
         cmocka_unit_test(test_totals_are_split_into_pods),
     };
 
-    return RUN_TABLE(test_case, cases) + RUN_TABLE(test_unit, unit_cases) + cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_TABLE(test_case, cases) + RUN_TABLE(test_unit, unit_cases) +
+           cmocka_run_group_tests(tests, NULL, NULL);
 }
