@@ -157,7 +157,7 @@ static void offer_listed(char *lister)
 
 static bool offer_value(const struct flag *flag)
 {
-    if (text_equal(flag->name, "job"))
+    if (IS_ONE_OF(flag->name, "job", "after"))
         offer_listed("jobs");
     else if (text_equal(flag->name, "queue"))
         offer_listed("queues");
@@ -169,6 +169,8 @@ static bool offer_value(const struct flag *flag)
         offer_words(strstr(flag->help, "name") ? WORDS("json", "wide", "name") : WORDS("json"));
     else if (text_equal(flag->name, "state"))
         offer_words(WORDS("waiting", "launching", "running", "suspended", "succeeded", "failed"));
+    else if (text_equal(flag->name, "submit-unit"))
+        offer_words(WORDS("seconds", "days"));
     else if (text_equal(flag->value, "WHICH"))
         offer_words(WORDS("any", "free", "used", "none"));
     return IS_ONE_OF(flag->value, "FILE", "DIR");
@@ -176,7 +178,7 @@ static bool offer_value(const struct flag *flag)
 
 static bool offer_argument(const struct usage *usage)
 {
-    if (IS_ONE_OF(typed.command, "why", "pods"))
+    if (IS_ONE_OF(typed.command, "why", "pods", "cancel", "hold", "release", "top"))
         offer_listed("jobs");
     else if (text_equal(typed.command, "logs"))
         offer_listed("pods");
@@ -191,6 +193,11 @@ static bool offer_for(const struct usage *usage)
 {
     const char *before = typed.words[typed.count - 1];
 
+    /* What follows is the job's own command. */
+    for (int i = 0; i < typed.count; i++) {
+        if (text_equal(typed.words[i], "--"))
+            return true;
+    }
     for (const struct flag *flag = usage->flags; flag && flag->name; flag++) {
         bool named = (text_starts_with(before, "--") && text_equal(before + 2, flag->name)) ||
                      (flag->letter && text_equal(before, (char[]){'-', flag->letter, '\0'}));
@@ -230,7 +237,7 @@ int complete_words(const struct command *commands, size_t count, int word_count,
         for (size_t i = 0; i < count; i++)
             offer(commands[i].name);
     } else if (text_equal(words[at], "sandbox")) {
-        offer_words(WORDS("up", "down", "status", "demo"));
+        offer_words(WORDS("up", "down", "status", "restart", "demo"));
     } else if (command) {
         typed.command = command->name;
         flags_inspector = inspect;

@@ -88,6 +88,8 @@ static bool set_flag(const struct flag *flag, const char *value, struct error *e
 {
     if (flag->text)
         *flag->text = value;
+    if (flag->values)
+        VEC_PUSH(flag->values, value);
     if (flag->number && !text_to_int(value, flag->number))
         return error_set(err, "--%s: \"%s\" is not a whole number", flag->name, value);
     if (flag->duration_ms && !duration_parse(value, flag->duration_ms, err))

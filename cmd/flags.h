@@ -9,7 +9,14 @@
 
 #define EXIT_USAGE 2
 
-/* Set exactly one of the four targets. What it holds beforehand is the default, shown by --help
+/* The values of a flag that may be repeated. They are borrowed, and the owner clears the list. */
+struct flag_values {
+    const char **items;
+    size_t len;
+    size_t cap;
+};
+
+/* Set exactly one of the five targets. What it holds beforehand is the default, shown by --help
  * unless it is NULL or 0. */
 struct flag {
     const char *name;  /* without the dashes; NULL ends the table */
@@ -17,6 +24,7 @@ struct flag {
     const char *help;
     char letter; /* the short form, or 0 */
     const char **text;
+    struct flag_values *values;
     int64_t *number;
     int64_t *duration_ms;
     bool *toggle; /* also takes --name=false */

@@ -1,6 +1,5 @@
 /* logs.c - `muster logs`: prints a pod's log. */
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -105,18 +104,12 @@ struct log_printer {
 static void print_piece(void *context, const char *bytes, size_t len)
 {
     struct log_printer *printer = context;
-    struct buffer text = {0};
 
-    if (printer->raw)
-        buffer_append(&text, bytes, len);
-    else
-        terminal_escape_log(&text, &printer->held, bytes, len);
-    fwrite(buffer_text(&text), 1, text.len, stdout);
-    buffer_clear(&text);
-    /* The loop ignores SIGPIPE, but `muster logs -f | head` must end. */
-    if (fflush(stdout) == EOF || ferror(stdout)) {
-        signal(SIGPIPE, SIG_DFL);
-        raise(SIGPIPE);
+    if (printer->raw) {
+        fwrite(bytes, 1, len, stdout);
+        terminal_flush();
+    } else {
+        terminal_print_log(&printer->held, bytes, len);
     }
 }
 

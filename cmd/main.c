@@ -11,6 +11,7 @@
 const char *malloc_conf = "lg_tcache_max:17";
 
 static const struct command commands[] = {
+    {"submit", cmd_submit, "Run a command as a job"},
     {"queues", cmd_queues, "Show the queue tree, and who is using the GPUs"},
     {"jobs", cmd_jobs, "List jobs"},
     {"nodes", cmd_nodes, "List nodes, with their GPUs and who has them"},
@@ -19,6 +20,10 @@ static const struct command commands[] = {
     {"try", cmd_try, "Ask whether a job would start now, without submitting it"},
     {"pods", cmd_pods, "List a job's pods"},
     {"logs", cmd_logs, "Print the log of one of a job's pods"},
+    {"cancel", cmd_cancel, "Stop jobs, and delete them"},
+    {"hold", cmd_hold, "Keep jobs from running until they are released"},
+    {"release", cmd_release, "Let jobs that are on hold run again"},
+    {"top", cmd_top, "Put jobs ahead of your other waiting jobs"},
     {"serve", cmd_serve, "Run the scheduler"},
     {"fleet", cmd_fleet, "Run a hub that sends jobs to several clusters"},
     {"doctor", cmd_doctor, "Check an installation"},

@@ -193,6 +193,31 @@ bool client_fail(struct client *client, int exit_status, const char *format, ...
     return false;
 }
 
+char *client_user(struct client *client)
+{
+    json_object *review =
+        JSON_OF("apiVersion", "authentication.k8s.io/v1", "kind", "SelfSubjectReview");
+    const char *path = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
+    json_object *reply =
+        client_send(client, &(struct client_request){PEER_CLUSTER, path, .json = review});
+    char *user = reply ? xstrdup(json_text_or_empty(reply, "status.userInfo.username")) : NULL;
+
+    json_free(reply);
+    json_free(review);
+    return user;
+}
+
+void client_pause(struct client *client, int64_t ms)
+{
+    struct timer timer;
+
+    timer_init(&timer, client->loop, do_nothing, NULL);
+    timer_after(&timer, ms);
+    while (timer_is_running(&timer))
+        loop_turn(client->loop);
+    client->not_live.text[0] = '\0';
+}
+
 bool client_print_list(const struct client *client, json_object *items, const char *things)
 {
     if (client->output == OUTPUT_JSON) {

@@ -42,6 +42,7 @@ struct client {
     struct error not_live; /* why the daemon did not answer an optional request, or "" */
     struct error problem;
     int exit_status;
+    int http_status; /* of the latest reply, or 0 */
 
     const char *kubeconfig;
     const char *context;
@@ -80,11 +81,17 @@ struct client_request {
     enum client_peer peer;
     const char *path;
     const struct buffer *yaml; /* a body, which makes the request a POST */
+    json_object *json;         /* likewise */
+    bool patches;              /* `json` is a merge patch */
     bool deletes;
     bool optional; /* the command can do without the answer, so it gives up soon */
 
     /* If set, gets the body piece by piece, with no time limit. */
     void (*data)(void *context, const char *bytes, size_t len);
+
+    /* If set, is asked every second or so whether to go on with the request, which fails if not. It
+     * may send requests of its own. */
+    bool (*goes_on)(void *context);
     void *context;
 };
 
@@ -93,6 +100,12 @@ json_object *client_send(struct client *client, const struct client_request *req
 
 /* The items of every page as one array, which the caller frees; or NULL. */
 json_object *client_list(struct client *client, const struct client_request *request);
+
+/* Whom the API server takes the caller for. The caller frees the name. NULL on failure. */
+char *client_user(struct client *client);
+
+/* Waits, and then gives a daemon that did not answer another chance. */
+void client_pause(struct client *client, int64_t ms);
 
 /* For -o json and for an empty list: prints `items`, or that there are no `things`, and returns
  * true. Otherwise returns false, and the command prints its table. */

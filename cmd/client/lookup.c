@@ -1,8 +1,11 @@
 #include "cmd/client/lookup.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdio.h>
+#include <strings.h>
 
+#include "api/tally.h"
 #include "base/strmap.h"
 #include "base/suggest.h"
 #include "base/text.h"
@@ -11,7 +14,10 @@
 #include "cmd/client/stored_job.h"
 #include "cmd/client/terminal.h"
 #include "kinds/table.h"
+#include "kube/decode/decode.h"
 #include "net/http_client.h"
+#include "queue/acl.h"
+#include "workload/stamp.h"
 
 struct job_reference job_reference(json_object *job)
 {
@@ -22,6 +28,42 @@ struct job_reference job_reference(json_object *job)
     for (char *c = out.text; *c && *c != '/'; c++)
         *c = (char)tolower((unsigned char)*c);
     return out;
+}
+
+bool lookup_read_states(struct client *client, const char *text, struct buffer *out)
+{
+    while (text && *text) {
+        size_t len = strcspn(text, ",");
+        size_t i = 0;
+
+        while (i < STATE_COUNT &&
+               (strncasecmp(text, job_state_names[i], len) != 0 || job_state_names[i][len]))
+            i++;
+        if (i == STATE_COUNT)
+            return client_fail(client, EXIT_USAGE,
+                               "--state: \"%.*s\" is not waiting, launching, running, suspended, "
+                               "succeeded or failed",
+                               (int)len, text);
+        buffer_printf(out, "%s%s", out->len ? "," : "", job_state_names[i]);
+        text += len + (text[len] == ',');
+    }
+    return true;
+}
+
+const char *job_user(json_object *job)
+{
+    return json_text(job, "user") ? json_text(job, "user") : ANONYMOUS_USER;
+}
+
+bool job_has_ended(json_object *job)
+{
+    return json_text_is(job, "state", "Succeeded") || json_text_is(job, "state", "Failed");
+}
+
+void lookup_note_user(json_object *job, json_object *object)
+{
+    if (job && annotation_of(object, STAMP_USER_KEY))
+        json_set_text(job, "user", annotation_of(object, STAMP_USER_KEY));
 }
 
 void lookup_print_cluster(json_object *job)
@@ -75,15 +117,15 @@ void lookup_warn_if_stored(struct client *client)
         command_warn("no live detail: %s", client->not_live.text);
 }
 
-/* With a `name` one object, else a list. */
-static json_object *read_stored(struct client *client, const struct kind *kind, const char *name)
+json_object *lookup_stored(struct client *client, const struct kind *kind, const char *namespace,
+                           const char *name)
 {
     json_object *reply = NULL;
-    char *namespace = client->namespace ? http_escape(client->namespace) : NULL;
+    char *space = namespace ? http_escape(namespace) : NULL;
     char *escaped = name ? http_escape(name) : NULL;
 
     for (size_t i = 0; i < KIND_VERSIONS_MAX && kind->versions[i]; i++) {
-        char *path = kind_path(kind, kind->versions[i], namespace, escaped);
+        char *path = kind_path(kind, kind->versions[i], space, escaped);
         struct client_request request = {.peer = PEER_CLUSTER, .path = path};
 
         reply = name ? client_send(client, &request) : client_list(client, &request);
@@ -92,7 +134,7 @@ static json_object *read_stored(struct client *client, const struct kind *kind, 
             break;
     }
     free(escaped);
-    free(namespace);
+    free(space);
     return reply;
 }
 
@@ -229,11 +271,12 @@ static json_object *read_all_stored(struct client *client)
         if (!ok || !kind_is_job(kind))
             continue;
 
-        json_object *objects = read_stored(client, kind, NULL);
+        json_object *objects = lookup_stored(client, kind, client->namespace, NULL);
 
         JSON_EACH (each, objects) {
             json_object *job = stored_job_describe(kind, each.value, client_is_at_hub(client));
 
+            lookup_note_user(job, each.value);
             if (job)
                 json_push(jobs, job);
         }
@@ -277,10 +320,11 @@ static json_object *list_stored(struct client *client, const struct job_filter *
 
 static json_object *find_stored(struct client *client, const struct kind *kind, const char *name)
 {
-    json_object *object = read_stored(client, kind, name);
+    json_object *object = lookup_stored(client, kind, client->namespace, name);
     json_object *job = object ? stored_job_describe(kind, object, client_is_at_hub(client)) : NULL;
     json_object *jobs = json_object_new_array();
 
+    lookup_note_user(job, object);
     if (job)
         json_push(jobs, json_hold(job));
     else if (object)
@@ -315,6 +359,21 @@ static bool can_fall_back(const struct client *client)
     return client->login.credentials != NULL;
 }
 
+/* Takes over `jobs`, and applies the filters that the daemon does not have. */
+static json_object *narrow(json_object *jobs, const struct job_filter *filter)
+{
+    json_object *kept = jobs ? json_object_new_array() : NULL;
+
+    JSON_EACH (each, jobs) {
+        if ((!filter->user || text_equal(job_user(each.value), filter->user)) &&
+            (!filter->name ||
+             fnmatch(filter->name, json_text_or_empty(each.value, "name"), 0) == 0))
+            json_push(kept, json_hold(each.value));
+    }
+    json_free(jobs);
+    return kept;
+}
+
 json_object *lookup_jobs(struct client *client, const struct job_filter *filter)
 {
     struct buffer path = {0};
@@ -328,7 +387,7 @@ json_object *lookup_jobs(struct client *client, const struct job_filter *filter)
     json_object *jobs = lookup_live_list(client, path.data);
 
     buffer_clear(&path);
-    return jobs || !can_fall_back(client) ? jobs : list_stored(client, filter);
+    return narrow(jobs || !can_fall_back(client) ? jobs : list_stored(client, filter), filter);
 }
 
 static json_object *lookup_of_kind(struct client *client, const char *kind_name, const char *name)
@@ -384,13 +443,30 @@ static json_object *choose_by_name(struct client *client, json_object *jobs, con
     return found;
 }
 
+/* A job that has only just been submitted is stored before the daemon lists it. */
+static json_object *list_for_name(struct client *client, const char *name)
+{
+    const struct job_filter all = {0};
+    json_object *live = lookup_jobs(client, &all);
+
+    if (!live || json_find(live, "name", name) || client->not_live.text[0] ||
+        !can_fall_back(client))
+        return live;
+
+    json_object *stored = list_stored(client, &all);
+    bool is_stored = json_find(stored, "name", name) != NULL;
+
+    json_free(is_stored ? live : stored);
+    return is_stored ? stored : live;
+}
+
 json_object *lookup_job(struct client *client, const char *reference)
 {
     const char *slash = strchr(reference, '/');
     json_object *job = NULL;
 
     if (!slash) {
-        json_object *jobs = lookup_jobs(client, &(struct job_filter){0});
+        json_object *jobs = list_for_name(client, reference);
         json_object *found = jobs ? choose_by_name(client, jobs, reference) : NULL;
 
         if (found)

@@ -7,17 +7,37 @@
 #include "cmd/client/client.h"
 #include "cmd/client/table.h"
 
+struct kind;
+
 /* Each may be NULL. */
 struct job_filter {
     const char *queue;  /* and the queues below it */
     const char *states; /* joined by commas */
     const char *search;
+    const char *user;
+    const char *name; /* a pattern, as in a shell */
 };
+
+/* Spells a list of states, as a person has typed it, as the API does. Accepts NULL. */
+bool lookup_read_states(struct client *client, const char *text, struct buffer *out);
+
+/* Who submitted the job, or "nobody" if that is not known. */
+const char *job_user(json_object *job);
+
+bool job_has_ended(json_object *job);
+
+/* Gives a stored job the user that its object is stamped with. */
+void lookup_note_user(json_object *job, json_object *object);
 
 json_object *lookup_jobs(struct client *client, const struct job_filter *filter);
 
 /* `reference` is "KIND/NAME", or a name that only one job in the namespace has. */
 json_object *lookup_job(struct client *client, const char *reference);
+
+/* The API server's own object of that kind, in whichever version it serves. With no `name`, an
+ * array of them; `namespace` may then be NULL too. */
+json_object *lookup_stored(struct client *client, const struct kind *kind, const char *namespace,
+                           const char *name);
 
 /* Sends an optional request to the daemon, unless it has failed to answer one before. */
 json_object *lookup_live_list(struct client *client, const char *path);

@@ -19,6 +19,7 @@ struct exchange {
     const char *token;
     bool proxied;
     bool is_probe; /* only its status counts */
+    bool is_check_due;
     bool done;
     int status;
     json_object *result;
@@ -131,7 +132,7 @@ static void on_done(void *context, struct http_response *response)
     struct kube_reply reply = kube_reply_from(response, &text);
 
     exchange->done = true;
-    exchange->status = reply.status;
+    exchange->status = exchange->client->http_status = reply.status;
     if (!reply.ok) {
         explain_failure(exchange, &reply);
     } else if (exchange->request->data || exchange->is_probe) {
@@ -159,15 +160,70 @@ static int64_t timeout_of(const struct client *client, const struct client_reque
     return client->timeout_ms;
 }
 
+/* The API server passes on what webhooks have to say, as: 299 - "text". */
+static void on_warning(void *context, const char *header)
+{
+    const char *quoted = strchr(header, '"');
+    json_object *text = quoted ? json_parse(quoted, strlen(quoted), NULL) : NULL;
+
+    (void)context;
+    command_warn("%s", json_text(text, "") ? json_text(text, "") : header);
+    json_free(text);
+}
+
+static const char *method_of(const struct client_request *request)
+{
+    if (request->deletes)
+        return "DELETE";
+    if (request->patches)
+        return "PATCH";
+    return request->yaml || request->json ? "POST" : "GET";
+}
+
+static const char *type_header_of(const struct client_request *request)
+{
+    if (request->patches)
+        return "Content-Type: application/merge-patch+json";
+    if (request->json)
+        return "Content-Type: application/json";
+    return request->yaml ? "Content-Type: application/yaml" : "Content-Type:";
+}
+
+static void on_check_due(void *context)
+{
+    ((struct exchange *)context)->is_check_due = true;
+}
+
+/* `goes_on` is called between turns of the loop, so that its own requests can turn it. */
+static void await_end(struct exchange *exchange, struct http_call *call)
+{
+    const struct client_request *request = exchange->request;
+    struct timer check;
+
+    timer_init(&check, exchange->client->loop, on_check_due, exchange);
+    while (!exchange->done) {
+        if (request->goes_on && !timer_is_running(&check))
+            timer_after(&check, SECOND_MS);
+        loop_turn(exchange->client->loop);
+        if (request->goes_on && exchange->is_check_due && !request->goes_on(request->context) &&
+            !exchange->done) {
+            http_call_cancel(call);
+            client_fail(exchange->client, EXIT_FAILURE, "the request was given up");
+            break;
+        }
+        exchange->is_check_due = false;
+    }
+    timer_stop(&check);
+}
+
 static void run_exchange(struct exchange *exchange)
 {
     const struct client_request *request = exchange->request;
-    const char *other_method = request->deletes ? "DELETE" : "GET";
     char *bearer = xasprintf("Authorization: Bearer %s", exchange->token ? exchange->token : "");
     char *own = xasprintf("X-Muster-Token: %s", exchange->token ? exchange->token : "");
     const char *headers[] = {
         "Accept: application/json, */*",
-        request->yaml ? "Content-Type: application/yaml" : "Content-Type:",
+        type_header_of(request),
         exchange->token ? bearer : NULL,
         /* The proxy strips Authorization. */
         exchange->proxied && !exchange->is_probe ? own : NULL,
@@ -175,21 +231,22 @@ static void run_exchange(struct exchange *exchange)
     };
     struct http_request http = {
         .origin = &exchange->origin,
-        .method = request->yaml ? "POST" : other_method,
+        .method = method_of(request),
         .path = request->path,
         .headers = headers,
         .body = request->yaml ? buffer_text(request->yaml) : NULL,
         .body_len = request->yaml ? request->yaml->len : 0,
         .timeout_ms = timeout_of(exchange->client, request),
         .data = request->data ? on_data : NULL,
+        .warning = request->json ? on_warning : NULL,
         .done = on_done,
         .context = exchange,
     };
 
+    if (request->json)
+        http.body = json_dump(request->json, &http.body_len);
     exchange->origin.url = exchange->url.data;
-    http_client_start(exchange->client->http, &http);
-    while (!exchange->done)
-        loop_turn(exchange->client->loop);
+    await_end(exchange, http_client_start(exchange->client->http, &http));
     free(bearer);
     free(own);
 }

@@ -1,7 +1,10 @@
 #include "cmd/client/terminal.h"
 
+#include <ctype.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/utf8.h"
 
@@ -37,15 +40,28 @@ void terminal_escape(struct buffer *out, const char *text)
         text += escape_one(out, text);
 }
 
-void terminal_line(const char *format, ...)
+static void put_line(FILE *out, const char *text)
 {
     struct buffer line = {0};
 
+    terminal_escape(&line, text);
+    fprintf(out, "%s\n", buffer_text(&line));
+    buffer_clear(&line);
+}
+
+void terminal_line(const char *format, ...)
+{
     DECLARE_FORMATTED(text, format);
 
-    terminal_escape(&line, text);
-    puts(buffer_text(&line));
-    buffer_clear(&line);
+    put_line(stdout, text);
+    free(text);
+}
+
+void terminal_note(const char *format, ...)
+{
+    DECLARE_FORMATTED(text, format);
+
+    put_line(stderr, text);
     free(text);
 }
 
@@ -68,6 +84,71 @@ void terminal_json(json_object *value)
     putchar('\n');
 }
 
+/* Whether every reader of YAML takes it for this text without quotes. */
+static bool is_plain(const char *text)
+{
+    static const char *const words[] = {"y",   "n",    "yes",   "no",  "on",
+                                        "off", "true", "false", "null"};
+
+    for (size_t i = 0; i < ARRAY_LEN(words); i++) {
+        if (strcasecmp(text, words[i]) == 0)
+            return false;
+    }
+    for (const char *c = text; *c; c++) {
+        if (!isalnum((unsigned char)*c) && !strchr("/._-", *c))
+            return false;
+    }
+    return isalpha((unsigned char)*text) || *text == '/';
+}
+
+static void print_key(const char *key)
+{
+    struct buffer quoted = {0};
+
+    json_write_text(&quoted, key);
+    printf("%s:", is_plain(key) ? key : quoted.data);
+    buffer_clear(&quoted);
+}
+
+/* The first line's indent has been printed. */
+static void print_yaml(json_object *value, int indent)
+{
+    int pad = 0;
+
+    JSON_EACH_KEY (each, json_map(value, "")) {
+        printf("%*s", pad, "");
+        print_key(each.key);
+        if (json_len(each.value) > 0)
+            printf("\n%*s", indent + 2, "");
+        else
+            putchar(' ');
+        print_yaml(each.value, indent + 2);
+        pad = indent;
+    }
+    JSON_EACH (each, json_array(value, "")) {
+        printf("%*s- ", pad, "");
+        print_yaml(each.value, indent + 2);
+        pad = indent;
+    }
+    if (is_plain(json_text_or_empty(value, "")))
+        puts(json_text(value, ""));
+    else if (json_len(value) == 0)
+        terminal_json(value);
+}
+
+void terminal_yaml(json_object *map)
+{
+    print_yaml(map, 0);
+}
+
+void terminal_flush(void)
+{
+    if (fflush(stdout) == EOF || ferror(stdout)) {
+        signal(SIGPIPE, SIG_DFL);
+        raise(SIGPIPE);
+    }
+}
+
 /* How much of `text`, which starts with an escape, fits ESC [ digits, short of the closing m. */
 static size_t colour_prefix(const char *text)
 {
@@ -81,6 +162,16 @@ static bool is_unfinished(const char *text, size_t len)
     if (text[0] == '\x1b')
         return colour_prefix(text) == len;
     return (unsigned char)text[0] >= 0xc0 && len < CHARACTER_MAX && !utf8_decode(text, &code);
+}
+
+void terminal_print_log(struct buffer *held, const char *bytes, size_t len)
+{
+    struct buffer text = {0};
+
+    terminal_escape_log(&text, held, bytes, len);
+    fwrite(buffer_text(&text), 1, text.len, stdout);
+    buffer_clear(&text);
+    terminal_flush();
 }
 
 void terminal_escape_log(struct buffer *out, struct buffer *held, const char *bytes, size_t len)

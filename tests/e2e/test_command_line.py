@@ -293,6 +293,11 @@ def test_as_a_kubectl_plugin_with_completion(cluster, environment, cli, tmp_path
         return output("bash", "-c", script + '_muster muster; echo "${COMPREPLY[@]}"', "-", *words)
 
     assert bash("q") == ["queues"]
+    assert bash("cancel", "") == bash("submit", "a", "--after", "") == ["tfjob/mnist"]
+    assert bash("submit", "a", "--gp") == ["--gpus"]
+    assert bash("submit", "a", "--", "--gp") == []
+    held = output(kubectl, "muster", "hold", "mnist", "--dry-run")
+    assert held == ["tfjob/mnist", "held", "(dry", "run)"]
     assert bash("logs", "--fo") == ["--follow"]
     assert bash("pods", "-j", "") == ["tfjob/mnist"]
     assert bash("-n", "default", "why", "") == []
@@ -311,6 +316,22 @@ def test_as_a_kubectl_plugin_with_completion(cluster, environment, cli, tmp_path
         ("pods", "-j KIND/NAME"),
         ("logs", "name a pod"),
         ("try", "-f FILE"),
+        ("jobs --me --user a", "not both"),
+        ("submit a", "--image"),
+        ("submit a -i i python -n 3", 'unexpected argument "python"'),
+        ("submit A_ -i i", "metadata.name"),
+        ("submit a -i i --nodes 0", "--nodes must be from 1"),
+        ("submit a -i i --time 4:30", '"4:30" is not a time'),
+        ("submit a -i i --mem 4096000", "with a unit"),
+        ("submit a -i i --volume /home:/data", "PersistentVolumeClaim"),
+        ("submit a -i i --env UNSET", "a variable that is set here"),
+        ("submit a -i i --begin 22:00", "--begin"),
+        ("submit a -i i -- \udcff", "not UTF-8"),
+        ("cancel", "name a job"),
+        ("cancel --all-users", "name a job"),
+        ("cancel --queue=", "is empty"),
+        ("hold a --all", "not both"),
+        ("top a -A", "one namespace"),
         ("nodes --server 127.0.0.1:1", "must start with http"),
     ],
 )

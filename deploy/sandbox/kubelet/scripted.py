@@ -13,7 +13,16 @@ VARIABLE_BYTES = 128 << 10
 
 def annotation(pod: Json, name: str) -> str | None:
     value: str | None = pod["metadata"].get("annotations", {}).get(f"muster/sandbox-{name}")
-    return value
+    return _variable(pod, name) if value is None else value
+
+
+def _variable(pod: Json, name: str) -> str | None:
+    """SANDBOX_RUN_SECONDS stands for muster/sandbox-run-seconds, since `muster submit` sets
+    variables and writes no pod template."""
+    wanted = f"SANDBOX_{name.upper().replace('-', '_')}"
+    containers = pod.get("spec", {}).get("containers", [])
+    variables = (variable for container in containers for variable in container.get("env", []))
+    return next((each.get("value") for each in variables if each["name"] == wanted), None)
 
 
 def seconds(pod: Json, name: str) -> float | None:
