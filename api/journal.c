@@ -190,6 +190,7 @@ static void read_gang(struct journal *journal, struct journal_entry *entry,
     entry->state = state_of(gang, workload);
     entry->priority = gang->priority;
     entry->queued_at = gang->queued_at;
+    entry->place_at = gang->place_at;
     if (!entry->created_at)
         entry->created_at = workload->created_at ? workload->created_at : gang->queued_at;
     entry->admitted_at = gang->admitted_at;

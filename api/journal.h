@@ -35,6 +35,7 @@ struct journal_entry {
     int64_t serial;
     int64_t created_at;
     int64_t queued_at;
+    int64_t place_at;
     int64_t gpus; /* held if admitted, else asked for */
     const char *namespace;
     const char *queue;  /* or NULL */

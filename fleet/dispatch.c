@@ -182,8 +182,8 @@ static int compare_jobs(const void *left, const void *right)
 
     if (a->priority != b->priority)
         return COMPARE(b->priority, a->priority);
-    if (a->created_at != b->created_at)
-        return COMPARE(a->created_at, b->created_at);
+    if (a->place_at != b->place_at)
+        return COMPARE(a->place_at, b->place_at);
     return COMPARE(a->serial, b->serial);
 }
 

@@ -19,6 +19,7 @@
 #include "kube/decode/selector_text.h"
 #include "kube/recorder.h"
 #include "net/timestamp.h"
+#include "workload/place.h"
 
 #define JOBS_PER_TURN 256
 #define SELECTOR_BYTES_MAX 4096
@@ -231,6 +232,7 @@ void hub_job_take(struct hub_job *job, json_object *object)
     json_free(job->object);
     job->object = object_outline(object);
     job->end = job_end_of(kind, object);
+    job->place_at = MAX(job->created_at, place_at_of(object));
     if (fingerprint != job->fingerprint) {
         job->fingerprint = fingerprint;
         take_edit(job, kind, object, manifest);

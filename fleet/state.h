@@ -116,6 +116,7 @@ struct hub_job {
     json_object *object; /* an outline of the latest version */
     uint64_t serial;     /* orders jobs that were created within one second */
     int64_t created_at;
+    int64_t place_at; /* orders it among the jobs that wait */
     const struct kind *listed_kind;
     uint64_t fingerprint; /* of what a user can edit */
     struct job_end end;

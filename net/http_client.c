@@ -121,6 +121,12 @@ static void finish(struct http_call *call)
     response.sent = sent > 0;
     response.retry_after_ms = MIN(MAX(retry_after, 0), 3600) * SECOND_MS;
 
+    struct curl_header *header = NULL;
+
+    for (size_t i = 0; request.warning && curl_easy_header(call->easy, "Warning", i, CURLH_HEADER,
+                                                           -1, &header) == CURLHE_OK;
+         i++)
+        request.warning(request.context, header->value);
     call->body = (struct buffer){0};
     http_call_cancel(call);
     request.done(request.context, &response);

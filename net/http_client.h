@@ -47,6 +47,9 @@ struct http_request {
      * the headers have. */
     void (*data)(void *context, const char *bytes, size_t len);
 
+    /* If set, gets each Warning header before `done`. It may not cancel the call. */
+    void (*warning)(void *context, const char *header);
+
     /* The call is freed after this. */
     void (*done)(void *context, struct http_response *response);
     void *context;

@@ -27,6 +27,7 @@ struct gang_view {
     bool reserving;
     int32_t priority;
     int64_t queued_at;
+    int64_t place_at; /* the time that orders it in its line */
     int64_t admitted_at;
     int64_t runtime;
     const struct time_limit *time;

@@ -54,6 +54,7 @@ struct gang_spec {
     const char *priority_class; /* that `priority` is from, if its pods do not name it; else NULL */
     int32_t pods_priority;      /* counts instead if a ResourceQuota would refuse them that class */
     int64_t queued_at;
+    int64_t place_at;    /* orders it in place of `queued_at`, if it is later */
     int64_t runtime;     /* declared, from admission to end; 0 if unknown */
     bool evictable;      /* may use reserved room, and be evicted when it is needed */
     bool never_preempts; /* preemptionPolicy: Never */

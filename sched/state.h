@@ -187,6 +187,7 @@ struct gang_terms {
     int32_t pods_priority;
     const char *priority_class; /* an atom */
     int64_t queued_at;
+    int64_t place_at;
     int64_t runtime; /* what time/limit.c makes of the next three */
     int64_t asked_runtime;
     int64_t asked_limit;
@@ -543,9 +544,15 @@ static inline bool gang_is_admitted(const struct gang *gang)
     return gang->phase == GANG_LAUNCHING || gang->phase == GANG_RUNNING;
 }
 
+/* A job can ask for a later place than its age gives it, and never for an earlier one. */
+static inline int64_t gang_place_at(const struct gang *gang)
+{
+    return MAX(gang->terms.queued_at, gang->terms.place_at);
+}
+
 static inline struct rank gang_rank(const struct gang *gang)
 {
-    return (struct rank){gang->terms.priority, 0, gang->terms.queued_at, gang->serial};
+    return (struct rank){gang->terms.priority, 0, gang_place_at(gang), gang->serial};
 }
 
 /* For ties. Unlike their serials, their places in line are the same after a restart. */

@@ -10,6 +10,7 @@
 #include "sched/after.h"
 #include "workload/autoscaling.h"
 #include "workload/field.h"
+#include "workload/place.h"
 #include "workload/routing.h"
 #include "workload/scope.h"
 
@@ -159,6 +160,7 @@ bool job_request_read(struct job_request *request, json_object *object, json_obj
         .application_id =
             atom_get(yunikorn_key(templates, object, YUNIKORN("app-id"), "applicationId")),
     };
+    request->place_at = place_at_of(object);
     stamp_read(&request->stamp, object);
     read_queue(request, templates, object);
     if (!read_runtime(request, deadline_seconds, object, err) ||
@@ -197,6 +199,7 @@ void job_request_describe(const struct job_request *request, const struct scope 
     }
     gang->runtime = request->runtime;
     gang->runtime_limit = request->runtime_limit;
+    gang->place_at = request->place_at;
     gang->not_before = request->not_before;
     gang->after = request->after;
     gang->evictable = request->evictable;

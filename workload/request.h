@@ -25,6 +25,7 @@ struct job_request {
     int64_t runtime;            /* the shortest that is declared, or 0 */
     int64_t runtime_limit;      /* Kueue's, or 0 */
     int64_t not_before;         /* or 0 */
+    int64_t place_at;           /* or 0 */
     const char *after;          /* see sched/after.h */
     int64_t checkpoint_every;   /* or 0 */
     int64_t checkpointed_at;    /* or 0 */

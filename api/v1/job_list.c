@@ -63,7 +63,7 @@ static struct row row_of(const struct journal_entry *entry, enum order order)
     case BY_STATE:
         if (entry->state == STATE_WAITING)
             return (struct row){
-                {1, -(int64_t)entry->priority, entry->queued_at}, NULL, entry->serial, entry};
+                {1, -(int64_t)entry->priority, entry->place_at}, NULL, entry->serial, entry};
         return (struct row){
             {entry_is_admitted(entry) ? 0 : 2, -entry->created_at}, NULL, -entry->serial, entry};
     case BY_CREATED:

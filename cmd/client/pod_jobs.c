@@ -1,6 +1,7 @@
 #include "cmd/client/pod_jobs.h"
 
 #include "base/strmap.h"
+#include "cmd/client/lookup.h"
 #include "kinds/table.h"
 #include "launch/gated/controller.h"
 #include "workload/outline.h"
@@ -43,6 +44,7 @@ static json_object *job_from(json_object *pod, const struct gang_name *gang)
                 gang->name, "state", "Succeeded", "queue", request.queue, "createdAt",
                 json_text(pod, "metadata.creationTimestamp"));
 
+    lookup_note_user(job, pod);
     job_request_clear(&request);
     return job;
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "kube/decode/decode.h"
 #include "launch/gated/roles.h"
+#include "workload/place.h"
 
 struct headcount group_count(const struct group *group, const char *set)
 {
@@ -255,6 +256,17 @@ static void set_eviction_terms(struct group *group, struct gang_spec *gang)
     group->request.last_victim |= first && !group->request.evictable && is_costly_victim(first);
 }
 
+/* Reads the place, and returns whether the group is paused. Its owner may have the right to say so
+ * only on the pods. */
+static bool steps_aside(struct group *group, json_object *source)
+{
+    const struct group_pod *first = group_first_pod(group);
+    json_object *pod = first ? first->object : NULL;
+
+    group->request.place_at = MAX(group->request.place_at, place_at_of(pod));
+    return pods_are_paused(source) || pods_are_paused(pod);
+}
+
 bool plan_terms(struct group *group, json_object *source, struct gang_spec *gang, struct error *why)
 {
     struct headcount count = group_count(group, NULL);
@@ -269,6 +281,8 @@ bool plan_terms(struct group *group, json_object *source, struct gang_spec *gang
         gang->intent = GANG_FINISH;
         group->outcome.failed = count.failed > 0;
     }
+    if (valid && steps_aside(group, source))
+        return error_set(why, "it is on hold until 'muster release'");
     return valid || group_complain(group, "InvalidAnnotation", why);
 }
 

@@ -136,6 +136,7 @@ static bool same_terms(const struct gang *gang, const struct gang_spec *spec)
            gang->terms.never_borrows == spec->never_borrows &&
            gang->terms.replaces == spec->replaces && gang->terms.is_array == spec->is_array &&
            gang->terms.queued_at == spec->queued_at && gang->terms.asked_runtime == spec->runtime &&
+           gang->terms.place_at == spec->place_at &&
            gang->terms.asked_limit == spec->runtime_limit &&
            gang->terms.is_endless == spec->is_endless && gang->terms.evictable == spec->evictable &&
            gang->terms.never_preempts == spec->never_preempts &&
@@ -152,6 +153,7 @@ static void set_terms(struct gang *gang, const struct gang_spec *spec)
     gang->terms.replaces = spec->replaces;
     gang->terms.is_array = spec->is_array;
     gang->terms.queued_at = spec->queued_at;
+    gang->terms.place_at = spec->place_at;
     gang->terms.runtime = gang->terms.asked_runtime = spec->runtime;
     gang->terms.asked_limit = spec->runtime_limit;
     gang->terms.is_endless = spec->is_endless;

@@ -40,6 +40,7 @@ bool sched_gang_view(const struct sched *sched, const char *uid, struct gang_vie
         .reserving = gang->wait.reservation != NULL,
         .priority = gang->terms.priority,
         .queued_at = gang->terms.queued_at,
+        .place_at = gang_place_at(gang),
         .admitted_at = gang->attempt.admitted_at,
         .runtime = gang->terms.runtime,
         .time = &gang->time,

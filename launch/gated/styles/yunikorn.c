@@ -10,6 +10,7 @@
 #include "launch/gated/styles/task_groups.h"
 #include "launch/gated/submit.h"
 #include "sched/view.h"
+#include "workload/place.h"
 
 #define TIMEOUT_REASON "ResourceReservationTimeout"
 
@@ -159,8 +160,10 @@ static bool one_member_fits(const struct group *group)
 static void watch_wait(struct group *group, const struct gang_status *status)
 {
     struct application *app = group->state;
+    const struct group_pod *first = group_first_pod(group);
 
-    if (status->phase != GANG_WAITING || app->groups.len == 0 || group->record.timed_out) {
+    if (status->phase != GANG_WAITING || app->groups.len == 0 || group->record.timed_out ||
+        (first && pods_are_paused(first->object))) {
         app->partly_fits_since = 0;
         return;
     }
