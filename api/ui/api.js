@@ -32,6 +32,13 @@ export function setToken(token) {
   sessionStorage.setItem(TOKEN_KEY, token);
 }
 
+/** @param {string} refused */
+function forget(refused) {
+  if (!refused || refused !== getToken()) return;
+  setToken("");
+  dispatchEvent(new Event("muster:signed-out"));
+}
+
 /**
  * @typedef {object} Options
  * @property {Query} [query]
@@ -42,12 +49,15 @@ export function setToken(token) {
  */
 
 /**
- * Throws an ApiError unless the status is 2xx.
+ * Throws an ApiError unless the status is 2xx. A stored token that is refused is forgotten.
  * @param {string[]} path
  * @param {Options} options
  */
 export async function open(path, { query = {}, signal, method, body, token = getToken() }) {
-  if (!/^[!-~]*$/.test(token)) throw new ApiError(401, "That is not a token.");
+  if (!/^[!-~]*$/.test(token)) {
+    forget(token);
+    throw new ApiError(401, "That is not a token.");
+  }
   const headers = new Headers(token ? { "X-Muster-Token": token } : {});
   const yaml = typeof body === "string";
   if (body) headers.set("Content-Type", yaml ? "application/yaml" : "application/json");
@@ -61,6 +71,7 @@ export async function open(path, { query = {}, signal, method, body, token = get
     throw new ApiError(0, "muster does not answer.");
   });
   if (response.ok) return response;
+  if (response.status === 401) forget(token);
   const reply = await response.json().catch(() => ({}));
   throw new ApiError(response.status, reply.message ?? `HTTP status ${response.status}`);
 }
@@ -73,5 +84,8 @@ export async function open(path, { query = {}, signal, method, body, token = get
  */
 export async function call(path, options = {}) {
   const limits = [AbortSignal.timeout(TIMEOUT_MS), ...(options.signal ? [options.signal] : [])];
-  return (await open(path, { ...options, signal: AbortSignal.any(limits) })).json();
+  const response = await open(path, { ...options, signal: AbortSignal.any(limits) });
+  return response.json().catch(() => {
+    throw new ApiError(0, "muster's answer was cut off.");
+  });
 }

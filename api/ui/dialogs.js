@@ -5,7 +5,20 @@ import { h, patch, reload } from "./dom.js";
 import { button, notice } from "./widgets.js";
 
 /**
- * Resolves to true once `submit` has succeeded, or to false if the dialog is dismissed.
+ * Runs `step`. If the token turns out to have expired, asks for a new one and runs it again.
+ * @param {() => Promise<void> | undefined} step
+ */
+async function withFreshToken(step) {
+  try {
+    await step();
+  } catch (error) {
+    if (asApiError(error).status !== 401 || !(await signIn())) throw error;
+    await step();
+  }
+}
+
+/**
+ * Resolves to true once `submit` has succeeded, or to false if the dialog is closed first.
  * @param {string} title
  * @param {Child} content
  * @param {{label: string, danger?: boolean, submit?: (form: FormData) => Promise<void>}} [action]
@@ -18,20 +31,26 @@ export function showDialog(title, content, action) {
   /** @param {SubmitEvent} event */
   async function onsubmit(event) {
     event.preventDefault();
+    const form = new FormData(/** @type {HTMLFormElement} */ (event.target));
+    draw({ busy: true });
     try {
-      await action?.submit?.(new FormData(/** @type {HTMLFormElement} */ (event.target)));
+      await withFreshToken(() => action?.submit?.(form));
       dialog.close("done");
     } catch (error) {
-      draw(asApiError(error).message);
+      if (dialog.open) draw({ problem: asApiError(error).message });
+      else toast(asApiError(error).message);
     }
   }
 
-  function draw(problem = "") {
+  // A request that is under way cannot be taken back, so "Cancel" is not offered meanwhile.
+  function draw({ problem = "", busy = false } = {}) {
+    const main = { key: "main", class: action?.danger ? "danger" : "primary", disabled: busy };
     const buttons = h(
       "div.tools",
       {},
-      button(action ? "Cancel" : "Close", () => dialog.close()),
-      action && h("button.button", { class: action.danger ? "danger" : "primary" }, action.label),
+      busy && h("span.muted", { role: "status" }, "Waiting for muster…"),
+      button(action && !busy ? "Cancel" : "Close", () => dialog.close()),
+      action && h("button.button", main, action.label),
     );
     const failure = problem && notice("bad", problem);
     patch(dialog, [h("form", { onsubmit }, h("h2", {}, title), content, failure, buttons)]);
@@ -68,7 +87,10 @@ export function signIn() {
     label: "Sign in",
     async submit(form) {
       const token = String(form.get("token")).trim();
-      await call(["session"], { token });
+      // As a 401 it would open a second dialog for signing in.
+      await call(["session"], { token }).catch((error) => {
+        throw new Error(asApiError(error).message);
+      });
       setToken(token);
       reload();
     },

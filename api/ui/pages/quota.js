@@ -1,46 +1,35 @@
-// The quota editor. A draft lasts while the tab is open, also across pages, and is applied only
-// over the version that it was made from.
+// The quota editor: the queue file, what a draft of it would do, and who else has changed it.
 
 import { asApiError, call } from "../api.js";
-import { ensureSignedIn, showDialog, toast } from "../dialogs.js";
+import { ensureSignedIn, showDialog } from "../dialogs.js";
+import { diffView } from "../diff.js";
 import { download, h, redraw, reload } from "../dom.js";
+import { draft, storedVersion } from "../draft.js";
 import { editor, goToLine } from "../editor.js";
-import { changeOf, merge } from "../merge.js";
+import { merge } from "../merge.js";
 import { button, empty, heading, notice } from "../widgets.js";
 import { previewCards, remarkNotice, summarize } from "./preview.js";
 
 const CHECK_DELAY_MS = 350;
 const RECHECK_MS = 10_000;
 
-/** @typedef {{text: string, version: string}} Version */
-/** @typedef {{text: string, at: number, validation?: Api.Validation, preview?: Api.Preview, problem?: string}} Verdict */
+/** @import { Version } from "../draft.js" */
+/** @typedef {{text: string, validation?: Api.Validation, preview?: Api.Preview, problem?: string}} Verdict */
 
-/** @type {Version} what the draft was made from */
-let base = { text: "", version: "" };
-let draft = "";
 /** @type {Verdict | undefined} */
 let verdict;
-/** @type {string | undefined} replaced from here, though the daemon may yet report it once more */
-let replacedVersion;
 let checking = new AbortController();
 let checkTimer = 0;
+let checkedAt = 0;
 let jumpedTo = "";
-
-/** @param {string} text as a textarea holds it */
-function withPlainLines(text) {
-  return text.replace(/\r\n?/g, "\n");
-}
-
-function isEdited() {
-  return draft !== base.text;
-}
 
 async function check() {
   checking.abort();
   checking = new AbortController();
-  const options = { body: { text: draft }, signal: checking.signal };
+  checkedAt = Infinity;
+  const options = { body: { text: draft.text }, signal: checking.signal };
   /** @type {Verdict} */
-  const result = { text: draft, at: Date.now() };
+  const result = { text: draft.text };
   try {
     result.validation = await call(["queue-file", "validate"], options);
     if (result.validation?.valid) result.preview = await call(["queue-file", "preview"], options);
@@ -49,81 +38,92 @@ async function check() {
   }
   if (options.signal.aborted) return;
   verdict = result;
-  redraw();
-}
-
-/** @param {string} text */
-function edit(text) {
-  draft = withPlainLines(text);
-  clearTimeout(checkTimer);
-  if (isEdited()) checkTimer = setTimeout(check, CHECK_DELAY_MS);
-  else verdict = undefined;
+  // A check that got no answer is made again at the next refresh.
+  checkedAt = result.problem ? 0 : Date.now();
   redraw();
 }
 
 /**
- * @param {Version} version
  * @param {string} text
+ * @param {Version} [base] what it is now taken to be made from
  */
-function startFrom(version, text = version.text) {
-  base = { text: withPlainLines(version.text), version: version.version };
-  edit(text);
+function edit(text, base) {
+  if (base) draft.startFrom(base, text);
+  else draft.edit(text);
+  clearTimeout(checkTimer);
+  if (draft.isEdited) checkTimer = setTimeout(check, CHECK_DELAY_MS);
+  else verdict = undefined;
+  redraw();
 }
 
 /** @param {Api.QueueFile} file */
-function isAhead(file) {
-  return file.version !== base.version && file.version !== replacedVersion;
+function needsCheck(file) {
+  return draft.isEdited || file.storedText !== undefined;
 }
 
 /** @param {Api.QueueFile} file */
 function readyPreview(file) {
-  const ready = file.editable && isEdited() && !isAhead(file) && verdict?.text === draft;
+  const ready = file.editable && draft.isEdited && !draft.rival && verdict?.text === draft.text;
   return ready ? verdict?.preview : undefined;
 }
 
 /** @param {Api.QueueFile} file */
 async function apply(file) {
   const preview = readyPreview(file);
-  const body = { text: draft, version: base.version };
+  const change = { text: draft.text, version: draft.base.version };
   if (!preview || !(await ensureSignedIn())) return;
-  async function submit() {
-    /** @type {{version: string}} */
-    const { version } = await call(["queue-file"], { method: "PUT", body });
-    replacedVersion = body.version;
-    startFrom({ text: body.text, version });
-    toast("The new quota is stored.");
-  }
-  const content = h("p", {}, `${summarize(preview)}. This changes ${file.origin}.`);
+  const content = [
+    h("p", {}, `${summarize(preview)}. This changes ${file.origin}.`),
+    diffView(draft.base.text, change.text),
+  ];
+  const submit = () => draft.store(change).finally(reload);
   await showDialog("Apply this quota?", content, { label: "Apply", submit });
-  reload();
 }
 
-/** @param {Api.QueueFile} file */
-function conflict(file) {
-  const { removed, added } = changeOf(base.text, file.text);
-  const together = merge(base.text, draft, file.text);
-  const lines = [
-    removed.map((line) => h("del", {}, `- ${line}\n`)),
-    added.map((line) => h("ins", {}, `+ ${line}\n`)),
-  ];
+/** @param {Version} rival */
+function conflict(rival) {
+  const { text, overlaps } = merge(draft.base.text, draft.text, rival.text);
+  const help = "Your edit overlaps theirs. Merging by hand marks both versions in the editor.";
   return notice(
     "wait",
     "Someone else has changed the file",
-    h("pre.sample", {}, lines),
-    together === undefined && h("p", {}, "Your edit overlaps theirs. Export it to keep a copy."),
+    h("h3", {}, "Their edit"),
+    diffView(draft.base.text, rival.text),
+    h("h3", {}, "Your edit"),
+    diffView(draft.base.text, draft.text),
+    overlaps && h("p", {}, help),
     h(
       "div.tools",
       {},
-      together !== undefined && button("Keep both edits", () => startFrom(file, together)),
-      button("Drop my edit", () => startFrom(file)),
+      button(overlaps ? "Merge by hand" : "Keep both edits", () => edit(text, rival)),
+      button("Drop my edit", () => edit(rival.text, rival)),
     ),
   );
 }
 
+/** @param {string | undefined} problem */
+function unconfirmed(problem) {
+  if (!problem) return notice("busy", "Storing the file…");
+  const help =
+    "It may still arrive, and this page will say so if it does." +
+    " Your edit is kept, and applying it again is safe.";
+  const title = "The new quota is not known to be stored";
+  return notice("wait", title, h("p", {}, problem), h("p", {}, help));
+}
+
+/** @param {Api.QueueFile} file */
+function notInForce({ problem, storedText, text }) {
+  if (!problem || storedText === undefined) return null;
+  const restore = button("Go back to the version in force", () => edit(text));
+  const help = "The editor starts from it, so that you can mend it.";
+  const title = "The stored file is not in force";
+  return notice("wait", title, !draft.isEdited && [h("p", {}, help), restore]);
+}
+
 /** @param {Api.QueueFile} file */
 function effects(file) {
-  if (!isEdited()) {
-    const help = "You will see which jobs would start, and which would be over quota.";
+  if (!needsCheck(file)) {
+    const help = "You will see which jobs would start, and which would be evicted, and when.";
     const warnings = file.warnings.map((remark) => remarkNotice("wait", remark));
     return [warnings, h("div.card", {}, empty("Change a number", help))];
   }
@@ -144,7 +144,8 @@ function effects(file) {
 function jumpToQueue(path) {
   if (path === jumpedTo) return;
   jumpedTo = path;
-  const names = draft.split("\n").map((line) => /\bname"?:\s*["']?([^\s"',}]+)/.exec(line)?.[1]);
+  const lines = draft.text.split("\n");
+  const names = lines.map((line) => /\bname"?:\s*["']?([^\s"',}]+)/.exec(line)?.[1]);
   let line = 0;
   for (const part of path.split(".")) {
     line = names.findIndex((name, i) => i >= line && name?.toLowerCase() === part) + 1 || line;
@@ -159,8 +160,6 @@ function describeOrigin(file) {
   return `From ${file.origin}. Nothing changes until you apply.`;
 }
 
-addEventListener("beforeunload", (event) => isEdited() && event.preventDefault());
-
 /** @type {Page<Api.QueueFile>} */
 export const quotaPage = {
   title: () => "Quota",
@@ -172,39 +171,38 @@ export const quotaPage = {
   async load(_route, signal) {
     /** @type {Api.QueueFile} */
     const file = await call(["queue-file"], { signal });
-    const sameText = withPlainLines(file.text) === base.text;
-    if (!base.text || (isAhead(file) && !isEdited())) startFrom(file);
-    else if (isAhead(file) && sameText && !file.problem) startFrom(file, draft);
+    draft.follow(storedVersion(file));
     // Jobs come and go, and so does the effect of a draft.
-    if (isEdited() && verdict && Date.now() - verdict.at > RECHECK_MS) {
-      verdict.at = Date.now();
-      check();
-    }
+    const patience = verdict?.text === draft.text ? RECHECK_MS : 0;
+    if (!needsCheck(file)) verdict = undefined;
+    else if (Date.now() - checkedAt > patience) check();
     return file;
   },
 
   view(file, { query }) {
     const text = editor({
       label: "Queue file",
-      text: draft,
+      text: draft.text,
       onEdit: edit,
       onSubmit: () => apply(file),
       badLine: verdict?.validation?.error?.line,
     });
+    const latest = draft.rival ?? draft.base;
     return [
       heading(
         "Quota",
         describeOrigin(file),
-        button("Revert", () => startFrom(file), { disabled: !isEdited() }),
-        button("Export", () => download("queues.yaml", draft)),
+        button("Revert", () => edit(latest.text, latest), { disabled: !draft.isEdited }),
+        button("Export", () => download("queues.yaml", draft.text)),
         button("Apply", () => apply(file), { class: "primary", disabled: !readyPreview(file) }),
       ),
-      file.problem && notice("bad", "The stored file is not in force", h("p", {}, file.problem)),
+      notInForce(file),
+      draft.sent && unconfirmed(draft.sent.problem),
       h(
         "div.halves",
         { updated: () => jumpToQueue(query.queue ?? "") },
         text,
-        h("div.stack", {}, isEdited() && isAhead(file) && conflict(file), effects(file)),
+        h("div.stack", {}, draft.isEdited && draft.rival ? conflict(draft.rival) : effects(file)),
       ),
     ];
   },
