@@ -39,12 +39,14 @@ export function href(parts, query = {}) {
 }
 
 /**
- * This page with other filters, from the start of its list unless `changes` says otherwise.
+ * This page with other filters. Unless `changes` says otherwise, that is from the start of its
+ * list, and another pod's log opens at its default container.
  * @param {Query} changes
  */
 export function hrefWith(changes) {
   const { section, parts, query } = currentRoute();
-  return href([section, ...parts].filter(Boolean), { ...query, offset: undefined, ...changes });
+  const resets = { offset: "", ...("pod" in changes && { container: "", previous: "" }) };
+  return href([section, ...parts].filter(Boolean), { ...query, ...resets, ...changes });
 }
 
 /**

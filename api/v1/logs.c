@@ -5,6 +5,7 @@
 
 #include "api/v1/v1.h"
 #include "net/http_client.h"
+#include "net/timestamp.h"
 
 #define STREAMS_MAX 64
 #define UNSENT_MAX ((size_t)256 << 10)
@@ -109,12 +110,28 @@ static void put_names(struct writer *out, const char *key, json_object *containe
     end_list(out);
 }
 
+static void put_statuses(struct writer *out, json_object *statuses)
+{
+    JSON_EACH (status, statuses) {
+        begin_map(out, NULL);
+        put_text(out, "name", json_text_or_empty(status.value, "name"));
+        put_flag(out, "running", json_map(status.value, "state.running") != NULL);
+        put_int(out, "restarts", json_int(status.value, "restartCount", 0));
+        end_map(out);
+    }
+}
+
 static void reply_containers(struct call *call, json_object *pod)
 {
     begin_map(&call->out, NULL);
     put_names(&call->out, "containers", json_array(pod, "spec.containers"));
     put_names(&call->out, "initContainers", json_array(pod, "spec.initContainers"));
     put_text(&call->out, "defaultContainer", default_container(pod));
+    put_text(&call->out, "uid", json_text(pod, "metadata.uid"));
+    begin_list(&call->out, "statuses");
+    put_statuses(&call->out, json_array(pod, "status.containerStatuses"));
+    put_statuses(&call->out, json_array(pod, "status.initContainerStatuses"));
+    end_list(&call->out);
     end_map(&call->out);
     call_reply(call);
 }
@@ -162,6 +179,19 @@ static void choose_container(struct call *call)
               "/api/v1/namespaces/%s/pods/%s", source->namespace, source->pod);
 }
 
+static bool read_since_time(struct call *call, struct relay *relay)
+{
+    const char *text = call_query(call, "sinceTime");
+    int64_t time = timestamp_parse(text, -1);
+
+    if (text && time < 0)
+        return call_fail(call, 400, "sinceTime: \"%s\" is not a time such as 2025-01-31T08:00:00Z",
+                         text);
+    if (text)
+        buffer_printf(&relay->options, "&sinceTime=%s", timestamp_format(time).text);
+    return true;
+}
+
 static bool read_options(struct call *call, struct relay *relay)
 {
     static const char *const flags[] = {"follow", "previous", "timestamps"};
@@ -184,7 +214,7 @@ static bool read_options(struct call *call, struct relay *relay)
         if (number >= 0)
             buffer_printf(&relay->options, "&%s=%" PRId64, numbers[i], number);
     }
-    return true;
+    return read_since_time(call, relay);
 }
 
 /* The names go into a path that muster asks for with its own rights. */
