@@ -1,4 +1,4 @@
-// A node's GPUs and their slices, coloured by queue. Kubernetes does not say which device a pod
+// A node's GPUs and their slices, coloured by queue. A device plugin does not say which one a pod
 // has, so the cells are filled in order: they show how many, not which.
 
 import { queueColor } from "./colors.js";
@@ -14,9 +14,15 @@ const SLICES_DRAWN = 16;
 
 /**
  * @param {Api.GpuPool} pool
+ * @param {Api.Node} node
  * @returns {Run[]}
  */
-function runsOf(pool) {
+function runsOf(pool, node) {
+  const inMaintenance = node.windows?.some(({ open, queues }) => open && queues.length === 0);
+  const idle =
+    node.state === "Ready" && !inMaintenance
+      ? { title: "Free", class: "free" }
+      : { title: "Out of service", class: "closed" };
   const runs = [
     ...pool.shares.map(({ queue, units }) => ({
       size: units,
@@ -24,7 +30,7 @@ function runsOf(pool) {
       color: queueColor(queue),
     })),
     { size: pool.reserved, title: "Reserved", class: "wanted" },
-    { size: pool.units - pool.used - pool.reserved, title: "Free", class: "free" },
+    { size: pool.units - pool.used - pool.reserved, ...idle },
     { size: pool.devices * pool.slicesPerDevice - pool.units, title: "Unhealthy", class: "broken" },
   ];
   return runs.filter((run) => run.size > 0);
@@ -44,9 +50,11 @@ function cut(runs, from, to) {
   });
 }
 
-/** @param {Api.GpuPool} pool */
-function cells(pool) {
-  const runs = runsOf(pool);
+/**
+ * @param {Api.GpuPool} pool
+ * @param {Run[]} runs
+ */
+function cells(pool, runs) {
   const slices = pool.slicesPerDevice;
   if (pool.devices > DEVICES_DRAWN) return bar(pool.devices * slices, runs);
   return Array.from({ length: pool.devices }, (_, i) =>
@@ -58,19 +66,23 @@ function cells(pool) {
   );
 }
 
-/** @param {Api.GpuPool} pool */
-export function gpuPool(pool) {
+/**
+ * @param {Api.GpuPool} pool
+ * @param {Api.Node} node
+ */
+export function gpuPool(pool, node) {
+  const runs = runsOf(pool, node);
   const unit = pool.unit ?? (pool.slicesPerDevice > 1 ? "slice" : pool.mig ? "instance" : "GPU");
-  const summary = runsOf(pool).map((run) => `${run.title}: ${plural(run.size, unit)}`);
+  const summary = runs.map((run) => `${run.title}: ${plural(run.size, unit)}`);
   const name = pool.mig || !pool.product ? pool.resource : pool.product;
   return h(
     "div.pool",
     {},
-    h("div.devices", { role: "img", "aria-label": summary.join(", ") }, cells(pool)),
+    h("div.devices", { role: "img", "aria-label": summary.join(", ") }, cells(pool, runs)),
     h(
       "div.figures",
       {},
-      h("span.clip", { title: name }, name),
+      h("span", {}, name),
       h("span.limits", {}, `${number(pool.used)} of ${plural(pool.units, unit)}`),
     ),
   );
@@ -78,7 +90,7 @@ export function gpuPool(pool) {
 
 /** @param {Api.Node[]} nodes */
 export function deviceLegend(nodes) {
-  const runs = nodes.flatMap((node) => node.pools).flatMap(runsOf);
+  const runs = nodes.flatMap((node) => node.pools.flatMap((pool) => runsOf(pool, node)));
   const distinct = [...new Map(runs.map((run) => [run.title, run])).values()];
   distinct.sort((a, b) => Number(!a.color) - Number(!b.color) || a.title.localeCompare(b.title));
   const entries = distinct.map((run) =>

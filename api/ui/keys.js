@@ -25,7 +25,7 @@ function search() {
 
 export function showShortcuts() {
   const list = facts([
-    ["1 to 7", "Go to a section"],
+    ["1 to 8", "Go to a section"],
     ["/", "Search"],
     ["j and k", "Next and previous row; Enter opens it"],
     ["] and [", "Next and previous page"],

@@ -1,5 +1,6 @@
 // Chooses the page for the address, keeps its data fresh, and draws it.
 
+import { withAlerts, withWindows } from "./alerts.js";
 import { ApiError, asApiError, call, getToken, setToken } from "./api.js";
 import { assignColors } from "./colors.js";
 import { toast } from "./dialogs.js";
@@ -10,6 +11,7 @@ import { fleetPage } from "./pages/fleet.js";
 import { jobPage } from "./pages/job.js";
 import { jobsPage } from "./pages/jobs.js";
 import { nodePage, nodesPage } from "./pages/nodes.js";
+import { operationsPage } from "./pages/operations.js";
 import { overviewPage } from "./pages/overview.js";
 import { queuePage, queuesPage } from "./pages/queues.js";
 import { quotaPage } from "./pages/quota.js";
@@ -23,9 +25,9 @@ const REFRESH_MS = 2000;
 
 /** @type {Record<string, Page<unknown> | undefined>} by section and number of parts */
 const PAGES = {
-  "/0": overviewPage,
+  "/0": withAlerts(overviewPage),
   "queues/0": queuesPage,
-  "queues/1": queuePage,
+  "queues/1": withWindows(queuePage),
   "jobs/0": jobsPage,
   "jobs/3": jobPage,
   "nodes/0": nodesPage,
@@ -33,6 +35,7 @@ const PAGES = {
   "quota/0": quotaPage,
   "try/0": tryPage,
   "usage/0": usagePage,
+  "operations/0": operationsPage,
 };
 
 /** @type {Page<unknown>} */
@@ -144,11 +147,6 @@ async function refresh() {
     error = asApiError(thrown);
     if (!mayPass(error)) loaded = undefined;
   }
-  if (error?.status === 401 && getToken()) {
-    setToken("");
-    toast("Your token is no longer accepted, so you have been signed out.");
-    return refresh();
-  }
   // A daemon that is slow to answer is asked less often, and a hidden tab asks nothing.
   const pause = Math.min(30_000, Math.max(REFRESH_MS, 5 * (Date.now() - started)));
   if (!document.hidden) timer = setTimeout(refresh, pause);
@@ -160,6 +158,11 @@ function takeToken() {
   if (!location.hash.startsWith("#token=")) return;
   setToken(new URLSearchParams(location.hash.slice(1)).get("token") ?? "");
   history.replaceState(null, "", "#/");
+}
+
+function onSignedOut() {
+  toast("Your token is no longer accepted, so you have been signed out.");
+  refresh();
 }
 
 function navigate() {
@@ -183,5 +186,6 @@ addEventListener("hashchange", navigate);
 addEventListener("keydown", onKey);
 addEventListener("muster:redraw", draw);
 addEventListener("muster:reload", refresh);
+addEventListener("muster:signed-out", onSignedOut);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 navigate();

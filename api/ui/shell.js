@@ -19,6 +19,7 @@ const SECTIONS = [
   ["quota", "Quota"],
   ["try", "Try a job"],
   ["usage", "Usage"],
+  ["operations", "Operations"],
 ];
 
 /** @param {string} user */
@@ -62,7 +63,9 @@ export function topBar(section, overview, session, live) {
       ),
       button("◐", toggleTheme, { "aria-label": "Light or dark", title: "Light or dark" }),
       button("?", showShortcuts, { "aria-label": "Keyboard", title: "Keyboard" }),
-      user ? button(user, () => signOut(user), { class: "user" }) : button("Sign in", signIn),
+      user
+        ? button(user, () => signOut(user), { class: "user", title: user })
+        : button("Sign in", signIn),
     ),
   );
 }

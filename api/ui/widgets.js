@@ -6,7 +6,7 @@ import { moment, number, percent, since, span, words } from "./format.js";
 import { currentRoute, href, hrefWith, jobPath, replaceQuery } from "./route.js";
 
 const TONES = {
-  good: ["Running", "Ready", "Starts"],
+  good: ["Running", "Ready", "Starts", "Claimed", "Fits"],
   wait: [
     "Waiting",
     "Cordoned",
@@ -19,6 +19,9 @@ const TONES = {
     "Shrunk",
     "Replanned",
     "ScaleUpFailed",
+    "Suspect",
+    "Interrupted",
+    "Overlapped",
   ],
   busy: ["Launching", "Admitted", "Planned", "Pending", "Arrived", "Bound", "Restarted"],
   bad: [
@@ -30,6 +33,8 @@ const TONES = {
     "MemberLost",
     "Unhealthy",
     "Unreachable",
+    "Quarantined",
+    "Tainted",
   ],
 };
 
@@ -101,10 +106,16 @@ export function swatch(color) {
   return h("i.swatch", { style: { "--color": color } });
 }
 
+/** @param {string} name such as a queue's path, whose lines are best broken after a dot */
+export function breakable(name) {
+  return name.split(/(?<=[._/])/).map((part, i) => [i > 0 && h("wbr"), part]);
+}
+
 /** @param {string | undefined} queue */
 export function queueLink(queue) {
   if (!queue) return h("span.muted", {}, "none");
-  return h("a.queue", { href: href(["queues", queue]) }, swatch(queueColor(queue)), queue);
+  const name = h("span", {}, breakable(queue));
+  return h("a.queue", { href: href(["queues", queue]) }, swatch(queueColor(queue)), name);
 }
 
 /** @param {Api.JobRef} job */

@@ -1,7 +1,10 @@
 /* nodes.c - nodes, their GPUs, and who has them. */
 #include "api/census.h"
 #include "api/rows.h"
+#include "api/v1/node_devices.h"
+#include "api/v1/node_trouble.h"
 #include "api/v1/v1.h"
+#include "api/v1/windows.h"
 #include "base/bitset.h"
 #include "cluster/devices/holder.h"
 
@@ -130,13 +133,16 @@ static int64_t all_gpus(const struct node *node)
     return worth;
 }
 
-static void put_node(struct writer *out, const struct node *node)
+static void put_node(struct writer *out, const struct api *api, const struct node *node)
 {
     struct resources used = {0};
 
     node_used(node, &used);
     put_text(out, "name", node->spec.name);
     put_text(out, "state", node_state_names[node_state_of(node)]);
+    put_flag(out, "cordoned", node->spec.cordoned);
+    put_node_trouble(out, api, node);
+    put_node_windows(out, api, node);
     put_resources(out, "allocatable", &node->spec.allocatable);
     put_resources(out, "used", &used);
     put_gpus(out, "gpus", all_gpus(node));
@@ -172,6 +178,7 @@ static void put_occupant(void *context, const struct seat_view *seat)
     }
     put_resources(out, "request", seat->request);
     put_gpus(out, "gpus", seat->gpus);
+    put_held_devices(out, seat->holder);
     end_map(out);
 }
 
@@ -199,12 +206,13 @@ void get_node(struct call *call)
         return;
     }
     begin_map(out, NULL);
-    put_node(out, node);
+    put_node(out, call->api, node);
     begin_map(out, "labels");
     VEC_EACH (label, &node->spec.labels)
         put_text(out, label->key, label->value);
     end_map(out);
     put_taints(out, &node->spec);
+    put_node_devices(out, sched_cluster(call->api->sched), node);
     begin_list(out, "occupants");
     sched_each_occupant(node, put_occupant, call);
     end_list(out);
@@ -223,8 +231,10 @@ struct filter {
     const char *search;
     const char *product;
     const char *queue;
-    int gpus;  /* -1 for any node */
-    int state; /* likewise */
+    const char *window;
+    int gpus;          /* -1 for any node */
+    int state;         /* likewise */
+    unsigned troubles; /* a bit for each; 0 for any node */
     bool has_queue;
 };
 
@@ -256,14 +266,16 @@ static void look_for_queue(void *context, const struct seat_view *seat)
     filter->has_queue |= path_is_under(seat->queue, filter->queue);
 }
 
-static bool passes(struct filter *filter, const struct node *node)
+static bool passes(const struct api *api, struct filter *filter, const struct node *node)
 {
     const char *search = filter->search;
 
     if ((search && !strcasestr(node->spec.name, search) && !has_product(node, search, false)) ||
         (filter->product && !has_product(node, filter->product, true)) ||
         (filter->gpus >= 0 && !has_gpus(node, (enum gpu_filter)filter->gpus)) ||
-        (filter->state >= 0 && (int)node_state_of(node) != filter->state))
+        (filter->state >= 0 && (int)node_state_of(node) != filter->state) ||
+        (filter->troubles && !(filter->troubles >> node_trouble_of(api, node) & 1)) ||
+        (filter->window && !node_is_in_window(api, node, filter->window)))
         return false;
     filter->has_queue = !filter->queue;
     if (filter->queue)
@@ -278,7 +290,7 @@ static void write_node(struct call *call, const char *name)
     if (!node)
         return;
     begin_map(&call->out, NULL);
-    put_node(&call->out, node);
+    put_node(&call->out, call->api, node);
     end_map(&call->out);
 }
 
@@ -286,23 +298,26 @@ void list_nodes(struct call *call)
 {
     static const char *const orders[] = {"name", "freeGpus", "usedGpus", NULL};
     static const char *const gpu_filters[] = {"any", "free", "used", "none", NULL};
-    struct filter filter = {call_query(call, "search"),
-                            call_query(call, "product"),
-                            call_query(call, "queue"),
-                            -1,
-                            -1,
-                            false};
+    struct filter filter = {
+        .search = call_query(call, "search"),
+        .product = call_query(call, "product"),
+        .queue = call_query(call, "queue"),
+        .window = call_query(call, "window"),
+        .gpus = -1,
+        .state = -1,
+    };
     struct rows rows = {0};
     struct page page;
 
     if (!call_query_page(call, orders, &page) ||
         !call_query_choice(call, "gpus", gpu_filters, &filter.gpus) ||
-        !call_query_choice(call, "state", node_state_names, &filter.state))
+        !call_query_choice(call, "state", node_state_names, &filter.state) ||
+        !call_query_choices(call, "trouble", node_trouble_names, &filter.troubles))
         return;
     VEC_EACH (each, &sched_cluster(call->api->sched)->nodes) {
         const struct node *node = *each;
 
-        if (!node || !node->present || !passes(&filter, node))
+        if (!node || !node->present || !passes(call->api, &filter, node))
             continue;
 
         int64_t used = page.sort ? used_gpus(node) : 0;

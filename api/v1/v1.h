@@ -12,6 +12,7 @@ call_step suspend_job, resume_job, delete_job;
 call_step get_pod, get_pod_log;
 call_step post_what_if;
 call_step list_nodes, get_node;
+call_step list_windows, list_scale_ups, list_interruptions;
 call_step get_queue_file, put_queue_file, validate_queue_file, preview_queue_file;
 
 /* Writes a Budget, if the queue has one. */

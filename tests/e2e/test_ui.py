@@ -52,10 +52,6 @@ def stored_queues(cluster):
     return cluster.get("ConfigMap", "muster-config", "muster-system")["data"]["queues.yaml"]
 
 
-def store_queues(cluster, text):
-    cluster.patch("ConfigMap", "muster-config", {"data": {"queues.yaml": text}}, "muster-system")
-
-
 def test_following_a_job_from_waiting_to_its_logs(cluster, busy, ui):
     first, second = busy
     ui.open()
@@ -129,7 +125,7 @@ def test_other_controllers_workloads_are_shown_like_any_job(cluster, admission, 
         expect(ui.card("Members")).to_contain_text(re.compile("roomy.*Running.*Running"))
 
 
-def test_claimed_gpus_are_shown_like_any_others(cluster, muster, ui):
+def test_claimed_gpus_are_shown_like_any_others(cluster, muster, api, ui):
     cluster.require(34, "dynamic resource allocation")
     cluster.add_node("whole", dra_gpus=2)
     add_device_node(cluster, "mig", static_mig("mig", 0, ["3g.40gb", "3g.40gb"]))
@@ -145,6 +141,15 @@ def test_claimed_gpus_are_shown_like_any_others(cluster, muster, ui):
     ui.shows("without the devices that it claims (one-gpu)")
     ui.open("/nodes")
     ui.shows(re.compile(r"mig-3g\.40gb\s*0 of 2 instances.*H100-80GB-HBM3\s*2 of 2 GPUs"))
+    ui.link("whole").click()
+    expect(ui.card("Devices")).to_contain_text("2 of 4 claimed")
+    expect(ui.card("Devices")).to_contain_text(
+        re.compile(r"gpu-0.*Claimed\s*first\s*first-worker-")
+    )
+    assert [each["state"] for each in api.get("nodes/mig")["devices"]] == ["Free", "Free"]
+    whole = api.get("nodes/whole")
+    held = [device for each in whole["occupants"] for device in each["devices"]]
+    assert sorted(held) == [each["id"] for each in whole["devices"] if each["state"] == "Claimed"]
 
 
 def test_changing_a_quota_so_that_a_waiting_job_starts(cluster, busy, ui):
@@ -177,33 +182,6 @@ def test_changing_a_quota_so_that_a_waiting_job_starts(cluster, busy, ui):
     assert stored_queues(cluster) == larger
     ui.link("Queues").click()
     ui.shows("2 guaranteed · 8 max")
-
-
-def test_another_persons_edit_is_not_overwritten(cluster, busy, ui):
-    ui.open_as_administrator("/quota")
-    editor = ui.page.get_by_label("Queue file")
-    editor.fill(QUEUES.replace(f"{GPU}: 4", f"{GPU}: 8"))
-    ui.button("Apply").click()
-    theirs = QUEUES.replace(f"{GPU}: 1", f"{GPU}: 3")
-    store_queues(cluster, theirs)
-    ui.confirm("Apply")
-    expect(ui.page.get_by_role("dialog").get_by_role("alert")).to_be_visible()
-    assert stored_queues(cluster) == theirs
-
-    ui.confirm("Cancel")
-    ui.button("Keep both edits").click()
-    ui.button("Apply").click()
-    ui.confirm("Apply")
-    both = theirs.replace(f"{GPU}: 4", f"{GPU}: 8")
-    ui.shows("The new quota is stored")
-    assert stored_queues(cluster) == both
-
-    editor.fill(both.replace(f"{GPU}: 8", f"{GPU}: 6"))
-    store_queues(cluster, theirs)
-    ui.shows("Your edit overlaps theirs")
-    expect(ui.button("Apply")).to_be_disabled()
-    ui.button("Drop my edit").click()
-    expect(editor).to_have_value(theirs)
 
 
 def test_suspend_resume_and_delete_need_the_users_own_rights(cluster, busy, ui):

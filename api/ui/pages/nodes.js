@@ -5,6 +5,7 @@ import { deviceLegend, gpuPool } from "../devices.js";
 import { h } from "../dom.js";
 import { amount, number, plural, resourceName } from "../format.js";
 import { href } from "../route.js";
+import { describeCause, troubleNotice } from "../trouble.js";
 import {
   activeFilters,
   badge,
@@ -24,8 +25,10 @@ import {
   searchBox,
   table,
 } from "../widgets.js";
+import { nodeWindowTable, windowPurpose, windowTiming } from "../windows.js";
 
 const PAGE_SIZE = 120;
+const PARAMETERS = "search queue window product gpus state trouble sort offset".split(" ");
 
 /** @param {Api.Node} node */
 function usage(node) {
@@ -40,21 +43,39 @@ function usage(node) {
     );
   });
   return [
-    node.pools.length ? node.pools.map(gpuPool) : h("div.pool.no-gpus", {}, "No GPUs"),
+    node.pools.length
+      ? node.pools.map((pool) => gpuPool(pool, node))
+      : h("div.pool.no-gpus", {}, "No GPUs"),
     h("div.host-meters", {}, meters),
   ];
 }
 
+/**
+ * The state Cordoned also covers a node that is only quarantined.
+ * @param {Api.Node} node
+ */
+function statesOf({ state, cordoned, trouble }) {
+  return [(state !== "Cordoned" || cordoned) && state, trouble?.state].flatMap(
+    (each) => each || [],
+  );
+}
+
 /** @param {Api.Node} node */
 function nodeCard(node) {
-  const top = h(
-    "header",
-    {},
-    nodeLink(node.name),
+  const badges = [
     node.warning && h("span.badge.wait", { title: node.warning }, "Warning"),
-    node.state !== "Ready" && badge(node.state),
+    statesOf(node).map((state) => state !== "Ready" && badge(state)),
+  ];
+  const next = node.windows?.[0];
+  const window = next && `${next.name} ${windowTiming(next)}: ${windowPurpose(next)}`;
+  return h(
+    "article.card.node",
+    { key: node.name, "aria-label": node.name },
+    h("header", {}, nodeLink(node.name), h("div.tools", {}, badges)),
+    node.trouble && h("p.remark.wait", {}, describeCause(node.trouble)),
+    next && h("p.remark", { class: next.open ? "wait" : "quiet" }, window),
+    usage(node),
   );
-  return h("article.card.node", { key: node.name }, top, usage(node));
 }
 
 /** @param {Api.Overview} overview */
@@ -77,16 +98,22 @@ function filters({ products }) {
     menu("state", [
       ["", "Any state"],
       ["Ready", "Ready"],
-      ["Cordoned", "Cordoned"],
+      ["Cordoned", "Cordoned or quarantined"],
       ["NotReady", "Not ready"],
       ["Leaving", "Leaving"],
+    ]),
+    menu("trouble", [
+      ["", "Good or bad"],
+      ["Quarantined,Suspect", "Bad"],
+      ["Quarantined", "Quarantined"],
+      ["Suspect", "Suspect"],
     ]),
     menu("sort", [
       ["", "By name"],
       ["-freeGpus", "Most free first"],
       ["-usedGpus", "Most used first"],
     ]),
-    activeFilters(["queue"]),
+    activeFilters(["queue", "window"]),
   );
 }
 
@@ -94,9 +121,9 @@ function filters({ products }) {
 export const nodesPage = {
   title: () => "Nodes",
 
-  load({ query: { search, queue, product, gpus, state, sort, offset } }, signal) {
-    const query = { search, queue, product, gpus, state, sort, offset, limit: PAGE_SIZE };
-    return call(["nodes"], { query, signal });
+  load({ query }, signal) {
+    const filters = Object.fromEntries(PARAMETERS.map((name) => [name, query[name]]));
+    return call(["nodes"], { query: { ...filters, limit: PAGE_SIZE }, signal });
   },
 
   view(list, _route, overview) {
@@ -119,14 +146,40 @@ function occupantTable(occupants) {
   if (occupants.length === 0) return empty("Nothing runs here");
   const sorted = occupants.toSorted((a, b) => b.gpus - a.gpus);
   return table(sorted, (row) => row.pod, [
-    { title: "Job", cell: ({ job }) => job && jobLink(job), class: "clip" },
-    { title: "Pod", cell: ({ namespace, pod }) => pod && `${namespace}/${pod}`, class: "clip" },
+    { title: "Job", cell: ({ job }) => job && jobLink(job) },
+    { title: "Pod", cell: ({ namespace, pod }) => pod && h("p", {}, `${namespace}/${pod}`) },
     { title: "Queue", cell: (row) => queueLink(row.queue) },
     { title: "State", cell: (row) => badge(row.state) },
     { title: "GPUs", cell: (row) => number(row.gpus), class: "number" },
     { title: "CPU", cell: (row) => amount("cpu", row.request.cpu), class: "number" },
     { title: "Memory", cell: (row) => amount("memory", row.request.memory), class: "number" },
   ]);
+}
+
+/** @param {Api.NodeDetail} node */
+function deviceCard({ devices = [], deviceCount = 0, occupants }) {
+  const holdings = occupants.flatMap((user) => (user.devices ?? []).map((id) => ({ id, user })));
+  const users = Map.groupBy(holdings, ({ id }) => id);
+  /** @param {Api.Device} device */
+  function usersOf({ id, state }) {
+    const links = users.get(id)?.map(({ user: { job, pod } }) => {
+      return h("div.named", {}, job && jobLink(job), h("span.aside", {}, pod ?? "no pod yet"));
+    });
+    return links ?? (state === "Claimed" && "No pod on this node");
+  }
+  const claimed = devices.filter((device) => device.state === "Claimed").length;
+  return card(
+    "Devices",
+    h("span.muted", {}, `${number(claimed)} of ${number(devices.length)} claimed`),
+    table(devices, (device) => device.id, [
+      { title: "Device", cell: (device) => h("b.name", {}, device.name) },
+      { title: "Driver", cell: (device) => device.driver },
+      { title: "State", cell: (device) => badge(device.state) },
+      { title: "Used by", cell: usersOf, class: "whole" },
+    ]),
+    deviceCount > devices.length &&
+      h("p.muted", {}, `and ${number(deviceCount - devices.length)} more`),
+  );
 }
 
 /** @type {Page<Api.NodeDetail>} */
@@ -138,10 +191,11 @@ export const nodePage = {
     const taints = node.taints.map((taint) => h("code", {}, taint));
     return [
       heading(
-        [node.name, badge(node.state)],
+        [node.name, statesOf(node).map(badge)],
         `${number(node.usedGpus)} of ${plural(node.gpus, "GPU")} in use`,
         h("a.button", { href: href(["jobs"], { node: node.name }) }, "Its jobs"),
       ),
+      troubleNotice(node),
       node.warning && notice("wait", node.warning),
       h(
         "div.split",
@@ -151,6 +205,8 @@ export const nodePage = {
           {},
           card("Use", deviceLegend([node]), usage(node)),
           card("Pods and held room", null, occupantTable(node.occupants)),
+          node.devices && deviceCard(node),
+          node.windows && card("Windows", null, nodeWindowTable(node.windows)),
         ),
         h(
           "div.stack",
