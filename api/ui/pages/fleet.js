@@ -49,9 +49,10 @@ function useColumn(title, resource) {
 }
 
 /** @param {Api.FleetMember} member */
-function labelsOf({ labels }) {
+function memberCell({ name, labels }) {
   const own = Object.entries(labels).filter(([key]) => !key.startsWith("muster/"));
-  return h("span.aside", {}, own.map((pair) => pair.join("=")).join(", "));
+  const aside = h("span.aside", {}, own.map((pair) => pair.join("=")).join(", "));
+  return h("div.named", {}, filterLink("cluster", name), aside);
 }
 
 /**
@@ -68,7 +69,7 @@ function memberTable(members) {
     return empty("No members yet", "Add a Secret with the label muster/fleet-member=true.");
   }
   return table(members, (member) => member.name, [
-    { title: "Member", cell: (member) => [filterLink("cluster", member.name), labelsOf(member)] },
+    { title: "Member", cell: memberCell },
     { title: "State", cell: (member) => stateCell(member.state, member.message) },
     { title: "Nodes", cell: ({ nodes }) => nodes !== undefined && number(nodes), class: "number" },
     useColumn("GPUs and slices", "nvidia.com/gpu"),
@@ -82,7 +83,7 @@ function memberTable(members) {
 function jobTable(jobs) {
   if (jobs.length === 0) return empty("No jobs");
   return table(jobs, (job) => job.uid, [
-    { title: "Job", cell: (job) => [h("b", {}, job.name), h("span.aside", {}, job.kind)] },
+    { title: "Job", cell: (job) => [h("b.name", {}, job.name), h("span.aside", {}, job.kind)] },
     { title: "Namespace", cell: (job) => filterLink("namespace", job.namespace) },
     { title: "Member", cell: (job) => filterLink("cluster", job.cluster) },
     {

@@ -11,6 +11,7 @@ import { replaceQuery } from "../route.js";
 import {
   activeFilters,
   bar,
+  breakable,
   button,
   card,
   choices,
@@ -103,8 +104,8 @@ function totals(usage, offset) {
   const columns = [
     {
       title,
-      cell: (item) => h("span.queue", {}, swatch(colorOf(usage, item)), item.name),
-      class: "clip",
+      cell: (item) =>
+        h("span.queue", {}, swatch(colorOf(usage, item)), h("span", {}, breakable(item.name))),
     },
     { title: "GPU-hours", cell: (item) => hours(item.gpuSeconds / 3600), class: "number" },
     { title: "Share", cell: (item) => ratio(item.gpuSeconds, usage.gpuSeconds), class: "number" },

@@ -39,6 +39,17 @@ def ui(browser, sandbox, muster):
         assert ui.faults == []
 
 
+# The text of whatever is wider than its box, and so is cut off or has to be scrolled to. Editors
+# and logs scroll by design. Tables, a meter's tick and a chart's labels overhang their parents.
+_CUT_OFF = """[...document.querySelectorAll("html, nav, main *")]
+    .filter((each) => !each.closest(".log, .editor, select, input, .chart, .unseen, .devices"))
+    .filter((each) => each.textContent && each.clientWidth)
+    .filter((each) => each.scrollWidth > each.clientWidth + 2)
+    .filter((each) => each.matches("html, .scroller") ||
+                      !each.matches(".meter, :has(.scroller, .meter, .chart)"))
+    .map((each) => `${each.tagName}.${each.className}: ${each.textContent.slice(0, 200)}`)"""
+
+
 class Ui:
     """`page` is Playwright's. Things are found by role and name, as a screen reader finds them."""
 
@@ -80,6 +91,22 @@ class Ui:
     def shows(self, text):
         __tracebackhide__ = True
         expect(self.page.locator("body")).to_contain_text(text)
+
+    def cut_off(self):
+        """What cannot be read whole, at a laptop's width or a phone's."""
+        size = self.page.viewport_size
+        found = []
+        for width in (1280, 390):
+            self.page.set_viewport_size({"width": width, "height": 800})
+            found += [f"at {width}: {text}" for text in self.page.evaluate(_CUT_OFF)]
+        self.page.set_viewport_size(size)
+        return found
+
+    def new_tab(self):
+        """Of the same browser, so it shares the connections. Its faults count as this one's."""
+        tab = Ui(self.page.context.new_page(), self._sandbox)
+        tab.faults = self.faults
+        return tab
 
     def _check_request(self, request):
         if not request.url.removeprefix("blob:").startswith(self._origin):

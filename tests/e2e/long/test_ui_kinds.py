@@ -20,9 +20,6 @@ QUEUES = queue_file(
     team={"properties": {"budget.gpu-hours": 1500, "runtime.max": "72h"}},
     serving={"resources": {"max": {GPU: 3}}},
 )
-# The text of whatever is wider than its box, and so is cut off or has to be scrolled to.
-CUT_OFF = """[...document.querySelectorAll("html, nav, .scroller, td, .figures .muted")]
-    .filter((each) => each.scrollWidth > each.clientWidth + 1).map((each) => each.textContent)"""
 
 
 @pytest.fixture
@@ -49,12 +46,6 @@ def kinds(cluster, admission):
         yield [manifest["kind"] for manifest in manifests]
 
 
-def assert_nothing_is_cut_off(ui):
-    for width in (1400, 390):
-        ui.page.set_viewport_size({"width": width, "height": 800})
-        assert ui.page.evaluate(CUT_OFF) == [], width
-
-
 def test_each_kind_has_its_pods_and_logs(cluster, kinds, ui):
     ui.open_as_administrator()
     for kind in kinds:
@@ -66,7 +57,7 @@ def test_each_kind_has_its_pods_and_logs(cluster, kinds, ui):
         log = ui.card(member.get_attribute("title"))
         member.click()
         expect(log).to_contain_text("sandbox stand-in")
-        assert_nothing_is_cut_off(ui)
+        assert ui.cut_off() == []
     expect(ui.card("Roles").locator("tbody td")).to_have_text(["main", f"{GPU} 1", "4", "1"])
 
 
@@ -82,5 +73,5 @@ def test_counts_agree_with_the_lists(kinds, ui):
     for route, text in pages.items():
         ui.open(route)
         ui.shows(text)
-        assert_nothing_is_cut_off(ui)
+        assert ui.cut_off() == []
     expect(ui.card("Budgets")).to_contain_text("of 1,500 GPU-hours this month")
