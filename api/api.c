@@ -43,6 +43,7 @@ void api_attach(struct api *api, const struct cluster_link *link)
     journal_start(&api->journal, api->loop, link->driver);
     api->journal.events.added = ws_feed_followers;
     api->journal.events.context = api;
+    interruptions_start(&api->interruptions, link->recorder, &api->journal);
     timer_after(&api->tick, HISTORY_FINE_STEP);
 }
 
@@ -84,6 +85,7 @@ void api_destroy(struct api *api)
     if (api->sched)
         journal_clear(&api->journal);
     history_clear(&api->history);
+    interruptions_clear(&api->interruptions);
     free(api);
 }
 

@@ -252,6 +252,10 @@ paths:
         - {name: timestamps, in: query, schema: {type: boolean}}
         - {name: tailLines, in: query, schema: {type: integer, minimum: 0}}
         - {name: sinceSeconds, in: query, schema: {type: integer, minimum: 1}}
+        - name: sinceTime
+          in: query
+          description: From the start of this second on
+          schema: {type: string, format: date-time}
         - {name: limitBytes, in: query, schema: {type: integer, minimum: 1}}
       responses:
         "200":
@@ -299,6 +303,11 @@ paths:
           description: Nodes that have any GPUs, free ones, used ones, or none
           schema: {enum: [any, free, used, none]}
         - {name: state, in: query, schema: {$ref: "#/components/schemas/NodeState"}}
+        - name: trouble
+          in: query
+          description: Quarantined, Suspect, or both joined by a comma
+          schema: {type: string}
+        - {name: window, in: query, description: The nodes of this window, schema: {type: string}}
         - name: sort
           in: query
           schema: {type: string, default: name, pattern: "^-?(name|freeGpus|usedGpus)$"}
@@ -319,6 +328,38 @@ paths:
         "200":
           description: The node
           content: {application/json: {schema: {$ref: "#/components/schemas/NodeDetail"}}}
+        default: *error
+
+  /api/v1/windows:
+    get:
+      operationId: listWindows
+      summary: The windows that are open or still to come, the soonest first
+      responses:
+        "200":
+          description: All of them
+          content: {application/json: {schema: {$ref: "#/components/schemas/WindowList"}}}
+        default: *error
+
+  /api/v1/scale-ups:
+    get:
+      operationId: listScaleUps
+      summary: Waiting jobs that ask a node autoscaler for room, then those that have given up
+      parameters: [*limit, *offset]
+      responses:
+        "200":
+          description: One page
+          content: {application/json: {schema: {$ref: "#/components/schemas/ScaleUpList"}}}
+        default: *error
+
+  /api/v1/interruptions:
+    get:
+      operationId: listInterruptions
+      summary: The last 1,000 interruptions and preemptions since the daemon started, newest first
+      parameters: [*limit, *offset]
+      responses:
+        "200":
+          description: One page
+          content: {application/json: {schema: {$ref: "#/components/schemas/InterruptionList"}}}
         default: *error
 
   /api/v1/queue-file:
@@ -349,6 +390,7 @@ paths:
           description: >-
             Stored, and in force within moments. 409 means that somebody else has changed the file
             since `version`, 422 that it is not valid, and 405 that the daemon reads a local file.
+            After 504 or no answer it may have been stored, and sending it again is safe.
           content:
             application/json:
               schema:
@@ -823,8 +865,19 @@ components:
 
     Pod:
       type: object
-      required: [containers, initContainers, defaultContainer]
-      properties: {containers: *texts, initContainers: *texts, defaultContainer: *text}
+      required: [containers, initContainers, defaultContainer, uid, statuses]
+      properties:
+        containers: *texts
+        initContainers: *texts
+        defaultContainer: *text
+        uid: *text
+        statuses:
+          type: array
+          description: Of the containers that the kubelet has reported on
+          items:
+            type: object
+            required: [name, running, restarts]
+            properties: {name: *text, running: *flag, restarts: *count}
 
     WhatIf:
       type: object
@@ -883,12 +936,95 @@ components:
         sliceMemory: {type: integer, description: A unit's even share in bytes}
         shares: {type: array, items: {$ref: "#/components/schemas/GpuShare"}}
 
+    Window:
+      type: object
+      required: [name, open, start, end, queues]
+      properties:
+        name: *text
+        open: *flag
+        start: {type: string, format: date-time, description: Of the open or next occurrence}
+        end: *time
+        everySeconds: *count
+        queues:
+          type: array
+          description: Who may use its nodes meanwhile. None means maintenance.
+          items: *text
+
+    WindowList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            type: object
+            allOf: [{$ref: "#/components/schemas/Window"}]
+            required: [nodeSelector, nodes, shutOut]
+            properties:
+              nodeSelector: *labels
+              nodes: *count
+              shutOut:
+                type: array
+                description: What other queues have on its nodes now
+                items:
+                  type: object
+                  required: [queue, pods, gpus]
+                  properties: {queue: *text, pods: *count, gpus: *number}
+
+    ScaleUpList:
+      type: object
+      required: [total, offset, items]
+      properties:
+        total: *total
+        offset: *count
+        items:
+          type: array
+          items:
+            type: object
+            allOf: [*jobRef]
+            required: [scaleUp]
+            properties:
+              scaleUp: {$ref: "#/components/schemas/ScaleUp"}
+
+    InterruptionList:
+      type: object
+      required: [since, total, offset, items]
+      properties:
+        since: {type: string, format: date-time, description: None that came later is missing}
+        total: *total
+        offset: *count
+        items:
+          type: array
+          items:
+            type: object
+            required: [time, event, message, kind, namespace, name]
+            properties:
+              time: *time
+              event: {enum: [Interrupted, Preempted, Shrunk]}
+              message: *text
+              kind: {type: string, description: Of the object that got the event}
+              namespace: *text
+              name: *text
+              queue: *text
+              job: *jobRef
+
     Node:
       type: object
-      required: [name, state, allocatable, used, gpus, usedGpus, pools]
+      required: [name, state, cordoned, allocatable, used, gpus, usedGpus, pools]
       properties:
         name: *text
         state: {$ref: "#/components/schemas/NodeState"}
+        cordoned: {type: boolean, description: The state is also Cordoned under a quarantine}
+        trouble:
+          type: object
+          required: [state, cause, failedJobs, refusedPods]
+          properties:
+            state: {enum: [Quarantined, Suspect]}
+            cause: *text
+            failedJobs: {type: integer, description: "Since the last success there, at most 8"}
+            refusedPods: *count
+            until: {type: string, format: date-time, description: When it ends by itself}
+        windows: {type: array, items: {$ref: "#/components/schemas/Window"}}
         allocatable: *resources
         used: *resources
         gpus: {type: number, description: Physical}
@@ -911,6 +1047,23 @@ components:
       properties:
         labels: *labels
         taints: {type: array, items: {type: string, examples: ["key=value:NoSchedule"]}}
+        deviceCount: {type: integer, description: How many devices of ResourceSlices it reaches}
+        devices:
+          type: array
+          description: The first 1,000 of those
+          items:
+            type: object
+            required: [id, driver, pool, name, state]
+            properties:
+              id: {type: string, examples: [DRIVER/POOL/NAME]}
+              driver: *text
+              pool: *text
+              name: *text
+              state:
+                description: >-
+                  Claimed includes those that muster holds for a job. Overlapped means that another
+                  partition of the same hardware is claimed.
+                enum: [Free, Claimed, Overlapped, Tainted]
         occupants:
           type: array
           items:
@@ -926,6 +1079,7 @@ components:
               job: *jobRef
               request: *resources
               gpus: *number
+              devices: {type: array, description: The ids of those that it claims, items: *text}
 
     QueueFile:
       type: object
@@ -933,6 +1087,7 @@ components:
       properties:
         text: {type: string, description: The version in force}
         version: {type: string, description: Of what is stored. Send it back to apply an edit.}
+        storedText: {type: string, description: What is stored if that is not in force. Edit this.}
         origin: {type: string, examples: [ConfigMap muster-system/muster-config]}
         editable: {type: boolean, description: False if the daemon reads a local file}
         default: {type: boolean, description: There is no file and `text` is one to start from}

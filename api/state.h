@@ -4,6 +4,7 @@
 
 #include "api/api.h"
 #include "api/history.h"
+#include "api/interruptions.h"
 #include "api/journal.h"
 #include "api/pacer.h"
 #include "api/review.h"
@@ -27,6 +28,7 @@ struct api {
     struct sched *sched;
     struct journal journal;
     struct history history;
+    struct interruptions interruptions;
     struct timer tick;
 
     /* Set by api_attach_launcher(). */

@@ -63,6 +63,8 @@ struct recorder {
     int failures; /* in a row */
     bool told_of_refusal;
     bool told_of_drops; /* since the line of others was last empty */
+    event_watcher *watcher;
+    void *watcher_context;
 };
 
 static void send_more(void *context);
@@ -374,6 +376,12 @@ static void add_event(struct recorder *recorder, const struct event *event, cons
     free(key);
 }
 
+void recorder_watch(struct recorder *recorder, event_watcher *watcher, void *context)
+{
+    recorder->watcher = watcher;
+    recorder->watcher_context = context;
+}
+
 void recorder_emit(struct recorder *recorder, const struct event *event, const char *format, ...)
 {
     if (!recorder)
@@ -384,6 +392,8 @@ void recorder_emit(struct recorder *recorder, const struct event *event, const c
     DECLARE_FORMATTED(message, format);
     message[text_cut(message, MAX_MESSAGE)] = '\0';
     if (is_news(recorder, event, message, now)) {
+        if (recorder->watcher)
+            recorder->watcher(recorder->watcher_context, event, message);
         add_event(recorder, event, message, now);
         send_more(recorder);
     }

@@ -31,6 +31,10 @@ struct event {
     const char *reason; /* one CamelCase word */
 };
 
+/* Has `watcher` see each event that is to be written. There is one at a time, and NULL stops it. */
+typedef void event_watcher(void *context, const struct event *event, const char *message);
+void recorder_watch(struct recorder *recorder, event_watcher *watcher, void *context);
+
 /* Copies what it needs. A NULL recorder drops the event. */
 void recorder_emit(struct recorder *recorder, const struct event *event, const char *format, ...)
     PRINTF_LIKE(3, 4);

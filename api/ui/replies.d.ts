@@ -30,6 +30,7 @@ declare namespace Api {
     products: GpuTotals[];
     capacity: Resources;
     used: Resources;
+    autoscaler?: Autoscaler;
     health: { name: string; ok: boolean; message: string }[];
   }
 
@@ -154,7 +155,13 @@ declare namespace Api {
     message?: string;
   }
 
-  type Pod = { containers: string[]; initContainers: string[]; defaultContainer: string };
+  interface Pod {
+    uid: string;
+    containers: string[];
+    initContainers: string[];
+    defaultContainer: string;
+    statuses: { name: string; running: boolean; restarts: number }[];
+  }
 
   interface WhatIf {
     kind: string;
@@ -185,6 +192,9 @@ declare namespace Api {
   interface Node {
     name: string;
     state: string;
+    cordoned: boolean;
+    trouble?: Trouble;
+    windows?: Window[];
     allocatable: Resources;
     used: Resources;
     gpus: number;
@@ -201,15 +211,19 @@ declare namespace Api {
     job?: JobRef;
     request: Resources;
     gpus: number;
+    devices?: string[];
   }
   type NodeDetail = Node & {
     labels: Record<string, string>;
     taints: string[];
+    devices?: Device[];
+    deviceCount?: number;
     occupants: Occupant[];
   };
 
   interface QueueFile {
     text: string;
+    storedText?: string;
     version: string;
     origin: string;
     editable: boolean;

@@ -51,6 +51,8 @@ void get_queue_file(struct call *call)
     begin_map(out, NULL);
     put_text(out, "text", file->text ? file->text : default_text);
     put_text(out, "version", file->version ? file->version : "");
+    if (!text_equal(file->stored_text, file->text))
+        put_text(out, "storedText", file->stored_text);
     put_text(out, "origin", file->origin);
     put_flag(out, "editable", call->api->options.namespace != NULL);
     put_flag(out, "default", !file->text);
@@ -222,12 +224,22 @@ static bool existed(const struct call *call)
     return *(const bool *)call->data;
 }
 
-static void on_stored(void *context, struct kube_reply *reply)
+/* The body is known to be two strings by now. The caller frees the result. */
+static json_object *parse_checked_edit(const struct call *call)
 {
-    struct call *call = context;
+    size_t len;
+    const char *body = http_body(call->exchange, &len);
 
-    if (reply->status == 409 || (reply->status == 404 && existed(call))) {
+    return json_parse(body, len, NULL);
+}
+
+static void answer_store(struct call *call, struct kube_reply *reply)
+{
+    if (reply->status == 404 && existed(call)) {
         call_fail(call, 409, STALE_EDIT);
+    } else if (kube_reply_is_transient(reply)) {
+        call_fail(call, 504, "the Kubernetes API server has not confirmed the write: %s",
+                  reply->message);
     } else if (!reply->ok) {
         call_fail_for(call, reply);
     } else {
@@ -240,17 +252,41 @@ static void on_stored(void *context, struct kube_reply *reply)
     }
 }
 
-/* The body is known to be two strings by now. */
+static void on_read_back(void *context, struct kube_reply *reply)
+{
+    struct call *call = context;
+    json_object *edit = parse_checked_edit(call);
+    const char *stored = json_key_text(json_map(kube_reply_json(reply), "data"), QUEUES_KEY);
+
+    if (reply->ok && !text_equal(stored, json_text(edit, "text")))
+        call_fail(call, 409, STALE_EDIT);
+    else
+        answer_store(call, reply);
+    json_free(edit);
+}
+
+/* The conflict may be with an earlier try of this very write, whose reply was lost. */
+static void on_stored(void *context, struct kube_reply *reply)
+{
+    struct call *call = context;
+    struct kube_request read = {.done = on_read_back, .context = call, .owner = &call->requests};
+
+    if (reply->status == 409)
+        kube_send(call->api->client, &read, "/api/v1/namespaces/%s/configmaps/%s",
+                  call->api->options.namespace, QUEUE_CONFIGMAP_NAME);
+    else
+        answer_store(call, reply);
+}
+
 static void store(struct call *call)
 {
-    size_t len;
-    const char *body = http_body(call->exchange, &len);
-    json_object *edit = json_parse(body, len, NULL);
+    json_object *edit = parse_checked_edit(call);
     const char *version = json_text(edit, "version");
     struct kube_request request = {
         .method = *version ? KUBE_MERGE_PATCH : KUBE_POST,
         .body = JSON_OF("metadata.name", QUEUE_CONFIGMAP_NAME, "metadata.resourceVersion",
                         *version ? version : NULL),
+        .repeatable = true,
         .done = on_stored,
         .context = call,
         .owner = &call->requests,

@@ -115,6 +115,13 @@ static bool is_tolerated(const struct device_store *store, const struct device *
     return true;
 }
 
+bool device_is_tainted(const struct device_store *store, const struct device *device)
+{
+    static const struct device_request intolerant;
+
+    return !is_tolerated(store, device, &intolerant);
+}
+
 static bool constraint_covers(const struct device_constraint *constraint,
                               const struct device_request *request)
 {

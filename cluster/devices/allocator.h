@@ -20,4 +20,7 @@ const struct allocation_task *allocate(const struct device_store *store, const s
                                        enum device_tally tally, const struct allocation_task *tasks,
                                        size_t count);
 
+/* Whether only a request with a toleration could have it. */
+bool device_is_tainted(const struct device_store *store, const struct device *device);
+
 #endif

@@ -265,6 +265,8 @@ static void on_configmap(void *context, json_object *configmap, const char *char
     }
     free(source->status.version);
     source->status.version = xstrdup(json_text(configmap, "metadata.resourceVersion"));
+    free(source->status.stored_text);
+    source->status.stored_text = text_is_empty(text) ? NULL : xstrdup(text);
     if (!text_is_empty(text)) {
         offer(source, text, (size_t)json_object_get_string_len(value));
     } else if (stray_key(configmap)) {
@@ -399,6 +401,7 @@ void queue_source_destroy(struct queue_source *source)
     free(source->status.text);
     free(source->status.problem);
     free(source->status.version);
+    free(source->status.stored_text);
     free(source->configmap_uid);
     free(source->namespace);
     free(source);

@@ -40,6 +40,7 @@ struct queue_source_status {
     struct names warnings; /* about that text */
     char *problem;         /* why the latest version is not in force; NULL if it is */
     char *version;         /* the ConfigMap's resourceVersion; NULL if there is no ConfigMap */
+    char *stored_text;     /* the queue file in that version, good or bad; NULL if it has none */
     int64_t loaded_at;     /* 0 until the queues are known */
     uint64_t loads;
     uint64_t rejections;

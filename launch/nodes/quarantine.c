@@ -18,7 +18,6 @@
 #include "net/timestamp.h"
 #include "sched/view.h"
 
-#define FAILURES_KEPT_MS (24 * HOUR_MS)
 /* It doubles for each quarantine in a row, up to 16 hours. */
 #define QUARANTINE_MS HOUR_MS
 #define DOUBLINGS_MAX 4
@@ -293,6 +292,13 @@ void quarantine_destroy(struct quarantine *quarantine)
     strmap_clear(&quarantine->nodes, watched_destroy);
     timer_stop(&quarantine->review);
     free(quarantine);
+}
+
+const struct node_history *quarantine_history(const struct quarantine *quarantine, const char *name)
+{
+    const struct watched_node *node = strmap_get(&quarantine->nodes, name);
+
+    return node ? &node->history : NULL;
 }
 
 static uint32_t mark_of_text(const char *text)

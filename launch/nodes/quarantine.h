@@ -3,14 +3,23 @@
 #ifndef MUSTER_LAUNCH_NODES_QUARANTINE_H
 #define MUSTER_LAUNCH_NODES_QUARANTINE_H
 
+#include "base/duration.h"
 #include "kube/link.h"
 #include "net/json.h"
 
+/* After this long without a failure, a node is no longer suspect. */
+#define FAILURES_KEPT_MS (24 * HOUR_MS)
+
+struct node_history;
 struct quarantine;
 
 /* Call it before the loop first turns. With `only_reads` it follows another muster's findings. */
 struct quarantine *quarantine_create(const struct cluster_link *link, bool only_reads);
 void quarantine_destroy(struct quarantine *quarantine);
+
+/* NULL if the node has none. Borrowed until the loop next turns. */
+const struct node_history *quarantine_history(const struct quarantine *quarantine,
+                                              const char *name);
 
 struct member_outcome {
     const char *node;

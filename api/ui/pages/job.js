@@ -101,7 +101,7 @@ function whyWaiting(job) {
       {},
       points.filter(Boolean).map((text) => h("li", {}, text)),
       remedy === "quota" && h("li", {}, h("a", { href: quota }, "Try another quota")),
-      remedy === "windows" && h("li", {}, h("a", { href: quota }, "See the windows")),
+      remedy === "windows" && h("li", {}, h("a", { href: "#/operations" }, "See the windows")),
       remedy === "nodes" && h("li", {}, h("a", { href: "#/nodes" }, "See the nodes")),
     ),
   );

@@ -14,6 +14,7 @@ from urllib.parse import parse_qs, parse_qsl, urlsplit
 from sandbox.kubelet.container import Container
 from sandbox.kubelet.execution import PROTOCOL, Execution, handshake_headers
 from sandbox.kubelet.runtime import Run
+from sandbox.kubelet.timestamps import LogReader
 
 FOLLOW_SECONDS = 0.1
 NOT_SERVED = "the sandbox's kubelets serve only logs and, for real pods, exec over a WebSocket"
@@ -81,8 +82,8 @@ class _Handler(BaseHTTPRequestHandler):
             problem = "has no previous run" if previous else "is waiting to start"
             self._reply(400, f'container "{name}" {problem}')
             return
-        text = run.output(0)
-        offset = len(text)
+        reader = LogReader(run, query)
+        text = reader.read()
         if (tail := query.get("tailLines", "")).isdecimal():
             text = b"".join(text.splitlines(keepends=True)[-int(tail) :] if int(tail) else [])
         if (limit := query.get("limitBytes", "")).isdecimal():
@@ -90,14 +91,12 @@ class _Handler(BaseHTTPRequestHandler):
         self._reply(200, "")
         self.wfile.write(text)
         if query.get("follow") == "true" and not limit:
-            self._follow(container, run, offset)
+            self._follow(container, run, reader)
 
-    def _follow(self, container: Container, run: Run, offset: int) -> None:
+    def _follow(self, container: Container, run: Run, reader: LogReader) -> None:
         while True:
             more_to_come = container.run is run and container.running and not container.done
-            text = run.output(offset)
-            offset += len(text)
-            self.wfile.write(text)
+            self.wfile.write(reader.read())
             # The client has nothing more to send, so a readable socket means that it has left.
             if not more_to_come or select.select([self.connection], [], [], FOLLOW_SECONDS)[0]:
                 return
