@@ -1,6 +1,7 @@
 #include "api/census.h"
 
 #include "base/text.h"
+#include "queue/config.h"
 
 const char *const node_state_names[] = {"Ready", "Cordoned", "NotReady", "Leaving", NULL};
 
@@ -97,8 +98,22 @@ static double gpus_served(const struct node *node, const struct resources *deman
     return served;
 }
 
+static bool is_under_maintenance(const struct sched *sched, const struct node *node, int64_t now)
+{
+    const struct queue_config *config = sched_tree(sched)->config;
+
+    if (!config)
+        return false;
+    VEC_EACH (window, &config->windows) {
+        if (!window->queues.len && window_next(window, now).start <= now &&
+            selector_matches(&window->nodes, &node->spec.labels))
+            return true;
+    }
+    return false;
+}
+
 static void count_pool(struct census *census, const struct node *node, const struct gpu_pool *pool,
-                       const struct resources *demand)
+                       const struct resources *demand, bool in_service)
 {
     struct gpu_count *count = count_of(census, pool);
     int64_t worth = pool->unit_worth;
@@ -107,7 +122,7 @@ static void count_pool(struct census *census, const struct node *node, const str
 
     count->total += use.units * worth;
     count->used += use.used * worth;
-    if (node_state_of(node) != NODE_READY) {
+    if (!in_service) {
         count->unavailable += unused * worth;
         return;
     }
@@ -144,7 +159,7 @@ static void add_up(struct census *census, const struct resources *charged)
     resources_set(&census->used, RESOURCE_PHYSICAL_GPU, all->used);
 }
 
-void census_take(struct census *census, const struct journal *journal)
+void census_take(struct census *census, const struct journal *journal, int64_t now)
 {
     const struct cluster *cluster = sched_cluster(journal->sched);
 
@@ -162,9 +177,13 @@ void census_take(struct census *census, const struct journal *journal)
         if (!node->gpus)
             continue;
         census->gpu_nodes++;
+
+        bool in_service =
+            node_state_of(node) == NODE_READY && !is_under_maintenance(journal->sched, node, now);
+
         VEC_EACH (pool, &node->gpus->pools) {
             if (pool->shown_as == pool->resource)
-                count_pool(census, node, pool, &journal->tallies.gpu_demand);
+                count_pool(census, node, pool, &journal->tallies.gpu_demand, in_service);
         }
     }
     add_up(census, &sched_tree(journal->sched)->root->meter.used);

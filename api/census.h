@@ -57,7 +57,7 @@ struct census {
 };
 
 /* Takes one pass over the nodes. It borrows the names of products until the next event. */
-void census_take(struct census *census, const struct journal *journal);
+void census_take(struct census *census, const struct journal *journal, int64_t now);
 void census_clear(struct census *census);
 
 #endif

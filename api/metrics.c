@@ -176,7 +176,7 @@ static void write_cluster(struct scrape *scrape)
     const struct tallies *tallies = &scrape->api->journal.tallies;
     struct census census;
 
-    census_take(&census, &scrape->api->journal);
+    census_take(&census, &scrape->api->journal, loop_now(scrape->api->loop));
     begin_family(scrape, "muster_nodes", "gauge", "Nodes.");
     for (int state = 0; node_state_names[state]; state++)
         sample(scrape, LABELS("state", node_state_names[state]), (double)census.nodes[state]);

@@ -54,7 +54,7 @@ static void put_census(struct writer *out, const struct api *api)
 {
     struct census census;
 
-    census_take(&census, &api->journal);
+    census_take(&census, &api->journal, loop_now(api->loop));
     begin_map(out, "nodes");
     put_int(out, "total", (int64_t)sched_cluster(api->sched)->present);
     put_int(out, "ready", (int64_t)census.nodes[NODE_READY]);

@@ -41,6 +41,19 @@ def add_failures(cluster, node, users, quarantined=False):
     cluster.patch("Node", node, {"metadata": metadata})
 
 
+def test_gpus_under_maintenance_are_not_counted_as_free(cluster, muster, api):
+    for name, gpus in {"closed": 1, "later": 2, "kept": 4}.items():
+        cluster.add_node(name, gpus=gpus, labels={"rack": name})
+    windows = [
+        window("now", -1, 1, nodeselector={"rack": "closed"}),
+        window("later", 5, 6, nodeselector={"rack": "later"}),
+        window("lesson", -1, 1, nodeselector={"rack": "kept"}, queues=["root.lab"]),
+    ]
+    muster.start(with_windows(queue_file(lab={}), *windows))
+    gpus = api.get("overview")["gpus"]
+    assert (gpus["free"], gpus["unavailable"]) == (6, 1)
+
+
 def test_windows_and_bad_nodes_say_what_they_touch_and_why(cluster, muster, api, ui):
     cluster.add_node("racked", gpus=2, labels={"rack": "r7"})
     cluster.add_node("teaching", labels={"pool": "lab"})
