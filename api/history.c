@@ -21,7 +21,7 @@ struct point point_take(const struct journal *journal)
     const struct tally *all = &journal->tallies.all;
     struct census census;
 
-    census_take(&census, journal, now);
+    census_take(&census, journal, loop_now(journal->loop));
 
     struct point point = {
         .time = loop_now(journal->loop),

@@ -576,7 +576,7 @@ components:
         free: {type: number, description: On nodes that take pods}
         stranded: {type: number, description: Free on nodes that lack the CPU or memory to use them}
         reservedIdle: {type: number, description: Free and kept for a waiting job}
-        unavailable: {type: number, description: "Unused on nodes that are cordoned, leaving or not ready"}
+        unavailable: {type: number, description: "Unused on nodes that are cordoned, under maintenance, leaving or not ready"}
         uncharged: {type: number, description: Used and charged to no queue}
 
     JobCounts:
