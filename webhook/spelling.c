@@ -13,6 +13,7 @@
 
 /* Each costs a search of the table. */
 #define SUSPECTS_MAX 200
+#define PATH_SHOWN_MAX 200
 
 enum place {
     IN_LABELS = 1,
@@ -135,10 +136,11 @@ static void warn(struct search *search, const char *text, enum place place)
 {
     bool is_close = false;
     const struct key *meant = nearest_key(strchr(text, '/') + 1, &is_close);
+    const char *path = buffer_text(&search->path);
     struct buffer warning = {0};
 
-    buffer_printf(&warning, "%s: muster ignores the %s ", buffer_text(&search->path),
-                  noun_of(place));
+    buffer_printf(&warning, "%.*s: muster ignores the %s ", (int)text_cut(path, PATH_SHOWN_MAX),
+                  path, noun_of(place));
     buffer_puts_visible(&warning, text);
     buffer_printf(&warning, "; %s the %s " PREFIX "%s%s",
                   is_close ? "did you mean" : "the nearest that it reads is", noun_of(meant->place),

@@ -56,14 +56,28 @@ static const char *short_atom(const char *text)
     return atom;
 }
 
+/* An old mishap if there is one, so that a run of them cannot push out the job's present state. */
+static size_t least_telling(const struct past *past)
+{
+    for (size_t i = 1; i < past->timeline.len / 2; i++) {
+        const char *event = past->timeline.items[i].event;
+
+        if (text_equal(event, "MemberFailed") || text_equal(event, "Interrupted"))
+            return i;
+    }
+    return 1;
+}
+
 void past_note(struct past *past, struct milestone milestone)
 {
     milestone.event = atom_get(milestone.event);
     milestone.reason = short_atom(milestone.reason);
     milestone.message = short_atom(milestone.message);
     if (past->timeline.len == TIMELINE_MAX) {
-        milestone_clear(&past->timeline.items[1]);
-        VEC_REMOVE(&past->timeline, 1);
+        size_t index = least_telling(past);
+
+        milestone_clear(&past->timeline.items[index]);
+        VEC_REMOVE(&past->timeline, index);
     }
     if (past->timeline.len)
         milestone.time = MAX(milestone.time, VEC_LAST(&past->timeline).time);

@@ -5,10 +5,13 @@
 #include "base/atom.h"
 #include "queue/config.h"
 #include "sched/specs.h"
+#include "workload/record_number.h"
 
-#define MILLISECONDS_MAX (INT64_C(1) << 50)
 #define RESOURCES_MAX 64
 #define NAME_BYTES_MAX 320
+
+/* A job's annotations share 256 KiB, and a record that does not fit would fail every write. */
+#define MESSAGES_BYTES_MAX ((size_t)8 * 1024)
 
 /* The items of a milestone, of which the last two may be left out. */
 enum {
@@ -24,14 +27,6 @@ enum {
     REQUIRED,
     REQUEST
 };
-
-/* Without the admission policy, anyone who may edit the job may edit this. */
-static int64_t sane(json_object *value, int64_t least, int64_t most)
-{
-    int64_t number = json_int(value, "", 0);
-
-    return number < least || number > most ? 0 : number;
-}
 
 static const char *text_at(json_object *list, size_t index)
 {
@@ -107,12 +102,6 @@ void past_read(struct past *past, json_object *record)
     read_failure(&past->failure, json_map(record, "failure"));
 }
 
-static void set_number(json_object *out, const char *key, int64_t number)
-{
-    if (number)
-        json_set_int(out, key, number);
-}
-
 static json_object *resources_json(const struct resources *set)
 {
     json_object *out = json_object_new_object();
@@ -174,10 +163,27 @@ json_object *failure_json(const struct member_failure *failure)
     return out;
 }
 
+/* The oldest milestones go without their messages, if there are too many. */
+static void write_timeline(const struct past *past, json_object *record)
+{
+    size_t bytes = 0;
+
+    VEC_EACH (milestone, &past->timeline)
+        bytes += milestone->message ? strlen(milestone->message) : 0;
+    VEC_EACH (milestone, &past->timeline) {
+        struct milestone kept = *milestone;
+
+        if (kept.message && bytes > MESSAGES_BYTES_MAX) {
+            bytes -= strlen(kept.message);
+            kept.message = NULL;
+        }
+        json_push(json_ensure_array(record, "timeline"), milestone_json(&kept));
+    }
+}
+
 void past_write(const struct past *past, json_object *record)
 {
-    VEC_EACH (milestone, &past->timeline)
-        json_push(json_ensure_array(record, "timeline"), milestone_json(milestone));
+    write_timeline(past, record);
     if (past->run.queue)
         json_set(record, "run", run_json(&past->run));
     if (past->failure.pod)

@@ -9,11 +9,11 @@
 #include "sched/sched.h"
 #include "sched/usage.h"
 #include "workload/past_record.h"
+#include "workload/record_number.h"
 #include "workload/use_record.h"
 
 /* Fields may be added within a version. It changes only if a field's meaning does. */
 #define RECORD_VERSION 1
-#define MILLISECONDS_MAX (INT64_C(1) << 50)
 #define SIZES_MAX 256
 
 enum field_type {
@@ -106,14 +106,6 @@ static const struct field {
     FIELD("scaleUpPausedUntil", TIME, gang.scale_up.paused_until),
 };
 
-/* Anyone who may edit the job may edit this, so no number in it is trusted to be sane. */
-static int64_t sane(json_object *value, int64_t most)
-{
-    int64_t number = json_int(value, "", 0);
-
-    return number < 0 || number > most ? 0 : number;
-}
-
 static void read_field(const struct field *field, json_object *value, void *slot)
 {
     switch (field->type) {
@@ -121,11 +113,11 @@ static void read_field(const struct field *field, json_object *value, void *slot
         *(bool *)slot = json_flag(value, "", false);
         break;
     case FIELD_COUNT:
-        *(uint32_t *)slot = (uint32_t)sane(value, INT32_MAX);
+        *(uint32_t *)slot = (uint32_t)sane(value, 0, INT32_MAX);
         break;
     case FIELD_NUMBER:
     case FIELD_TIME:
-        *(int64_t *)slot = sane(value, field->type == FIELD_TIME ? MILLISECONDS_MAX : INT32_MAX);
+        *(int64_t *)slot = sane(value, 0, field->type == FIELD_TIME ? MILLISECONDS_MAX : INT32_MAX);
         break;
     case FIELD_TEXT:
         *(const char **)slot = atom_get(json_text(value, ""));
@@ -135,7 +127,7 @@ static void read_field(const struct field *field, json_object *value, void *slot
         break;
     case FIELD_SIZES:
         JSON_EACH_KEY (each, json_len(value) <= SIZES_MAX ? value : NULL)
-            role_sizes_set(slot, each.key, (uint32_t)sane(each.value, GANG_MEMBERS_MAX));
+            role_sizes_set(slot, each.key, (uint32_t)sane(each.value, 0, GANG_MEMBERS_MAX));
     }
 }
 
@@ -145,8 +137,9 @@ static void read_source(struct job_record *record, json_object *source)
 
     for (size_t i = 0; i < ARRAY_LEN(fields); i++)
         read_field(&fields[i], json_key(source, fields[i].key), (char *)record + fields[i].offset);
-    record->gang.clock.gpu_ms = (double)sane(json_key(source, "gpuMillis"), MILLISECONDS_MAX);
-    record->gang.clock.held = sane(json_key(source, "milliGpus"), INT32_MAX) * (GPU_WHOLE / 1000);
+    record->gang.clock.gpu_ms = (double)sane(json_key(source, "gpuMillis"), 0, MILLISECONDS_MAX);
+    record->gang.clock.held =
+        sane(json_key(source, "milliGpus"), 0, INT32_MAX) * (GPU_WHOLE / 1000);
     use_steps_read(&record->gang.use, json_array(source, "use"));
     JSON_EACH (each, json_array(source, "counted"))
         VEC_PUSH(&record->counted, atom_get(json_text_or_empty(each.value, "")));
@@ -157,9 +150,9 @@ static void read_source(struct job_record *record, json_object *source)
     JSON_EACH_KEY (each, json_map(source, "avoid")) {
         if (setbacks->avoided.len < BARRED_MAX)
             VEC_PUSH(&setbacks->avoided,
-                     (struct avoided){atom_get(each.key), sane(each.value, MILLISECONDS_MAX),
+                     (struct avoided){atom_get(each.key), sane(each.value, 0, MILLISECONDS_MAX),
                                       .barred_until =
-                                          sane(json_key(json_map(source, "barred"), each.key),
+                                          sane(json_key(json_map(source, "barred"), each.key), 0,
                                                MILLISECONDS_MAX)});
     }
     for (int setback = 1; setbacks->text && setback < SETBACK_COUNT; setback++) {
@@ -186,12 +179,6 @@ bool job_record_read(struct job_record *record, json_object *object, struct erro
     json_free(source);
     return readable || error_set(err, "the annotation " RECORD_KEY " is not JSON of version %d",
                                  RECORD_VERSION);
-}
-
-static void set_number(json_object *out, const char *key, int64_t number)
-{
-    if (number)
-        json_set_int(out, key, number);
 }
 
 static void write_field(const struct field *field, const void *slot, json_object *out)

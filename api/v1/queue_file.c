@@ -160,8 +160,14 @@ static void put_queue_changes(struct writer *out, const struct queue_tree *tree,
 /* What becomes of the jobs if nothing is changed: by UID, when each is admitted or evicted. */
 static void note_fate(void *fates, const struct effect *effect)
 {
-    if (effect->at)
-        json_set_key(fates, effect->uid, json_object_new_int64(effect->at));
+    if (!effect->at)
+        return;
+
+    json_object *fate = json_object_new_object();
+
+    json_set_int(fate, "at", effect->at);
+    json_set_int(fate, "members", effect->members);
+    json_set_key(fates, effect->uid, fate);
 }
 
 static int foresee_without_edit(struct call *call)
@@ -188,12 +194,15 @@ struct effects {
     int64_t totals[EFFECT_COUNT];
 };
 
-/* An eviction is the edit's doing only if it would otherwise come later or never. */
+/* An eviction is the edit's doing only if it would otherwise come later, take less, or not come. */
 static bool comes_anyway(const struct effects *effects, const struct effect *effect)
 {
-    int64_t otherwise = json_int(json_key(effects->fates, effect->uid), "", TIME_NEVER);
+    json_object *fate = json_key(effects->fates, effect->uid);
+    int64_t members = json_int(fate, "members", 0); /* 0 is the whole job */
+    bool takes_more = members && (!effect->members || effect->members > members);
 
-    return effect->at && otherwise <= effect->at + SAME_TIME_MS;
+    return effect->at && !takes_more &&
+           json_int(fate, "at", TIME_NEVER) <= effect->at + SAME_TIME_MS;
 }
 
 static void add_effect(void *context, const struct effect *effect)

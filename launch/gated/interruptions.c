@@ -14,8 +14,6 @@
 
 /* How long a controller may take to make another pod. */
 #define REPLACEMENT_AWAITED_MS MINUTE_MS
-/* Failures this soon after an interruption or another failure are taken for its consequences. */
-#define AFTERMATH_MS MINUTE_MS
 #define ASK_AGAIN_MS 250
 
 static void doom(struct group *group, const char *why)

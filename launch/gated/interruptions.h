@@ -2,7 +2,11 @@
 #ifndef MUSTER_LAUNCH_GATED_INTERRUPTIONS_H
 #define MUSTER_LAUNCH_GATED_INTERRUPTIONS_H
 
+#include "base/duration.h"
 #include "launch/gated/group.h"
+
+/* Failures this soon after an interruption or another failure are taken for its consequences. */
+#define AFTERMATH_MS MINUTE_MS
 
 /* Takes in why a pod has stopped, if it has. Call it until the pod has been seen to end. */
 void pod_note_fate(struct group_pod *pod, json_object *object);

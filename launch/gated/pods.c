@@ -320,8 +320,11 @@ static void follow_health(struct gated_controller *controller, struct group_pod 
                           json_object *object)
 {
     bool had_started = pod->health.has_started;
+    int64_t exited_at = pod->health.exit.time;
 
     pod_health_update(&pod->health, object, NULL);
+    /* A container that restarts in place may fail again. */
+    pod->failure_is_told &= pod->health.exit.time <= exited_at;
     if (!pod->failure_rank && (pod->health.has_failed || pod->health.exit.code))
         pod->failure_rank = ++controller->pods_failed;
     if (pod->group && pod->health.has_started && !had_started)

@@ -12,9 +12,6 @@
 #include "workload/past.h"
 #include "workload/scope.h"
 
-/* A failure this soon after another is taken for its consequence. */
-#define AFTERMATH_MS MINUTE_MS
-
 static struct sched *sched_of(const struct group *group)
 {
     return driver_sched(group->controller->link.driver);

@@ -48,11 +48,12 @@ void job_report_pods(struct job *job)
 {
     const struct past *past = job_record_past(&job->record);
     bool is_finished = job_status_is_finished(&job->status);
+    bool end_is_recorded = job->record.ended_at && past->run.queue;
     struct startup_count count = {0};
 
     /* The record is written after the status, so a restart in between finds only the pods. */
-    if (job->end == END_FOUND_STORED && !job->is_recalled && !past->failure.pod &&
-        job_status_holds(&job->status, JOB_FAILED))
+    if (job->end == END_FOUND_STORED && !job->is_recalled && !end_is_recorded &&
+        !past->failure.pod && job_status_holds(&job->status, JOB_FAILED))
         job_report_failure(job, NULL);
     JOB_PODS_EACH (pod, job) {
         if (!is_finished && !pod->dismissed && !pod->interruption)

@@ -86,6 +86,20 @@ void deferral_watch(struct sched *sched, struct gang *gang)
         deferral_carry_out(sched, gang);
 }
 
+/* Nobody could call it off while muster was down, and a move must not be planned before the room
+ * that it is for is reserved again. So it waits for the first review that knows, and its pods still
+ * get their grace period. */
+static void await_review(struct sched *sched, struct gang *gang)
+{
+    struct deferral *deferral = &gang->setbacks.deferral;
+    int64_t reviewed_by = sched->preemption.lapse_from + 2 * SECOND_MS;
+
+    if (deferral->until > (deferral->cause == EVICTED_TO_MOVE ? reviewed_by : sched->now))
+        return;
+    deferral->until = reviewed_by;
+    deferral->gone_by = MAX(deferral->gone_by, reviewed_by + gang_grace(gang));
+}
+
 /* Whoever may edit the job may edit its record, so that gets it no more time than an eviction that
  * was decided now. */
 void deferral_restore(struct sched *sched, struct gang *gang)
@@ -97,10 +111,11 @@ void deferral_restore(struct sched *sched, struct gang *gang)
     } else if (gang->charge.counted) {
         int64_t latest = sched->now + gang_policy(gang)->max_grace;
 
+        sched->preemption.lapse_from = sched->now + RESTORE_PATIENCE_MS;
+        await_review(sched, gang);
         deferral->gone_by = MIN(deferral->gone_by, latest);
         deferral->until = MIN(deferral->until, latest);
         list_append(&sched->lists.deferred, &gang->links.deferred);
-        sched->preemption.lapse_from = sched->now + RESTORE_PATIENCE_MS;
     }
 }
 

@@ -68,7 +68,7 @@ int64_t gang_unsaved_since(const struct sched *sched, const struct gang *gang)
                                         : gang->attempt.admitted_at;
 }
 
-int64_t gang_last_call(const struct gang *gang, int64_t gone_by)
+int64_t gang_grace(const struct gang *gang)
 {
     int64_t grace = 0;
 
@@ -76,7 +76,12 @@ int64_t gang_last_call(const struct gang *gang, int64_t gone_by)
         if (pod_is_running(pod))
             grace = MAX(grace, pod->grace);
     }
-    return gone_by - grace;
+    return grace;
+}
+
+int64_t gang_last_call(const struct gang *gang, int64_t gone_by)
+{
+    return gone_by - gang_grace(gang);
 }
 
 static int64_t checkpoint_done_at(const struct sched *sched, const struct gang *gang,

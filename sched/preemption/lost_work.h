@@ -13,6 +13,9 @@ int64_t gang_reported_checkpoint(const struct gang *gang);
 /* Since when the gang's work is unsaved. */
 int64_t gang_unsaved_since(const struct sched *sched, const struct gang *gang);
 
+/* The longest grace period of its running pods. */
+int64_t gang_grace(const struct gang *gang);
+
 /* The last moment at which its pods can be told to stop, if they are to be gone by `gone_by`. */
 int64_t gang_last_call(const struct gang *gang, int64_t gone_by);
 

@@ -11,6 +11,7 @@
 #include "sched/gang/notices.h"
 #include "sched/launch/attempt.h"
 #include "sched/preemption/deferral.h"
+#include "sched/preemption/lost_work.h"
 #include "sched/preemption/maximums.h"
 #include "sched/preemption/moves.h"
 #include "sched/preemption/reprieve.h"
@@ -65,9 +66,15 @@ void evict_member(struct sched *sched, struct gang *gang, struct member *member,
     gang_touch(sched, gang);
 }
 
+/* A victim whose move has just been called off has had its wait, and keeps that deadline. */
 static int64_t deadline_of(const struct sched *sched, const struct gang *victim)
 {
-    return sched->now + gang_policy(victim)->max_grace;
+    int64_t longest = gang_policy(victim)->max_grace;
+    int64_t earlier = victim->setbacks.moved_at + longest;
+
+    if (victim->setbacks.moved_at > victim->attempt.admitted_at && sched->now < earlier + MINUTE_MS)
+        return MAX(earlier, sched->now + MIN(gang_grace(victim), longest));
+    return sched->now + longest;
 }
 
 void evict_victims(struct sched *sched, const struct eviction *eviction, enum eviction_cause cause,

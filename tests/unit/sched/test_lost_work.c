@@ -270,6 +270,44 @@ static void test_a_reload_or_a_restart_does_not_move_the_wait(void **state)
     assert_int_equal(job_bound(world, claimant), 1);
 }
 
+/* Leaves a victim whose wait has run out while muster was down. */
+static struct job *warn_and_go_down(struct world *world, struct job **claimant)
+{
+    begin(world, 1, 4);
+
+    struct job *victim =
+        borrow(world, 4, (struct job){.notice = 5 * MINUTE_MS, .grace = 2 * MINUTE_MS}, HOUR_MS);
+
+    *claimant = reclaim(world, 4);
+    world->now += HOUR_MS;
+    return victim;
+}
+
+static void test_an_eviction_that_became_needless_during_an_outage_is_called_off(void **state)
+{
+    struct world *world = *state;
+    struct job *claimant = NULL;
+    struct job *victim = warn_and_go_down(world, &claimant);
+
+    claimant->deleted = true;
+    world_restart(world);
+    world_wait(world, HOUR_MS);
+    assert_int_equal(victim->evictions, 0);
+}
+
+static void test_one_that_is_still_needed_leaves_the_whole_grace_period(void **state)
+{
+    struct world *world = *state;
+    struct job *claimant = NULL;
+    struct job *victim = warn_and_go_down(world, &claimant);
+
+    world->kubelets_stall = true;
+    world_restart(world);
+    world_wait(world, 32 * SECOND_MS);
+    assert_int_equal(victim->evictions, 1);
+    assert_int_equal(job_status(world, victim).evict_by, world->now + victim->grace);
+}
+
 #define CAPPED(gpus)                                     \
     "{name: b, resources: {max: {nvidia.com/gpu: " #gpus \
     "}}, properties: {quota.preemption.delay: 1m}}"
@@ -338,6 +376,8 @@ int main(void)
         WORLD_TEST(test_a_victim_is_spared_if_its_room_is_no_longer_needed),
         WORLD_TEST(test_two_preemptors_share_one_victim),
         WORLD_TEST(test_a_reload_or_a_restart_does_not_move_the_wait),
+        WORLD_TEST(test_an_eviction_that_became_needless_during_an_outage_is_called_off),
+        WORLD_TEST(test_one_that_is_still_needed_leaves_the_whole_grace_period),
         WORLD_TEST(test_a_lowered_maximum_waits_for_one_victim_and_may_be_raised_again),
         WORLD_TEST(test_borrowers_are_kept_together),
         WORLD_TEST(test_but_not_at_the_price_of_an_idle_node),

@@ -187,6 +187,25 @@ static void test_it_is_called_off_if_the_room_goes_meanwhile(void **state)
     assert_int_equal(job_status(world, pair.young).evict_at, 0);
 }
 
+static void test_a_move_that_is_called_off_gains_no_second_deadline(void **state)
+{
+    struct world *world = *state;
+
+    world_configure(world, "{name: a}, {name: b, resources: {guaranteed: {nvidia.com/gpu: 8}}}",
+                    NULL);
+
+    struct pair pair =
+        fragment(world, 4, (struct job){0}, (struct job){.movable = true, .notice = 9 * MINUTE_MS});
+    struct job *owed = start(world, 8, (struct job){.queue = "root.b"});
+
+    world_wait(world, 30 * SECOND_MS);
+    assert_true(job_status(world, pair.young).evict_at);
+    pair.young->movable = false;
+    world_report_job(world, pair.young);
+    world_wait(world, 10 * MINUTE_MS);
+    assert_int_equal(job_bound(world, owed), 1);
+}
+
 static void test_a_job_that_has_moved_rests_for_an_hour(void **state)
 {
     struct world *world = *state;
@@ -300,6 +319,7 @@ int main(void)
         WORLD_TEST(test_its_new_room_is_kept_through_a_reload_and_a_restart),
         WORLD_TEST(test_a_move_waits_for_notice),
         WORLD_TEST(test_it_is_called_off_if_the_room_goes_meanwhile),
+        WORLD_TEST(test_a_move_that_is_called_off_gains_no_second_deadline),
         WORLD_TEST(test_a_job_that_has_moved_rests_for_an_hour),
         WORLD_TEST(test_what_if_foresees_a_move),
         cmocka_unit_test(test_random_stories_come_to_rest_with_every_moved_job_running),

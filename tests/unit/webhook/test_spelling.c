@@ -57,7 +57,24 @@ static void test_spelling(void **state)
     json_free(old);
 }
 
+static void test_a_long_path_is_not_copied_into_each_warning(void **state)
+{
+    json_object *object = quoted_json("{'%09000d':" LABEL("muster/q") "}", 1);
+    struct names warnings = {0};
+
+    (void)state;
+    spelling_check(object, NULL, &warnings);
+    assert_int_equal(warnings.len, 1);
+    assert_in_range(strlen(warnings.items[0]), 200, 400);
+    names_clear(&warnings);
+    json_free(object);
+}
+
 int main(void)
 {
-    return RUN_TABLE(test_spelling, cases);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_long_path_is_not_copied_into_each_warning),
+    };
+
+    return RUN_TABLE(test_spelling, cases) + cmocka_run_group_tests(tests, NULL, NULL);
 }
