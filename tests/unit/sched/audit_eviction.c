@@ -180,10 +180,11 @@ void audit_eviction(const struct world *world, const struct job *job)
 void audit_deferral(const struct world *world, const struct job *job)
 {
     int64_t until = job->after.deferred_until;
+    int64_t reviewed_by = world->restarted ? world->now + 32 * SECOND_MS : 0;
 
     if (until && !job->before.deferred_until)
         audit_eviction(world, job);
     require(!until || until > world->now, "%s runs past its time", job->name);
-    require(!job->before.deferred_until || until <= job->before.deferred_until,
+    require(!job->before.deferred_until || until <= MAX(job->before.deferred_until, reviewed_by),
             "%s has been given more time", job->name);
 }

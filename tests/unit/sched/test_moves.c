@@ -194,15 +194,15 @@ static void test_a_move_that_is_called_off_gains_no_second_deadline(void **state
     world_configure(world, "{name: a}, {name: b, resources: {guaranteed: {nvidia.com/gpu: 8}}}",
                     NULL);
 
-    struct pair pair =
-        fragment(world, 4, (struct job){0}, (struct job){.movable = true, .notice = 9 * MINUTE_MS});
+    struct pair pair = fragment(world, 4, (struct job){0},
+                                (struct job){.movable = true, .notice = 10 * MINUTE_MS});
     struct job *owed = start(world, 8, (struct job){.queue = "root.b"});
 
     world_wait(world, 30 * SECOND_MS);
     assert_true(job_status(world, pair.young).evict_at);
     pair.young->movable = false;
     world_report_job(world, pair.young);
-    world_wait(world, 10 * MINUTE_MS);
+    world_wait(world, 11 * MINUTE_MS);
     assert_int_equal(job_bound(world, owed), 1);
 }
 
