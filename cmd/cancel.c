@@ -19,15 +19,18 @@ static bool check_unowned(struct client *client, json_object *objects)
     return true;
 }
 
-static bool cancel(struct selection *selection, json_object *job)
+static bool cancel(struct selection *selection, json_object *job, json_object *objects)
 {
-    json_object *objects = selection_objects(selection, job, false);
-    bool ok = objects && check_unowned(&selection->client, objects);
-
-    JSON_EACH (each, objects)
-        ok = ok && selection_delete(selection, each.value);
-    json_free(objects);
-    return ok;
+    if (selection_skips(selection, job, objects))
+        return true;
+    if (!check_unowned(&selection->client, objects))
+        return false;
+    JSON_EACH (each, objects) {
+        if (!selection_delete(selection, each.value))
+            return false;
+    }
+    selection_report(selection, job, job_has_ended(job) ? "deleted" : "cancelled");
+    return true;
 }
 
 int cmd_cancel(int argc, char **argv)
@@ -46,11 +49,13 @@ int cmd_cancel(int argc, char **argv)
     /* Running jobs are listed first. They go last, so that their room starts none of the others. */
     selection_reverse(&selection);
     JSON_EACH (each, selection.jobs) {
-        if (cancel(&selection, each.value))
-            selection_report(&selection, each.value,
-                             job_has_ended(each.value) ? "deleted" : "cancelled");
-        else
+        json_object *objects = selection_objects(&selection, each.value, PODS_ALL_OF_GROUPS);
+
+        if (!objects || !cancel(&selection, each.value, objects))
             selection_report_failure(&selection, each.value);
+        json_free(objects);
     }
+    if (selection.jobs)
+        lookup_warn_if_stored(&selection.client);
     return selection_finish(&selection);
 }

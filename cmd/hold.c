@@ -1,13 +1,18 @@
 /* hold.c - `muster hold` and `muster release`: pause jobs, and let them queue again. A job is
  * paused by its `suspend` flag, and pods that wait by an annotation. */
+#include "cmd/client/hub_jobs.h"
 #include "cmd/client/selection.h"
+#include "cmd/client/stored_job.h"
 #include "cmd/commands.h"
 #include "kinds/kubeflow/spec.h"
 #include "kinds/table.h"
 #include "kube/decode/decode.h"
 #include "workload/place.h"
+#include "workload/reapply.h"
+#include "workload/record.h"
 #include "workload/request.h"
 #include "workload/routing.h"
+#include "workload/stamp.h"
 
 static const char *suspend_path_of(json_object *object)
 {
@@ -34,30 +39,74 @@ static bool set_suspended(struct selection *selection, json_object *object, bool
     /* With this mark, the flag would only mean that the job waits for admission. */
     if (suspended)
         json_set_key_text(json_ensure_map(patch, "metadata.annotations"), HELD_KEY, NULL);
+    /* And so it would without this one. */
+    if (suspended && stored_job_is_unmarked_handshake(kind_of(object), object))
+        json_set_key_text(json_map(patch, "metadata.annotations"), HANDSHAKE_KEY, "true");
     return selection_patch(selection, object, patch);
 }
 
-static bool is_paused(json_object *object)
+static bool is_hubs(const struct selection *selection, json_object *object)
 {
-    if (!kind_is_job(kind_of(object)))
-        return pods_are_paused(object);
+    return client_is_at_hub(&selection->client) ||
+           json_text_is(object, "spec.managedBy", MULTIKUEUE_MANAGER);
+}
+
+/* Its flag is up, and not by the mark that makes it wait for admission. */
+static bool has_bare_flag(json_object *object)
+{
     return json_flag(object, suspend_path_of(object), false) && !annotation_of(object, HELD_KEY);
 }
 
-/* Under Kueue's handshake a waiting job has the flag already, and only raising it anew pauses it.
- */
+static bool may_be_handshake(json_object *job, json_object *object)
+{
+    if (!kind_of(object)->recipe)
+        return stored_job_is_unmarked_handshake(kind_of(object), object);
+    return has_bare_flag(object) && label_of(object, KUEUE_QUEUE_LABEL) &&
+           !json_text_is(job, "state", "Suspended");
+}
+
+/* Its state may be older than a hold, but a hold gives it a new generation. */
+static bool is_handshake(json_object *job, json_object *object)
+{
+    struct job_record record = {0};
+    int64_t generation = json_int(object, "metadata.generation", 0);
+
+    job_record_read(&record, object, NULL);
+
+    bool is_unchanged = generation == 1 || generation == record.held_generation;
+
+    job_record_clear(&record);
+    return is_unchanged && may_be_handshake(job, object);
+}
+
+static bool is_on_hold(json_object *job, json_object *object)
+{
+    if (!kind_is_job(kind_of(object)))
+        return pods_are_paused(object);
+    return has_bare_flag(object) && !is_handshake(job, object);
+}
+
+/* Under Kueue's handshake a waiting job has the flag already. Where muster itself is the job's
+ * controller, only raising it anew pauses it. */
 static bool suspend(struct selection *selection, json_object *job, json_object *object)
 {
-    bool is_handshake = is_paused(object) && label_of(object, KUEUE_QUEUE_LABEL) &&
-                        kind_of(object)->recipe && !json_text_is(job, "state", "Suspended");
+    bool lowers_first =
+        may_be_handshake(job, object) && (kind_of(object)->recipe || is_hubs(selection, object));
 
-    return (!is_handshake || set_suspended(selection, object, false)) &&
+    return (!lowers_first || set_suspended(selection, object, false)) &&
            set_suspended(selection, object, true);
 }
 
-static bool is_admitted(json_object *job)
+/* With no webhook to gate its pods, only its flag keeps a job of Kueue's handshake from starting.
+ */
+static bool resume(struct selection *selection, json_object *objects)
 {
-    return json_text_is(job, "state", "Running") || json_text_is(job, "state", "Launching");
+    json_object *object = json_item(objects, 0);
+
+    if (!kind_of(object)->recipe && annotation_of(object, HANDSHAKE_KEY) &&
+        !annotation_of(object, STAMP_USER_KEY) && !is_hubs(selection, object))
+        return selection_annotate(selection, objects, HELD_KEY, "true");
+    return set_suspended(selection, object, false);
 }
 
 static bool hold(struct selection *selection, json_object *job, json_object *objects)
@@ -66,18 +115,20 @@ static bool hold(struct selection *selection, json_object *job, json_object *obj
     json_object *first = json_item(objects, 0);
     const struct kind *kind = kind_of(first);
 
+    if (selection_skips(selection, job, objects))
+        return true;
     if (kind->replication)
         return client_fail(client, EXIT_FAILURE,
                            "a %s cannot be held; 'kubectl scale --replicas=0' stops it",
                            kind->name);
-    if (!kind_is_job(kind) && is_admitted(job))
+    if (!kind_is_job(kind) && job_has_room(job))
         return client_fail(
             client, EXIT_FAILURE,
             "it has started, and nothing would make its pods again; 'muster cancel' stops it");
     if (!(kind_is_job(kind) ? suspend(selection, job, first)
                             : selection_annotate(selection, objects, PAUSED_KEY, "true")))
         return false;
-    selection_report(selection, job, is_admitted(job) ? "held, which stops its pods" : "held");
+    selection_report(selection, job, job_has_room(job) ? "held, which stops its pods" : "held");
     return true;
 }
 
@@ -87,9 +138,9 @@ static bool release(struct selection *selection, json_object *job, json_object *
     bool is_held = false;
 
     JSON_EACH (each, objects)
-        is_held |= is_paused(each.value);
+        is_held |= is_on_hold(job, each.value);
     if (is_held &&
-        !(kind_is_job(kind_of(first)) ? set_suspended(selection, first, false)
+        !(kind_is_job(kind_of(first)) ? resume(selection, objects)
                                       : selection_annotate(selection, objects, PAUSED_KEY, NULL)))
         return false;
     if (is_held || selection->is_by_name)
@@ -104,12 +155,15 @@ static int change_each(struct selection *selection, change *apply)
     JSON_EACH (each, selection->jobs) {
         bool is_live = !job_has_ended(each.value) ||
                        client_fail(&selection->client, EXIT_FAILURE, "it has ended");
-        json_object *objects = is_live ? selection_objects(selection, each.value, false) : NULL;
+        json_object *objects =
+            is_live ? selection_objects(selection, each.value, PODS_LIVE_OF_GROUPS) : NULL;
 
         if (!objects || !apply(selection, each.value, objects))
             selection_report_failure(selection, each.value);
         json_free(objects);
     }
+    if (selection->jobs)
+        lookup_warn_if_stored(&selection->client);
     return selection_finish(selection);
 }
 

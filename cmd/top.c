@@ -67,7 +67,7 @@ static size_t index_in(json_object *jobs, json_object *job)
 /* A Deployment's waiting replicas are ordered by their pods, not by it. */
 static json_object *objects_that_wait(struct selection *selection, json_object *job)
 {
-    json_object *all = selection_objects(selection, job, true);
+    json_object *all = selection_objects(selection, job, PODS_LIVE_OF_GROUPS_AND_REPLICAS);
     json_object *waiting = all ? json_object_new_array() : NULL;
 
     JSON_EACH (each, all) {

@@ -18,6 +18,9 @@
 /* After so many failures in a row the user is told, and a log that has ended is given up. */
 #define LOG_TRIES 3
 
+/* A job's record is written after its status, in a burst as much as ten seconds later. */
+#define RECORD_WAIT_MS (15 * SECOND_MS)
+
 /* The log of one pod. It is read from its start each time, and what has been shown is skipped. */
 struct pod_log {
     char *uid;
@@ -282,12 +285,13 @@ static bool names_pod(const char *message, const char *pod)
     return found && !strspn(found + strlen(pod), "0123456789");
 }
 
-/* The job's message names the member that has failed it. Its peers were only stopped. */
-static bool report_failure(struct follower *f)
+/* The job's message names the member that has failed it. Its peers were only stopped. Returns 0 if
+ * that member's pod cannot be read. */
+static int64_t exit_code_from_pods(struct follower *f)
 {
     const char *message = json_text_or_empty(f->job, "message");
     json_object *pods = list_pods(f, NULL);
-    int64_t status = EXIT_FAILURE;
+    int64_t status = 0;
 
     JSON_EACH (each, pods) {
         const char *name = json_text_or_empty(each.value, "metadata.name");
@@ -301,8 +305,35 @@ static bool report_failure(struct follower *f)
                           job_reference(f->job).text, f->client->namespace);
     }
     json_free(pods);
-    return client_fail(f->client, (int)status, "%s failed: %s", job_reference(f->job).text,
-                       message);
+    return status;
+}
+
+static int64_t exit_code_from_record(struct follower *f)
+{
+    char *prefix = xasprintf("%s-", json_text_or_empty(f->job, "name"));
+    /* A hub keeps no such record. */
+    bool is_expected =
+        strstr(json_text_or_empty(f->job, "message"), prefix) && !json_text(f->job, "cluster");
+
+    free(prefix);
+    for (int64_t waited = 0; is_expected && !json_map(f->job, "failure") && waited < RECORD_WAIT_MS;
+         waited += PAUSE_MIN_MS) {
+        client_pause(f->client, PAUSE_MIN_MS);
+        if (!read_job(f))
+            break;
+    }
+    return json_int(f->job, "failure.exitCode", 0);
+}
+
+static bool report_failure(struct follower *f)
+{
+    int64_t code = exit_code_from_pods(f);
+
+    if (code == 0)
+        code = exit_code_from_record(f);
+    return client_fail(f->client, code > 0 && code <= UINT8_MAX ? (int)code : EXIT_FAILURE,
+                       "%s failed: %s", job_reference(f->job).text,
+                       json_text_or_empty(f->job, "message"));
 }
 
 static bool await_end(struct follower *f)

@@ -55,6 +55,11 @@ const char *job_user(json_object *job)
     return json_text(job, "user") ? json_text(job, "user") : ANONYMOUS_USER;
 }
 
+bool job_has_room(json_object *job)
+{
+    return json_text_is(job, "state", "Running") || json_text_is(job, "state", "Launching");
+}
+
 bool job_has_ended(json_object *job)
 {
     return json_text_is(job, "state", "Succeeded") || json_text_is(job, "state", "Failed");
@@ -109,6 +114,19 @@ static json_object *ask_daemon(struct client *client, sender *send, const char *
 json_object *lookup_live_list(struct client *client, const char *path)
 {
     return ask_daemon(client, client_list, path);
+}
+
+json_object *lookup_live_again(struct client *client, json_object *job)
+{
+    struct buffer path = {0};
+
+    lookup_add_job_path(&path, job);
+    path_add_query(&path, "uid", json_text(job, "uid"));
+
+    json_object *live = ask_daemon(client, client_send, path.data);
+
+    buffer_clear(&path);
+    return live;
 }
 
 void lookup_warn_if_stored(struct client *client)
@@ -240,7 +258,7 @@ static bool passes(json_object *job, const struct job_filter *filter)
 /* Running jobs, then waiting ones, then the rest. */
 static int rank(json_object *job)
 {
-    if (json_text_is(job, "state", "Running") || json_text_is(job, "state", "Launching"))
+    if (job_has_room(job))
         return 0;
     return json_text_is(job, "state", "Waiting") ? 1 : 2;
 }

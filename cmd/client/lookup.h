@@ -24,6 +24,7 @@ bool lookup_read_states(struct client *client, const char *text, struct buffer *
 /* Who submitted the job, or "nobody" if that is not known. */
 const char *job_user(json_object *job);
 
+bool job_has_room(json_object *job);
 bool job_has_ended(json_object *job);
 
 /* Gives a stored job the user that its object is stamped with. */
@@ -33,6 +34,9 @@ json_object *lookup_jobs(struct client *client, const struct job_filter *filter)
 
 /* `reference` is "KIND/NAME", or a name that only one job in the namespace has. */
 json_object *lookup_job(struct client *client, const char *reference);
+
+/* What the daemon says now of a job that was found earlier. NULL if it does not answer. */
+json_object *lookup_live_again(struct client *client, json_object *job);
 
 /* The API server's own object of that kind, in whichever version it serves. With no `name`, an
  * array of them; `namespace` may then be NULL too. */

@@ -169,15 +169,13 @@ static json_object *stored_members(struct client *client, json_object *job)
         return NULL;
     kind = kind_is_job(kind) ? kind : NULL;
 
-    char *selector = kind
-                         ? xasprintf("%s=%s", kind->pod_labels.job, json_text_or_empty(job, "name"))
-                         : xstrdup(POD_JOBS_SELECTOR);
+    char *selector =
+        kind ? xasprintf("%s=%s", kind->pod_labels.job, json_text_or_empty(job, "name")) : NULL;
     struct buffer path = {0};
 
     enum client_peer peer = lookup_add_pods_path(&path, job, json_text_or_empty(job, "namespace"));
 
-    path_add_query(&path, kind ? "labelSelector" : "fieldSelector",
-                   peer == PEER_CLUSTER ? selector : NULL);
+    path_add_query(&path, "labelSelector", peer == PEER_CLUSTER ? selector : NULL);
 
     json_object *pods =
         client_list(client, &(struct client_request){.peer = peer, .path = path.data});

@@ -55,16 +55,15 @@ static bool keep_users_jobs(struct selection *selection, json_object *jobs)
 static bool find_by_filter(struct selection *selection, struct filters *filters, const char *states)
 {
     struct client *client = &selection->client;
-    struct buffer spelt = {0};
-    bool ok = lookup_read_states(client, filters->states ? filters->states : states, &spelt);
+    bool ok =
+        lookup_read_states(client, filters->states ? filters->states : states, &selection->states);
 
-    filters->jobs.states = spelt.data;
+    filters->jobs.states = selection->states.data;
 
     json_object *jobs = ok ? lookup_jobs(client, &filters->jobs) : NULL;
 
     ok = jobs && keep_users_jobs(selection, jobs);
     json_free(jobs);
-    buffer_clear(&spelt);
     return ok;
 }
 
@@ -87,7 +86,8 @@ static bool find_jobs(struct selection *selection, struct filters *filters, cons
         return client_fail(client, EXIT_USAGE, "give names or filters, not both");
     if (count > 0)
         return find_by_name(selection, count, names);
-    if (!narrows && !filters->takes_all && !selection->user)
+    /* --user goes with names too, so alone it may be a command whose name has gone missing. */
+    if (!narrows && !filters->takes_all)
         return client_fail(client, EXIT_USAGE,
                            "name a job, or give a filter such as --queue or --all");
     return find_by_filter(selection, filters, states);
@@ -158,6 +158,7 @@ int selection_finish(struct selection *selection)
 
     json_free(selection->jobs);
     json_free(selection->pods);
+    buffer_clear(&selection->states);
     return selection->exit_status ? selection->exit_status : status;
 }
 

@@ -14,8 +14,9 @@ struct selection {
     const char *user; /* of --user, or NULL */
     bool takes_all_users;
 
-    int exit_status;   /* of the last job that failed */
-    json_object *pods; /* those of muster's scheduler, by namespace, once they have been read */
+    struct buffer states; /* that the filters take, joined by commas; empty with names */
+    int exit_status;      /* of the last job that failed */
+    json_object *pods;    /* by namespace, once they have been read */
 };
 
 /* Parses the command line, with `usage` less its flags, and finds the jobs. Filters take only the
@@ -37,9 +38,20 @@ void selection_report(const struct selection *selection, json_object *job, const
  * the end. */
 void selection_report_failure(struct selection *selection, json_object *job);
 
-/* The job's object, then its live pods if they are all there is to it or `with_pods` is set. Each
- * has its kind and apiVersion. The caller frees the array. NULL if there is none, or on failure. */
-json_object *selection_objects(struct selection *selection, json_object *job, bool with_pods);
+enum pod_choice {
+    PODS_LIVE_OF_GROUPS,
+    PODS_ALL_OF_GROUPS,
+    PODS_LIVE_OF_GROUPS_AND_REPLICAS,
+};
+
+/* The job's object, then the chosen pods. Each has its kind and apiVersion. The caller frees the
+ * array. NULL if there is none, or on failure. */
+json_object *selection_objects(struct selection *selection, json_object *job,
+                               enum pod_choice choice);
+
+/* Whether the job has started since the filters found it, and they would not take it now. If so,
+ * says that it is skipped. Ask just before changing its `objects`. */
+bool selection_skips(struct selection *selection, json_object *job, json_object *objects);
 
 /* Both spare a newer object of the same name, and under --dry-run only have the request checked.
  * The first takes over the merge patch. */

@@ -1,6 +1,8 @@
 /* selection_objects.c - finds the objects that stand for a job, and changes them. */
+#include "cmd/client/hub_jobs.h"
 #include "cmd/client/pod_jobs.h"
 #include "cmd/client/selection.h"
+#include "cmd/client/stored_job.h"
 #include "kinds/table.h"
 
 /* A pod group may have no object, or one of several kinds that are all called PodGroup. */
@@ -27,7 +29,7 @@ static bool add_object(struct client *client, json_object *job, json_object *obj
     return true;
 }
 
-/* Borrowed. */
+/* Of any scheduler, since only the daemon knows which names are muster's. Borrowed. */
 static json_object *pods_in(struct selection *selection, const char *namespace)
 {
     struct buffer path = {0};
@@ -36,8 +38,6 @@ static json_object *pods_in(struct selection *selection, const char *namespace)
     if (pods)
         return pods;
     path_add_core(&path, namespace, "pods");
-    path_add_query(&path, "fieldSelector",
-                   POD_JOBS_SELECTOR ",status.phase!=Succeeded,status.phase!=Failed");
     pods = client_list(&selection->client,
                        &(struct client_request){.peer = PEER_CLUSTER, .path = path.data});
     if (pods)
@@ -46,12 +46,20 @@ static json_object *pods_in(struct selection *selection, const char *namespace)
     return pods;
 }
 
-static bool add_pods(struct selection *selection, json_object *job, json_object *objects)
+static bool has_ended(json_object *pod)
+{
+    return json_text_is(pod, "status.phase", "Succeeded") ||
+           json_text_is(pod, "status.phase", "Failed");
+}
+
+static bool add_pods(struct selection *selection, json_object *job, enum pod_choice choice,
+                     json_object *objects)
 {
     json_object *pods = pods_in(selection, json_text_or_empty(job, "namespace"));
 
     JSON_EACH (each, pods) {
-        if (!pod_job_has(job, each.value))
+        if (!pod_job_has(job, each.value) ||
+            (has_ended(each.value) && choice != PODS_ALL_OF_GROUPS))
             continue;
         /* The items of a list have neither. */
         json_set_text(each.value, "kind", pod_kind.name);
@@ -61,19 +69,58 @@ static bool add_pods(struct selection *selection, json_object *job, json_object 
     return pods != NULL;
 }
 
-json_object *selection_objects(struct selection *selection, json_object *job, bool with_pods)
+json_object *selection_objects(struct selection *selection, json_object *job,
+                               enum pod_choice choice)
 {
     const struct kind *kind = kind_named(json_text_or_empty(job, "kind"));
-    bool takes_pods =
-        kind && !kind_is_job(kind) && kind != &pod_kind && (with_pods || !kind->replication);
+    bool takes_pods = kind && !kind_is_job(kind) && kind != &pod_kind &&
+                      (choice == PODS_LIVE_OF_GROUPS_AND_REPLICAS || !kind->replication);
     json_object *objects = json_object_new_array();
 
     if (add_object(&selection->client, job, objects) &&
-        (!takes_pods || add_pods(selection, job, objects)) &&
+        (!takes_pods || add_pods(selection, job, choice, objects)) &&
         (json_len(objects) > 0 || client_fail(&selection->client, EXIT_NOT_FOUND, "it is gone")))
         return objects;
     json_free(objects);
     return NULL;
+}
+
+/* The daemon knows of an admission before the objects show it, so they are the second choice. The
+ * caller frees the result, which is NULL if neither says. */
+static json_object *describe_again(struct client *client, json_object *job, json_object *objects)
+{
+    json_object *first = json_item(objects, 0);
+    json_object *live = lookup_live_again(client, job);
+
+    if (live)
+        return live;
+    if (kind_is_job(kind_of(first)))
+        return stored_job_describe(kind_of(first), first, client_is_at_hub(client));
+    JSON_EACH (each, objects) {
+        if (json_text(each.value, "spec.nodeName") && !has_ended(each.value))
+            return JSON_OF("state", "Running");
+    }
+    return NULL;
+}
+
+static bool has_started(json_object *job)
+{
+    return job_has_room(job) || job_has_ended(job);
+}
+
+bool selection_skips(struct selection *selection, json_object *job, json_object *objects)
+{
+    if (selection->is_by_name || has_started(job))
+        return false;
+
+    json_object *now = describe_again(&selection->client, job, objects);
+    bool skips = has_started(now) &&
+                 !strstr(buffer_text(&selection->states), json_text_or_empty(now, "state"));
+
+    if (skips)
+        selection_report(selection, job, "skipped, since it has started meanwhile");
+    json_free(now);
+    return skips;
 }
 
 /* Takes over the request's body. */

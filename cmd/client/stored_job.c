@@ -9,9 +9,11 @@
 #include "workload/job_mark.h"
 #include "workload/outline.h"
 #include "workload/past_record.h"
+#include "workload/reapply.h"
 #include "workload/record.h"
 #include "workload/request.h"
 #include "workload/routing.h"
+#include "workload/stamp.h"
 
 static const char *const states[] = {
     [JOB_CREATED] = "Waiting",     [JOB_QUEUED] = "Waiting",       [JOB_ADMITTED] = "Launching",
@@ -108,6 +110,13 @@ static void describe_failure(const struct member_failure *failure, json_object *
         json_set_text(job, "message", failure->message);
 }
 
+bool stored_job_is_unmarked_handshake(const struct kind *kind, json_object *object)
+{
+    return !kind->recipe && json_flag(object, kind->suspend_path, false) &&
+           label_of(object, KUEUE_QUEUE_LABEL) && json_int(object, "metadata.generation", 0) == 1 &&
+           !annotation_of(object, STAMP_USER_KEY) && !annotation_of(object, HANDSHAKE_KEY);
+}
+
 json_object *stored_job_describe(const struct kind *kind, json_object *object, bool at_hub)
 {
     struct job_record record = {0};
@@ -136,7 +145,8 @@ json_object *stored_job_describe(const struct kind *kind, json_object *object, b
         describe_failure(&job_record_past(&record)->failure, job);
     if (!outline.end && !kind->recipe && job_record_is_doomed(&record, outline.request.runs_once)) {
         describe_doom(&record, job);
-    } else if (!outline.end && annotation_of(object, HELD_KEY)) {
+    } else if (!outline.end && (annotation_of(object, HELD_KEY) ||
+                                stored_job_is_unmarked_handshake(kind, object))) {
         json_set_text(job, "state", "Waiting");
         json_remove(job, "message");
     } else if (!outline.end && !kind->recipe && json_flag(object, kind->suspend_path, false)) {

@@ -329,6 +329,7 @@ def test_as_a_kubectl_plugin_with_completion(cluster, environment, cli, tmp_path
         ("submit a -i i -- \udcff", "not UTF-8"),
         ("cancel", "name a job"),
         ("cancel --all-users", "name a job"),
+        ("cancel --user bob", "name a job"),
         ("cancel --queue=", "is empty"),
         ("hold a --all", "not both"),
         ("top a -A", "one namespace"),

@@ -73,6 +73,17 @@ def submitted(cluster, name):
     return Job(cluster, eventually(lambda: cluster.get("PyTorchJob", name)))
 
 
+def for_kueue(manifest):
+    """As Kueue's users submit it: suspended, and with its label."""
+    manifest["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": "team"}
+    manifest["spec"].get("runPolicy", manifest["spec"])["suspend"] = True
+    return manifest
+
+
+def states_of(muster):
+    return {name: shown["state"] for name, shown in jobs_shown(muster).items()}
+
+
 def wait_text(file, text):
     eventually(lambda: text in file.read_text(), f"{text!r} in {file}")
 
@@ -182,10 +193,10 @@ def test_following_through_an_outage_an_eviction_and_a_stuck_log(cluster, muster
     assert out.read_text().count("sandbox stand-in") == 1
 
 
-def test_following_ends_as_the_job_does(cluster, muster, person):
+def test_following_ends_as_the_job_does(cluster, muster, proxy, person):
     cluster.add_nodes(1)
     muster.start()
-    user = person("one")
+    user = person("one", server=proxy.url)
     with user.running("submit", "bad", IMAGE, "-N2", "-f") as (process, _, err):
         submitted(cluster, "bad").wait_pods(2)
         cluster.script_pod("bad-worker-0", exit_code=42)
@@ -203,21 +214,23 @@ def test_following_ends_as_the_job_does(cluster, muster, person):
     quick = user("submit", "quick", IMAGE, "-f", "-e", "SANDBOX_EXIT_CODE=0", "--", "true")
     assert quick.stdout.count("command: true") == 1
 
+    proxy.fail("GET .*/pods", status=403)
+    user("submit", "unseen", IMAGE, "-f", "-e", "SANDBOX_EXIT_CODE=43", status=43)
+
 
 def test_hold_release_and_cancel_for_every_kind(cluster, muster, admission, person):
     add_jobset_crd(cluster)
     add_crd(cluster, "scheduling.x-k8s.io", "v1alpha1", "PodGroup")
     admission.start(queues(team={}))
     user, viewer = person("one"), person("two", role="view")
-    names = [*add_one_of_each_kind(cluster), "own", "kueue", "ring"]
+    names = [*add_one_of_each_kind(cluster), "own", "kueue", "kueue-job", "ring"]
     ring = {"name": "ring", "labels": {"muster/queue": "root.team"}}
     head = {"apiVersion": "scheduling.x-k8s.io/v1alpha1", "kind": "PodGroup"}
     cluster.create(head | {"metadata": ring, "spec": {"minMember": 1}})
     cluster.create(pod("link", gpus=1, labels={"scheduling.x-k8s.io/pod-group": "ring"}))
     cluster.submit(tfjob("own", gpus=1, queue="root.team"))
-    handshake = tfjob("kueue", gpus=1, run_policy={"suspend": True})
-    handshake["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": "team"}
-    cluster.submit(handshake)
+    cluster.submit(for_kueue(tfjob("kueue", gpus=1, run_policy={"suspend": True})))
+    cluster.create(for_kueue(batch_job("kueue-job", gpus=1)))
 
     def admin(*arguments, status=0):
         result = run_muster(*arguments, "--kubeconfig", cluster.kubeconfig)
@@ -225,16 +238,17 @@ def test_hold_release_and_cancel_for_every_kind(cluster, muster, admission, pers
         return result
 
     def states():
-        return {name: shown["state"] for name, shown in jobs_shown(muster).items()}
+        return states_of(muster)
 
     eventually(lambda: states() == dict.fromkeys(names, "Waiting"))
     assert "forbidden" in viewer("cancel", "own", status=REFUSED).stderr
     assert "forbidden" in viewer("hold", "batch", status=REFUSED).stderr
-    assert "Other users have 7" in user("cancel", "--queue=root.team").stderr
+    assert "Other users have 8" in user("cancel", "--queue=root.team").stderr
     assert user("cancel", "own", "onw", status=NOT_FOUND).stdout == ""
-    assert admin("cancel", "--all", "--dry-run").stdout.count("cancelled (dry run)") == 7
+    assert admin("cancel", "--all", "--dry-run").stdout.count("cancelled (dry run)") == 8
+    assert admin("release", "--all").stdout == ""
 
-    assert admin("hold", "--all").stdout.count(" held\n") == 7
+    assert admin("hold", "--all").stdout.count(" held\n") == 8
     held = dict.fromkeys(names, "Suspended") | dict.fromkeys(["pair", "lone", "ring"], "Waiting")
     eventually(lambda: states() == held)
     for name in ("lone", "left", "link"):
@@ -245,7 +259,7 @@ def test_hold_release_and_cancel_for_every_kind(cluster, muster, admission, pers
     eventually(lambda: states() == held | {"server": "Running"})
     assert "kubectl scale" in user("hold", "server", status=1).stderr
 
-    assert admin("release", "--all").stdout.count(" released\n") == 7
+    assert admin("release", "--all").stdout.count(" released\n") == 8
     # No controller makes the JobSet's pods.
     running = dict.fromkeys([*names, "server"], "Running") | {"set": "Launching"}
     eventually(lambda: states() == running)
@@ -254,12 +268,76 @@ def test_hold_release_and_cancel_for_every_kind(cluster, muster, admission, pers
     assert "stops its pods" in user("hold", "own", "batch").stdout
     eventually(lambda: states() == running | {"own": "Suspended", "batch": "Suspended"})
 
-    assert admin("cancel", "--queue=root.team").stdout.count(" cancelled\n") == 8
+    assert admin("cancel", "--queue=root.team").stdout.count(" cancelled\n") == 9
     eventually(lambda: live_pods(cluster) == [] and states() == {})
 
     cluster.create(batch_job("unqueued", queue=None, gpus=1))
     (its_pod,) = eventually(lambda: [name for name in states() if name.startswith("unqueued-")])
     assert "Job unqueued would make it again" in user("cancel", its_pod, status=1).stderr
+
+
+def test_kueues_handshake_is_held_without_the_webhook(cluster, muster, api, person):
+    muster.start(queue_file(team={}))
+    user = person("one")
+    seen = Job(cluster, cluster.create(for_kueue(batch_job("seen", gpus=1))))
+    eventually(lambda: "muster/held" in seen.get()["metadata"].get("annotations", {}))
+    api.call("POST", f"/api/v1/jobs/{cluster.namespace}/Job/seen/suspend")
+    eventually(lambda: states_of(muster) == {"seen": "Suspended"})
+
+    muster.stop()
+    cluster.create(for_kueue(batch_job("unseen", gpus=1)))
+    assert user("jobs", "--state=waiting", "-oname").stdout == "job/unseen\n"
+    for command, outcome in (("release", "is not on hold"), ("hold", "held")):
+        result = user(command, "unseen")
+        assert result.stdout == f"job/unseen {outcome}\n"
+        assert "no live detail" in result.stderr
+    muster.restart()
+    eventually(lambda: states_of(muster) == {"seen": "Suspended", "unseen": "Suspended"})
+
+    assert user("release", "--all", "--user=nobody").stdout.count(" released\n") == 2
+    eventually(lambda: states_of(muster) == {"seen": "Waiting", "unseen": "Waiting"})
+    # Their flags have never been down, so their controller has made no pods.
+    assert [job["metadata"]["generation"] for job in cluster.list("Job")] == [1, 1]
+    cluster.add_nodes(1, gpus=2)
+    eventually(lambda: len(live_pods(cluster)) == 2)
+
+
+def test_cancel_takes_a_groups_ended_pods_and_those_of_another_scheduler_name(
+    cluster, muster, person
+):
+    cluster.add_nodes(1)
+    muster.start(flags=["--scheduler-aliases=other"])
+    user = person("one")
+    for name, scheduler, gpus in (("ended", "muster", 0), ("renamed", "other", 99)):
+        labels = {"kueue.x-k8s.io/pod-group-name": name}
+        member = pod(f"{name}-0", scheduler=scheduler, gpus=gpus, labels=labels)
+        member["metadata"]["annotations"]["kueue.x-k8s.io/pod-group-total-count"] = "1"
+        cluster.create(member)
+    cluster.wait_pod("ended-0", "Running")
+    cluster.script_pod("ended-0", exit_code=0)
+    eventually(lambda: states_of(muster) == {"ended": "Succeeded", "renamed": "Waiting"})
+    user("cancel", "ended", "renamed")
+    eventually(lambda: cluster.list("Pod") == [])
+
+
+def test_a_job_that_starts_after_the_listing_is_skipped(cluster, muster, proxy, person):
+    muster.start()
+    user = person("one", server=proxy.url)
+    for command in ("hold", "cancel"):
+        job = cluster.submit(tfjob(command, gpus=1))
+        eventually(lambda command=command: states_of(muster).get(command) == "Waiting")
+        reading = proxy.hold(f"GET .*/tfjobs/{command}")
+        with user.running(command, "--state=waiting", "--user=nobody") as (process, out, err):
+            reading.wait_hits()
+            cluster.add_node(command, gpus=1)
+            job.wait("Running")
+            if command == "cancel":
+                muster.stop()
+            reading.lift()
+            assert wait_exit(process) == 0
+        assert out.read_text() == f"tfjob/{command} skipped, since it has started meanwhile\n"
+        assert ("no live detail" in err.read_text()) == (command == "cancel")
+        assert job.get()["metadata"]["generation"] == 1
 
 
 def test_yunikorns_time_out_stands_still_while_a_group_is_on_hold(cluster, muster, person):

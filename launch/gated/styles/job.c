@@ -21,6 +21,7 @@
 #include "workload/record.h"
 #include "workload/scope.h"
 #include "workload/shapes.h"
+#include "workload/stamp.h"
 #include "workload/template.h"
 
 #define ALLOWANCE_DOUBLINGS_MAX 4U
@@ -284,12 +285,19 @@ static bool is_suspended(const struct group *group)
     return json_flag(group->object, group->kind->suspend_path, false);
 }
 
-/* Under Kueue, a job that is created suspended waits for admission too. */
+/* Under Kueue, a job that is created suspended waits for admission too. Once the webhook or muster
+ * has marked it, HELD_KEY alone says so, since its owner pauses it by removing that. */
+static bool is_unmarked_handshake(const struct group *group)
+{
+    return group->request.has_kueue_label && group->stops_itself && is_suspended(group) &&
+           json_int(group->object, "metadata.generation", 0) == 1 &&
+           !annotation_of(group->object, STAMP_USER_KEY) &&
+           !annotation_of(group->object, HANDSHAKE_KEY);
+}
+
 static bool is_held(const struct group *group)
 {
-    return annotation_of(group->object, HELD_KEY) ||
-           (group->request.has_kueue_label && group->stops_itself &&
-            json_int(group->object, "metadata.generation", 0) == 1);
+    return annotation_of(group->object, HELD_KEY) || is_unmarked_handshake(group);
 }
 
 /* Pods that are added to an elastic job are beyond its minimum. */
@@ -389,8 +397,7 @@ static void set_hold(struct group *group, bool holds)
         json_set_flag(patch, group->kind->suspend_path, holds);
         kind_follow_suspension(group->kind, group->object, holds, patch);
     }
-    /* Where no webhook has seen the job. */
-    if (!holds && !annotation_of(group->object, HELD_KEY))
+    if (is_unmarked_handshake(group))
         json_set_text(patch, "metadata.annotations." HANDSHAKE_KEY, "true");
     group_patch(group, false, patch);
 }
@@ -428,7 +435,7 @@ static void act(struct group *group, const struct gang_status *status)
     if ((status->phase != GANG_FINISHED && group_meet_doom(group)) ||
         group_evicts_first(group, status))
         group_store_record(group);
-    else if (waits && !is_suspended(group) && group->stops_itself)
+    else if (waits && group->stops_itself && (!is_suspended(group) || is_unmarked_handshake(group)))
         set_hold(group, true);
     else if (!status_is_admitted(status) || !is_suspended(group))
         group_store_record(group);
