@@ -17,9 +17,10 @@ enum effect_kind {
 struct effect {
     enum effect_kind kind;
     const char *uid;
-    const char *why;  /* or NULL */
-    int64_t at;       /* when it is admitted or evicted; else 0 */
-    uint32_t members; /* how many beyond its minimum it loses, or 0 if it goes whole */
+    const char *why;    /* or NULL */
+    int64_t at;         /* when it is admitted or evicted; else 0 */
+    uint32_t members;   /* how many beyond its minimum it loses, or 0 if it goes whole */
+    const char *excess; /* of one that is evicted: the limit that it is above until then, or NULL */
 };
 
 struct preview_request {

@@ -205,14 +205,13 @@ static bool comes_anyway(const struct effects *effects, const struct effect *eff
            json_int(fate, "at", TIME_NEVER) <= effect->at + SAME_TIME_MS;
 }
 
-static void add_effect(void *context, const struct effect *effect)
+static void list_effect(struct effects *effects, const struct effect *effect)
 {
-    struct effects *effects = context;
     struct writer *out = &effects->items[effect->kind];
     const struct journal_entry *entry = journal_find(&effects->api->journal, effect->uid);
     struct gang_view gang;
 
-    if (!entry || comes_anyway(effects, effect) || ++effects->totals[effect->kind] > EFFECTS_LISTED)
+    if (!entry || ++effects->totals[effect->kind] > EFFECTS_LISTED)
         return;
 
     struct journal_entry moved = *entry;
@@ -229,6 +228,17 @@ static void add_effect(void *context, const struct effect *effect)
     if (effect->at)
         put_int(out, "afterSeconds", (effect->at - effects->now + SECOND_MS / 2) / SECOND_MS);
     end_map(out);
+}
+
+/* A job that a window would evict in any case may still be over quota until then. */
+static void add_effect(void *effects, const struct effect *effect)
+{
+    if (!comes_anyway(effects, effect))
+        list_effect(effects, effect);
+    else if (effect->excess)
+        list_effect(
+            effects,
+            &(struct effect){.kind = EFFECT_OVER_QUOTA, .uid = effect->uid, .why = effect->excess});
 }
 
 /* The call's text is that of foresee_without_edit(), which has also checked the edit. */

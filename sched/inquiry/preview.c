@@ -78,6 +78,8 @@ static struct gang *gang_of(const struct preview *preview, const struct subject 
 
 static void affect(struct subject *subject, enum effect_kind kind, const char *why, int64_t at)
 {
+    if (kind == EFFECT_EVICTED && subject->is_affected && subject->effect.kind == EFFECT_OVER_QUOTA)
+        atom_replace(&subject->effect.excess, subject->effect.why);
     subject->is_affected = true;
     subject->effect.kind = kind;
     subject->effect.uid = subject->uid;
@@ -262,7 +264,7 @@ int64_t sched_preview(struct sched *sched, const struct preview_request *request
     VEC_EACH (subject, &preview.subjects) {
         if (subject->is_affected)
             request->visit(request->context, &subject->effect);
-        ATOMS_RELEASE(subject->uid, subject->effect.why);
+        ATOMS_RELEASE(subject->uid, subject->effect.why, subject->effect.excess);
     }
     VEC_CLEAR(&preview.subjects);
     buffer_clear(&preview.why);

@@ -54,6 +54,18 @@ def test_gpus_under_maintenance_are_not_counted_as_free(cluster, muster, api):
     assert (gpus["free"], gpus["unavailable"]) == (6, 1)
 
 
+def test_a_coming_window_does_not_hide_that_a_job_would_be_over_quota(cluster, muster, api):
+    def capped(gpus):
+        return with_windows(queue_file(team={"resources": {"max": {GPU: gpus}}}), firmware)
+
+    firmware = window("firmware", 5, 6)
+    cluster.add_node("a", gpus=2)
+    muster.start(capped(2))
+    cluster.submit(tfjob("train", gpus=2, queue="root.team")).wait("Running")
+    preview = api.post("queue-file/preview", {"text": json.dumps(capped(1))})
+    assert (preview["overQuota"]["total"], preview["evicted"]["total"]) == (1, 0)
+
+
 def test_windows_and_bad_nodes_say_what_they_touch_and_why(cluster, muster, api, ui):
     cluster.add_node("racked", gpus=2, labels={"rack": "r7"})
     cluster.add_node("teaching", labels={"pool": "lab"})
