@@ -66,7 +66,7 @@ static const char *verdict_of(json_object *answer)
     if (json_text_is(answer, "outlook", "Starts"))
         return "start now";
     if (json_text_is(answer, "outlook", "Preempts"))
-        return "start by preempting";
+        return "preempt others and start";
     return json_text_is(answer, "reason", "Suspended") ? "stay suspended" : "wait";
 }
 

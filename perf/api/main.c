@@ -170,10 +170,14 @@ static void measure(struct bench *bench, const char *path, const char *body)
         fetch = (struct fetch){0};
         waited[run] = -loop_stopwatch();
         spent[run] = -cpu_seconds();
-        http_client_start(bench->client,
-                          &(struct http_request){&bench->origin, body ? "POST" : "GET", path, NULL,
-                                                 body, body ? strlen(body) : 0, 0, on_data, on_done,
-                                                 &fetch});
+        http_client_start(bench->client, &(struct http_request){.origin = &bench->origin,
+                                                                .method = body ? "POST" : "GET",
+                                                                .path = path,
+                                                                .body = body,
+                                                                .body_len = body ? strlen(body) : 0,
+                                                                .data = on_data,
+                                                                .done = on_done,
+                                                                .context = &fetch});
         while (!fetch.done) {
             double began = cpu_seconds();
 

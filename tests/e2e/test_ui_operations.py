@@ -62,7 +62,7 @@ def test_a_coming_window_does_not_hide_that_a_job_would_be_over_quota(cluster, m
     cluster.add_node("a", gpus=2)
     muster.start(capped(2))
     cluster.submit(tfjob("train", gpus=2, queue="root.team")).wait("Running")
-    preview = api.post("queue-file/preview", {"text": json.dumps(capped(1))})
+    preview = api.call("POST", "queue-file/preview", {"text": json.dumps(capped(1))})
     assert (preview["overQuota"]["total"], preview["evicted"]["total"]) == (1, 0)
 
 
