@@ -136,7 +136,7 @@ def test_kueues_elastic_job_runs_on_while_its_growth_waits(cluster, muster, admi
     assert not cluster.list("Event", fields="reason=Requeued")
 
 
-def test_kueues_plain_job_that_has_outgrown_the_cluster_is_requeued_after_a_restart(
+def test_kueues_plain_job_that_has_outgrown_the_cluster_runs_on_after_a_restart(
     cluster, muster, admission
 ):
     cluster.add_node("a", cpu=2)
@@ -148,8 +148,7 @@ def test_kueues_plain_job_that_has_outgrown_the_cluster_is_requeued_after_a_rest
     cluster.patch("Job", name, {"spec": {"parallelism": 3}})
     eventually(lambda: len(live_pods(cluster)) == 3)
     muster.restart()
-    wait_event(cluster, "Requeued", name=name)
-    eventually(lambda: not live_pods(cluster))
+    stays(lambda: len(live_pods(cluster)) == 3 and len(bound(cluster)) == 2, seconds=4)
 
 
 def test_kueues_preferred_and_unconstrained_topology(cluster, admission):
